@@ -1,0 +1,177 @@
+"""Numbering the distinct keys of many rows, with Numba. A key is a 64-bit word or a string."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import int64, uint8, uint64
+
+from pandas_fitstats.numeric.intrinsics import (
+    differ,
+    frozen,
+    inlined,
+    kernel,
+    load,
+    prefetch,
+    prefetch_address,
+)
+
+BLOCK = 1 << 16
+_MIX = uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
+_LONG = uint64(1 << 63)  # marks a word that is a hash, and not the string itself
+_AHEAD = 32
+_CACHED = 1 << 13  # keys whose slots need no prefetching
+_NONE_MISSING = frozen(np.zeros(BLOCK, bool))
+
+
+class Strings(NamedTuple):
+    """Strings laid out as in Arrow: number i is the bytes from offsets[i] to offsets[i + 1]."""
+
+    offsets: np.ndarray
+    address: int
+    size: int
+
+
+class CollisionError(Exception):
+    """Two different strings have the same hash."""
+
+
+class Numbering:
+    """Gives keys the numbers 0, 1, 2, ... in the order of their first rows."""
+
+    def __init__(self, whole: bool) -> None:
+        self.whole = whole  # hash all of a long string, and not just its two ends
+        self.count = 0
+        self.slots = np.zeros(2, uint64)
+        self.originals = np.zeros(0, int64)
+
+    def add(
+        self, keys: np.ndarray | Strings, missing: np.ndarray | None, out: np.ndarray
+    ) -> np.ndarray:
+        """Write each row's number to ``out``, and give the rows that brought a new key.
+
+        The memory of earlier Strings must still be alive.
+        """
+        self._reserve(self.count + len(out))
+        missing = _NONE_MISSING if missing is None else frozen(missing)
+        new = np.empty(len(out), np.int64)
+        hashed = False
+        if isinstance(keys, Strings):
+            offsets, words = frozen(keys.offsets), np.empty(len(out), uint64)
+            hashed = _fingerprint(offsets, keys.address, keys.size, self.whole, words)
+        else:
+            words = keys
+        found = _number(frozen(words), missing, self.slots, self.count, out, new)
+        self.count += found
+        if hashed:
+            if len(self.originals) < 2 * self.count:
+                self.originals = np.pad(self.originals, (0, 2 * self.count))
+            if not _same_as_originals(offsets, keys[1], missing, out, self.originals):
+                raise CollisionError
+        return new[:found].copy()
+
+    def _reserve(self, count: int) -> None:
+        """Keep the table at most two thirds full. A slot is a word and its number plus one."""
+        if 3 * count > len(self.slots) - 2:
+            old, self.slots = self.slots, np.zeros((4 << count.bit_length()) + 2, uint64)
+            if self.count:
+                _move(old, self.slots)
+
+
+@inlined
+def _home(slots: Any, word: Any) -> Any:
+    mixed = (word ^ (word >> uint64(32))) * _MIX
+    return ((mixed >> uint64(32)) * uint64(len(slots) - 2) >> uint64(32)) & ~uint64(1)
+
+
+@inlined
+def _find(slots: Any, word: Any, missing: bool) -> Any:
+    """Give the word's slot, or the empty one that it would take. The last is for missing keys."""
+    if missing:
+        return uint64(len(slots) - 2)
+    at = _home(slots, word)
+    while slots[at] != word and slots[at + uint64(1)]:
+        at = (at + uint64(2)) & uint64(len(slots) - 3)
+    return at
+
+
+@kernel
+def _move(old: Any, slots: Any) -> None:
+    for i in range(0, len(old), 2):
+        if old[i + 1]:
+            at = _find(slots, old[i], i == len(old) - 2)
+            slots[at], slots[at + uint64(1)] = old[i], old[i + 1]
+
+
+@kernel
+def _number(words: Any, missing: Any, slots: Any, count: int, out: Any, new: Any) -> int:
+    found = 0
+    for i in range(len(out)):
+        prefetch(words, i + 8 * _AHEAD)
+        if count > _CACHED and i + _AHEAD < len(out):
+            prefetch(slots, _home(slots, words[uint64(i + _AHEAD)]))
+        at = _find(slots, words[i], missing[i])
+        if not slots[at + uint64(1)]:
+            new[found] = i
+            found += 1
+            slots[at], slots[at + uint64(1)] = words[i], count + found
+        out[i] = slots[at + uint64(1)] - uint64(1)
+    return found
+
+
+@kernel
+def _fingerprint(offsets: Any, address: int, size: int, whole: bool, words: Any) -> bool:
+    """Pack a string of up to seven bytes into a word, or hash a longer one. Say if any was long."""
+    hashed = False
+    for i in range(len(words)):
+        start, stop = int64(offsets[i]), int64(offsets[uint64(i + 1)])
+        length = uint64(stop - start)
+        if length >= 8:
+            word, hashed = (load(address + stop - 8, uint64) + length) * _MIX, True
+            while whole and start < stop - 16:
+                word = ((word >> uint64(29)) ^ word ^ load(address + start, uint64)) * _MIX
+                start += 8
+            words[i] = ((word >> uint64(29)) ^ word) + load(address + start, uint64) | _LONG
+        elif start + 8 <= size:
+            bytes_ = load(address + start, uint64) & ((uint64(1) << uint64(8) * length) - uint64(1))
+            words[i] = bytes_ | (length << uint64(56))
+        else:  # a whole word would reach past the buffer
+            words[i] = length << uint64(56)
+            for k in range(stop - start):
+                words[i] |= load(address + start + k, uint8) << uint64(8 * k)
+    return hashed
+
+
+@kernel
+def _same_as_originals(
+    offsets: Any, address: int, missing: Any, numbers: Any, originals: Any
+) -> bool:
+    """Compare each long string with the first of its number, kept as an address and a length."""
+    block = int64(offsets[len(numbers)] - offsets[0])
+    for i in range(len(numbers)):
+        own, length = address + int64(offsets[i]), int64(offsets[uint64(i + 1)] - offsets[i])
+        prefetch_address(own + block)  # the next block arrives while this one is compared
+        if length < 8 or missing[i]:
+            continue
+        at = uint64(2) * uint64(numbers[i])
+        if originals[at + uint64(1)] != length:
+            if originals[at + uint64(1)]:
+                return False
+            originals[at], originals[at + uint64(1)] = own, length
+        other, back = originals[at], length - 16
+        if length < 16:
+            if differ(own, other, 8) | differ(own + length - 8, other + length - 8, 8):
+                return False
+            continue
+        while back > 0:
+            if differ(own + back, other + back, 16):
+                return False
+            back -= 16
+        if differ(own, other, 16):
+            return False
+    return True
+
+
+@kernel
+def renumber(numbers: Any, new: Any) -> None:
+    for i in range(len(numbers)):
+        numbers[i] = new[uint64(numbers[i])]

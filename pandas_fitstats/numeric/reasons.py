@@ -1,0 +1,41 @@
+"""Why a value or an interval is undefined."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+# In the order of precedence: the first that applies is reported.
+_OF_VALUES = {
+    "negative_weight": "A row has a weight below zero; correct that weight or leave the row out.",
+    "infinite_value": (
+        "A row has an infinite value or weight; correct it, or replace it with NaN to drop the row."
+    ),
+    "no_rows": "No row has all its values; look at the missing values in this group.",
+    "zero_weight": "Every complete row has a weight of zero; give some row a positive weight.",
+    "too_few_rows": (
+        "There are fewer usable rows than the metric or min_n needs; use larger groups."
+    ),
+    "constant_actual": (
+        "The actual values are all equal, so there is no variance to explain; use rmse or mae."
+    ),
+    "constant_predicted": (
+        "The predictions are all equal, so they have no correlation or slope; use r2 or rmse."
+    ),
+    "perfect_baseline": "The baseline has no error, so nothing can improve on it; use rmse.",
+    "out_of_range": "The true value is too large for float64; rescale the columns.",
+}
+_OF_INTERVALS = {
+    "too_few_units": (
+        "There are under five rows or clusters, or one has nearly all the weight; "
+        "use larger groups or finer clusters."
+    ),
+    "unstable": (
+        "Without one row or cluster the metric is undefined, perfect or out of range; "
+        "look at that unit, and do not rely on the value."
+    ),
+}
+
+REASONS: Mapping[str, str] = MappingProxyType(_OF_VALUES | _OF_INTERVALS)
+
+# Inside, a reason is its position in REASONS.
+CODE = {reason: code for code, reason in enumerate(REASONS)}
+DEFINED = -1

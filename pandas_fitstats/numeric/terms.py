@@ -1,0 +1,91 @@
+"""What one row contributes. These functions run on arrays in NumPy and on scalars in Numba."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# Bits that say why a complete row cannot be used.
+NEGATIVE_WEIGHT, INFINITE_VALUE, ZERO_WEIGHT = 1, 2, 4
+
+# With no value nearer to zero than this, no term underflows.
+TINY = 2.0**-200
+
+TERMS = ("weight", "weight_squares", "sy", "syy", "sse", "sp", "spp", "syp", "error", "abs_error")
+
+
+def row_terms(y: Any, p: Any, w: Any, y0: Any, p0: Any, predicted: bool, errors: bool) -> Any:
+    """Give the TERMS of actual y, prediction p and weight w, about the anchors y0 and p0.
+
+    An anchor is a value near the group's mean, so offsets cancel before anything is squared,
+    and a constant gives exact zeros.
+    """
+    dy, e = y - y0, p - y
+    wy, we = w * dy, w * e
+    wp = spp = syp = abs_error = 0.0
+    if predicted:
+        dp = p - p0
+        wp = w * dp
+        spp, syp = wp * dp, wy * dp
+    if errors:
+        abs_error = abs(we)
+    return w, w * w, wy, wy * dy, we * e, wp, spp, syp, we, abs_error
+
+
+def is_usable(y: Any, p: Any, w: Any) -> Any:
+    return np.isfinite(y) & np.isfinite(p) & np.isfinite(w) & (w > 0)
+
+
+def row_faults(y: Any, p: Any, w: Any) -> Any:
+    complete = ~(np.isnan(y) | np.isnan(p) | np.isnan(w))
+    infinite = (np.isinf(y) | np.isinf(p) | np.isinf(w)) & (w != 0)
+    bits = (w < 0) * NEGATIVE_WEIGHT + infinite * INFINITE_VALUE + (w == 0) * ZERO_WEIGHT
+    return complete * bits
+
+
+def is_tiny(x: Any) -> Any:
+    return (abs(x) < TINY) & (x != 0)
+
+
+def carry(total: Any, recent: Any) -> Any:
+    """Move a short running sum into a long one, and keep what rounding leaves behind."""
+    moved = total + recent
+    return moved, recent - (moved - total)
+
+
+class Needs(NamedTuple):
+    """Which terms a call sums, beyond those of R² and RMSE."""
+
+    weighted: bool = False
+    predicted: bool = False
+    errors: bool = False
+
+    @property
+    def own(self) -> tuple[int, ...]:
+        """The positions in TERMS of those that differ between predictions."""
+        return (4,) + (5, 6, 7) * self.predicted + (8, 9) * self.errors
+
+    @property
+    def terms(self) -> tuple[int, ...]:
+        return (0, 1) * self.weighted + (2, 3) + self.own
+
+    def width(self, predictions: int) -> int:
+        """Count the sums of a group: all terms of the first prediction, then each other's own."""
+        return len(self.terms) + (predictions - 1) * len(self.own)
+
+    def named(self, sums: Any, prediction: int = 0) -> dict[str, Any]:
+        """Pick one prediction's sums out of that layout."""
+        own = sums[self.width(prediction) : self.width(prediction + 1)]
+        return dict(
+            zip([TERMS[i] for i in self.terms], [*sums[: self.width(0)], *own], strict=True)
+        )
+
+
+class Sums(NamedTuple):
+    """What a loop has added up, with one element per group."""
+
+    terms: dict[str, Any]
+    anchors: Any  # those of the actual and of the prediction
+    n: np.ndarray
+    dropped: np.ndarray
+    faults: np.ndarray
+    chain: Any = 0  # the most additions that any one running sum went through
