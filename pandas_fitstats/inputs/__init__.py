@@ -1,0 +1,1 @@
+"""From a pandas frame to the columns and group codes that the loops read."""

@@ -1,0 +1,55 @@
+"""Reading the memory of NumPy, nullable and Arrow arrays block by block, without copying it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.numeric.rows import Column
+
+_NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
+
+
+def plain(values: pd.Series | pd.Index) -> Any:
+    """Give the NumPy array of numbers or objects, or else the extension array."""
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind not in "mM":
+        return values.to_numpy()
+    return values.array
+
+
+def arrow_of(array: Any) -> Any:
+    """Give the pyarrow.ChunkedArray behind an array, if there is one."""
+    return array.__arrow_array__() if isinstance(array, pd.arrays.ArrowExtensionArray) else None
+
+
+def numbers(array: Any) -> Column | None:
+    """Read an array of machine numbers in their own type. Give None for any other array."""
+    if isinstance(array, np.ndarray):
+        return (lambda rows: (array[rows], None)) if array.dtype.kind in "biuf" else None
+    if isinstance(array, _NULLABLE):
+        # The public to_numpy() would copy the values and cost more than the whole pass.
+        data, mask = array._data, array._mask  # type: ignore[union-attr]
+        return lambda rows: (data[rows], mask[rows])
+    if (chunked := arrow_of(array)) is not None and array.dtype.kind in "biuf":
+        dtype = array.dtype.numpy_dtype
+        return lambda rows: _arrow_numbers(chunked[rows], dtype)
+    return None
+
+
+def _arrow_numbers(chunked: Any, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray | None]:
+    if not len(chunked):
+        return np.empty(0, dtype), None
+    chunk = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
+    data = chunk.buffers()[1]
+    if dtype.kind == "b":
+        return _bits(data, chunk.offset, len(chunk)), arrow_nulls(chunk)
+    return np.frombuffer(data, dtype, len(chunk), chunk.offset * dtype.itemsize), arrow_nulls(chunk)
+
+
+def arrow_nulls(chunk: Any) -> np.ndarray | None:
+    return ~_bits(chunk.buffers()[0], chunk.offset, len(chunk)) if chunk.null_count else None
+
+
+def _bits(buffer: Any, offset: int, length: int) -> np.ndarray:
+    packed = np.frombuffer(buffer, np.uint8)[offset // 8 : (offset + length + 7) // 8]
+    return np.unpackbits(packed, bitorder="little")[offset % 8 :][:length].view(bool)

@@ -1,0 +1,145 @@
+"""The actual, predicted and weight columns: checked to be real numbers, and made readable."""
+
+from collections.abc import Hashable
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.inputs import buffers, lookup
+from pandas_fitstats.numeric.engine import scan
+from pandas_fitstats.numeric.rows import Column, Sample
+from pandas_fitstats.request import Request
+
+# The loops read these as they are. Each further type would cost Numba a compilation.
+_DIRECT = tuple(map(np.dtype, ["float64", "float32", "int64", "int32"]))
+
+_REMEDIES = {
+    "c": "Take its real part or its absolute value first.",
+    "M": "Subtract a reference date and use .dt.total_seconds().",
+    "m": "Convert it to numbers, for example with .dt.total_seconds().",
+}
+
+
+def samples(frame: pd.DataFrame, request: Request) -> list[tuple[Sample, list[int]]]:
+    """Give each set of columns that share their rows, with the positions of its pairs.
+
+    The baseline, if any, is each sample's last prediction.
+    """
+    read: dict[Hashable, Column] = {}
+
+    def column(label: Hashable, argument: str) -> Column:
+        if label not in read:
+            values = lookup.column(frame, label, argument)
+            read[label] = _checked(values, f"{argument}: column {label!r}", request)
+        return read[label]
+
+    together: dict[Hashable, list[int]] = {}
+    for position, (actual, predicted) in enumerate(request.pairs):
+        column(actual, "actual")
+        column(predicted, "predicted")
+        together.setdefault(position if request.missing == "pairwise" else actual, []).append(
+            position
+        )
+    baseline = [] if request.baseline is None else [column(request.baseline, "baseline")]
+    weights = _weights(frame, request)
+
+    def sample(positions: list[int]) -> Sample:
+        actuals, predictions = zip(*(request.pairs[i] for i in positions), strict=True)
+        return Sample(read[actuals[0]], [read[label] for label in predictions] + baseline, weights)
+
+    return [(sample(positions), positions) for positions in together.values()]
+
+
+def _weights(frame: pd.DataFrame, request: Request) -> Column | None:
+    if request.weights is None:
+        return None
+    if lookup.is_label(request.weights):
+        values = lookup.column(frame, request.weights, "weights")
+        described = f"weights: column {request.weights!r}"
+    else:
+        values, described = lookup.per_row(frame, request.weights, "weights"), "weights"
+    read = _checked(values, described, request)
+
+    def fractions(rows: slice) -> np.ndarray:
+        weights, missing = read(rows)
+        fractional = np.floor(weights) < weights
+        return weights[fractional if missing is None else fractional & ~missing][:1]
+
+    if request.counting.frequency and values.dtype.kind not in "biu":
+        found = np.concatenate(scan(fractions, len(frame)))
+        if len(found):
+            raise ValueError(
+                f"{described} holds {found[0]}, but frequency weights must be whole numbers. "
+                "Use weight_kind='sampling' for weights that are not counts."
+            )
+    return read
+
+
+def _checked(values: pd.Series, described: str, request: Request) -> Column:
+    read = buffers.numbers(buffers.plain(values))
+    if read is None:
+        floats = _converted(values, described)
+        values, read = pd.Series(floats, copy=False), lambda rows: (floats[rows], None)
+    if request.missing == "raise":
+        lookup.refuse_missing(values, described)
+
+    def direct(rows: slice) -> tuple[np.ndarray, np.ndarray | None]:
+        block, missing = read(rows)
+        return (block if block.dtype in _DIRECT else block.astype(float)), missing
+
+    return direct
+
+
+def _converted(values: pd.Series, described: str) -> np.ndarray:
+    """Convert a sparse, decimal, object or wholly empty column to float64."""
+    dtype = values.dtype
+    if isinstance(dtype, pd.SparseDtype) and dtype.kind in "biuf":
+        return values.to_numpy(float, na_value=np.nan)
+    if dtype.type is Decimal and (decimals := buffers.arrow_of(values.array)) is not None:
+        return np.asarray(decimals.cast("string").cast("float64"))  # a direct cast rounds twice
+    present = values.dropna()
+    if dtype.type is np.object_:
+        objects = present.to_numpy()
+        if not (wrong := {kind for kind in set(map(type, objects)) if not _is_real(kind)}):
+            return _objects_to_floats(values, described)
+        present = present[[type(value) in wrong for value in objects]]
+    elif dtype.kind not in _REMEDIES and (
+        dtype.type is type(pd.NA) or len(values) > len(present) == 0
+    ):
+        return np.full(len(values), np.nan)
+    raise TypeError(f"{described} must hold real numbers, but {_complaint(present)}")
+
+
+def _is_real(kind: type) -> bool:
+    return issubclass(kind, Real | Decimal | np.bool_) and not issubclass(kind, np.timedelta64)
+
+
+def _objects_to_floats(values: pd.Series, described: str) -> np.ndarray:
+    try:
+        return np.where(values.isna(), np.nan, values.to_numpy()).astype(float)
+    except OverflowError as error:
+        raise ValueError(
+            f"{described} holds a number too large for float64. Rescale it."
+        ) from error
+
+
+def _complaint(offenders: pd.Series) -> str:
+    """Say what the column holds, by the value that most likely made it so, and what to do."""
+    dtype = offenders.dtype
+    remedy = _REMEDIES.get(dtype.kind, "Convert it first, for example with pd.to_numeric.")
+    if not len(offenders):
+        return f"its dtype is {dtype}. {remedy}"
+    example: Any = offenders.iloc[0]
+    if isinstance(example, str):
+        texts = pd.Series(offenders.unique(), dtype=object)
+        unreadable = texts[pd.to_numeric(texts, errors="coerce").isna()]
+        example = unreadable.iloc[0] if len(unreadable) else example
+        remedy = (
+            "Convert it with pd.to_numeric, or read it with na_values=, decimal= or thousands=."
+        )
+    elif isinstance(dtype, pd.CategoricalDtype):
+        remedy = "Convert it first, for example with astype(float)."
+    return f"its dtype is {dtype} and it holds {example!r:.80}. {remedy}"

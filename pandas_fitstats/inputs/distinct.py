@@ -1,0 +1,129 @@
+"""The sorted distinct values of an array, and each row's position among them.
+
+For many rows, threads first gather the rows whose bytes are equal. pandas then sees one row of
+each lot, so it alone decides which values are equal, missing or first in order.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.inputs import buffers
+from pandas_fitstats.numeric.engine import blocks, in_threads, shares, thread_count, uses_numba
+
+# Reads a slice of rows in pieces, each as its keys (words or Strings) and a mask of missing ones.
+_Keys: TypeAlias = Callable[[slice], Iterator[tuple[int, Any, "np.ndarray | None"]]]
+
+_OFFSETS = {
+    "string": np.int32,
+    "binary": np.int32,
+    "large_string": np.int64,
+    "large_binary": np.int64,
+}
+_SAMPLE = 4096
+
+
+def distinct(array: Any) -> tuple[np.ndarray, Any]:
+    """Act as ``pd.factorize(array, sort=True)``."""
+    if 0 < len(array) < 2**31 and uses_numba(len(array)) and (keys := _keys(array)):
+        from pandas_fitstats.numeric.hashing import CollisionError
+
+        # The ends of long strings tell most apart. If even whole hashes do not, pandas will.
+        for whole in (False, True):
+            with suppress(CollisionError):
+                return _in_threads(array, keys, whole)
+    return _factorize(array)
+
+
+def _factorize(array: Any) -> tuple[np.ndarray, Any]:
+    chunked = buffers.arrow_of(array)
+    if chunked is not None and hasattr(
+        chunked.type, "index_type"
+    ):  # Arrow cannot sort a dictionary
+        codes, uniques = _factorize(
+            pd.arrays.ArrowExtensionArray(chunked.cast(chunked.type.value_type))
+        )
+        return codes, uniques.astype(array.dtype)
+    return pd.factorize(array, sort=True)
+
+
+def _in_threads(array: Any, keys: _Keys, whole: bool) -> tuple[np.ndarray, Any]:
+    from pandas_fitstats.numeric import hashing
+
+    codes = np.empty(len(array), np.int32)
+    tasks = shares(len(array), min(thread_count(), len(array)))
+
+    def first_rows(task: slice) -> np.ndarray:
+        numbering, found = hashing.Numbering(whole), []
+        for block in blocks(task.stop, hashing.BLOCK, task.start):
+            at = block.start
+            for length, piece, missing in keys(block):
+                found.append(at + numbering.add(piece, missing, codes[at : at + length]))
+                at += length
+        return np.concatenate(found)
+
+    firsts = in_threads(first_rows, tasks)
+    final, uniques = _factorize(_take_ascending(array, np.concatenate(firsts)))
+    by_task = np.split(
+        final.astype(np.int32), np.cumsum([len(rows) for rows in firsts[:-1]], dtype=int)
+    )
+    in_threads(lambda i: hashing.renumber(codes[tasks[i]], by_task[i]), range(len(tasks)))
+    return codes, uniques
+
+
+def _take_ascending(array: Any, rows: np.ndarray) -> Any:
+    chunked = buffers.arrow_of(array)
+    if chunked is None or chunked.num_chunks == 1:
+        return array.take(rows)
+    import pyarrow
+
+    # Arrow's own take would first join all the chunks.
+    starts = np.cumsum([0, *map(len, chunked.chunks)])[:-1]
+    parts = zip(
+        chunked.chunks, starts, np.split(rows, np.searchsorted(rows, starts[1:])), strict=True
+    )
+    taken = pyarrow.concat_arrays(
+        [chunk.take(own - start) for chunk, start, own in parts if len(own)]
+    )
+    return array.dtype.__from_arrow__(taken)
+
+
+def _keys(array: Any) -> _Keys | None:
+    """Find bytes that are equal only where the values are, if the array has such."""
+    chunked = buffers.arrow_of(array)
+    if chunked is not None and str(chunked.type) in _OFFSETS:
+        return lambda rows: map(_strings, filter(len, chunked[rows].chunks))
+    if isinstance(
+        array, pd.arrays.DatetimeArray | pd.arrays.TimedeltaArray | pd.arrays.PeriodArray
+    ):
+        array = array.view("int64")
+    elif isinstance(array, pd.arrays.StringArray) or array.dtype == object:
+        array = _addresses(np.asarray(array))
+    read = buffers.numbers(array)
+    if read is None or read(slice(0, 1))[0].itemsize > 8:
+        return None
+
+    def words(rows: slice) -> Iterator[tuple[int, Any, np.ndarray | None]]:
+        values, missing = read(rows)
+        yield len(values), values.view(f"u{values.itemsize}").astype(np.uint64, copy=False), missing
+
+    return words
+
+
+def _addresses(objects: np.ndarray) -> np.ndarray | None:
+    """Identify Python objects by address if rows share them, as after read_csv or a merge."""
+    addresses = np.frombuffer(np.ascontiguousarray(objects), np.uintp)
+    head = addresses[:_SAMPLE]
+    return addresses if len(pd.unique(head)) <= 2 * len(pd.unique(objects[:_SAMPLE])) else None
+
+
+def _strings(chunk: Any) -> tuple[int, Any, np.ndarray | None]:
+    from pandas_fitstats.numeric.hashing import Strings
+
+    _, offsets, data = chunk.buffers()
+    own = np.frombuffer(offsets, _OFFSETS[str(chunk.type)], chunk.offset + len(chunk) + 1)
+    place = (0, 0) if data is None else (data.address, data.size)
+    return len(chunk), Strings(own[chunk.offset :], *place), buffers.arrow_nulls(chunk)

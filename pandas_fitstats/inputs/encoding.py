@@ -1,0 +1,113 @@
+"""One key's values as integer codes, in sorted order with the missing value last."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.inputs import buffers
+from pandas_fitstats.inputs.distinct import distinct
+from pandas_fitstats.numeric.engine import scan
+from pandas_fitstats.numeric.rows import Codes, Column, StrayCodeError
+
+_SAMPLE = 2048
+_GUESS_FROM_ROWS = 1 << 18
+
+
+class Encoding(NamedTuple):
+    codes: Codes
+    labels: Callable[[np.ndarray], Any]  # from codes back to an array of the key's own dtype
+    missing: int = -1  # the code of a missing value, if there can be one
+
+
+def encode(array: Any, guess: bool = False) -> Encoding:
+    """Use category codes and dense integers as they are, and number any other values.
+
+    With ``guess``, the range of integers may come from a sample, which saves a pass over them.
+    Reading the codes then raises StrayCodeError if it was wrong.
+    """
+    if isinstance(array, pd.Categorical):
+        return _with_missing(
+            array.codes,
+            len(array.categories),
+            lambda codes: pd.Categorical.from_codes(codes, dtype=array.dtype, validate=False),  # type: ignore[arg-type]
+        )
+    read = buffers.numbers(array) if array.dtype.kind in "biu" and len(array) else None
+    if read and (dense := _dense_integers(array, read, guess)):
+        return dense
+    codes, uniques = distinct(array)
+    return _with_missing(codes, len(uniques), lambda codes: take(uniques, codes))
+
+
+def take(array: Any, index: np.ndarray) -> Any:
+    """Pick values by position, where -1 picks a missing value."""
+    if (index < 0).any():
+        return pd.api.extensions.take(array, index, allow_fill=True)
+    return array.take(index)
+
+
+def _with_missing(codes: np.ndarray, count: int, labels: Callable[[np.ndarray], Any]) -> Encoding:
+    """Move the code -1 to the end: read as unsigned, it is the largest."""
+    unsigned = codes.view(codes.dtype.str.replace("i", "u"))
+
+    def read(rows: slice) -> np.ndarray:
+        block = codes[rows]
+        return (
+            block
+            if block.min(initial=0) == 0
+            else np.minimum(unsigned[rows], count).view(codes.dtype)
+        )
+
+    return Encoding(
+        Codes(len(codes), count + 1, read), lambda c: labels(np.where(c == count, -1, c)), count
+    )
+
+
+def _dense_integers(array: Any, read: Column, guess: bool) -> Encoding | None:
+    """Code integers by their distance from the smallest, unless they lie far apart."""
+
+    def extremes(values: np.ndarray) -> tuple[int, int]:
+        return int(values.min()), int(values.max())
+
+    rows, in_numpy = len(array), isinstance(array, np.ndarray)
+    sample = array[:: rows // _SAMPLE | 1] if in_numpy else read(slice(0, _SAMPLE))[0]
+    low, high = extremes(sample)
+    widest, guess = max(4 * rows, 1 << 16), guess and in_numpy and rows >= _GUESS_FROM_ROWS
+    guess = guess and -(2**62) < low <= high < 2**62
+    if guess:
+        margin = (high - low) // 32 + 1
+        low, high = (max(low - margin, 0) if low >= 0 else low - margin), high + margin
+    elif high - low < widest and len(sample) < rows:
+        lows, highs = zip(*scan(lambda part: extremes(read(part)[0]), rows), strict=True)
+        low, high = min(lows), max(highs)
+    if high - low >= widest:
+        return None
+    low = 0 if 0 <= low <= high // 8 + 1 else low  # then the values are their own codes
+    size, own = high - low + 1, sample.dtype
+    missing, wide = -1 if in_numpy else size, np.uint64 if own.kind == "u" else np.int64
+
+    def codes(part: slice) -> np.ndarray:
+        values, mask = read(part)
+        if low or values.dtype not in (np.int64, np.int32):
+            values = np.subtract(values, wide(low), dtype=wide).view(np.int64)
+        return values if mask is None or not mask.any() else np.where(mask, missing, values)
+
+    def checked(part: slice) -> np.ndarray:
+        values = codes(part)
+        if int(values.view(f"u{values.itemsize}").max(initial=0)) >= min(
+            size, np.iinfo(values.dtype).max
+        ):
+            raise StrayCodeError
+        return values
+
+    def labels(codes: np.ndarray) -> Any:
+        values = (codes.astype(wide) + wide(low)).astype(own, copy=False)
+        if in_numpy:
+            return values
+        index = np.where(codes == missing, -1, np.arange(len(codes)))
+        return take(pd.array(values, dtype=array.dtype), index)
+
+    return Encoding(
+        Codes(rows, size + (not in_numpy), checked if guess else codes, codes), labels, missing
+    )

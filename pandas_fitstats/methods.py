@@ -1,0 +1,268 @@
+"""The methods that return a DataFrame, shared by frames, groupbys, chunks and Dask."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar
+
+from pandas_fitstats.options import CompareOptions, Options, RollingOptions, takes
+from pandas_fitstats.request import Comparison, Request, choice, parse_request
+from pandas_fitstats.window import parse_window
+
+if TYPE_CHECKING:
+    from pandas.tseries.offsets import BaseOffset
+    from typing_extensions import Unpack
+
+Result = TypeVar("Result")
+Labels: TypeAlias = Hashable | Sequence[Hashable]
+
+_EXPLAINED = ["r2", "pearson_squared", "bias_loss", "slope_loss", "bias", "slope"]
+
+
+class Methods(ABC, Generic[Result]):
+    """Each method only describes a request. A front end says where the rows come from."""
+
+    @abstractmethod
+    def _run(self, request: Request) -> Result: ...
+
+    def _complete(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Add what the front end itself knows to the options of a call."""
+        return options
+
+    def _request(
+        self,
+        actual: Labels,
+        predicted: Labels,
+        metrics: Any,
+        options: Mapping[str, Any],
+        **extra: Any,
+    ) -> Request:
+        return parse_request(actual, predicted, metrics, self._complete(options), **extra)
+
+    @takes(Options)
+    def r2(self, actual: Labels, predicted: Labels, **options: Unpack[Options]) -> Result:
+        """Compute R², which is 1 − SSE/Syy and negative for a model that is worse than the mean.
+
+        With ``baseline``, report ``r2_baseline`` instead: 1 − SSE / the baseline's SSE.
+
+        Parameters
+        ----------
+        {columns}
+        {options}
+
+        Returns
+        -------
+        DataFrame
+            One row per group and pair of columns. Where ``value`` is NaN, ``reason`` says why.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"g": list("aaabb"), "y": [1, 2, 3, 5, 5], "p": [1, 2, 4, 4, 6]})
+        >>> df.fit.r2("y", "p", by="g")
+           g actual predicted metric  value           reason  n  n_dropped
+        0  a      y         p     r2    0.5              NaN  3          0
+        1  b      y         p     r2    NaN  constant_actual  2          0
+        """
+        metric = "r2" if options.get("baseline") is None else "r2_baseline"
+        return self._run(self._request(actual, predicted, metric, options))
+
+    @takes(Options)
+    def pearson(self, actual: Labels, predicted: Labels, **options: Unpack[Options]) -> Result:
+        """Compute Pearson's r, which ignores any bias or wrong scale in the predictions.
+
+        Parameters
+        ----------
+        {columns}
+        {options}
+
+        Returns
+        -------
+        DataFrame
+            One row per group and pair of columns. Where ``value`` is NaN, ``reason`` says why.
+
+        Examples
+        --------
+        >>> pd.DataFrame({"y": [1, 2, 3], "p": [110, 120, 130]}).fit.pearson("y", "p")
+          actual predicted   metric  value reason  n  n_dropped
+        0      y         p  pearson    1.0    NaN  3          0
+        """
+        return self._run(self._request(actual, predicted, "pearson", options))
+
+    @takes(Options)
+    def rmse(self, actual: Labels, predicted: Labels, **options: Unpack[Options]) -> Result:
+        """Compute the root mean squared error, in the units of the actual values.
+
+        Parameters
+        ----------
+        {columns}
+        {options}
+
+        Returns
+        -------
+        DataFrame
+            One row per group and pair of columns. Where ``value`` is NaN, ``reason`` says why.
+
+        Examples
+        --------
+        >>> pd.DataFrame({"y": [1, 2, None], "p": [3, 0, 5]}).fit.rmse("y", "p")
+          actual predicted metric  value reason  n  n_dropped
+        0      y         p   rmse    2.0    NaN  2          1
+        """
+        return self._run(self._request(actual, predicted, "rmse", options))
+
+    @takes(Options)
+    def summary(
+        self,
+        actual: Labels,
+        predicted: Labels,
+        *,
+        metrics: str | Sequence[str] | None = None,
+        **options: Unpack[Options],
+    ) -> Result:
+        """Compute several metrics in one pass.
+
+        Parameters
+        ----------
+        {columns}
+        metrics : str or list of str, optional
+            By default r2, pearson and rmse, then r2_baseline with ``baseline`` and r2_within
+            with ``totals``. The others are mse, sse, mae, bias, pearson_squared, explained_ratio,
+            slope, intercept, r2_adjusted, residual_se, bias_loss and slope_loss.
+        {options}
+
+        Returns
+        -------
+        DataFrame
+            One row per group, pair of columns and metric, in that order.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"y": [1, 2, 3, 4], "p": [2, 2, 2, 6]})
+        >>> df.fit.summary("y", "p", metrics=["mae", "bias"])
+          actual predicted metric  value reason  n  n_dropped
+        0      y         p    mae    1.0    NaN  4          0
+        1      y         p   bias    0.5    NaN  4          0
+        """
+        return self._run(self._request(actual, predicted, metrics, options))
+
+    @takes(Options)
+    def explain(self, actual: Labels, predicted: Labels, **options: Unpack[Options]) -> Result:
+        """Show why R² is below r²: r2 = pearson_squared − bias_loss − slope_loss.
+
+        Parameters
+        ----------
+        {columns}
+        {options}
+
+        Returns
+        -------
+        DataFrame
+            Those four metrics for each group and pair of columns, then ``bias`` and ``slope``.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"y": [1, 2, 3], "p": [3, 4, 5]})
+        >>> df.fit.explain("y", "p")[["metric", "value"]]
+                    metric  value
+        0               r2   -5.0
+        1  pearson_squared    1.0
+        2        bias_loss    6.0
+        3       slope_loss    0.0
+        4             bias    2.0
+        5            slope    1.0
+        """
+        return self._run(self._request(actual, predicted, _EXPLAINED, options))
+
+    @takes(RollingOptions)
+    def rolling(
+        self,
+        actual: Labels,
+        predicted: Labels,
+        *,
+        on: Hashable,
+        window: int | str | timedelta | BaseOffset | None,
+        every: str | timedelta | BaseOffset = "D",
+        metrics: str | Sequence[str] | None = None,
+        **options: Unpack[RollingOptions],
+    ) -> Result:
+        """Score the rows of the last few periods together, for each group and period.
+
+        Parameters
+        ----------
+        {columns}
+        on : label
+            A column or index level of times. The rows need not be sorted.
+        window : int, duration or None
+            A count of periods, a duration that is a whole number of them such as "28D",
+            or None for all periods so far. Intervals take these periods as their units.
+        every : frequency, default "D"
+            The length of a period, as ``pd.Grouper(freq=...)`` takes it.
+        metrics : str or list of str, optional
+            As in ``summary``.
+        {options}
+
+        Returns
+        -------
+        DataFrame
+            Rows for each period from a group's first to its last, with the period as the last
+            key. Rows with no time are counted as dropped, under a last period that is missing.
+
+        Examples
+        --------
+        >>> days = pd.to_datetime(["2024-05-01", "2024-05-02", "2024-05-04"])
+        >>> df = pd.DataFrame({"day": days, "y": [1, 2, 3], "p": [2, 5, 3]})
+        >>> df.fit.rolling("y", "p", on="day", window="2D", metrics="mae")[["day", "value", "n"]]
+                 day  value  n
+        0 2024-05-01    1.0  1
+        1 2024-05-02    2.0  2
+        2 2024-05-03    3.0  1
+        3 2024-05-04    0.0  1
+        """
+        periods = parse_window(on, window, every)
+        return self._run(self._request(actual, predicted, metrics, options, window=periods))
+
+    @takes(CompareOptions)
+    def compare(
+        self,
+        actual: Labels,
+        predicted: Labels,
+        *,
+        baseline: Hashable,
+        metric: str = "rmse",
+        ci: float = 0.95,
+        adjust: Literal["holm", "fdr"] | None = "holm",
+        **options: Unpack[CompareOptions],
+    ) -> Result:
+        """Test in each group whether a prediction is really better or worse than the baseline.
+
+        Parameters
+        ----------
+        {columns}
+        baseline : label
+            The column of predictions to test against, paired on the same rows.
+        metric : str, default "rmse"
+            Any metric for which higher or lower is better.
+        ci : float, default 0.95
+            The level of the interval for ``diff``. A verdict needs ``p_adjusted`` < 1 − ci.
+        adjust : {"holm", "fdr", None}, default "holm"
+            How to allow for the many tests in the result.
+        {options}
+
+        Returns
+        -------
+        DataFrame
+            One row per group and pair of columns, with ``value``, ``baseline_value``, their
+            ``diff`` and its interval, ``p_value``, ``p_adjusted`` and ``verdict``.
+
+        Examples
+        --------
+        >>> df = pd.DataFrame({"y": 0, "new": [1, -1, 2, 1, -2, 1], "old": [5, 4, -6, 5, 7, -4]})
+        >>> df.fit.compare("y", "new", baseline="old")[["diff", "verdict"]].round(2)
+           diff verdict
+        0 -3.86  better
+        """
+        comparison = Comparison(choice("adjust", adjust, ["holm", "fdr", None]))
+        given = {**options, "baseline": baseline, "ci": ci}
+        return self._run(self._request(actual, predicted, [metric], given, comparison=comparison))

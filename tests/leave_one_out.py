@@ -1,0 +1,60 @@
+"""The jackknife by brute force: drop a unit, compute from the remaining rows, repeat."""
+
+import numpy as np
+from scipy import stats
+
+SCALES = {
+    "r2": (lambda v: -np.log(1 - v), lambda z: 1 - np.exp(-z)),
+    "pearson": (np.arctanh, np.tanh),
+    "rmse": (np.log, np.exp),
+    "bias": (np.asarray, np.asarray),
+}
+SCALES["r2_baseline"] = SCALES["r2_within"] = SCALES["r2"]
+
+
+def direct(metric, rows, predicted="p"):
+    """``rows`` maps y, p, q (the baseline), w and cell (the finest group) to arrays."""
+    y, p, w = rows["y"], rows[predicted], rows["w"]
+
+    def centred(x, own=slice(None)):
+        x = x[own] - x[own][0]
+        return x - np.average(x, weights=w[own])
+
+    sse, syy = w @ (p - y) ** 2, w @ centred(y) ** 2
+    if metric == "r2_within":
+        cells = [rows["cell"] == cell for cell in set(rows["cell"])]
+        return 1 - sse / sum(w[own] @ centred(y, own) ** 2 for own in cells)
+    return {
+        "r2": 1 - sse / syy,
+        "pearson": w @ (centred(y) * centred(p)) / np.sqrt(syy * (w @ centred(p) ** 2)),
+        "rmse": np.sqrt(sse / w.sum()),
+        "bias": w @ (p - y) / w.sum(),
+        "r2_baseline": 1 - sse / (w @ (rows["q"] - y) ** 2),
+    }[metric]
+
+
+def jackknife(statistic, frame, cluster):
+    """Give the estimate, its standard error and degrees of freedom, or None for too few units."""
+    rows = {name: frame[name].to_numpy() for name in ("y", "p", "q", "w", "cell") if name in frame}
+    unit = frame[cluster].to_numpy() if cluster else np.arange(len(frame))
+    units = np.unique(unit)
+    if len(units) < 5:
+        return None
+    left = np.array([statistic({k: x[unit != u] for k, x in rows.items()}) for u in units])
+    weight = np.array([rows["w"][unit == u].sum() for u in units])
+    count, deviation = len(units), left - left.mean()
+    kurtosis = np.mean(deviation**4) / np.mean(deviation**2) ** 2
+    freedom = min(weight.sum() ** 2 / (weight @ weight) - 1, 2 * count / (kurtosis - 1))
+    return statistic(rows), np.sqrt((count - 1) * np.mean(deviation**2)), max(freedom, 1)
+
+
+@np.errstate(all="ignore")
+def interval(metric, frame, cluster=None, level=0.95):
+    """Give the bounds, or the reason why there are none."""
+    forward, back = SCALES[metric]
+    found = jackknife(lambda rows: forward(direct(metric, rows)), frame, cluster)
+    if found is None:
+        return "too_few_units"
+    centre, error, freedom = found
+    bounds = back(centre + np.array([-1, 1]) * error * stats.t.ppf((1 + level) / 2, freedom))
+    return bounds.tolist() if np.isfinite(bounds).all() else "unstable"

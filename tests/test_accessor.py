@@ -1,0 +1,135 @@
+"""df.fit and groupby.fit live peacefully in the user's process."""
+
+import inspect
+import multiprocessing
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import cross_val_score, train_test_split
+
+from pandas_fitstats.numeric.engine import single_threaded
+from tests.reference import assert_same
+
+CALLS = {
+    "r2": {},
+    "pearson": {"weights": "w"},
+    "rmse": {"ci": 0.9},
+    "summary": {"totals": True},
+    "explain": {},
+    "rolling": {"on": "day", "window": 7},
+    "compare": {"baseline": "q"},
+}
+
+
+def test_scikit_learn_still_takes_frames(sales):
+    train, test = train_test_split(sales, test_size=100, random_state=0)
+    assert (len(train), len(test)) == (500, 100)
+    assert cross_val_score(LinearRegression(), sales[["p"]], sales["y"]).min() > 0.8
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda df: df.fit == 1,
+        lambda df: df.fit != 1,
+        lambda df: df.fit > 1,
+        lambda df: df.y == df.fit,
+        lambda df: df.y - df.fit,
+        lambda df: df.fit.mean(),
+        lambda df: np.log(df.fit[0]),
+    ],
+)
+def test_meaning_a_column_named_fit_points_to_brackets(use):
+    with pytest.raises((TypeError, AttributeError), match=r'df\["fit"\]'):
+        use(pd.DataFrame({"y": [1, 2], "fit": [1, 3]}))
+
+
+def test_a_later_change_to_the_frame_is_seen(sales):
+    assert sales.fit.rmse("y", "p")["value"][0] > 0
+    sales["p"] = sales["y"]
+    assert sales.fit.rmse("y", "p")["value"][0] == 0
+
+
+@pytest.mark.parametrize("name", [*CALLS, "table", "plot"])
+def test_help_shows_and_explains_every_option(sales, name):
+    method = getattr(sales.fit, name)
+    actual, predicted, *options = inspect.signature(method).parameters.values()
+    assert (actual.name, predicted.name) == ("actual", "predicted")
+    assert {"by", "weights", "missing", "totals", "ci"} <= {option.name for option in options}
+    for option in options:
+        assert option.kind == option.KEYWORD_ONLY
+        assert f"\n{option.name} : " in method.__doc__
+
+
+def test_importing_and_small_calls_load_no_optional_dependency():
+    code = """
+import sys, pandas
+before = set(sys.modules)
+import pandas_fitstats
+pandas.DataFrame({"y": range(300_000), "g": "a"}).fit.summary("y", "y", by="g")
+loaded = {name.split(".")[0] for name in set(sys.modules) - before}
+print(sorted(loaded & {"numba", "scipy", "matplotlib", "jinja2", "dask", "tqdm"}))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def _score(seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(600_000, 2)), columns=["y", "p"])
+    return frame.fit.summary("y", "p", by=rng.integers(0, 50, 600_000) * 10**9)["value"].tolist()
+
+
+def test_any_number_of_threads_gives_the_same_bits(engine):
+    with single_threaded():
+        want = [_score(seed) for seed in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(_score, range(4))) == want
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_call_it(engine):
+    want = _score()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(_score).get(timeout=120) == want
+
+
+@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("options", [{}, {"sort": False, "dropna": False}])
+def test_groupby_fit_equals_by(sales, name, options):
+    sales.loc[:30, "region"] = None
+    by = ["region", "store"]
+    result = getattr(sales.groupby(by, **options).fit, name)("y", "p", **CALLS[name])
+    options = {"dropna": True, **options, **CALLS[name]}
+    assert_same(result, getattr(sales.fit, name)("y", "p", by=by, **options))
+
+
+def test_groupby_levels_tables_and_plots(sales):
+    frame = sales.set_index(["region", "store"])
+    assert_same(
+        frame.groupby(level=[1, "region"]).fit.r2("y", "p"),
+        sales.fit.r2("y", "p", by=["store", "region"]),
+    )
+    grouped = frame.groupby(level="store")[["y", "p"]]
+    assert grouped.fit.table("y", "p").data.equals(sales.fit.table("y", "p", by="store").data)
+    assert len(grouped.fit.plot("y", "p").axes) == 6
+
+
+def test_weights_follow_the_rows_that_a_time_grouper_sorts(sales):
+    sales.index = sales.index // 2
+    want = sales.fit.r2("y", "p", by=pd.Grouper(key="day", freq="W"), weights="w")
+    for weights in ("w", sales["w"], sales["w"].to_numpy()):
+        assert_same(
+            sales.groupby(pd.Grouper(key="day", freq="W")).fit.r2("y", "p", weights=weights), want
+        )
+
+
+def test_a_groupby_keeps_its_column_named_fit_and_its_keys(sales):
+    assert sales.assign(fit=1).groupby("region").fit.sum().sum() == 600
+    with pytest.raises(TypeError, match="by comes from the groupby"):
+        sales.groupby("region").fit.r2("y", "p", by="store")

@@ -1,0 +1,104 @@
+"""Values and reasons against exact arithmetic."""
+
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+
+from pandas_fitstats.numeric.metrics import METRICS
+from tests.reference import EVERYTHING, FORMULAS, Exact, assert_exact, assert_groups_exact, expected
+from tests.strategies import hard_frames, weights_of
+
+pytestmark = pytest.mark.usefixtures("engine")
+
+
+def test_every_metric_has_a_reference():
+    assert METRICS.keys() - FORMULAS.keys() == {"r2_baseline", "r2_within"}
+
+
+@given(hard_frames())
+def test_groups_of_any_offset_and_magnitude(frame):
+    result = frame.fit.summary("y", "p", by="g", weights=weights_of(frame), **EVERYTHING)
+    assert_groups_exact(result, frame)
+
+
+@given(hard_frames())
+def test_all_magnitudes_in_one_group(frame):
+    assert_exact(frame.fit.summary("y", "p", weights=weights_of(frame), **EVERYTHING), frame)
+
+
+@given(hard_frames())
+def test_several_predictions_share_only_their_missing_rows(frame):
+    frame = frame.assign(q=frame["p"].to_numpy()[::-1])
+    result = frame.fit.summary("y", ["p", "q"], by="g", weights=weights_of(frame), **EVERYTHING)
+    common = frame.assign(y=frame["y"].mask(frame["p"].isna() | frame["q"].isna()))
+    for name in "pq":
+        assert_groups_exact(result[result["predicted"] == name], common, predicted=name)
+
+
+@pytest.mark.parametrize("metric", FORMULAS)
+def test_each_metric_alone_sums_what_it_needs(metric, sales):
+    assert_exact(sales.fit.summary("y", "p", weights="w", metrics=metric, n_params=2), sales)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"y": [0.1] * 7, "p": range(7)},
+        {"y": [0, 1e-200, -1e-200], "p": [0, 0, 0]},
+        {"y": [1e308, -1e308, 0], "p": [-1e308, 1e308, 1]},
+        {"y": [5e-324, 0, 1e-323], "p": [0, 5e-324, 1.5e-323]},
+        {"y": [0, 1, 3], "p": [0, 2, 2], "w": [1e300, 1e-300, 1e-300]},
+        {"y": [1e20, 1, 2, 4], "p": [1e20, 2, 2, 3], "w": [1e-60, 1, 1, 1]},
+        {"y": [np.inf, 1, 2], "p": [0, 1, 3], "w": [0, 1, 1]},
+        {"y": [np.nan, 1, 2], "p": [np.inf, 1, 3], "w": [-1, 1, 1]},
+        {"y": [np.inf, 1, 2], "p": [0, 1, 3], "w": [1, 1, -0.0]},
+    ],
+)
+def test_edges_of_float64(columns):
+    frame = pd.DataFrame(columns)
+    assert_exact(frame.fit.summary("y", "p", weights=weights_of(frame), **EVERYTHING), frame)
+
+
+@pytest.mark.parametrize("others", [0, 3, 2000, 50_000])
+@pytest.mark.parametrize("first", [0.7, 1.9, 40.0, 1e9])
+def test_rounding_does_not_build_up_over_repeated_values(others, first):
+    """Equal terms round alike, so their errors add up instead of cancelling."""
+    kinds = np.array([(first, first, 0.1), (0.1, 0.3, 0.1), (0.7, 0.6, 0.1), (0.1, 0.9, 0.3)])
+    rng, rows = np.random.default_rng(0), 400_000
+    kind = np.append(0, rng.choice([1, 2, 3], rows - 1, p=[0.9, 0.07, 0.03]))
+    g = np.append(0, rng.integers(0, others + 1, rows - 1) * (rng.random(rows - 1) < 0.3))
+    frame = pd.DataFrame(kinds[kind], columns=["y", "p", "w"]).assign(g=g)
+
+    counts = np.bincount(kind[g == 0]).tolist()
+    sums = Exact([(y, p, Fraction(w) * k) for (y, p, w), k in zip(kinds, counts, strict=True)])
+    sums.n = sum(counts)
+    result = frame.fit.summary("y", "p", by="g", weights="w", **EVERYTHING)
+    for got in result[result["g"] == 0].itertuples():
+        value, scale = expected(got.metric, sums)
+        assert abs(Fraction(got.value) - value) <= scale / 10**12, got
+
+
+def test_a_few_hard_groups_among_very_many():
+    rng, rows = np.random.default_rng(2), 300_000
+    frame = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["y", "p"])
+    frame = frame.assign(w=rng.random(rows), g=rng.integers(0, 40_000, rows))
+    frame.loc[frame["g"] == 7, ["y", "p"]] *= 1e200
+    frame.loc[frame["g"] == 20_000, ["y", "p"]] *= 1e-200
+    frame.loc[frame["g"] == 39_000, "y"] = 0.3
+    frame.loc[0, ["y", "w"]] = 1e9, 1e-18
+    chosen = [7, 8, 20_000, 39_000, 39_999, frame.loc[0, "g"]]
+    result = frame.fit.summary("y", "p", by="g", weights="w", **EVERYTHING)
+    assert_groups_exact(result[result["g"].isin(chosen)], frame[frame["g"].isin(chosen)])
+
+
+@pytest.mark.parametrize("odd", [np.nan, 0.0, -1.0, np.inf])
+def test_an_odd_weight_late_in_a_long_run(odd):
+    rng = np.random.default_rng(3)
+    frame = pd.DataFrame(rng.uniform(1, 2, (1500, 3)), columns=["y", "p", "w"])
+    frame.loc[[400, 1400], "w"] = odd
+    frame.loc[::7, "p"] = np.nan
+    frame.loc[1401, "w"] = odd
+    assert_exact(frame.fit.summary("y", "p", weights="w", **EVERYTHING), frame)

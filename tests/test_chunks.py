@@ -1,0 +1,139 @@
+"""Any split of the rows gives the result of the whole."""
+
+from io import StringIO
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pandas_fitstats import from_chunks
+from tests.reference import EVERYTHING, assert_groups_exact, assert_same
+from tests.strategies import cuts, hard_frames, panels, split, weights_of
+
+CALLS = [
+    ("summary", {"baseline": "q"}),
+    ("explain", {"missing": "pairwise"}),
+    ("summary", {"ci": 0.9, "cluster": "c"}),
+    ("compare", {"baseline": "q", "cluster": "c"}),
+    ("rolling", {"on": "t", "window": 3, "every": "2D", "ci": 0.9}),
+]
+calls = st.sampled_from(CALLS)
+groupings = st.fixed_dictionaries(
+    {
+        "by": st.sampled_from([None, "a", ["b", "a"], ["a", pd.Grouper(key="t", freq="3D")]]),
+        "weights": st.sampled_from([None, "w"]),
+        **dict.fromkeys(["sort", "dropna", "totals"], st.booleans()),
+    }
+)
+
+
+def with_times(frame):
+    return frame.assign(t=pd.Timestamp("2024-01-01") + pd.to_timedelta(frame["c"] * 31, "h"))
+
+
+def csv_chunks(text, **options):
+    return from_chunks(pd.read_csv(StringIO(text), chunksize=2, **options))
+
+
+@given(hard_frames(), cuts)
+def test_hard_rows_stay_exact_for_any_split(engine, frame, cuts):
+    result = from_chunks(split(frame, cuts)).summary(
+        "y", "p", by="g", weights=weights_of(frame), **EVERYTHING
+    )
+    assert_groups_exact(result, frame)
+
+
+@given(panels().map(with_times), cuts, calls, groupings)
+def test_every_method_and_option_equals_the_whole(frame, cuts, call, grouping):
+    name, options = call
+    results = (
+        getattr(x, name)("y", "p", **options, **grouping)
+        for x in (from_chunks(split(frame, cuts)), frame.fit)
+    )
+    assert_same(*results)
+
+
+@pytest.mark.parametrize("sort", [True, False])
+def test_more_chunks_than_are_held_at_once(sales, sort):
+    options = {"by": ["region", pd.Grouper(key="day", freq="3D")], "sort": sort, "totals": True}
+    chunks = from_chunks(sales[i : i + 7] for i in range(0, 600, 7))
+    assert_same(
+        chunks.summary("y", ["p", "q"], **options), sales.fit.summary("y", ["p", "q"], **options)
+    )
+
+
+@pytest.mark.parametrize(
+    ("keys", "options"),
+    [
+        (["1", "2", "1.0", "", "2", "1"], {}),
+        (["", "", "a", "b", "", ""], {}),
+        (["1", "2", "", "", "2", "1"], {}),
+        (["True", "False", "", "", "True", ""], {}),
+        (["b", "c", "", "", "a", "b"], {"dtype": {"g": "category"}}),
+        (["1", "2", "", "", "2", "1"], {"dtype_backend": "numpy_nullable"}),
+        (["", "", "2024-01-02", "2024-01-01", "", "2024-01-02"], {"parse_dates": ["g"]}),
+    ],
+)
+def test_dtypes_inferred_chunk_by_chunk(keys, options):
+    text = "g,y,p\n" + "".join(
+        f"{key},{y},1\n" for key, y in zip(keys, ["1", "2", "3.5", "4", "", ""], strict=True)
+    )
+    whole = pd.read_csv(StringIO(text), **options)
+    assert_same(
+        csv_chunks(text, **options).rmse("y", "p", by="g"), whole.fit.rmse("y", "p", by="g")
+    )
+
+
+def test_text_in_one_chunk_names_the_column_and_the_chunk():
+    text = "g,y,p\n1,1,1\n2,2,2\n1,3,3\nx,4,oops\n"
+    with pytest.raises(TypeError, match=r"In chunk 2, predicted: column 'p'.*'oops'"):
+        csv_chunks(text).r2("y", "p")
+    with pytest.raises(
+        TypeError, match=r"'g' holds numbers in chunk 1 and text in chunk 2.*dtype="
+    ):
+        csv_chunks(text).r2("y", "y", by="g")
+
+
+def test_a_one_shot_iterator_cannot_be_used_twice(sales):
+    for source in (iter([sales, sales]), (x for x in [sales, sales])):
+        chunks = from_chunks(source)
+        with pytest.raises(KeyError):
+            chunks.r2("y", "typo")
+        with pytest.raises(ValueError, match="already used"):
+            chunks.r2("y", "p")
+    with pytest.raises(ValueError, match="already used"):
+        from_chunks(source).r2("y", "p")
+    with pytest.raises(ValueError, match="no chunks"):
+        from_chunks([]).r2("y", "p")
+    again = from_chunks([sales, sales])
+    assert again.r2("y", "p")["n"][0] == again.rmse("y", "p")["n"][0] == 1200
+
+
+@pytest.mark.parametrize(
+    ("error", "message", "options"),
+    [
+        (ValueError, "need cluster=", {"ci": 0.9}),
+        (TypeError, "weights must name a column", {"weights": [1, 2]}),
+        (TypeError, "by must name a column", {"by": pd.Series([1])}),
+        (ValueError, "Use origin=", {"by": pd.Grouper(key="day", freq="7h", origin="start")}),
+    ],
+)
+def test_a_wrong_call_takes_no_chunk(sales, error, message, options):
+    chunks = from_chunks(iter([sales]))
+    with pytest.raises(error, match=message):
+        chunks.r2("y", "p", **options)
+    assert chunks.r2("y", "p")["n"][0] == 600
+
+
+def test_what_is_not_an_iterable_of_frames(sales):
+    with pytest.raises(TypeError, match=r"use df\.fit"):
+        from_chunks(sales)
+    with pytest.raises(TypeError, match="chunk 2 is a dict"):
+        from_chunks([sales, {}]).r2("y", "p")
+
+
+@pytest.mark.filterwarnings("ignore:IProgress not found")
+def test_progress_counts_the_chunks(sales, capsys):
+    assert from_chunks([sales] * 3, progress=True).r2("y", "p")["n"][0] == 1800
+    assert "3/3" in capsys.readouterr().err

@@ -1,0 +1,115 @@
+"""ddf.fit is lazy, and computes the in-memory result."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+
+from tests.reference import EVERYTHING, assert_groups_exact, assert_same
+from tests.strategies import cuts, hard_frames, panels, split, weights_of
+from tests.test_chunks import calls, groupings, with_times
+
+dd = pytest.importorskip("dask.dataframe")
+pytest.importorskip("pandas_fitstats.dask")
+
+
+def partitioned(parts):
+    return dd.from_map(
+        lambda i: parts[i], range(len(parts)), meta=parts[0][:0], enforce_metadata=False
+    )
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(hard_frames(), cuts)
+def test_hard_rows_stay_exact_for_any_split(frame, cuts):
+    lazy = partitioned(split(frame, cuts)).fit.summary(
+        "y", "p", by="g", weights=weights_of(frame), **EVERYTHING
+    )
+    assert_groups_exact(lazy.compute(), frame)
+
+
+@given(panels().map(with_times), cuts, calls, groupings)
+def test_every_method_and_option_equals_the_whole(frame, cuts, call, grouping):
+    name, options = call
+    ddf = partitioned(split(frame, cuts))
+    lazy = getattr(ddf.fit, name)("y", "p", **options, **grouping)
+    want = getattr(ddf.compute().fit, name)("y", "p", **options, **grouping)
+    assert_same(lazy.compute(), want)
+    assert lazy.dtypes.equals(want.dtypes)
+
+
+def test_a_deep_tree_keeps_the_order_of_first_rows_and_the_result_is_a_dask_frame(sales):
+    lazy = dd.from_pandas(sales, npartitions=70).fit.summary("y", "p", by="day", sort=False)
+    want = sales.fit.summary("y", "p", by="day", sort=False)
+    assert_same(lazy.compute(), want)
+    assert lazy[lazy["metric"] == "rmse"]["value"].max().compute() == pytest.approx(
+        want["value"].max()
+    )
+
+
+def test_unknown_categories_that_differ(sales):
+    frame = sales.sort_values("region", ascending=False, ignore_index=True)
+    ddf = dd.from_pandas(frame, npartitions=5).astype({"region": "category"})
+    result = ddf.fit.r2("y", "p", by="region").compute()
+    assert result["region"].tolist() == ["east", "west"]
+    assert_same(result.iloc[:, 1:], frame.fit.r2("y", "p", by="region").iloc[:, 1:])
+
+
+def test_only_the_named_columns_are_read_and_only_on_compute(sales):
+    asked = []
+
+    def read(part, columns=None):
+        asked.append(sorted(columns or sales))
+        return sales[part::2][columns or list(sales)]
+
+    ddf = dd.from_map(read, [0, 1], meta=sales[:0])
+    lazy = ddf.fit.r2("y", "p", by="store")
+    with pytest.raises(KeyError, match="Did you mean 'store'"):
+        ddf.fit.r2("y", "p", by="stor")
+    with pytest.raises(TypeError, match="'region' must hold real numbers"):
+        ddf.fit.r2("y", "region")
+    with pytest.raises(TypeError, match="'region' must hold times"):
+        ddf.fit.rolling("y", "p", on="region", window=2)
+    with pytest.raises(ValueError, match="need cluster="):
+        ddf.fit.compare("y", "p", baseline="q")
+    assert not asked
+    assert lazy.compute()["n"].sum() == 600
+    assert asked == [["p", "store", "y"]] * 2
+
+
+def test_parquet_with_an_index_of_times(sales, tmp_path):
+    frame = sales.set_index("day").sort_index()
+    dd.from_pandas(frame, npartitions=4).to_parquet(tmp_path)
+    lazy = dd.read_parquet(tmp_path).fit.rolling("y", "p", on="day", window="6D", every="3D")
+    assert_same(lazy.compute(), frame.fit.rolling("y", "p", on="day", window="6D", every="3D"))
+
+
+def test_an_error_names_the_partition(sales):
+    lazy = partitioned([sales, sales.assign(y=np.nan)]).fit.r2("y", "p", missing="raise")
+    with pytest.raises(ValueError, match="In partition 1, actual: column 'y'"):
+        lazy.compute()
+
+
+def test_tasks_start_no_threads_of_their_own(engine, monkeypatch):
+    monkeypatch.setattr("pandas_fitstats.numeric.engine.ThreadPoolExecutor", None)
+    frame = pd.DataFrame({"y": np.arange(1_200_000.0), "g": np.arange(1_200_000) % 3})
+    result = dd.from_pandas(frame, npartitions=2).fit.r2("y", "y", by="g").compute()
+    assert result["value"].tolist() == [1, 1, 1]
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+def test_a_cluster_of_worker_processes(sales):
+    distributed = pytest.importorskip("distributed")
+    options = {"by": ["region", "store"], "totals": True, "baseline": "q", "cluster": "day"}
+    ddf = dd.from_pandas(sales, npartitions=12)
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "n_workers": 2,
+        "threads_per_worker": 1,
+    }
+    # The scheduler serves its health page even with no dashboard, so that stays on loopback too.
+    local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(processes=True, **local) as cluster, distributed.Client(cluster):
+        result = ddf.fit.compare("y", "p", **options).compute()
+    assert_same(result, ddf.compute().fit.compare("y", "p", **options))

@@ -1,0 +1,179 @@
+"""Every kind of key gives the groups, order and dtypes of DataFrame.groupby."""
+
+from importlib.util import find_spec
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.strategies import seeds
+
+pytestmark = pytest.mark.usefixtures("engine")
+needs_arrow = pytest.mark.skipif(not find_spec("pyarrow"), reason="PyArrow is not installed")
+
+
+def assert_like_groupby(frame, by, **options):
+    """Each row's error is its number, so a group's sum of errors tells which rows it has."""
+    frame = frame.assign(y=0.0, p=np.arange(len(frame), dtype=float))
+    options = {"dropna": False, **options}
+    result = frame.fit.summary("y", "p", by=by, metrics="sse", **options)
+    grouped = frame.assign(p=frame["p"] ** 2).groupby(by, observed=True, **options)["p"]
+    want = grouped.agg(["sum", "size"])
+    assert result["n"].tolist() == want["size"].tolist()
+    np.testing.assert_allclose(result["value"].fillna(0), want["sum"], rtol=1e-12)
+    for position in range(want.index.nlevels):
+        got, keys = result.iloc[:, position], want.index.get_level_values(position)
+        assert got.isna().tolist() == keys.isna().tolist()
+        assert got.dropna().tolist() == keys.dropna().tolist()
+        assert got.dtype == (frame[got.name].dtype if got.name in frame else keys.dtype)
+
+
+def column(values, dtype):
+    """Draw rows from a few distinct values, so that groups have several."""
+    rows = st.lists(values, min_size=1, max_size=6).flatmap(
+        lambda pool: st.lists(st.sampled_from(pool), min_size=20, max_size=20)
+    )
+    return rows.map(lambda x: pd.Series(x, dtype=dtype))
+
+
+def integers(dtype):
+    info = np.iinfo(dtype.lower().removesuffix("[pyarrow]"))
+    near = st.sampled_from([info.min, max(info.min, -4), 0, info.max // 2, info.max - 5])
+    values = near.flatmap(lambda low: st.just(st.integers(low, low + 5) | st.just(low)))
+    values |= st.just(st.integers(info.min, info.max))
+    gaps = st.nothing() if dtype.isalnum() and dtype.islower() else st.none()
+    return values.flatmap(lambda x: column(x | gaps, object)).map(
+        lambda x: pd.Series(pd.array(x.tolist(), dtype))
+    )
+
+
+# Strings that differ in one byte, at every length around a word's, and in the middle of long ones.
+texts = st.builds(
+    lambda before, middle, after: "x" * before + middle + "x" * after,
+    st.sampled_from([0, 6, 7, 8, 15, 17, 40]),
+    st.sampled_from(["", "a", "b", "x", " ", "é", "日"]),
+    st.sampled_from([0, 1, 8, 9, 23]),
+)
+times = st.integers(0, 5).map(lambda day: pd.Timestamp("1969-12-30") + pd.Timedelta(days=day))
+floats = st.sampled_from([0.0, -0.0, 1.5, -np.inf, np.nan, -np.nan, 1e-30])
+
+KEYS = {
+    **{
+        dtype: integers(dtype)
+        for dtype in ("int8", "uint8", "int32", "int64", "uint64", "Int16", "Int64")
+    },
+    "bool": column(st.booleans(), bool),
+    "boolean": column(st.booleans() | st.none(), "boolean"),
+    "float64": column(floats, "float64"),
+    "float32": column(floats, "float32"),
+    "Float64": column(st.sampled_from([0.0, 2.5, None]), "Float64"),
+    "object": column(texts | st.none(), object),
+    "mixed objects": column(st.sampled_from([1, 2, "a", "b"]), object),
+    "string[python]": column(texts | st.none(), "string[python]"),
+    "category": column(st.sampled_from(["b", "a", "z", None]), pd.CategoricalDtype(list("zcba"))),
+    "datetime": column(times | st.none(), "datetime64[s]"),
+    "zoned": column(times | st.none(), "datetime64[ns]").map(
+        lambda x: x.dt.tz_localize("Asia/Tokyo")
+    ),
+    "timedelta": column(st.integers(-2, 2) | st.none(), "timedelta64[ns]"),
+    "period": column(times | st.none(), "period[D]"),
+}
+ARROW_KEYS = {
+    "string[pyarrow]": column(texts | st.text("a\0", max_size=9) | st.none(), "string[pyarrow]"),
+    "large_string": column(texts | st.none(), "large_string[pyarrow]"),
+    "binary": column(st.binary(max_size=20) | st.none(), "binary[pyarrow]"),
+    "int64[pyarrow]": integers("int64[pyarrow]"),
+    "uint8[pyarrow]": integers("uint8[pyarrow]"),
+    "bool[pyarrow]": column(st.booleans() | st.none(), "bool[pyarrow]"),
+    "date32": column(times.map(pd.Timestamp.date) | st.none(), "date32[pyarrow]"),
+}
+flags = st.fixed_dictionaries({"sort": st.booleans(), "dropna": st.booleans()})
+
+
+@pytest.mark.parametrize("kind", [*KEYS, *(pytest.param(x, marks=needs_arrow) for x in ARROW_KEYS)])
+@given(data=st.data(), options=flags, start=st.integers(0, 19), chunks=st.integers(1, 3))
+def test_one_key_sliced_and_in_chunks(kind, data, options, start, chunks):
+    key = data.draw((KEYS | ARROW_KEYS)[kind])
+    key = pd.concat([key.iloc[start:]] * chunks, ignore_index=True)
+    assert_like_groupby(key.to_frame("k"), "k", **options)
+
+
+@given(
+    st.lists(st.one_of(*(KEYS[k] for k in KEYS if k != "mixed objects")), min_size=2, max_size=3),
+    flags,
+)
+def test_several_keys(keys, options):
+    frame = pd.concat(keys, axis=1, keys=list("abc")[: len(keys)])
+    assert_like_groupby(frame, list(frame), **options)
+
+
+def test_keys_whose_combinations_pass_64_bits():
+    frame = pd.DataFrame(
+        np.random.default_rng(0).integers(0, 60_000, (50, 6)), columns=list("abcdef")
+    )
+    assert_like_groupby(pd.concat([frame, frame], ignore_index=True), list("abcdef"))
+
+
+@pytest.mark.parametrize("stray", [-1, 1040, 10**6, 2**62])
+@pytest.mark.parametrize("by", ["a", ["b", "a"]])
+def test_a_rare_integer_far_from_the_others(stray, by):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.integers(0, 1000, 300_000), "b": rng.integers(5, 8, 300_000)})
+    frame.loc[299_998, "a"] = stray
+    assert_like_groupby(frame, by)
+
+
+@pytest.mark.parametrize(
+    "kind", ["dense", "sparse", "object", pytest.param("string[pyarrow]", marks=needs_arrow)]
+)
+@pytest.mark.parametrize("sort", [True, False])
+def test_very_many_groups(kind, sort):
+    codes = pd.Series(np.random.default_rng(0).integers(0, 150_000, 400_000))
+    if kind not in ("dense", "sparse"):
+        names = np.array(
+            [f"{i}" if i % 2 else f"customer/{i}/profile" for i in range(150_000)], object
+        )
+        codes = pd.Series(names[codes], dtype=kind).mask(codes % 97 == 0)
+    assert_like_groupby(
+        (codes * 7919**2 if kind == "sparse" else codes).to_frame("k"), "k", sort=sort
+    )
+
+
+@needs_arrow
+def test_arrow_dictionaries():
+    import pyarrow
+
+    dtype = pd.ArrowDtype(pyarrow.dictionary(pyarrow.int32(), pyarrow.string()))
+    frame = pd.DataFrame({"k": pd.array(["b", None, "a", "b"], dtype), "y": 1, "p": 2})
+    result = frame.fit.rmse("y", "p", by="k")
+    assert (result["k"].dtype, result["k"].tolist(), result["n"].tolist()) == (
+        dtype,
+        ["a", "b", pd.NA],
+        [1, 2, 1],
+    )
+
+
+@given(seeds)
+def test_levels_series_arrays_and_functions(rng):
+    index = pd.MultiIndex.from_arrays(
+        [rng.integers(0, 3, 30), rng.permutation(30)], names=["u", "v"]
+    )
+    frame = pd.DataFrame({"a": rng.integers(0, 2, 30)}, index)
+    for by in (
+        "u",
+        ["a", "u"],
+        [pd.Grouper(level=0)],
+        [pd.Grouper(key="a")],
+        pd.Series(rng.integers(0, 3, 30), index, name="s").iloc[:3:-1],
+        [rng.integers(0, 3, 30), "a"],
+        rng.integers(7, 9, 30).tolist(),
+        lambda label: label[1] % 2,
+    ):
+        assert_like_groupby(frame, by)
+
+
+def test_a_name_that_is_both_a_column_and_a_level_is_refused(sales):
+    with pytest.raises(ValueError, match="both a column and an index level"):
+        sales.set_index("store", drop=False).fit.r2("y", "p", by="store")
