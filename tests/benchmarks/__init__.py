@@ -1,0 +1,1 @@
+"""Benchmarks and simulations. Run one with ``python -m tests.benchmarks.NAME``."""

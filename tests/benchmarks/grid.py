@@ -1,0 +1,99 @@
+"""df.fit against Polars, DuckDB and pandas on every shape, from pandas frame to pandas frame."""
+
+import argparse
+import os
+from functools import partial
+from statistics import geometric_mean
+
+import numpy as np
+import pandas as pd
+
+import pandas_fitstats  # noqa: F401
+from tests.benchmarks import peers
+from tests.benchmarks.shapes import GRID, MIXED, make
+from tests.benchmarks.timing import best_times, ms, print_header, print_row
+
+
+def ours(frame, shape, by, models):
+    options = {"weights": "w" if shape.weighted else None}
+    if shape.through_groupby:
+        return getattr(frame.groupby(by).fit, shape.method)("y", models, **options)
+    return getattr(frame.fit, shape.method)("y", models, by=by, **options)
+
+
+def measure(shape, rows, context=False):
+    """Check that all tools agree, then give their times."""
+    frame, by, models = make(shape, rows)
+    job = peers.Job(by, models, shape.weighted, shape.method == "summary", shape.missing > 0)
+    calls = {
+        "df.fit": partial(ours, frame, shape, by, models),
+        "Polars": partial(peers.polars, frame, job),
+        "DuckDB": partial(peers.duckdb_sql, frame, job),
+        "DuckDB on Arrow": partial(peers.duckdb_arrow, frame, job),
+        "pandas": partial(peers.pandas_by_hand, frame, job),
+    }
+    if context:
+        calls["native"] = partial(peers.polars_native, peers.to_polars(frame), job)
+    result = calls["df.fit"]()
+    for name in calls.keys() - {"df.fit"}:
+        peers.assert_agree(result, calls[name]())
+    if context:
+        numbers = [np.ones(frame[name].nbytes // 8) for name in frame]
+        calls["read"] = lambda: [column.max() for column in numbers]
+    times = best_times(calls, rounds=4)
+    times["DuckDB"] = min(times["DuckDB"], times.pop("DuckDB on Arrow"))
+    if context and shape.groups <= 1000:
+        apply = {"apply": partial(peers.groupby_apply, frame, job)}
+        times |= best_times(apply, rounds=1, at_least=0)
+    return times
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, nargs="+", default=[10_000_000])
+    parser.add_argument(
+        "--only", nargs="+", default=[""], help="cases whose name holds any of these"
+    )
+    parser.add_argument("--mixed", action="store_true", help="the cases that change several things")
+    parser.add_argument("--numpy", action="store_true", help="without Numba, against pandas alone")
+    parser.add_argument("--context", action="store_true", help="add three times that are not peers")
+    parser.add_argument("--chart", help="save a chart of the last table to this file")
+    args = parser.parse_args()
+    if args.numpy:
+        os.environ["PANDAS_FITSTATS_ENGINE"] = "numpy"
+    rivals = ["pandas"] if args.numpy else ["Polars", "DuckDB", "pandas"]
+    context = {"native": "Polars, own frame", "apply": "groupby.apply", "read": "read only"}
+    context = context if args.context else {}
+
+    for rows in args.rows:
+        print_header(f"{rows:,} rows, ms", "df.fit", *rivals, "speed-up", *context.values())
+        ratios = {}
+        for name, shape in (MIXED if args.mixed else GRID).items():
+            if any(part in name for part in args.only):
+                times = measure(shape, rows, args.context)
+                ratios[name] = min(times[rival] for rival in rivals) / times["df.fit"]
+                own = [ms(times[tool]) for tool in ["df.fit", *rivals]]
+                beside = [ms(times[tool]) if tool in times else "" for tool in context]
+                print_row(name, *own, f"{ratios[name]:.1f}×", *beside)
+        worst = min(ratios, key=ratios.get)
+        mean = geometric_mean(ratios.values())
+        print(f"\nGeometric mean {mean:.1f}×, lowest {ratios[worst]:.2f}× ({worst}).")
+    if args.chart:
+        chart(pd.Series(ratios), rows, args.chart)
+
+
+def chart(ratios, rows, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 0.24 * len(ratios) + 1), layout="constrained")
+    axes = figure.subplots()
+    axes.bar_label(axes.barh(ratios.index, ratios, color="#0072b2"), fmt="%.1f×", padding=3)
+    axes.axvline(1, color="black", linewidth=1)
+    axes.set(ylim=(len(ratios) - 0.4, -0.6), xlabel="Times as fast as the fastest peer")
+    axes.set_title(f"df.fit against Polars, DuckDB and pandas, {rows:,} rows", fontsize=11)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=100)
+
+
+if __name__ == "__main__":
+    main()
