@@ -119,7 +119,7 @@ def choice(argument: str, value: Any, allowed: Sequence[str | None]) -> Any:
 def whole_number(argument: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{argument} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
+    return min(int(value), 2**62)
 
 
 def _flag(given: Mapping[str, Any], argument: str) -> bool:
@@ -142,7 +142,7 @@ def _labels(value: Any, argument: str) -> list[Hashable]:
     for label in labels:
         if not is_label(label):
             raise TypeError(
-                f"{argument} must be a column label or a list of labels, not {type(label).__name__}. "
+                f"{argument} must be a column label or a list of them, not {type(label).__name__}. "
                 "Add the values to the frame with assign, and pass the column's label."
             )
     return labels

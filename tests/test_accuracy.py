@@ -38,6 +38,13 @@ def test_several_predictions_share_only_their_missing_rows(frame):
         assert_groups_exact(result[result["predicted"] == name], common, predicted=name)
 
 
+def test_repairing_one_prediction_leaves_the_others_alone():
+    frame = pd.DataFrame({"y": [1e-100, 5, 1, 2], "q": [1, 2, 4, 3]}).assign(p=lambda x: x["y"])
+    for rows in (frame, frame[::-1]):
+        result = rows.fit.summary("y", ["p", "q"], **EVERYTHING)
+        assert_exact(result[result["predicted"] == "q"], rows, "q")
+
+
 @pytest.mark.parametrize("metric", FORMULAS)
 def test_each_metric_alone_sums_what_it_needs(metric, sales):
     assert_exact(sales.fit.summary("y", "p", weights="w", metrics=metric, n_params=2), sales)
@@ -62,7 +69,7 @@ def test_edges_of_float64(columns):
     assert_exact(frame.fit.summary("y", "p", weights=weights_of(frame), **EVERYTHING), frame)
 
 
-@pytest.mark.parametrize("others", [0, 3, 2000, 50_000])
+@pytest.mark.parametrize("others", [0, 3, 2000, 100_000])
 @pytest.mark.parametrize("first", [0.7, 1.9, 40.0, 1e9])
 def test_rounding_does_not_build_up_over_repeated_values(others, first):
     """Equal terms round alike, so their errors add up instead of cancelling."""

@@ -28,6 +28,8 @@ WRONG = [
     (ValueError, "weights has length 2, but the frame has 600", {"weights": [1, 2]}),
     (ValueError, "weights must be.*one-dimensional", {"weights": np.ones((600, 1))}),
     (ValueError, "weights: .*cannot be aligned", {"weights": pd.Series([1, 2], [0, 0])}),
+    (ValueError, "weights: .*shares no index label", {"weights": pd.Series([1, 2], [-1, -2])}),
+    (KeyError, "A tuple is one label", {"by": ("region", "store")}),
     (ValueError, "by has length 3", {"by": np.arange(3)}),
     (ValueError, "whole numbers.*sampling", {"weights": "w", "weight_kind": "frequency"}),
     (ValueError, "weight_kind must be one of 'sampling', 'frequency'", {"weight_kind": "freq"}),
@@ -77,6 +79,8 @@ def test_a_mistyped_year_is_refused_before_its_bins_are_made(engine):
         frame.fit.r2("y", "p", by=seconds)
     with pytest.raises(ValueError, match="limit is 100,000,000"):
         frame.fit.rolling("y", "p", on="t", every="s", window=5)
+    with pytest.raises(ValueError, match=r"finer than.*as_unit"):
+        frame.fit.r2("y", "p", by=pd.Grouper(key="t", freq="500ms"))
     assert frame.fit.r2("y", "p", by=["g", seconds])["t"].tolist() == frame["t"].tolist()
 
 

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.strategies import seeds
@@ -126,7 +126,14 @@ def test_a_rare_integer_far_from_the_others(stray, by):
 
 
 @pytest.mark.parametrize(
-    "kind", ["dense", "sparse", "object", pytest.param("string[pyarrow]", marks=needs_arrow)]
+    "kind",
+    [
+        "dense",
+        "sparse",
+        "object",
+        "string[python]",
+        pytest.param("string[pyarrow]", marks=needs_arrow),
+    ],
 )
 @pytest.mark.parametrize("sort", [True, False])
 def test_very_many_groups(kind, sort):
@@ -177,3 +184,12 @@ def test_levels_series_arrays_and_functions(rng):
 def test_a_name_that_is_both_a_column_and_a_level_is_refused(sales):
     with pytest.raises(ValueError, match="both a column and an index level"):
         sales.set_index("store", drop=False).fit.r2("y", "p", by="store")
+
+
+@pytest.mark.parametrize("kind", [*KEYS, *(pytest.param(x, marks=needs_arrow) for x in ARROW_KEYS)])
+@settings(max_examples=3)
+@given(data=st.data())
+def test_one_key_of_enough_rows_for_threads(kind, data):
+    key = data.draw((KEYS | ARROW_KEYS)[kind])
+    parts = [key.take(np.arange(40_000) % length) for length in (3, 20, 7)]
+    assert_like_groupby(pd.concat(parts, ignore_index=True).to_frame("k"), "k")

@@ -4,7 +4,7 @@ For many rows, threads first gather the rows whose bytes are equal. pandas then 
 each lot, so it alone decides which values are equal, missing or first in order.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -24,33 +24,28 @@ _OFFSETS = {
     "large_binary": np.int64,
 }
 _SAMPLE = 4096
+_THREADS_FROM = 100_000
 
 
 def distinct(array: Any) -> tuple[np.ndarray, Any]:
     """Act as ``pd.factorize(array, sort=True)``."""
+    chunked = buffers.arrow_of(array)
+    if chunked is not None and hasattr(chunked.type, "index_type"):  # Arrow sorts no dictionary
+        codes, uniques = distinct(type(array)(chunked.cast(chunked.type.value_type)))
+        return codes, uniques.astype(array.dtype)
     if 0 < len(array) < 2**31 and uses_numba(len(array)) and (keys := _keys(array)):
         from pandas_fitstats.numeric.hashing import CollisionError
 
         # The ends of long strings tell most apart. If even whole hashes do not, pandas will.
         for whole in (False, True):
             with suppress(CollisionError):
-                return _in_threads(array, keys, whole)
-    return _factorize(array)
-
-
-def _factorize(array: Any) -> tuple[np.ndarray, Any]:
-    chunked = buffers.arrow_of(array)
-    if chunked is not None and hasattr(
-        chunked.type, "index_type"
-    ):  # Arrow cannot sort a dictionary
-        codes, uniques = _factorize(
-            pd.arrays.ArrowExtensionArray(chunked.cast(chunked.type.value_type))
-        )
-        return codes, uniques.astype(array.dtype)
+                return _with_numba(array, keys, whole)
+    if len(array) >= (4 * _SAMPLE if _has_objects(array) else _THREADS_FROM):
+        return _with_pandas(array)
     return pd.factorize(array, sort=True)
 
 
-def _in_threads(array: Any, keys: _Keys, whole: bool) -> tuple[np.ndarray, Any]:
+def _with_numba(array: Any, keys: _Keys, whole: bool) -> tuple[np.ndarray, Any]:
     from pandas_fitstats.numeric import hashing
 
     codes = np.empty(len(array), np.int32)
@@ -66,12 +61,49 @@ def _in_threads(array: Any, keys: _Keys, whole: bool) -> tuple[np.ndarray, Any]:
         return np.concatenate(found)
 
     firsts = in_threads(first_rows, tasks)
-    final, uniques = _factorize(_take_ascending(array, np.concatenate(firsts)))
-    by_task = np.split(
-        final.astype(np.int32), np.cumsum([len(rows) for rows in firsts[:-1]], dtype=int)
-    )
+    by_task, uniques = _unified(_take_ascending(array, np.concatenate(firsts)), firsts)
     in_threads(lambda i: hashing.renumber(codes[tasks[i]], by_task[i]), range(len(tasks)))
     return codes, uniques
+
+
+def _with_pandas(array: Any) -> tuple[np.ndarray, Any]:
+    addresses = _addresses(array)
+    chunked = buffers.arrow_of(array)
+    holds_gil = addresses is None and _has_objects(array)
+    threads = 1 if holds_gil or len(array) < _THREADS_FROM else thread_count()
+
+    def number(rows: slice) -> tuple[np.ndarray, Any]:
+        if addresses is not None:
+            local, found = pd.factorize(addresses[rows], size_hint=_SAMPLE)
+            some_row = np.empty(len(found), np.intp)
+            some_row[local] = np.arange(rows.start, rows.stop)
+            return local, array.take(some_row)
+        if chunked is not None and str(chunked.type) in _OFFSETS:
+            encoded = chunked[rows].dictionary_encode("encode").combine_chunks()
+            return encoded.indices.to_numpy(), array.dtype.__from_arrow__(encoded.dictionary)
+        return pd.factorize(array[rows], use_na_sentinel=False, size_hint=_SAMPLE)
+
+    parts = blocks(len(array), min(-(-len(array) // threads), 1 << 22))
+    numbers, found = zip(
+        *(in_threads(number, parts) if threads > 1 else map(number, parts)), strict=True
+    )
+    joined = (
+        np.concatenate(found) if isinstance(array, np.ndarray) else array._concat_same_type(found)
+    )
+    by_part, uniques = _unified(joined, found)
+    codes = np.empty(len(array), by_part[0].dtype)
+    for rows, local, final in zip(parts, numbers, by_part, strict=True):
+        final.take(local, out=codes[rows], mode="wrap")
+    return codes, uniques
+
+
+def _unified(joined: Any, parts: Sequence[Any]) -> tuple[list[np.ndarray], Any]:
+    """Give the final codes of each part's distinct values, which ``joined`` holds end to end."""
+    codes, uniques = pd.factorize(joined, sort=True)
+    ends = np.cumsum([len(part) for part in parts])
+    return np.split(
+        codes.astype(np.int32 if len(uniques) < 2**31 else np.int64), ends[:-1]
+    ), uniques
 
 
 def _take_ascending(array: Any, rows: np.ndarray) -> Any:
@@ -100,8 +132,8 @@ def _keys(array: Any) -> _Keys | None:
         array, pd.arrays.DatetimeArray | pd.arrays.TimedeltaArray | pd.arrays.PeriodArray
     ):
         array = array.view("int64")
-    elif isinstance(array, pd.arrays.StringArray) or array.dtype == object:
-        array = _addresses(np.asarray(array))
+    elif _has_objects(array):
+        array = _addresses(array)
     read = buffers.numbers(array)
     if read is None or read(slice(0, 1))[0].itemsize > 8:
         return None
@@ -113,11 +145,18 @@ def _keys(array: Any) -> _Keys | None:
     return words
 
 
-def _addresses(objects: np.ndarray) -> np.ndarray | None:
+def _has_objects(array: Any) -> bool:
+    return isinstance(array, pd.arrays.StringArray) or array.dtype == object
+
+
+def _addresses(array: Any) -> np.ndarray | None:
     """Identify Python objects by address if rows share them, as after read_csv or a merge."""
-    addresses = np.frombuffer(np.ascontiguousarray(objects), np.uintp)
-    head = addresses[:_SAMPLE]
-    return addresses if len(pd.unique(head)) <= 2 * len(pd.unique(objects[:_SAMPLE])) else None
+    if not _has_objects(array):
+        return None
+    objects = np.ascontiguousarray(array)
+    addresses = np.frombuffer(objects, np.uintp)
+    shared = len(pd.unique(addresses[:_SAMPLE])) <= 1.1 * len(pd.unique(objects[:_SAMPLE]))
+    return addresses if shared else None
 
 
 def _strings(chunk: Any) -> tuple[int, Any, np.ndarray | None]:

@@ -1,7 +1,7 @@
 """Several keys as one code per row, small enough to index a table of sums."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 

@@ -21,7 +21,7 @@ def is_label(value: object) -> bool:
     return (
         pd.api.types.is_hashable(value)
         and not callable(value)
-        and not isinstance(value, pd.Grouper)
+        and not isinstance(value, pd.Grouper | range)
     )
 
 
@@ -29,6 +29,8 @@ def column(frame: pd.DataFrame, label: Hashable, argument: str) -> pd.Series:
     if label not in frame.columns:
         if label is not None and label in frame.index.names:
             advice = "It is an index level: call reset_index() first."
+        elif isinstance(label, tuple) and label and all(x in frame.columns for x in label):
+            advice = "A tuple is one label: use a list for several."
         else:
             advice = (
                 suggestion(label, frame.columns) if frame.shape[1] else "The frame has no columns."
@@ -64,8 +66,16 @@ def per_row(frame: pd.DataFrame, values: Any, argument: str) -> pd.Series:
                 f"{argument}: the Series has duplicated index labels, so it cannot be aligned with "
                 "the frame. Pass its to_numpy() to match the rows by position."
             )
-        return values.reindex(frame.index)
-    ordered = isinstance(values, list) or hasattr(values, "__array__")
+        aligned = values.reindex(frame.index)
+        if len(frame) and aligned.isna().all() and not frame.index.isin(values.index).any():
+            raise ValueError(
+                f"{argument}: the Series shares no index label with the frame. "
+                "Pass its to_numpy() to match the rows by position."
+            )
+        return aligned
+    if isinstance(values, pd.MultiIndex):
+        values = values.to_flat_index()
+    ordered = isinstance(values, list | range) or hasattr(values, "__array__")
     if not ordered or np.ndim(values[:1] if isinstance(values, list) else values) != 1:
         raise (ValueError if ordered else TypeError)(
             f"{argument} must be a column label, a Series or a one-dimensional array, "

@@ -122,6 +122,11 @@ def _extremes(ticks: np.ndarray) -> tuple[int, int, bool]:
 def _fixed_bins(times: pd.DatetimeIndex, low: int, high: int, grouper: Any) -> _Bins:
     """One bin fixes them all, so there may be more of them than memory could hold."""
     step = grouper.freq.nanos // pd.Timedelta(1, times.unit).value
+    if step * pd.Timedelta(1, times.unit).value != grouper.freq.nanos:
+        raise ValueError(
+            f"The frequency {grouper.freq.freqstr!r} is finer than times in {times.unit!r} can "
+            "show. Use a coarser one, or convert the times with .dt.as_unit('ns')."
+        )
     anchor = _from_ticks([high if grouper.origin in ("end", "end_day") else low], times)
     label = int(_bin_sizes(anchor, grouper).index.asi8[0])  # type: ignore[attr-defined]
     shift = step * (grouper.label == "right") - (grouper.closed == "right")  # from start to label

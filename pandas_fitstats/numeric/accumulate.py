@@ -1,10 +1,11 @@
 """Rows become moments: one fast pass, a check of its rounding, and a repair where that fails."""
 
+from functools import partial, reduce
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.numeric import numpy_loop
 from pandas_fitstats.numeric.engine import (
     blocks,
     in_threads,
@@ -24,9 +25,9 @@ from pandas_fitstats.numeric.wide import narrow
 # excess * chain * 1.5e-16. This bound on excess * chain / result keeps it below 1e-12.
 _CANCELLATION = 4096
 _VANISHING = 2.0**-800  # a sum below this may have lost terms to underflow
-_SQUARES = ("syy", "spp", "sse", "weight_squares")
+# The sums of squares, and up to how many rows each is zero by nature.
+_SQUARES = {"syy": 1, "spp": 1, "sse": 0, "weight_squares": 0}
 _MANY_GROUPS = 1 << 15  # from here, a table per thread costs more than it saves
-_GAP = 4  # records between two threads' tables, so that they share no cache line
 
 
 class _Checked(NamedTuple):
@@ -37,20 +38,23 @@ class _Checked(NamedTuple):
 
 def accumulate(sample: Sample, codes: Codes, needs: Needs) -> tuple[np.ndarray, list[Moments]]:
     """Give the codes that have rows, and for each prediction their moments."""
-    table, shifts = _add_up(sample, codes, needs)
-    groups = np.flatnonzero(table.occupied().reshape(len(shifts), -1).any(axis=0))
-    if table.has_infinite_prediction:  # its row is still usable for the other predictions
+    tables = _add_up(sample, codes, needs)
+    groups = np.flatnonzero(reduce(np.logical_or, [table.occupied() for table in tables]))
+    if any(table.has_infinite_prediction for table in tables):
+        # Its row is still usable for the other predictions, so they cannot share a pass.
         return groups, [accumulate(one, codes, needs)[1][0] for one in sample.apart()]
     results = []
-    for one, checked in zip(sample.apart(), _check(table, shifts, groups), strict=True):
+    for one, checked in zip(sample.apart(), _check(tables, groups), strict=True):
         moments, doubtful, vanishing = checked
         # Moving the anchors to the means cures cancellation, and beats repairing many rows.
         if doubtful.any() and moments.rows[doubtful].sum() * 64 + 100_000 > codes.rows:
             again = _add_up(one, codes, needs, _means(moments, groups, codes.size))
-            moments, doubtful, vanishing = _check(*again, groups)[0]
-        if vanishing.any() and _has_tiny(table, one, codes.rows):
+            moments, doubtful, vanishing = _check(again, groups)[0]
+        if vanishing.any() and _has_tiny(tables, one, codes.rows):
             doubtful |= vanishing
         if doubtful.any():
+            if len(sample.predictions) > 1:  # the others share the actual's arrays, so copy them
+                moments = moments[np.arange(len(groups))]
             moments[doubtful] = _merge_rows(one, codes, needs, groups[doubtful])
         results.append(moments)
     return groups, results
@@ -58,49 +62,41 @@ def accumulate(sample: Sample, codes: Codes, needs: Needs) -> tuple[np.ndarray, 
 
 def _add_up(
     sample: Sample, codes: Codes, needs: Needs, anchors: np.ndarray | None = None
-) -> tuple[Any, np.ndarray]:
-    """Run the loop. Give its table, and where the records of each slice of the rows start in it."""
-    table: Any
-    layout = needs, len(sample.predictions)
-    if not uses_numba(codes.rows):
-        table = numpy_loop.Table(codes.size, *layout, anchors)
-        for part in blocks(codes.rows, numpy_loop.BLOCK):
-            table.add(codes.read(part), sample.read(part))
-        return table, np.zeros(1, int)
+) -> list[Any]:
+    """Run the loop, and give a table of sums for each slice of the rows.
 
-    from pandas_fitstats.numeric import numba_loop
+    How the rows are sliced does not depend on how many threads run, and so neither do the bits.
+    """
+    with_numba = uses_numba(codes.rows)
+    loop = import_module(f"{__package__}.{'numba' if with_numba else 'numpy'}_loop")
+    read_codes = (with_numba and codes.unchecked) or codes.read
+    if codes.rows > 1 << 13:
+        np.empty(3 << 20)  # once it has freed this much, glibc reuses the blocks' temporaries
 
-    # Threads take slices of the groups or of the rows. Neither way depends on how many run.
-    if codes.size > _MANY_GROUPS:
-        shifts = np.zeros(1, int)
-        tasks = [(slice(0, codes.rows), own, 0) for own in shares(codes.size, thread_count())]
-    else:
-        affordable = min(codes.rows // max(numba_loop.BLOCK, 128 * codes.size), machine_threads())
-        count = 1 << max(affordable - 1, 1).bit_length()  # a power of two, to merge in halves
-        shifts = np.arange(count) * (codes.size + _GAP)
-        parts = zip(shares(codes.rows, count), shifts.tolist(), strict=True)
-        tasks = [(rows, slice(0, codes.size), shift) for rows, shift in parts]
-    if anchors is not None:
-        anchors = np.tile(np.pad(anchors, [(0, 0), (0, _GAP)]), len(shifts))
-    table = numba_loop.Table(len(shifts) * (codes.size + _GAP), *layout, anchors)
-    read_codes = codes.unchecked or codes.read
+    def new_table() -> Any:
+        return loop.Table(codes.size, needs, len(sample.predictions), anchors)
 
-    def run(task: tuple[slice, slice, int]) -> None:
-        rows, groups, shift = task
-        for part in blocks(rows.stop, numba_loop.BLOCK, rows.start):
-            table.add(read_codes(part), sample.read(part), groups, codes.size, shift)
+    def run(table: Any, rows: slice, *groups: slice) -> Any:
+        for part in blocks(rows.stop, table.block_length, rows.start):
+            table.add(read_codes(part), sample.read(part), *groups)
+        return table
 
-    in_threads(run, tasks)
-    return table, shifts
+    if with_numba and codes.size > _MANY_GROUPS:  # each thread takes some groups of one table
+        table = new_table()
+        in_threads(partial(run, table, slice(0, codes.rows)), shares(codes.size, thread_count()))
+        return [table]
+    terms = codes.rows * needs.width(len(sample.predictions))
+    affordable = min(terms // loop.TERMS_PER_THREAD, codes.rows // (32 * codes.size))
+    slices = shares(codes.rows, max(min(affordable, loop.MAX_THREADS, machine_threads()), 1))
+    return in_threads(lambda task: run(*task), [(new_table(), rows) for rows in slices])
 
 
-def _check(table: Any, shifts: np.ndarray, groups: np.ndarray) -> list[_Checked]:
+def _check(tables: list[Any], groups: np.ndarray) -> list[_Checked]:
     @np.errstate(all="ignore")
     def check(part: slice) -> list[_Checked]:
-        records = (shifts[:, None] + groups[part]).ravel()
-        return [_centre(sums, len(shifts)) for sums in table.sums(records)]
+        return list(map(_centre, zip(*(table.sums(groups[part]) for table in tables), strict=True)))
 
-    if len(groups) <= _MANY_GROUPS:
+    if len(groups) <= _MANY_GROUPS or len(tables) > 1:
         return check(slice(None))
 
     # Block by block into arrays made once: fresh memory costs more than the arithmetic.
@@ -112,26 +108,26 @@ def _check(table: Any, shifts: np.ndarray, groups: np.ndarray) -> list[_Checked]
             whole.moments[part], whole.doubtful[part], whole.vanishing[part] = block
 
     results = [_Checked(c.moments.map(like), *map(like, c[1:])) for c in check(slice(0, 1))]
-    scan(fill, len(groups), 1 << 13)
+    scan(fill, len(groups), 1 << 14)
     return results
 
 
-def _centre(sums: Sums, slices: int) -> _Checked:
+def _centre(slices: tuple[Sums, ...]) -> _Checked:
     """Centre the sums, merge the slices of the rows, and mark the groups that may be inexact."""
-
-    def over_slices(values: Any) -> np.ndarray:
-        return values.reshape(slices, -1).sum(axis=0) if slices > 1 else values
-
-    moments = sliced = Moments.of_sums(sums)
-    for _ in range(slices.bit_length() - 1):
-        moments = merge(moments[: len(moments) // 2], moments[len(moments) // 2 :])
-    squares = {name: sums.terms[name] for name in _SQUARES if name in sums.terms}
-    sound = np.isfinite(over_slices(sum(squares.values())))
-    for name in squares.keys() & {"syy", "spp"}:
-        excess = (squares[name] - getattr(sliced, name)) * (sums.chain / _CANCELLATION)
-        sound &= over_slices(excess) <= narrow(getattr(moments, name))
-    vanishing = np.logical_or.reduce([x < _VANISHING for x in squares.values()]) & (sums.n > 0)
-    return _Checked(moments, ~sound, over_slices(vanishing) > 0)
+    parts = [Moments.of_sums(sums) for sums in slices]
+    moments, names = reduce(merge, parts), [name for name in _SQUARES if name in slices[0].terms]
+    sound = np.isfinite(reduce(np.add, [sums.terms[name] for sums in slices for name in names]))
+    for name in {"syy", "spp"}.intersection(names):
+        excess = [
+            (x.terms[name] - getattr(m, name)) * x.chain for x, m in zip(slices, parts, strict=True)
+        ]
+        sound &= reduce(np.add, excess) / _CANCELLATION <= narrow(getattr(moments, name))
+    vanishing = [
+        (sums.terms[name] < _VANISHING) & (sums.n > _SQUARES[name])
+        for sums in slices
+        for name in names
+    ]
+    return _Checked(moments, ~sound, reduce(np.logical_or, vanishing))
 
 
 def _means(m: Moments, groups: np.ndarray, size: int) -> np.ndarray:
@@ -143,9 +139,9 @@ def _means(m: Moments, groups: np.ndarray, size: int) -> np.ndarray:
     return np.where(np.isfinite(means), means, 0)
 
 
-def _has_tiny(table: Any, sample: Sample, rows: int) -> bool:
-    if table.may_have_tiny is not None:
-        return bool(table.may_have_tiny)
+def _has_tiny(tables: list[Any], sample: Sample, rows: int) -> bool:
+    if tables[0].may_have_tiny is not None:
+        return any(table.may_have_tiny for table in tables)
 
     def look(part: slice) -> bool:
         return any(is_tiny(x).any() for x in sample.read(part).floats())

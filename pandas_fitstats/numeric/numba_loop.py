@@ -10,7 +10,7 @@ from numpy import (
     uint64,
 )  # an unsigned index spares Numba the test for a negative one
 
-from pandas_fitstats.numeric import terms
+from pandas_fitstats.numeric import engine, terms
 from pandas_fitstats.numeric.intrinsics import (
     bits,
     frozen,
@@ -24,13 +24,15 @@ from pandas_fitstats.numeric.intrinsics import (
 from pandas_fitstats.numeric.rows import Block, StrayCodeError
 from pandas_fitstats.numeric.terms import TERMS, Needs, Sums
 
-BLOCK = 1 << 17
+_BLOCK = 1 << 17
+TERMS_PER_THREAD = 1 << 19
+MAX_THREADS = engine.MAX_THREADS
 _BATCH = 128  # rows that stay in the first-level cache between the steps of the kernel
 _AHEAD = 3 * _BATCH
 _CHAIN = 64  # rows of a group between carries
 _CACHED = 1 << 16  # floats in a table that needs no prefetching
 
-_NONE_MISSING = frozen(np.zeros(BLOCK, bool))
+_NONE_MISSING = frozen(np.zeros(_BLOCK, bool))
 _NO_TERMS = (0.0,) * len(TERMS)
 
 # A float's size is its bits without the sign. Sizes order as magnitudes do, with NaN on top.
@@ -39,6 +41,7 @@ _NO_SIZE = ~uint64(0)
 
 row_terms, row_faults = inlined(terms.row_terms), inlined(terms.row_faults)
 is_usable, carry = inlined(terms.is_usable), inlined(terms.carry)
+product = inlined(terms.product)
 
 
 class _Record(NamedTuple):
@@ -56,6 +59,8 @@ class _Record(NamedTuple):
 
 class Table:
     """Running sums per group. Threads may share it if they add to different groups."""
+
+    block_length = _BLOCK
 
     def __init__(
         self, size: int, needs: Needs, predictions: int, anchors: np.ndarray | None
@@ -76,23 +81,21 @@ class Table:
         if anchors is not None:
             self.records[:, self.anchors_at] = anchors.T
 
-    def add(self, codes: np.ndarray, block: Block, groups: slice, size: int, shift: int) -> None:
-        """Add the rows of these groups, out of ``size``, to the records at code + shift."""
-        records, dtype = self.records[shift:].reshape(-1), np.result_type(*block.predictions)
+    def add(self, codes: np.ndarray, block: Block, groups: slice = slice(None)) -> None:
+        """Add the rows of these groups."""
+        records, dtype = self.records.reshape(-1), np.result_type(*block.predictions)
         tiny, infinite, stray = self.add_rows(
             frozen(codes),
             frozen(block.actual),
             tuple(frozen(p.astype(dtype, copy=False)) for p in block.predictions),
             frozen(block.actual if block.weights is None else block.weights),
             _NONE_MISSING if block.missing is None else frozen(block.missing),
-            groups.start,
-            groups.stop,
-            size,
+            *groups.indices(len(self.records))[:2],
             self.anchored,
             records,
             records.view(int64),
-            self.totals[shift:].reshape(-1),
-            self.faults[shift:],
+            self.totals.reshape(-1),
+            self.faults,
         )
         if stray:
             raise StrayCodeError
@@ -119,7 +122,7 @@ class Table:
 @cache
 def _compile(needs: Needs, models: int) -> Any:
     """Make the kernel. It reports if it met tiny values, infinite predictions or stray codes."""
-    weighted, with_predicted, with_errors = needs
+    weighted, spread, errors = needs
     n_at, anchors_at, width = _Record.of(needs, models)
     shared, own = needs.width(0), len(needs.own)
     add_all, add_own = vector_adder(needs.terms), vector_adder(needs.own)
@@ -154,7 +157,7 @@ def _compile(needs: Needs, models: int) -> Any:
     @kernel
     def add_rows(
         codes: Any, actual: Any, predictions: Any, weights: Any, missing: Any,
-        low: int, high: int, size: int, anchored: bool,
+        low: int, high: int, anchored: bool,
         records: Any, counts: Any, totals: Any, faults: Any,
     ) -> tuple[bool, bool, bool]:  # fmt: skip
         gone, usable = stack(_BATCH, uint32), stack(_BATCH, uint32)
@@ -177,7 +180,7 @@ def _compile(needs: Needs, models: int) -> Any:
                     signs |= bits(w) | (bits(w) - uint64(1))  # the top bit is set unless w > 0
                 gaps |= missing[uint64(start + j)]
                 usable[uint64(j)], kept[uint64(j)] = (code >= low) & (code < high), start + j
-            stray |= bool(first < 0 or last >= size)
+            stray |= bool(first < 0 or last >= len(faults))
             if last < low or first >= high:
                 continue
             for model in range(1, models):
@@ -230,7 +233,7 @@ def _compile(needs: Needs, models: int) -> Any:
                         w = w if weighted else np.float64(usable[uint64(j)])
                         if not usable[uint64(j)]:
                             y = p = w = 0.0
-                        sums = plus(sums, row_terms(y, p, w, y0, p0, with_predicted, with_errors))
+                        sums = plus(sums, row_terms(y, p, w, y0, p0, spread, errors, product))
                     add(records, at, model, sums)
                 counts[uint64(at + n_at)] += n_kept
                 carry_over(records, totals, first)
@@ -264,7 +267,7 @@ def _compile(needs: Needs, models: int) -> Any:
                 for model in range(models):
                     p = np.float64(predictions[model][uint64(i)])
                     p0 = records[uint64(at + anchors_at + 1 + model)]
-                    add(records, at, model, row_terms(y, p, w, y0, p0, with_predicted, with_errors))
+                    add(records, at, model, row_terms(y, p, w, y0, p0, spread, errors, product))
         return tiny, infinite, stray
 
     return add_rows

@@ -52,17 +52,17 @@ class Block(NamedTuple):
     def without(self, missing: np.ndarray | None) -> Block:
         return self._replace(missing=_union([self.missing, missing]))
 
-    def floats(self) -> list[np.ndarray]:
-        """Give the actual, the first prediction, the weights and any other predictions as float64.
+    def floats(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give the actual, the first prediction and the weights as float64.
 
-        A row that misses any value has a NaN among the first three.
+        A row that misses any value has a NaN among these.
         """
-        y, p, *others = (x.astype(float, copy=False) for x in (self.actual, *self.predictions))
-        missing = _union([self.missing, *map(np.isnan, others)])
+        y, p = self.actual.astype(float, copy=False), self.predictions[0].astype(float, copy=False)
+        missing = _union([self.missing, *map(np.isnan, self.predictions[1:])])
         if missing is not None and missing.any():
             y = np.where(missing, np.nan, y)
         w = np.ones(len(y)) if self.weights is None else self.weights.astype(float, copy=False)
-        return [y, p, w, *others]
+        return y, p, w
 
 
 class Sample(NamedTuple):

@@ -13,22 +13,29 @@ TINY = 2.0**-200
 TERMS = ("weight", "weight_squares", "sy", "syy", "sse", "sp", "spp", "syp", "error", "abs_error")
 
 
-def row_terms(y: Any, p: Any, w: Any, y0: Any, p0: Any, predicted: bool, errors: bool) -> Any:
+def row_terms(
+    y: Any, p: Any, w: Any, y0: Any, p0: Any, predicted: bool, errors: bool, times: Any
+) -> Any:
     """Give the TERMS of actual y, prediction p and weight w, about the anchors y0 and p0.
 
     An anchor is a value near the group's mean, so offsets cancel before anything is squared,
-    and a constant gives exact zeros.
+    and a constant gives exact zeros. Each term's last product is left to ``times``, so that
+    the NumPy loop can put it off, or make it part of the sum.
     """
     dy, e = y - y0, p - y
     wy, we = w * dy, w * e
-    wp = spp = syp = abs_error = 0.0
+    dp = wp = abs_error = 0.0
     if predicted:
         dp = p - p0
         wp = w * dp
-        spp, syp = wp * dp, wy * dp
     if errors:
         abs_error = abs(we)
-    return w, w * w, wy, wy * dy, we * e, wp, spp, syp, we, abs_error
+    syy, spp, syp = times(wy, dy), times(wp, dp), times(wy, dp)
+    return w, times(w, w), wy, syy, times(we, e), wp, spp, syp, we, abs_error
+
+
+def product(a: Any, b: Any) -> Any:
+    return a * b
 
 
 def is_usable(y: Any, p: Any, w: Any) -> Any:

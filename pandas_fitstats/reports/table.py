@@ -70,7 +70,9 @@ def table(result: pd.DataFrame, request: Request) -> Styler:
 
 
 def _index(words: Wording, groups: np.ndarray) -> pd.Index:
-    names = [escape(name) for name in words.key_names()]  # a Styler does not escape these
+    names = [
+        escape(name, quote=False) for name in words.key_names()
+    ]  # a Styler does not escape these
     texts = words.key_texts(groups)
     if len(names) > 1:
         return pd.MultiIndex.from_tuples(texts, names=names)
