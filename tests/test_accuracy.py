@@ -109,3 +109,19 @@ def test_an_odd_weight_late_in_a_long_run(odd):
     frame.loc[::7, "p"] = np.nan
     frame.loc[1401, "w"] = odd
     assert_exact(frame.fit.summary("y", "p", weights="w", **EVERYTHING), frame)
+
+
+def test_groups_that_the_first_rows_misrepresent_or_lack():
+    """From two million rows on, anchors come from the first rows."""
+    rng, rows = np.random.default_rng(4), 2_200_000
+    frame = pd.DataFrame({"y": rng.normal(size=rows), "p": rng.normal(size=rows), "w": 1.0, "g": 0})
+    for g, (head, late) in enumerate([(None, 1e9), (1e12, 0.1), (0.7, 0.7), (np.nan, 3e5)], 1):
+        own = [g, *range(rows - 20 * g, rows - 20 * g + 20)][head is None :]
+        frame.loc[own, "g"] = g
+        frame.loc[own, "y"] = late + frame.loc[own, "y"] * (g != 3)
+        if head is not None:
+            frame.loc[g, ["y", "w"]] = head, 1e-30
+    frame.loc[9, ["g", "y"]] = 5, np.nan
+    result = frame.fit.summary("y", "p", by="g", weights="w", totals=True, **EVERYTHING)
+    assert_groups_exact(result[result["g"] > 0], frame[frame["g"] > 0])
+    assert pd.isna(result["reason"].iloc[-1])

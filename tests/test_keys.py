@@ -70,6 +70,10 @@ KEYS = {
     "float32": column(floats, "float32"),
     "Float64": column(st.sampled_from([0.0, 2.5, None]), "Float64"),
     "object": column(texts | st.none(), object),
+    "unshared strings": column(
+        texts | st.text("aé", max_size=9) | st.sampled_from([None, np.nan]), object
+    ).map(lambda x: pd.Series([v if pd.isna(v) else f"{v}!"[:-1] for v in x], dtype=object)),
+    "unshared dates": column(times, "datetime64[s]").map(lambda x: x.dt.date),
     "mixed objects": column(st.sampled_from([1, 2, "a", "b"]), object),
     "string[python]": column(texts | st.none(), "string[python]"),
     "category": column(st.sampled_from(["b", "a", "z", None]), pd.CategoricalDtype(list("zcba"))),
@@ -101,7 +105,11 @@ def test_one_key_sliced_and_in_chunks(kind, data, options, start, chunks):
 
 
 @given(
-    st.lists(st.one_of(*(KEYS[k] for k in KEYS if k != "mixed objects")), min_size=2, max_size=3),
+    st.lists(
+        st.one_of(*(KEYS[k] for k in KEYS if k not in ("mixed objects", "unshared strings"))),
+        min_size=2,
+        max_size=3,
+    ),
     flags,
 )
 def test_several_keys(keys, options):
@@ -193,3 +201,11 @@ def test_one_key_of_enough_rows_for_threads(kind, data):
     key = data.draw((KEYS | ARROW_KEYS)[kind])
     parts = [key.take(np.arange(40_000) % length) for length in (3, 20, 7)]
     assert_like_groupby(pd.concat(parts, ignore_index=True).to_frame("k"), "k")
+
+
+def test_strings_that_are_not_valid_unicode():
+    keys = pd.Series(
+        [f"{start}x" for start in ["a", "\ud800", "a", "a", "\ud800"] * 2], dtype=object
+    )
+    result = pd.DataFrame({"y": range(10)}).fit.rmse("y", "y", by=keys)
+    assert (result["key"].tolist(), result["n"].tolist()) == (["ax", "\ud800x"], [6, 4])

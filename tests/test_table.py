@@ -79,3 +79,9 @@ def test_an_empty_frame(sales):
         in sales[:0].fit.table("y", ["p", "q"], by=["region", "store"], totals=True).to_html()
     )
     assert sales[:0].fit.table("y", "p").data.loc["All rows", "R²"] == "no rows"
+
+
+def test_a_table_too_large_to_show_is_refused():
+    frame = pd.DataFrame({"y": range(40_000)})
+    with pytest.raises(ValueError, match="120,000 values, and the limit is 100,000"):
+        frame.fit.table("y", "y", by="y")

@@ -6,6 +6,7 @@ each lot, so it alone decides which values are equal, missing or first in order.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -127,13 +128,15 @@ def _keys(array: Any) -> _Keys | None:
     """Find bytes that are equal only where the values are, if the array has such."""
     chunked = buffers.arrow_of(array)
     if chunked is not None and str(chunked.type) in _OFFSETS:
-        return lambda rows: map(_strings, filter(len, chunked[rows].chunks))
+        return lambda rows: map(_arrow_strings, filter(len, chunked[rows].chunks))
     if isinstance(
         array, pd.arrays.DatetimeArray | pd.arrays.TimedeltaArray | pd.arrays.PeriodArray
     ):
         array = array.view("int64")
     elif _has_objects(array):
-        array = _addresses(array)
+        if (addresses := _addresses(array)) is None:
+            return partial(_python_strings, np.asarray(array))
+        array = addresses
     read = buffers.numbers(array)
     if read is None or read(slice(0, 1))[0].itemsize > 8:
         return None
@@ -159,10 +162,24 @@ def _addresses(array: Any) -> np.ndarray | None:
     return addresses if shared else None
 
 
-def _strings(chunk: Any) -> tuple[int, Any, np.ndarray | None]:
+def _python_strings(objects: np.ndarray, rows: slice) -> Iterator[tuple[int, Any, np.ndarray]]:
+    from pandas_fitstats.numeric.hashing import CollisionError, python_strings
+
+    block = np.ascontiguousarray(objects[rows])
+    strings, others = python_strings(np.frombuffer(block, np.uintp))
+    if not pd.isna(block[others]).all():
+        raise CollisionError
+    yield len(block), strings, others
+
+
+def _arrow_strings(chunk: Any) -> tuple[int, Any, np.ndarray | None]:
     from pandas_fitstats.numeric.hashing import Strings
 
     _, offsets, data = chunk.buffers()
     own = np.frombuffer(offsets, _OFFSETS[str(chunk.type)], chunk.offset + len(chunk) + 1)
     place = (0, 0) if data is None else (data.address, data.size)
-    return len(chunk), Strings(own[chunk.offset :], *place), buffers.arrow_nulls(chunk)
+    return (
+        len(chunk),
+        Strings(own[chunk.offset : -1], own[chunk.offset + 1 :], *place),
+        buffers.arrow_nulls(chunk),
+    )

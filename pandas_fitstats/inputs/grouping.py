@@ -1,6 +1,7 @@
 """Several keys as one code per row, small enough to index a table of sums."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,9 +23,8 @@ class Grouping(NamedTuple):
 
 def group(keys: Sequence[Codes], rows: int) -> Grouping:
     if not keys:
-        return Grouping(
-            Codes(rows, 1, lambda part: np.zeros(part.stop - part.start, "i1")), lambda c: []
-        )
+        zeros = lru_cache(lambda length: np.zeros(length, np.int8))
+        return Grouping(Codes(rows, 1, lambda part: zeros(part.stop - part.start)), lambda c: [])
     grouping, *others = (Grouping(codes, lambda codes: [codes]) for codes in keys)
     for other in others:
         grouping = _product(grouping, other)

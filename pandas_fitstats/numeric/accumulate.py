@@ -27,7 +27,8 @@ _CANCELLATION = 4096
 _VANISHING = 2.0**-800  # a sum below this may have lost terms to underflow
 # The sums of squares, and up to how many rows each is zero by nature.
 _SQUARES = {"syy": 1, "spp": 1, "sse": 0, "weight_squares": 0}
-_MANY_GROUPS = 1 << 15  # from here, a table per thread costs more than it saves
+_MANY_GROUPS = 1 << 17  # from here, a table per thread costs more than it saves
+_GROUP_BLOCK = 1 << 14
 
 
 class _Checked(NamedTuple):
@@ -38,7 +39,7 @@ class _Checked(NamedTuple):
 
 def accumulate(sample: Sample, codes: Codes, needs: Needs) -> tuple[np.ndarray, list[Moments]]:
     """Give the codes that have rows, and for each prediction their moments."""
-    tables = _add_up(sample, codes, needs)
+    tables = _add_up(sample, codes, needs, _pilot(sample, codes, needs))
     groups = np.flatnonzero(reduce(np.logical_or, [table.occupied() for table in tables]))
     if any(table.has_infinite_prediction for table in tables):
         # Its row is still usable for the other predictions, so they cannot share a pass.
@@ -48,7 +49,7 @@ def accumulate(sample: Sample, codes: Codes, needs: Needs) -> tuple[np.ndarray, 
         moments, doubtful, vanishing = checked
         # Moving the anchors to the means cures cancellation, and beats repairing many rows.
         if doubtful.any() and moments.rows[doubtful].sum() * 64 + 100_000 > codes.rows:
-            again = _add_up(one, codes, needs, _means(moments, groups, codes.size))
+            again = _add_up(one, codes, needs, _means([moments], groups, codes.size))
             moments, doubtful, vanishing = _check(again, groups)[0]
         if vanishing.any() and _has_tiny(tables, one, codes.rows):
             doubtful |= vanishing
@@ -58,6 +59,18 @@ def accumulate(sample: Sample, codes: Codes, needs: Needs) -> tuple[np.ndarray, 
             moments[doubtful] = _merge_rows(one, codes, needs, groups[doubtful])
         results.append(moments)
     return groups, results
+
+
+def _pilot(sample: Sample, codes: Codes, needs: Needs) -> np.ndarray | None:
+    """Anchor large groups on the means of their first rows, since any one row may be an outlier."""
+    head = max(16 * codes.size, 256)
+    if codes.rows < max(128 * head, 1 << 21):
+        return None
+    if weights := sample.weights:  # only their signs, so that no heavy outlier drags a mean away
+        sample = sample._replace(weights=lambda rows: (np.sign(weights(rows)[0]), weights(rows)[1]))
+    groups = np.arange(codes.size)
+    checked = _check(_add_up(sample, codes._replace(rows=head), needs), groups)
+    return _means([one.moments for one in checked], groups, codes.size)
 
 
 def _add_up(
@@ -81,13 +94,14 @@ def _add_up(
             table.add(read_codes(part), sample.read(part), *groups)
         return table
 
-    if with_numba and codes.size > _MANY_GROUPS:  # each thread takes some groups of one table
-        table = new_table()
+    terms = codes.rows * needs.width(len(sample.predictions))
+    threads = max(min(terms // loop.TERMS_PER_THREAD, loop.MAX_THREADS, machine_threads()), 1)
+    tables = max(min(threads, codes.rows // (32 * codes.size)), 1)
+    if with_numba and (codes.size > _MANY_GROUPS or tables == 1 < threads):
+        table = new_table()  # each thread takes some groups of one table
         in_threads(partial(run, table, slice(0, codes.rows)), shares(codes.size, thread_count()))
         return [table]
-    terms = codes.rows * needs.width(len(sample.predictions))
-    affordable = min(terms // loop.TERMS_PER_THREAD, codes.rows // (32 * codes.size))
-    slices = shares(codes.rows, max(min(affordable, loop.MAX_THREADS, machine_threads()), 1))
+    slices = shares(codes.rows, tables)
     return in_threads(lambda task: run(*task), [(new_table(), rows) for rows in slices])
 
 
@@ -96,7 +110,7 @@ def _check(tables: list[Any], groups: np.ndarray) -> list[_Checked]:
     def check(part: slice) -> list[_Checked]:
         return list(map(_centre, zip(*(table.sums(groups[part]) for table in tables), strict=True)))
 
-    if len(groups) <= _MANY_GROUPS or len(tables) > 1:
+    if len(groups) <= 2 * _GROUP_BLOCK or len(tables) > 1:
         return check(slice(None))
 
     # Block by block into arrays made once: fresh memory costs more than the arithmetic.
@@ -108,7 +122,7 @@ def _check(tables: list[Any], groups: np.ndarray) -> list[_Checked]:
             whole.moments[part], whole.doubtful[part], whole.vanishing[part] = block
 
     results = [_Checked(c.moments.map(like), *map(like, c[1:])) for c in check(slice(0, 1))]
-    scan(fill, len(groups), 1 << 14)
+    scan(fill, len(groups), _GROUP_BLOCK)
     return results
 
 
@@ -130,13 +144,16 @@ def _centre(slices: tuple[Sums, ...]) -> _Checked:
     return _Checked(moments, ~sound, reduce(np.logical_or, vanishing))
 
 
-def _means(m: Moments, groups: np.ndarray, size: int) -> np.ndarray:
-    means = np.zeros((2, size))
-    with np.errstate(all="ignore"):
-        means[0, groups] = narrow(m.actual_anchor + m.actual_offset)
-        if m.spp is not None:
-            means[1, groups] = narrow(m.predicted_anchor + m.predicted_offset)
-    return np.where(np.isfinite(means), means, 0)
+@np.errstate(all="ignore")
+def _means(predictions: list[Moments], groups: np.ndarray, size: int) -> np.ndarray:
+    """Give anchors for the loop. One that is NaN is taken from a row."""
+    actual = predictions[0]
+    found = [actual.actual_anchor + actual.actual_offset]
+    found += [m.predicted_anchor + m.predicted_offset for m in predictions if m.spp is not None]
+    means = np.zeros((1 + len(predictions), size))
+    means[: len(found), groups] = list(map(narrow, found))
+    means[0, groups[actual.n == 0]] = np.nan
+    return np.where(np.isfinite(means).all(axis=0), means, np.nan)
 
 
 def _has_tiny(tables: list[Any], sample: Sample, rows: int) -> bool:

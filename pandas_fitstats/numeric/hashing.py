@@ -1,9 +1,11 @@
 """Numbering the distinct keys of many rows, with Numba. A key is a 64-bit word or a string."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import int64, uint8, uint64
+from numba import types
+from numpy import int64, uint8, uint32, uint64
 
 from pandas_fitstats.numeric.intrinsics import (
     differ,
@@ -13,6 +15,7 @@ from pandas_fitstats.numeric.intrinsics import (
     load,
     prefetch,
     prefetch_address,
+    stack,
 )
 
 BLOCK = 1 << 16
@@ -22,17 +25,25 @@ _AHEAD = 32
 _CACHED = 1 << 13  # keys whose slots need no prefetching
 _NONE_MISSING = frozen(np.zeros(BLOCK, bool))
 
+# From CPython's stable interface. An object's header ends with the address of its type.
+_TYPE_AT = object.__basicsize__ - 8
+_as_utf8 = types.ExternalFunction(
+    "PyUnicode_AsUTF8AndSize", types.int64(types.uint64, types.CPointer(types.int64))
+)
+_clear_error = types.ExternalFunction("PyErr_Clear", types.void())
+
 
 class Strings(NamedTuple):
-    """Strings laid out as in Arrow: number i is the bytes from offsets[i] to offsets[i + 1]."""
+    """Number i is the bytes from ``address + starts[i]`` up to ``address + stops[i]``."""
 
-    offsets: np.ndarray
-    address: int
-    size: int
+    starts: np.ndarray
+    stops: np.ndarray
+    address: int = 0
+    size: int = 0  # of the buffer that holds them all, if there is one
 
 
 class CollisionError(Exception):
-    """Two different strings have the same hash."""
+    """Two different keys would get the same number."""
 
 
 class Numbering:
@@ -56,8 +67,8 @@ class Numbering:
         new = np.empty(len(out), np.int64)
         hashed = False
         if isinstance(keys, Strings):
-            offsets, words = frozen(keys.offsets), np.empty(len(out), uint64)
-            hashed = _fingerprint(offsets, keys.address, keys.size, self.whole, words)
+            bounds, words = (frozen(keys.starts), frozen(keys.stops)), np.empty(len(out), uint64)
+            hashed = _fingerprint(*bounds, keys.address, keys.size, self.whole, words)
         else:
             words = keys
         found = _number(frozen(words), missing, self.slots, self.count, out, new)
@@ -65,7 +76,7 @@ class Numbering:
         if hashed:
             if len(self.originals) < 2 * self.count:
                 self.originals = np.pad(self.originals, (0, 2 * self.count))
-            if not _same_as_originals(offsets, keys[1], missing, out, self.originals):
+            if not _same_as_originals(*bounds, keys[2], missing, out, self.originals):
                 raise CollisionError
         return new[:found].copy()
 
@@ -119,11 +130,11 @@ def _number(words: Any, missing: Any, slots: Any, count: int, out: Any, new: Any
 
 
 @kernel
-def _fingerprint(offsets: Any, address: int, size: int, whole: bool, words: Any) -> bool:
+def _fingerprint(starts: Any, stops: Any, address: int, size: int, whole: bool, words: Any) -> bool:
     """Pack a string of up to seven bytes into a word, or hash a longer one. Say if any was long."""
     hashed = False
     for i in range(len(words)):
-        start, stop = int64(offsets[i]), int64(offsets[uint64(i + 1)])
+        start, stop = int64(starts[i]), int64(stops[i])
         length = uint64(stop - start)
         if length >= 8:
             word, hashed = (load(address + stop - 8, uint64) + length) * _MIX, True
@@ -135,21 +146,31 @@ def _fingerprint(offsets: Any, address: int, size: int, whole: bool, words: Any)
             bytes_ = load(address + start, uint64) & ((uint64(1) << uint64(8) * length) - uint64(1))
             words[i] = bytes_ | (length << uint64(56))
         else:  # a whole word would reach past the buffer
-            words[i] = length << uint64(56)
-            for k in range(stop - start):
-                words[i] |= load(address + start + k, uint8) << uint64(8 * k)
+            word, last = length << uint64(56), stop - start - 1
+            if length >= 4:
+                word |= load(address + start, uint32)
+                word |= load(address + stop - 4, uint32) << uint64(8 * (last - 3))
+            elif length:
+                for k in (0, last // 2, last):
+                    word |= load(address + start + k, uint8) << uint64(8 * k)
+            words[i] = word
     return hashed
 
 
 @kernel
 def _same_as_originals(
-    offsets: Any, address: int, missing: Any, numbers: Any, originals: Any
+    starts: Any, stops: Any, address: int, missing: Any, numbers: Any, originals: Any
 ) -> bool:
     """Compare each long string with the first of its number, kept as an address and a length."""
-    block = int64(offsets[len(numbers)] - offsets[0])
+    block = int64(stops[len(numbers) - 1] - starts[0])
     for i in range(len(numbers)):
-        own, length = address + int64(offsets[i]), int64(offsets[uint64(i + 1)] - offsets[i])
+        own, length = address + int64(starts[i]), int64(stops[i] - starts[i])
         prefetch_address(own + block)  # the next block arrives while this one is compared
+        if len(originals) > 2 * _CACHED and i + _AHEAD < len(numbers):
+            prefetch(originals, 2 * numbers[uint64(i + _AHEAD)])
+            soon = originals[uint64(2 * numbers[uint64(i + _AHEAD // 2)])]
+            prefetch_address(soon)
+            prefetch_address(soon + length)
         if length < 8 or missing[i]:
             continue
         at = uint64(2) * uint64(numbers[i])
@@ -169,6 +190,27 @@ def _same_as_originals(
         if differ(own, other, 16):
             return False
     return True
+
+
+def python_strings(objects: np.ndarray) -> tuple[Strings, np.ndarray]:
+    """Find the UTF-8 of the objects at these addresses, and mark those that have none."""
+    starts, stops = np.empty((2, len(objects)), int64)
+    _find_utf8(frozen(objects), id(str), starts, stops)
+    return Strings(starts, stops), starts == 0
+
+
+@partial(kernel, nogil=False)
+def _find_utf8(objects: Any, str_type: int, starts: Any, stops: Any) -> None:
+    length = stack(1, int64)
+    for i in range(len(objects)):
+        if i + _AHEAD < len(objects):
+            prefetch_address(objects[uint64(i + _AHEAD)] + uint64(_TYPE_AT + 24))
+        start = 0
+        if load(objects[i] + uint64(_TYPE_AT), uint64) == str_type:
+            start = _as_utf8(objects[i], length)
+            if not start:  # a lone surrogate
+                _clear_error()
+        starts[i], stops[i] = start, start + length[0] if start else 0
 
 
 @kernel

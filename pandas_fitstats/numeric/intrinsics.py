@@ -13,9 +13,9 @@ _I32 = ir.IntType(32)
 _BYTES = ir.IntType(8).as_pointer()
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], nogil: bool = True) -> Any:
     """Compile on first call. A kernel frees the GIL and allocates nothing."""
-    return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(function)
+    return numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

@@ -24,7 +24,7 @@ from pandas_fitstats.numeric.intrinsics import (
 from pandas_fitstats.numeric.rows import Block, StrayCodeError
 from pandas_fitstats.numeric.terms import TERMS, Needs, Sums
 
-_BLOCK = 1 << 17
+_BLOCK = 1 << 18
 TERMS_PER_THREAD = 1 << 19
 MAX_THREADS = engine.MAX_THREADS
 _BATCH = 128  # rows that stay in the first-level cache between the steps of the kernel
@@ -110,6 +110,8 @@ class Table:
         if n.max(initial=0) >= _CHAIN:
             columns[: self.counts_at.start] += self.totals.take(groups, axis=0).T
         faults, chain = self.faults[groups], np.minimum(n, _CHAIN) + 8
+        if self.anchored:
+            anchors[np.isnan(anchors)] = 0
         return [
             Sums(self.needs.named(columns, i), (anchors[0], own), n, dropped, faults, chain)
             for i, own in enumerate(anchors[1:])
@@ -257,7 +259,7 @@ def _compile(needs: Needs, models: int) -> Any:
                 if n & (_CHAIN - 1) == 0:
                     if n:
                         carry_over(records, totals, group)
-                    elif not anchored:
+                    elif not anchored or np.isnan(records[uint64(at + anchors_at)]):
                         records[uint64(at + anchors_at)] = actual[uint64(i)]
                         for model in range(models):
                             p = np.float64(predictions[model][uint64(i)])

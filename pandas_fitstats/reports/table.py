@@ -11,6 +11,8 @@ from pandas_fitstats.numeric.reasons import REASONS
 from pandas_fitstats.reports.wording import Wording, in_words
 from pandas_fitstats.request import Request
 
+_MOST_VALUES = 100_000  # with its counts, a larger table is one that pandas would cut short
+
 # Greys are translucent, so that they suit light and dark pages.
 _LINE = "1px solid rgba(128, 128, 128, 0.6)"
 _TOTAL = "background-color: rgba(128, 128, 128, 0.16);"
@@ -30,6 +32,11 @@ _STYLES = {
 
 
 def table(result: pd.DataFrame, request: Request) -> Styler:
+    if len(result) > _MOST_VALUES:
+        raise ValueError(
+            f"The table would hold {len(result):,} values, and the limit is {_MOST_VALUES:,}. "
+            "Use fewer groups, or summary."
+        )
     words = Wording(result, request)
     groups, models = np.arange(len(words.values)), words.model_names()
     cells: dict[tuple[str, str], Any] = {}

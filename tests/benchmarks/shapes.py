@@ -37,6 +37,7 @@ GRID = {
             "Arrow UUIDs",
             "Python text",
             "Python UUIDs",
+            "unshared Python text",
             "dates",
             "daily Grouper",
             "two keys",
@@ -68,7 +69,6 @@ MIXED = {
     "200,000 texts": Shape(200_000, "Arrow text"),
     "50,000 sorted pairs, Int64": Shape(50_000, "two keys", "sorted", "Int64", 0.1),
     "text and date, two models": Shape(20_000, "text and date", models=2),
-    "unshared Python text": Shape(key="unshared Python text"),
 }
 
 
