@@ -121,7 +121,7 @@ def test_groups_that_the_first_rows_misrepresent_or_lack():
         frame.loc[own, "y"] = late + frame.loc[own, "y"] * (g != 3)
         if head is not None:
             frame.loc[g, ["y", "w"]] = head, 1e-30
-    frame.loc[9, ["g", "y"]] = 5, np.nan
+    frame.loc[9, ["g", "y"]] = 20, np.nan
     result = frame.fit.summary("y", "p", by="g", weights="w", totals=True, **EVERYTHING)
     assert_groups_exact(result[result["g"] > 0], frame[frame["g"] > 0])
     assert pd.isna(result["reason"].iloc[-1])

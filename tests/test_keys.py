@@ -209,3 +209,16 @@ def test_strings_that_are_not_valid_unicode():
     )
     result = pd.DataFrame({"y": range(10)}).fit.rmse("y", "y", by=keys)
     assert (result["key"].tolist(), result["n"].tolist()) == (["ax", "\ud800x"], [6, 4])
+
+
+@pytest.mark.parametrize(
+    "dtype", [object, "string[python]", pytest.param("string[pyarrow]", marks=needs_arrow)]
+)
+@pytest.mark.parametrize(
+    "rare", ["short", None, "x" * 8 + "a" + "x" * 8, "new", "x" * 8 + "b" + "x" * 8]
+)
+def test_a_key_that_a_sample_would_miss(dtype, rare):
+    common = np.array(["short", "", None, "x" * 8 + "a" + "x" * 8], object)
+    keys = common[np.random.default_rng(0).integers(0, 4, 300_000)]
+    keys[200_000] = rare
+    assert_like_groupby(pd.Series(keys, dtype=dtype).to_frame("k"), "k", sort=False)

@@ -1,4 +1,4 @@
-"""Reading the memory of NumPy, nullable and Arrow arrays block by block, without copying it."""
+"""Reading the memory of NumPy, nullable, Arrow and object arrays without copying it."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import pandas as pd
 
 from pandas_fitstats.numeric.rows import Column
 
+_SAMPLE = 4096
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
@@ -20,6 +21,27 @@ def plain(values: pd.Series | pd.Index) -> Any:
 def arrow_of(array: Any) -> Any:
     """Give the pyarrow.ChunkedArray behind an array, if there is one."""
     return array.__arrow_array__() if isinstance(array, pd.arrays.ArrowExtensionArray) else None
+
+
+def arrow_strings(array: Any) -> Any:
+    """Give the pyarrow.ChunkedArray of strings or bytes behind an array, if there is one."""
+    chunked = arrow_of(array)
+    kind = None if chunked is None else str(chunked.type).removeprefix("large_")
+    return chunked if kind in ("string", "binary") else None
+
+
+def has_objects(array: Any) -> bool:
+    return isinstance(array, pd.arrays.StringArray) or array.dtype == object
+
+
+def shared_addresses(array: Any) -> np.ndarray | None:
+    """Give the addresses of Python objects if rows share them, as after read_csv or a merge."""
+    if not has_objects(array):
+        return None
+    objects = np.ascontiguousarray(array)
+    addresses = np.frombuffer(objects, np.uintp)
+    shared = len(pd.unique(addresses[:_SAMPLE])) <= 1.1 * len(pd.unique(objects[:_SAMPLE]))
+    return addresses if shared else None
 
 
 def numbers(array: Any) -> Column | None:

@@ -1,6 +1,7 @@
 """One key's values as integer codes, in sorted order with the missing value last."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from pandas_fitstats.inputs import buffers
 from pandas_fitstats.inputs.distinct import distinct
-from pandas_fitstats.numeric.engine import scan
+from pandas_fitstats.numeric.engine import scan, uses_numba
 from pandas_fitstats.numeric.rows import Codes, Column, StrayCodeError
 
 _SAMPLE = 2048
@@ -24,20 +25,22 @@ class Encoding(NamedTuple):
 def encode(array: Any, guess: bool = False) -> Encoding:
     """Use category codes and dense integers as they are, and number any other values.
 
-    With ``guess``, the range of integers may come from a sample, which saves a pass over them.
-    Reading the codes then raises StrayCodeError if it was wrong.
+    With ``guess``, the range of integers or the set of values may come from a sample, which
+    saves a pass. Reading the codes then raises StrayCodeError if it was wrong.
     """
     if isinstance(array, pd.Categorical):
-        return _with_missing(
-            array.codes,
-            len(array.categories),
-            lambda codes: pd.Categorical.from_codes(codes, dtype=array.dtype, validate=False),  # type: ignore[arg-type]
-        )
+        labels = partial(pd.Categorical.from_codes, dtype=array.dtype, validate=False)  # type: ignore[arg-type]
+        return _stored(array.codes, len(array.categories), labels)
     read = buffers.numbers(array) if array.dtype.kind in "biu" and len(array) else None
     if read and (dense := _dense_integers(array, read, guess)):
         return dense
+    if guess and len(array) >= _GUESS_FROM_ROWS and uses_numba(len(array)):
+        from pandas_fitstats.inputs.hashed import number_by_sample
+
+        if sampled := number_by_sample(array):
+            return _with_missing(len(array), sampled[0], len(sampled[1]), partial(take, sampled[1]))
     codes, uniques = distinct(array)
-    return _with_missing(codes, len(uniques), lambda codes: take(uniques, codes))
+    return _stored(codes, len(uniques), partial(take, uniques))
 
 
 def take(array: Any, index: np.ndarray) -> Any:
@@ -47,7 +50,16 @@ def take(array: Any, index: np.ndarray) -> Any:
     return array.take(index)
 
 
-def _with_missing(codes: np.ndarray, count: int, labels: Callable[[np.ndarray], Any]) -> Encoding:
+def _with_missing(
+    rows: int, read: Callable[[slice], np.ndarray], count: int, labels: Callable[[np.ndarray], Any]
+) -> Encoding:
+    """Encode ``count`` values and then the missing one, which ``labels`` knows as -1."""
+    return Encoding(
+        Codes(rows, count + 1, read), lambda c: labels(np.where(c == count, -1, c)), count
+    )
+
+
+def _stored(codes: np.ndarray, count: int, labels: Callable[[np.ndarray], Any]) -> Encoding:
     """Move the code -1 to the end: read as unsigned, it is the largest."""
     unsigned = codes.view(codes.dtype.str.replace("i", "u"))
 
@@ -59,9 +71,7 @@ def _with_missing(codes: np.ndarray, count: int, labels: Callable[[np.ndarray], 
             else np.minimum(unsigned[rows], count).view(codes.dtype)
         )
 
-    return Encoding(
-        Codes(len(codes), count + 1, read), lambda c: labels(np.where(c == count, -1, c)), count
-    )
+    return _with_missing(len(codes), read, count, labels)
 
 
 def _dense_integers(array: Any, read: Column, guess: bool) -> Encoding | None:

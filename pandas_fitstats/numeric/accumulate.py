@@ -19,7 +19,7 @@ from pandas_fitstats.numeric.moments import Moments, RowMoments, merge
 from pandas_fitstats.numeric.pooling import Ranges, pool
 from pandas_fitstats.numeric.rows import Block, Codes, Sample
 from pandas_fitstats.numeric.terms import Needs, Sums, is_tiny
-from pandas_fitstats.numeric.wide import narrow
+from pandas_fitstats.numeric.wide import narrow, quiet
 
 # Centring a sum of squares subtracts an excess, whose rounding error is at worst
 # excess * chain * 1.5e-16. This bound on excess * chain / result keeps it below 1e-12.
@@ -63,8 +63,8 @@ def accumulate(sample: Sample, codes: Codes, needs: Needs) -> tuple[np.ndarray, 
 
 def _pilot(sample: Sample, codes: Codes, needs: Needs) -> np.ndarray | None:
     """Anchor large groups on the means of their first rows, since any one row may be an outlier."""
-    head = max(16 * codes.size, 256)
-    if codes.rows < max(128 * head, 1 << 21):
+    head = 16 * codes.size
+    if codes.size < 16 or codes.rows < max(128 * head, 1 << 21):
         return None
     if weights := sample.weights:  # only their signs, so that no heavy outlier drags a mean away
         sample = sample._replace(weights=lambda rows: (np.sign(weights(rows)[0]), weights(rows)[1]))
@@ -106,7 +106,7 @@ def _add_up(
 
 
 def _check(tables: list[Any], groups: np.ndarray) -> list[_Checked]:
-    @np.errstate(all="ignore")
+    @quiet()
     def check(part: slice) -> list[_Checked]:
         return list(map(_centre, zip(*(table.sums(groups[part]) for table in tables), strict=True)))
 
@@ -144,7 +144,7 @@ def _centre(slices: tuple[Sums, ...]) -> _Checked:
     return _Checked(moments, ~sound, reduce(np.logical_or, vanishing))
 
 
-@np.errstate(all="ignore")
+@quiet()
 def _means(predictions: list[Moments], groups: np.ndarray, size: int) -> np.ndarray:
     """Give anchors for the loop. One that is NaN is taken from a row."""
     actual = predictions[0]

@@ -43,7 +43,7 @@ class Strings(NamedTuple):
 
 
 class CollisionError(Exception):
-    """Two different keys would get the same number."""
+    """A key cannot be given a number of its own."""
 
 
 class Numbering:
@@ -51,6 +51,7 @@ class Numbering:
 
     def __init__(self, whole: bool) -> None:
         self.whole = whole  # hash all of a long string, and not just its two ends
+        self.closed = False  # to new keys; nothing is then written, so threads may share it
         self.count = 0
         self.slots = np.zeros(2, uint64)
         self.originals = np.zeros(0, int64)
@@ -62,7 +63,8 @@ class Numbering:
 
         The memory of earlier Strings must still be alive.
         """
-        self._reserve(self.count + len(out))
+        if not self.closed:
+            self._reserve(self.count + BLOCK)
         missing = _NONE_MISSING if missing is None else frozen(missing)
         new = np.empty(len(out), np.int64)
         hashed = False
@@ -71,13 +73,15 @@ class Numbering:
             hashed = _fingerprint(*bounds, keys.address, keys.size, self.whole, words)
         else:
             words = keys
-        found = _number(frozen(words), missing, self.slots, self.count, out, new)
-        self.count += found
-        if hashed:
-            if len(self.originals) < 2 * self.count:
+        found = _number(frozen(words), missing, self.slots, self.count, self.closed, out, new)
+        if found < 0:
+            raise CollisionError
+        if found:
+            self.count += found
+            if isinstance(keys, Strings) and len(self.originals) < 2 * self.count:
                 self.originals = np.pad(self.originals, (0, 2 * self.count))
-            if not _same_as_originals(*bounds, keys[2], missing, out, self.originals):
-                raise CollisionError
+        if hashed and not _same_as_originals(*bounds, keys[2], missing, out, self.originals):
+            raise CollisionError
         return new[:found].copy()
 
     def _reserve(self, count: int) -> None:
@@ -114,7 +118,9 @@ def _move(old: Any, slots: Any) -> None:
 
 
 @kernel
-def _number(words: Any, missing: Any, slots: Any, count: int, out: Any, new: Any) -> int:
+def _number(
+    words: Any, missing: Any, slots: Any, count: int, closed: bool, out: Any, new: Any
+) -> int:
     found = 0
     for i in range(len(out)):
         prefetch(words, i + 8 * _AHEAD)
@@ -122,6 +128,8 @@ def _number(words: Any, missing: Any, slots: Any, count: int, out: Any, new: Any
             prefetch(slots, _home(slots, words[uint64(i + _AHEAD)]))
         at = _find(slots, words[i], missing[i])
         if not slots[at + uint64(1)]:
+            if closed:
+                return -1
             new[found] = i
             found += 1
             slots[at], slots[at + uint64(1)] = words[i], count + found

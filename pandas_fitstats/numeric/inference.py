@@ -10,6 +10,7 @@ from pandas_fitstats.numeric.jackknife import Spread, Units, jackknife
 from pandas_fitstats.numeric.metrics import Counting, Metric
 from pandas_fitstats.numeric.moments import Moments
 from pandas_fitstats.numeric.reasons import CODE, DEFINED
+from pandas_fitstats.numeric.wide import quiet
 
 MIN_UNITS = 5
 _MIN_EFFECTIVE_UNITS = 1.1  # below it, one unit has over 95% of the weight
@@ -19,7 +20,7 @@ _NEAR_EDGE = 1e-6
 Columns = dict[str, np.ndarray]  # each is metrics × groups
 
 
-@np.errstate(all="ignore")
+@quiet()
 def intervals(
     metrics: Sequence[Metric], counting: Counting, groups: Moments, units: Units, level: float
 ) -> Columns:
@@ -58,7 +59,7 @@ def intervals(
     return _with_reasons(bounds, margin, spread, np.array(reasons))
 
 
-@np.errstate(all="ignore")
+@quiet()
 def comparison(
     metric: Metric, counting: Counting, groups: Moments, units: Units, level: float
 ) -> Columns:

@@ -10,6 +10,7 @@ import numpy as np
 
 from pandas_fitstats.numeric.rows import Block
 from pandas_fitstats.numeric.terms import Needs, Sums, carry, is_usable, row_faults, row_terms
+from pandas_fitstats.numeric.wide import quiet
 
 _BLOCK = 1 << 16
 _CACHED = 1 << 16  # groups whose sums stay in cache
@@ -50,7 +51,7 @@ class Table:
         self.due = False  # to be carried over before the next block
         self.has_infinite_prediction = False  # among several
 
-    @np.errstate(all="ignore")
+    @quiet()
     def add(self, codes: np.ndarray, block: Block) -> None:
         if self.due:
             self._carry_over()
@@ -66,7 +67,7 @@ class Table:
         elif len(codes):
             self._add_rows(codes.astype(np.intp, copy=False), columns)
 
-    @np.errstate(all="ignore")
+    @quiet()
     def sums(self, groups: np.ndarray) -> list[Sums]:
         terms, n = self.recent.take(groups, axis=1), self.n_recent[groups]
         if (carried := self.n_total[groups]).any():

@@ -15,7 +15,7 @@ Column: TypeAlias = Callable[[slice], tuple[np.ndarray, "np.ndarray | None"]]
 
 
 class StrayCodeError(Exception):
-    """A key lies outside the range that was guessed for it."""
+    """A key is not among those that were guessed from a sample."""
 
 
 class Codes(NamedTuple):

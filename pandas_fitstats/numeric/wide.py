@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -77,6 +78,13 @@ def narrow(values: Real) -> np.ndarray:
         return np.asarray(values)
     with np.errstate(all="ignore"):
         return np.ldexp(values.mantissa, values.exponent)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Silence NumPy's warnings. As a decorator, NumPy 1's own errstate is not safe in threads."""
+    with np.errstate(all="ignore"):
+        yield
 
 
 def in_range(formula: Callable[..., R], *arguments: Any) -> R:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from pandas_fitstats.numeric.pooling import Ranges
 from pandas_fitstats.numeric.rows import Block
 from pandas_fitstats.numeric.terms import is_usable
+from pandas_fitstats.numeric.wide import quiet
 from pandas_fitstats.reports.figures import (
     COLOURS,
     GREY,
@@ -101,7 +102,7 @@ def _scores(words: Wording, group: int, pair: int, width: int) -> list[str]:
     return lines
 
 
-@np.errstate(all="ignore")
+@quiet()
 def _draw_rows(axes: Axes, block: Block, residual: bool) -> None:
     y, x, w = block.floats()
     usable = is_usable(y, x, w)

@@ -1,0 +1,50 @@
+"""Distinct values by the hash tables of pandas and Arrow, on threads where they free the GIL."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.inputs import buffers
+from pandas_fitstats.numeric.engine import blocks, in_threads, thread_count
+
+_ADDRESSES_FROM = 16_000
+_THREADS_FROM = 100_000
+_LONGEST_PART = 1 << 22
+_FEW = 4096  # left to itself, pandas sizes its table for as many keys as rows
+
+
+def factorize(array: Any) -> tuple[np.ndarray, Any]:
+    addresses = buffers.shared_addresses(array) if len(array) >= _ADDRESSES_FROM else None
+    if addresses is None and (len(array) < _THREADS_FROM or buffers.has_objects(array)):
+        return pd.factorize(array, sort=True)
+    strings = buffers.arrow_strings(array)
+
+    def number(rows: slice) -> tuple[np.ndarray, Any]:
+        if strings is not None:
+            encoded = strings[rows].dictionary_encode("encode").combine_chunks()
+            return encoded.indices.to_numpy(), array.dtype.__from_arrow__(encoded.dictionary)
+        if addresses is None:
+            return pd.factorize(array[rows], use_na_sentinel=False, size_hint=_FEW)
+        local, found = pd.factorize(addresses[rows], size_hint=_FEW)
+        some_row = np.empty(len(found), np.intp)
+        some_row[local] = np.arange(rows.start, rows.stop)
+        return local, array.take(some_row)
+
+    threads = thread_count() if len(array) >= _THREADS_FROM else 1
+    parts = blocks(len(array), min(-(-len(array) // threads), _LONGEST_PART))
+    numbers, found = zip(*in_threads(number, parts), strict=True)
+    concat = np.concatenate if isinstance(array, np.ndarray) else array._concat_same_type
+    by_part, uniques = unify(concat(found), found)
+    codes = np.empty(len(array), by_part[0].dtype)
+    for rows, local, final in zip(parts, numbers, by_part, strict=True):
+        final.take(local, out=codes[rows], mode="wrap")
+    return codes, uniques
+
+
+def unify(joined: Any, parts: Sequence[Any]) -> tuple[list[np.ndarray], Any]:
+    """Give the final codes of each part's distinct values, which ``joined`` holds end to end."""
+    codes, uniques = pd.factorize(joined, sort=True)
+    codes = codes.astype(np.int32 if len(uniques) < 2**31 else np.int64)
+    return np.split(codes, np.cumsum([len(part) for part in parts])[:-1]), uniques

@@ -1,0 +1,138 @@
+"""Distinct values by Numba's hash table, read straight from an array's memory."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.inputs import buffers
+from pandas_fitstats.inputs.factorize import unify
+from pandas_fitstats.numeric import hashing
+from pandas_fitstats.numeric.engine import blocks, in_threads, shares, thread_count
+from pandas_fitstats.numeric.hashing import CollisionError, Numbering, Strings
+from pandas_fitstats.numeric.rows import StrayCodeError
+
+# Some consecutive rows: their count, their keys (words or Strings) and a mask of missing ones.
+_Piece: TypeAlias = tuple[int, Any, "np.ndarray | None"]
+_Keys: TypeAlias = Callable[[slice], Iterator[_Piece]]
+
+_TIMES = (pd.arrays.DatetimeArray, pd.arrays.TimedeltaArray, pd.arrays.PeriodArray)
+_SAMPLE = 1 << 13
+
+
+def number_all(array: Any) -> tuple[np.ndarray, Any] | None:
+    """Act as ``pd.factorize(array, sort=True)``, or give None if that is left to pandas."""
+    if keys := _keys(array):
+        for whole in (False, True):  # the ends of long strings tell most of them apart
+            with suppress(CollisionError):
+                return _number_all(array, keys, whole)
+    return None
+
+
+def _number_all(array: Any, keys: _Keys, whole: bool) -> tuple[np.ndarray, Any]:
+    codes = np.empty(len(array), np.int32)
+    tasks = shares(len(array), min(thread_count(), len(array)))
+    firsts = in_threads(lambda rows: _feed(Numbering(whole), keys, rows, codes[rows]), tasks)
+    by_task, uniques = unify(_take_ascending(array, np.concatenate(firsts)), firsts)
+    in_threads(lambda i: hashing.renumber(codes[tasks[i]], by_task[i]), range(len(tasks)))
+    return codes, uniques
+
+
+def number_by_sample(array: Any) -> tuple[Callable[[slice], np.ndarray], Any] | None:
+    """If a sample seems to hold every key, give a reader of codes and the distinct values.
+
+    Rows are then numbered as the loop reads them, and their codes are never stored. The reader
+    gives a missing key the last code, and raises StrayCodeError at a key that the sample lacked.
+    """
+    if not (keys := _keys(array)):
+        return None
+    numbering, seen = Numbering(whole=False), np.empty((3, _SAMPLE), np.int32)
+    starts = [0, len(array) // 2, len(array) - _SAMPLE]
+    try:
+        firsts = [
+            _feed(numbering, keys, slice(at, at + _SAMPLE), out)
+            for at, out in zip(starts, seen, strict=True)
+        ]
+    except CollisionError:
+        return None
+    if np.bincount(seen.ravel()).min() < 3:  # where some keys are rare, others are unseen
+        return None
+    numbering.closed = True
+    found = np.concatenate(firsts)
+    (final,), uniques = unify(_take_ascending(array, found), [found])
+    final[final < 0] = len(uniques)
+
+    def read(rows: slice) -> np.ndarray:
+        codes = np.empty(rows.stop - rows.start, np.int32)
+        try:
+            _feed(numbering, keys, rows, codes)
+        except CollisionError as error:
+            raise StrayCodeError from error
+        hashing.renumber(codes, final)
+        return codes
+
+    return read, uniques
+
+
+def _feed(numbering: Numbering, keys: _Keys, rows: slice, out: np.ndarray) -> np.ndarray:
+    """Write the numbers of these rows to ``out``, and give the rows that brought a new key."""
+    found, at = [np.zeros(0, np.int64)], 0
+    for block in blocks(rows.stop, hashing.BLOCK, rows.start):
+        for length, piece, missing in keys(block):
+            found.append(rows.start + at + numbering.add(piece, missing, out[at : at + length]))
+            at += length
+    return np.concatenate(found)
+
+
+def _take_ascending(array: Any, rows: np.ndarray) -> Any:
+    chunked = buffers.arrow_of(array)
+    if chunked is None or chunked.num_chunks == 1:
+        return array.take(rows)
+    import pyarrow
+
+    # Arrow's own take would first join all the chunks.
+    starts = np.cumsum([0, *map(len, chunked.chunks)])[:-1]
+    by_chunk = np.split(rows, np.searchsorted(rows, starts[1:]))
+    parts = zip(chunked.chunks, starts, by_chunk, strict=True)
+    taken = [chunk.take(own - start) for chunk, start, own in parts if len(own)]
+    return array.dtype.__from_arrow__(pyarrow.concat_arrays(taken))
+
+
+def _keys(array: Any) -> _Keys | None:
+    """Find bytes that are equal only where the values are, if the array has such."""
+    if (strings := buffers.arrow_strings(array)) is not None:
+        return lambda rows: map(_arrow_strings, filter(len, strings[rows].chunks))
+    if isinstance(array, _TIMES):
+        array = array.view("int64")
+    elif buffers.has_objects(array):
+        if (addresses := buffers.shared_addresses(array)) is None:
+            return partial(_python_strings, np.asarray(array))
+        array = addresses
+    read = buffers.numbers(array)
+    if read is None or read(slice(0, 1))[0].itemsize > 8:
+        return None
+
+    def words(rows: slice) -> Iterator[_Piece]:
+        values, missing = read(rows)
+        yield len(values), values.view(f"u{values.itemsize}").astype(np.uint64, copy=False), missing
+
+    return words
+
+
+def _python_strings(objects: np.ndarray, rows: slice) -> Iterator[_Piece]:
+    block = np.ascontiguousarray(objects[rows])
+    strings, others = hashing.python_strings(np.frombuffer(block, np.uintp))
+    if not pd.isna(block[others]).all():
+        raise CollisionError
+    yield len(block), strings, others
+
+
+def _arrow_strings(chunk: Any) -> _Piece:
+    _, offsets, data = chunk.buffers()
+    dtype = np.int64 if str(chunk.type).startswith("large") else np.int32
+    own = np.frombuffer(offsets, dtype, chunk.offset + len(chunk) + 1)[chunk.offset :]
+    place = (0, 0) if data is None else (data.address, data.size)
+    return len(chunk), Strings(own[:-1], own[1:], *place), buffers.arrow_nulls(chunk)
