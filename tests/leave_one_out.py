@@ -43,8 +43,9 @@ def jackknife(statistic, frame, cluster):
     left = np.array([statistic({k: x[unit != u] for k, x in rows.items()}) for u in units])
     weight = np.array([rows["w"][unit == u].sum() for u in units])
     count, deviation = len(units), left - left.mean()
-    kurtosis = np.mean(deviation**4) / np.mean(deviation**2) ** 2
-    freedom = min(weight.sum() ** 2 / (weight @ weight) - 1, 2 * count / (kurtosis - 1))
+    kurtosis = np.mean(deviation**4) / np.mean(deviation**2) ** 2 - 3
+    kurtosis = 3 + ((count + 1) * kurtosis + 6) * (count - 1) / ((count - 2) * (count - 3))
+    freedom = min(weight.sum() ** 2 / (weight @ weight) - 1, 2 * count / max(kurtosis - 1, 1e-9))
     return statistic(rows), np.sqrt((count - 1) * np.mean(deviation**2)), max(freedom, 1)
 
 

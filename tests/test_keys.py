@@ -197,7 +197,8 @@ def test_a_name_that_is_both_a_column_and_a_level_is_refused(sales):
 @pytest.mark.parametrize("kind", [*KEYS, *(pytest.param(x, marks=needs_arrow) for x in ARROW_KEYS)])
 @settings(max_examples=3)
 @given(data=st.data())
-def test_one_key_of_enough_rows_for_threads(kind, data):
+def test_one_key_of_enough_rows_for_threads(monkeypatch, kind, data):
+    monkeypatch.setattr("pandas_fitstats.inputs.factorize._THREADS_FROM", 100_000)
     key = data.draw((KEYS | ARROW_KEYS)[kind])
     parts = [key.take(np.arange(40_000) % length) for length in (3, 20, 7)]
     assert_like_groupby(pd.concat(parts, ignore_index=True).to_frame("k"), "k")

@@ -85,3 +85,9 @@ def test_arrow_times_keep_their_dtype(sales, dtype):
     by = pd.Grouper(key="day", freq="W")
     want = sales.fit.r2("y", "p", by=by)
     assert_same(sales.astype({"day": dtype}).fit.r2("y", "p", by=by), want.astype({"day": dtype}))
+
+
+def test_chunks_refuse_hours_that_start_at_odd_minutes():
+    t = pd.to_datetime(["1960-01-01 10:00"]).tz_localize("Africa/Monrovia")
+    with pytest.raises(ValueError, match="Use origin="):
+        from_chunks([pd.DataFrame({"t": t, "y": 1})]).r2("y", "y", by=pd.Grouper(key="t", freq="h"))

@@ -10,16 +10,17 @@ from pandas_fitstats.inputs import buffers
 from pandas_fitstats.numeric.engine import blocks, in_threads, thread_count
 
 _ADDRESSES_FROM = 16_000
-_THREADS_FROM = 100_000
+_THREADS_FROM = 800_000
 _LONGEST_PART = 1 << 22
 _FEW = 4096  # left to itself, pandas sizes its table for as many keys as rows
 
 
 def factorize(array: Any) -> tuple[np.ndarray, Any]:
     addresses = buffers.shared_addresses(array) if len(array) >= _ADDRESSES_FROM else None
-    if addresses is None and (len(array) < _THREADS_FROM or buffers.has_objects(array)):
-        return pd.factorize(array, sort=True)
     strings = buffers.arrow_strings(array)
+    threaded = len(array) >= (_THREADS_FROM if strings is None else _THREADS_FROM // 8)
+    if addresses is None and (not threaded or buffers.has_objects(array)):
+        return pd.factorize(array, sort=True)
 
     def number(rows: slice) -> tuple[np.ndarray, Any]:
         if strings is not None:
@@ -32,7 +33,7 @@ def factorize(array: Any) -> tuple[np.ndarray, Any]:
         some_row[local] = np.arange(rows.start, rows.stop)
         return local, array.take(some_row)
 
-    threads = thread_count() if len(array) >= _THREADS_FROM else 1
+    threads = thread_count() if threaded else 1
     parts = blocks(len(array), min(-(-len(array) // threads), _LONGEST_PART))
     numbers, found = zip(*in_threads(number, parts), strict=True)
     concat = np.concatenate if isinstance(array, np.ndarray) else array._concat_same_type

@@ -72,7 +72,14 @@ def portable(grouper: Any, values: pd.Series | pd.Index, described: str) -> Enco
     if not isinstance(grouper.freq, Tick) or isinstance(grouper.freq, Day):
         options["freq"] = grouper.freq.base
     elif grouper.origin == "start_day" and values.dtype.kind == "M":
-        midnights = _ZONE_STEP if _datetimes(values).tz else pd.Timedelta(days=1)
+        midnights, earliest = pd.Timedelta(days=1), _datetimes(values).min()
+        if earliest.tzinfo:
+            midnights = _ZONE_STEP
+            if pd.Timedelta(earliest.utcoffset()) % midnights:  # type: ignore[arg-type]
+                raise ValueError(
+                    f"{described}: at {earliest} the zone's offset is no whole quarter of an hour, "
+                    "so bins would differ between chunks. Use origin='epoch' or a timestamp."
+                )
         options["freq"] = pd.Timedelta(math.gcd(grouper.freq.nanos, midnights.value))
     fine = encode_periods(values, pd.Grouper(**options), described)
 

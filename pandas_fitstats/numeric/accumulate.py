@@ -1,6 +1,6 @@
 """Rows become moments: one fast pass, a check of its rounding, and a repair where that fails."""
 
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -83,8 +83,7 @@ def _add_up(
     with_numba = uses_numba(codes.rows)
     loop = import_module(f"{__package__}.{'numba' if with_numba else 'numpy'}_loop")
     read_codes = (with_numba and codes.unchecked) or codes.read
-    if codes.rows > 1 << 13:
-        np.empty(3 << 20)  # once it has freed this much, glibc reuses the blocks' temporaries
+    _keep_temporaries_warm()
 
     def new_table() -> Any:
         return loop.Table(codes.size, needs, len(sample.predictions), anchors)
@@ -103,6 +102,12 @@ def _add_up(
         return [table]
     slices = shares(codes.rows, tables)
     return in_threads(lambda task: run(*task), [(new_table(), rows) for rows in slices])
+
+
+@cache
+def _keep_temporaries_warm() -> None:
+    """Once glibc has freed an array this large, it reuses smaller ones without page faults."""
+    np.empty(3 << 20)
 
 
 def _check(tables: list[Any], groups: np.ndarray) -> list[_Checked]:

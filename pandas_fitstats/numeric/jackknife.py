@@ -169,6 +169,8 @@ class _Powers(NamedTuple):
         mean, second, third, fourth = sums / count
         variance = np.maximum(second - mean**2, 0)
         kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2
+        small_sample = (count - 1) / (count - 2) / (count - 3)  # its kurtosis comes out too low
+        kurtosis = 3 + ((count + 1) * (kurtosis - 3) + 6) * small_sample
         effective = 1 / share_squares
         # Satterthwaite: heavy tails make the standard error itself uncertain.
         freedom = np.fmin(effective - 1, 2 * count / np.maximum(kurtosis - 1, 0))

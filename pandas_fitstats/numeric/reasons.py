@@ -1,8 +1,5 @@
 """Why a value or an interval is undefined."""
 
-from collections.abc import Mapping
-from types import MappingProxyType
-
 # In the order of precedence: the first that applies is reported.
 _OF_VALUES = {
     "negative_weight": "A row has a weight below zero; correct that weight or leave the row out.",
@@ -34,7 +31,7 @@ _OF_INTERVALS = {
     ),
 }
 
-REASONS: Mapping[str, str] = MappingProxyType(_OF_VALUES | _OF_INTERVALS)
+REASONS = _OF_VALUES | _OF_INTERVALS
 
 # Inside, a reason is its position in REASONS.
 CODE = {reason: code for code, reason in enumerate(REASONS)}

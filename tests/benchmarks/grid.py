@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import pandas_fitstats  # noqa: F401
+from pandas_fitstats.numeric.engine import in_threads, thread_count
 from tests.benchmarks import peers
 from tests.benchmarks.shapes import GRID, MIXED, make
 from tests.benchmarks.timing import best_times, ms, print_header, print_row
@@ -38,8 +39,8 @@ def measure(shape, rows, context=False):
     for name in calls.keys() - {"df.fit"}:
         peers.assert_agree(result, calls[name]())
     if context:
-        numbers = [np.ones(frame[name].nbytes // 8) for name in frame]
-        calls["read"] = lambda: [column.max() for column in numbers]
+        parts = np.array_split(np.ones(frame.memory_usage().sum() // 8), thread_count())
+        calls["read"] = partial(in_threads, np.max, parts)
     times = best_times(calls, rounds=4)
     times["DuckDB"] = min(times["DuckDB"], times.pop("DuckDB on Arrow"))
     if context and shape.groups <= 1000:
