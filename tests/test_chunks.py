@@ -137,3 +137,8 @@ def test_what_is_not_an_iterable_of_frames(sales):
 def test_progress_counts_the_chunks(sales, capsys):
     assert from_chunks([sales] * 3, progress=True).r2("y", "p")["n"][0] == 1800
     assert "3/3" in capsys.readouterr().err
+
+
+def test_a_long_chunk_of_missing_values_leaves_no_trace(engine, sales):
+    result = from_chunks([sales.assign(y=float("nan")), sales]).summary("y", "p", weights="w")
+    assert_same(result, sales.fit.summary("y", "p", weights="w").assign(n_dropped=600))

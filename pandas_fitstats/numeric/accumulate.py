@@ -69,14 +69,14 @@ def _pilot(sample: Sample, codes: Codes, needs: Needs) -> np.ndarray | None:
     if weights := sample.weights:  # only their signs, so that no heavy outlier drags a mean away
         sample = sample._replace(weights=lambda rows: (np.sign(weights(rows)[0]), weights(rows)[1]))
     groups = np.arange(codes.size)
-    checked = _check(_add_up(sample, codes._replace(rows=head), needs), groups)
+    checked = _check(_add_up(sample, codes, needs, None, head), groups)
     return _means([one.moments for one in checked], groups, codes.size)
 
 
 def _add_up(
-    sample: Sample, codes: Codes, needs: Needs, anchors: np.ndarray | None = None
+    sample: Sample, codes: Codes, needs: Needs, anchors: np.ndarray | None, head: int = 0
 ) -> list[Any]:
-    """Run the loop, and give a table of sums for each slice of the rows.
+    """Run the loop, and give a table of sums for each slice of the rows, or for their head.
 
     How the rows are sliced does not depend on how many threads run, and so neither do the bits.
     """
@@ -93,6 +93,8 @@ def _add_up(
             table.add(read_codes(part), sample.read(part), *groups)
         return table
 
+    if head:
+        return [run(new_table(), slice(0, head))]
     terms = codes.rows * needs.width(len(sample.predictions))
     threads = max(min(terms // loop.TERMS_PER_THREAD, loop.MAX_THREADS, machine_threads()), 1)
     tables = max(min(threads, codes.rows // (32 * codes.size)), 1)

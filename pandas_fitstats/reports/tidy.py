@@ -68,7 +68,9 @@ def tidy_levels(found: list[Level], layout: Layout, request: Request) -> pd.Data
             key = f"{key}_key"
         # The constructor would look for text or times in an array of objects.
         keys[key] = pd.Series(values, dtype=object) if values.dtype == object else values
-    return pd.DataFrame(keys | columns, copy=False)
+    result = pd.DataFrame(dict(enumerate((keys | columns).values())), copy=False)
+    result.columns = _index(*keys, *columns).copy()
+    return result
 
 
 def _scores(pairs: list[Moments], request: Request) -> tuple[_Grids, _Grids]:
@@ -139,4 +141,10 @@ def _categorical(codes: np.ndarray, categories: Any) -> pd.Categorical:
 
 @lru_cache(maxsize=256, typed=True)
 def _dtype(*categories: Hashable) -> pd.CategoricalDtype:
-    return pd.CategoricalDtype(pd.Index(list(categories), tupleize_cols=False))
+    return pd.CategoricalDtype(_index(*categories))
+
+
+@lru_cache(maxsize=256, typed=True)
+def _index(*labels: Hashable) -> pd.Index:
+    """An index of text takes longer to make than a small frame takes to score."""
+    return pd.Index(list(labels), tupleize_cols=False)

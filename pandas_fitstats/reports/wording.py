@@ -31,9 +31,13 @@ class Wording:
         return self.result[column].to_numpy().reshape(self.shape)
 
     def key_names(self) -> list[str]:
-        """Name the keys as the call did, without the suffix that a result column may force."""
+        """Name the keys as the call did, with no suffix, and with a Grouper's frequency."""
         pairs = zip(self.request.by, self.keys.columns, strict=True)
-        return [str(key if is_label(key) else column) for key, column in pairs]
+        names = [(key, str(key if is_label(key) else column)) for key, column in pairs]
+        return [
+            f"{name} ({key.freq.freqstr})" if isinstance(key, pd.Grouper) and key.freq else name  # type: ignore[attr-defined]
+            for key, name in names
+        ]
 
     def key_texts(self, groups: np.ndarray) -> list[tuple[str, ...]]:
         """Give each group's keys as text. A total is named in its first rolled-up key."""
