@@ -84,20 +84,20 @@ def _add_up(
     loop = import_module(f"{__package__}.{'numba' if with_numba else 'numpy'}_loop")
     read_codes = (with_numba and codes.unchecked) or codes.read
     _keep_temporaries_warm()
+    terms = codes.rows * needs.width(len(sample.predictions))
+    threads = max(min(terms // loop.TERMS_PER_THREAD, loop.MAX_THREADS, machine_threads()), 1)
+    tables = max(min(threads, codes.rows // (32 * codes.size)), 1)
 
     def new_table() -> Any:
         return loop.Table(codes.size, needs, len(sample.predictions), anchors)
 
     def run(table: Any, rows: slice, *groups: slice) -> Any:
-        for part in blocks(rows.stop, table.block_length, rows.start):
+        for part in blocks(rows.stop, loop.block_length(codes.size, tables), rows.start):
             table.add(read_codes(part), sample.read(part), *groups)
         return table
 
     if head:
         return [run(new_table(), slice(0, head))]
-    terms = codes.rows * needs.width(len(sample.predictions))
-    threads = max(min(terms // loop.TERMS_PER_THREAD, loop.MAX_THREADS, machine_threads()), 1)
-    tables = max(min(threads, codes.rows // (32 * codes.size)), 1)
     if with_numba and (codes.size > _MANY_GROUPS or tables == 1 < threads):
         table = new_table()  # each thread takes some groups of one table
         in_threads(partial(run, table, slice(0, codes.rows)), shares(codes.size, thread_count()))

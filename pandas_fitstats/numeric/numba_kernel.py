@@ -1,14 +1,13 @@
-"""The pass over rows in Numba: a batch is sorted out with vector instructions, then added up."""
+"""The pass over rows in Numba: a batch is sorted out with vector instructions, then added up.
+
+Indexes are cast to unsigned, which spares Numba the test for a negative one.
+"""
 
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import (
-    int64,
-    uint32,
-    uint64,
-)  # an unsigned index spares Numba the test for a negative one
+from numpy import int64, uint32, uint64
 
 from pandas_fitstats.numeric import terms
 from pandas_fitstats.numeric.intrinsics import (

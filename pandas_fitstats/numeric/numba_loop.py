@@ -15,10 +15,12 @@ _BLOCK = 1 << 18
 _NONE_MISSING = frozen(np.zeros(_BLOCK, bool))
 
 
+def block_length(groups: int, threads: int) -> int:
+    return _BLOCK
+
+
 class Table:
     """Running sums per group. Threads may share it if they add to different groups."""
-
-    block_length = _BLOCK
 
     def __init__(
         self, size: int, needs: Needs, predictions: int, anchors: np.ndarray | None

@@ -22,6 +22,13 @@ _RUN = 64  # the mean length from which runs pay; summing one rounds no more tha
 _PIECE = 256  # of a dot product; BLAS starts no threads for so few
 
 
+def block_length(groups: int, threads: int) -> int:
+    """Longer blocks suit a table too large for the cache, and threads, which vie for the GIL."""
+    if groups > _CACHED:
+        return 4 * _BLOCK
+    return _BLOCK if threads == 1 else 3 * _BLOCK if groups == 1 else 2 * _BLOCK
+
+
 class _One:
     """The weight of unweighted rows, which costs nothing to multiply by."""
 
@@ -38,7 +45,6 @@ class Table:
         self, size: int, needs: Needs, predictions: int, anchors: np.ndarray | None
     ) -> None:
         self.size, self.needs = size, needs
-        self.block_length = 4 * _BLOCK if size > _CACHED else _BLOCK
         # Sorting a block into runs pays from this many rows a group, and sooner with many sums.
         self.sort_from = _LONGEST_CHAIN if needs.width(predictions) < 16 else _RUN // 2
         self.anchors = (
@@ -56,7 +62,7 @@ class Table:
         if self.due:
             self._carry_over()
         codes, columns = self._usable(codes, block)
-        changes = codes[1:] != codes[:-1]
+        changes = codes[1:] != codes[:-1] if self.size > 1 else np.zeros(0, bool)
         runs = int(np.count_nonzero(changes)) + 1
         if runs * _RUN <= len(codes) and (
             runs <= _LONGEST_CHAIN or (codes[1:] >= codes[:-1]).all()
@@ -88,7 +94,7 @@ class Table:
         columns = [x.astype(float, copy=False) for x in (block.actual, *block.predictions)]
         weights = [] if block.weights is None else [block.weights.astype(float, copy=False)]
         if (block.missing is None or not block.missing.any()) and len(codes):
-            finite = all(np.isfinite(x).all() for x in columns)
+            finite = all(np.isfinite(_dot(columns[0], p)) for p in columns[1:])
             if finite and all(w.min() > 0 and w.max() < np.inf for w in weights):
                 return codes, columns + weights
         if len(block.predictions) > 1:
@@ -188,8 +194,12 @@ def _summands(term: Any, bounds: np.ndarray | None, scratch: np.ndarray) -> np.n
     """Give a term for each row, or its sum over each run. It may still be a pair of factors."""
     if isinstance(term, tuple):
         if bounds is not None and len(bounds) == 2:
-            (a, b), whole = term, len(scratch) - len(scratch) % _PIECE
-            dots = a[:whole].reshape(-1, 1, _PIECE) @ b[:whole].reshape(-1, _PIECE, 1)
-            return np.asarray(dots.sum() + a[whole:] @ b[whole:])
+            return _dot(term[0], term[1])
         term = np.multiply(term[0], term[1], out=scratch)
     return term if bounds is None else np.add.reduceat(term, bounds[:-1])
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> Any:
+    whole = len(a) - len(a) % _PIECE
+    dots = a[:whole].reshape(-1, 1, _PIECE) @ b[:whole].reshape(-1, _PIECE, 1)
+    return dots.sum() + a[whole:] @ b[whole:]

@@ -33,11 +33,13 @@ class Wording:
     def key_names(self) -> list[str]:
         """Name the keys as the call did, with no suffix, and with a Grouper's frequency."""
         pairs = zip(self.request.by, self.keys.columns, strict=True)
-        names = [(key, str(key if is_label(key) else column)) for key, column in pairs]
-        return [
-            f"{name} ({key.freq.freqstr})" if isinstance(key, pd.Grouper) and key.freq else name  # type: ignore[attr-defined]
-            for key, name in names
-        ]
+        names = []
+        for key, column in pairs:
+            freq = getattr(key, "freq", None) if isinstance(key, pd.Grouper) else None
+            names.append(
+                f"{column} ({freq.freqstr})" if freq else str(key if is_label(key) else column)
+            )
+        return names
 
     def key_texts(self, groups: np.ndarray) -> list[tuple[str, ...]]:
         """Give each group's keys as text. A total is named in its first rolled-up key."""
