@@ -84,8 +84,7 @@ def _add_up(
     loop = import_module(f"{__package__}.{'numba' if with_numba else 'numpy'}_loop")
     read_codes = (with_numba and codes.unchecked) or codes.read
     _keep_temporaries_warm()
-    terms = codes.rows * needs.width(len(sample.predictions))
-    threads = max(min(terms // loop.TERMS_PER_THREAD, loop.MAX_THREADS, machine_threads()), 1)
+    threads = max(min(codes.rows // loop.ROWS_PER_THREAD, loop.MAX_THREADS, machine_threads()), 1)
     tables = max(min(threads, codes.rows // (32 * codes.size)), 1)
 
     def new_table() -> Any:

@@ -9,7 +9,7 @@ from pandas_fitstats.numeric.numba_kernel import CHAIN, Record, make_kernel
 from pandas_fitstats.numeric.rows import Block, StrayCodeError
 from pandas_fitstats.numeric.terms import Needs, Sums
 
-TERMS_PER_THREAD = 1 << 19
+ROWS_PER_THREAD = 1 << 17
 MAX_THREADS = engine.MAX_THREADS
 _BLOCK = 1 << 18
 _NONE_MISSING = frozen(np.zeros(_BLOCK, bool))

@@ -14,7 +14,7 @@ from pandas_fitstats.numeric.wide import quiet
 
 _BLOCK = 1 << 16
 _CACHED = 1 << 16  # groups whose sums stay in cache
-TERMS_PER_THREAD = 1 << 21
+ROWS_PER_THREAD = 1 << 18
 MAX_THREADS = 2  # np.add.at holds the GIL
 _CARRY_FROM = 64
 _LONGEST_CHAIN = 256
@@ -45,8 +45,6 @@ class Table:
         self, size: int, needs: Needs, predictions: int, anchors: np.ndarray | None
     ) -> None:
         self.size, self.needs = size, needs
-        # Sorting a block into runs pays from this many rows a group, and sooner with many sums.
-        self.sort_from = _LONGEST_CHAIN if needs.width(predictions) < 16 else _RUN // 2
         self.anchors = (
             np.full((1 + predictions, size), np.nan) if anchors is None else anchors.copy()
         )
@@ -68,7 +66,7 @@ class Table:
             runs <= _LONGEST_CHAIN or (codes[1:] >= codes[:-1]).all()
         ):
             self._add_runs(codes, columns, changes)
-        elif self.size * self.sort_from <= len(codes):
+        elif self.size * _LONGEST_CHAIN <= len(codes):  # few groups: sorting makes long runs
             self._add_sorted(codes, columns, codes.astype(np.uint16).argsort(kind="stable"))
         elif len(codes):
             self._add_rows(codes.astype(np.intp, copy=False), columns)
