@@ -9,7 +9,7 @@ import pandas as pd
 
 from pandas_fitstats.extras import require
 from pandas_fitstats.inputs.keys import as_keys
-from pandas_fitstats.methods import Labels, Methods
+from pandas_fitstats.methods import Labels, Methods, r2_metric
 from pandas_fitstats.options import Options, takes
 from pandas_fitstats.reports.tidy import score_frame
 from pandas_fitstats.request import Request, choice, whole_number
@@ -144,7 +144,7 @@ class FitAccessor(Methods[pd.DataFrame], NotAColumn):
             raise ValueError("Give either metric or metrics, not both.")
         metrics = metrics if metric is None else metric
         if metrics is None and kind == "metric":
-            metrics = "r2" if options.get("baseline") is None else "r2_baseline"
+            metrics = r2_metric(options)
         request = self._request(actual, predicted, metrics, options)
         limit = None if max_groups is None else whole_number("max_groups", max_groups, 1)
         require("matplotlib", "plot")

@@ -21,6 +21,11 @@ Labels: TypeAlias = Hashable | Sequence[Hashable]
 _EXPLAINED = ["r2", "pearson_squared", "bias_loss", "slope_loss", "bias", "slope"]
 
 
+def r2_metric(options: Mapping[str, Any]) -> str:
+    """Name the metric that R² means in a call."""
+    return "r2" if options.get("baseline") is None else "r2_baseline"
+
+
 class Methods(ABC, Generic[Result]):
     """Each method only describes a request. A front end says where the rows come from."""
 
@@ -65,8 +70,7 @@ class Methods(ABC, Generic[Result]):
         0  a      y         p     r2    0.5              NaN  3          0
         1  b      y         p     r2    NaN  constant_actual  2          0
         """
-        metric = "r2" if options.get("baseline") is None else "r2_baseline"
-        return self._run(self._request(actual, predicted, metric, options))
+        return self._run(self._request(actual, predicted, r2_metric(options), options))
 
     @takes(Options)
     def pearson(self, actual: Labels, predicted: Labels, **options: Unpack[Options]) -> Result:

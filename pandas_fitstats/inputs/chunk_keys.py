@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.inputs import buffers
-from pandas_fitstats.inputs.encoding import take
+from pandas_fitstats.inputs.encoding import with_gaps
 
 _INFERRED = {
     "string": "text",
@@ -45,7 +45,7 @@ def concat_keys(pieces: list[pd.Series], described: str) -> pd.Series:
         ]
     joined = pd.concat(typed, ignore_index=True)
     own = np.repeat(telling, [len(piece) for piece in pieces])
-    array = take(buffers.plain(joined), np.where(own, np.cumsum(own) - 1, -1))
+    array = with_gaps(buffers.plain(joined), own)
     return pd.Series(array, dtype=array.dtype, copy=False)
 
 

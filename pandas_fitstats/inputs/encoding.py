@@ -38,7 +38,7 @@ def encode(array: Any, guess: bool = False) -> Encoding:
         from pandas_fitstats.inputs.hashed import number_by_sample
 
         if sampled := number_by_sample(array):
-            return _with_missing(len(array), sampled[0], len(sampled[1]), partial(take, sampled[1]))
+            return with_missing(len(array), sampled[0], len(sampled[1]), partial(take, sampled[1]))
     codes, uniques = distinct(array)
     return _stored(codes, len(uniques), partial(take, uniques))
 
@@ -50,7 +50,12 @@ def take(array: Any, index: np.ndarray) -> Any:
     return array.take(index)
 
 
-def _with_missing(
+def with_gaps(values: Any, present: np.ndarray) -> Any:
+    """Put the values at the marked positions, in order, and a missing value at the others."""
+    return take(values, np.where(present, np.cumsum(present) - 1, -1))
+
+
+def with_missing(
     rows: int, read: Callable[[slice], np.ndarray], count: int, labels: Callable[[np.ndarray], Any]
 ) -> Encoding:
     """Encode ``count`` values and then the missing one, which ``labels`` knows as -1."""
@@ -71,7 +76,7 @@ def _stored(codes: np.ndarray, count: int, labels: Callable[[np.ndarray], Any]) 
             else np.minimum(unsigned[rows], count).view(codes.dtype)
         )
 
-    return _with_missing(len(codes), read, count, labels)
+    return with_missing(len(codes), read, count, labels)
 
 
 def _dense_integers(array: Any, read: Column, guess: bool) -> Encoding | None:

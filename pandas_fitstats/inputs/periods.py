@@ -5,6 +5,7 @@ pandas is asked only where the bins lie. Rows are then binned by arithmetic, wit
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 from pandas.tseries.offsets import Day, Tick
 
 from pandas_fitstats.inputs import buffers
-from pandas_fitstats.inputs.encoding import Encoding, encode, take
+from pandas_fitstats.inputs.encoding import Encoding, encode, take, with_missing
 from pandas_fitstats.numeric.engine import scan
 from pandas_fitstats.numeric.rows import Codes
 
@@ -172,8 +173,6 @@ def _through_pandas(values: pd.Series | pd.Index, grouper: Any) -> Encoding:
     codes, uniques = pd.factorize(values, sort=True)
     sizes = _bin_sizes(pd.Index(uniques), grouper)
     bins = np.append(np.repeat(np.arange(len(sizes)), sizes), len(sizes))
-    return Encoding(
-        Codes.of(bins[codes], len(sizes) + 1),
-        lambda codes: take(sizes.index.array, np.where(codes == len(sizes), -1, codes)),
-        len(sizes),
+    return with_missing(
+        len(codes), bins[codes].__getitem__, len(sizes), partial(take, sizes.index.array)
     )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.inputs.encoding import take
+from pandas_fitstats.inputs.encoding import with_gaps
 from pandas_fitstats.numeric.moments import Moments
 from pandas_fitstats.numeric.pooling import Ranges
 from pandas_fitstats.reports.levels import Level
@@ -75,4 +75,4 @@ def _values(key: Key, repeats: int, totals: bool) -> Any:
     values = key.labels(key.codes[own])
     if isinstance(values, np.ndarray) and values.dtype.kind in "biu":
         values = pd.array(values)  # nullable, so that the gaps do not make it float
-    return take(values, np.where(own, np.cumsum(own) - 1, -1).repeat(repeats))
+    return with_gaps(values, own).repeat(repeats)

@@ -43,11 +43,10 @@ def draw(result: pd.DataFrame, request: Request, limit: int | None) -> Figure:
 
 def _dots(words: Wording, limit: int) -> Figure:
     metrics, models = words.request.metrics, words.model_names()
-    groups, notes = worst(words.badness(), words.is_total & (words.depth == 0), limit, metrics[0])
+    groups, notes = words.groups_to_draw(limit)
     labels = [wrapped(joined(texts), 36, 2) for texts in words.key_texts(groups)]
     row_height = max(0.12 + 0.12 * len(models), 0.36 * any("\n" in label for label in labels))
     width = 3 + 3.5 * len(metrics) + 1.5 * (len(models) > 1)
-    notes += words.notes() if len(groups) else ["There are no rows."]
     figure = new_figure(width, 1.1 + row_height * len(groups), _title(words), notes)
 
     offsets = (np.arange(len(models)) - (len(models) - 1) / 2) * 0.7 / len(models)

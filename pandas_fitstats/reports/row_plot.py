@@ -22,7 +22,7 @@ from pandas_fitstats.reports.figures import (
 from pandas_fitstats.reports.layout import lay_out
 from pandas_fitstats.reports.levels import levels
 from pandas_fitstats.reports.tidy import tidy_levels
-from pandas_fitstats.reports.wording import Wording, worst
+from pandas_fitstats.reports.wording import Wording
 from pandas_fitstats.tally import FrameReader
 
 _MOST_PANELS = 16
@@ -41,10 +41,7 @@ def draw(reader: FrameReader, residual: bool, limit: int | None) -> Figure:
     first, length = (np.concatenate(parts)[layout.order] for parts in zip(*ranges, strict=True))
     models = words.model_names()
     limit = limit or max(_MOST_PANELS // len(models), 1)
-    groups, notes = worst(
-        words.badness(), words.is_total & (words.depth == 0), limit, request.metrics[0]
-    )
-    notes += words.notes() if len(groups) else ["There are no rows."]
+    groups, notes = words.groups_to_draw(limit)
     if words.grid("n")[groups].max(initial=0) > _MOST_POINTS:
         notes.append(
             f"Darker means more {'rows' if request.weights is None else 'weight'}, on a log scale."

@@ -97,6 +97,12 @@ class Wording:
             )
         return notes
 
+    def groups_to_draw(self, limit: int) -> tuple[np.ndarray, list[str]]:
+        """Choose the groups of a figure, always with the grand total, and give its notes."""
+        grand_total = self.is_total & (self.depth == 0)
+        groups, notes = worst(self.badness(), grand_total, limit, self.request.metrics[0])
+        return groups, notes + (self.notes() if len(groups) else ["There are no rows."])
+
     def badness(self) -> np.ndarray:
         """Rate each group by its worst model on the first metric. NaN is undefined."""
         metric, values = self.request.metrics[0], self.values[:, :, 0]
