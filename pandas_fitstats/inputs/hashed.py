@@ -10,10 +10,11 @@ import pandas as pd
 
 from pandas_fitstats.inputs import buffers
 from pandas_fitstats.inputs.factorize import unify
-from pandas_fitstats.numeric import hashing
+from pandas_fitstats.numeric import hashing, strings
 from pandas_fitstats.numeric.engine import blocks, in_threads, shares, thread_count
-from pandas_fitstats.numeric.hashing import CollisionError, Numbering, Strings
+from pandas_fitstats.numeric.hashing import CollisionError, Numbering
 from pandas_fitstats.numeric.rows import StrayCodeError
+from pandas_fitstats.numeric.strings import Strings
 
 # Some consecutive rows: their count, their keys (words or Strings) and a mask of missing ones.
 _Piece: TypeAlias = tuple[int, Any, "np.ndarray | None"]
@@ -37,7 +38,8 @@ def _number_all(array: Any, keys: _Keys, whole: bool) -> tuple[np.ndarray, Any]:
     tasks = shares(len(array), min(thread_count(), len(array)))
     firsts = in_threads(lambda rows: _feed(Numbering(whole), keys, rows, codes[rows]), tasks)
     by_task, uniques = unify(_take_ascending(array, np.concatenate(firsts)), firsts)
-    in_threads(lambda i: hashing.renumber(codes[tasks[i]], by_task[i]), range(len(tasks)))
+    finals = [np.insert(final, 0, -1) for final in by_task]
+    in_threads(lambda i: hashing.renumber(codes[tasks[i]], finals[i]), range(len(tasks)))
     return codes, uniques
 
 
@@ -58,11 +60,12 @@ def number_by_sample(array: Any) -> tuple[Callable[[slice], np.ndarray], Any] | 
         ]
     except CollisionError:
         return None
-    if np.bincount(seen.ravel()).min() < 3:  # where some keys are rare, others are unseen
+    if np.bincount(seen.ravel())[1:].min(initial=3) < 3:  # if some keys are rare, others are unseen
         return None
     numbering.closed = True
     found = np.concatenate(firsts)
     (final,), uniques = unify(_take_ascending(array, found), [found])
+    final = np.insert(final, 0, -1)
     final[final < 0] = len(uniques)
 
     def read(rows: slice) -> np.ndarray:
@@ -89,7 +92,7 @@ def _feed(numbering: Numbering, keys: _Keys, rows: slice, out: np.ndarray) -> np
 
 def _take_ascending(array: Any, rows: np.ndarray) -> Any:
     chunked = buffers.arrow_of(array)
-    if chunked is None or chunked.num_chunks == 1:
+    if chunked is None or chunked.num_chunks == 1 or not len(rows):
         return array.take(rows)
     import pyarrow
 
@@ -103,13 +106,13 @@ def _take_ascending(array: Any, rows: np.ndarray) -> Any:
 
 def _keys(array: Any) -> _Keys | None:
     """Find bytes that are equal only where the values are, if the array has such."""
-    if (strings := buffers.arrow_strings(array)) is not None:
-        return lambda rows: map(_arrow_strings, filter(len, strings[rows].chunks))
+    if (chunked := buffers.arrow_strings(array)) is not None:
+        return lambda rows: map(_arrow_strings, filter(len, chunked[rows].chunks))
     if isinstance(array, _TIMES):
         array = array.view("int64")
     elif buffers.has_objects(array):
         if (addresses := buffers.shared_addresses(array)) is None:
-            return partial(_python_strings, np.asarray(array))
+            return partial(_python_strings, np.asarray(array)) if strings.knows_objects() else None
         array = addresses
     read = buffers.numbers(array)
     if read is None or read(slice(0, 1))[0].itemsize > 8:
@@ -124,15 +127,15 @@ def _keys(array: Any) -> _Keys | None:
 
 def _python_strings(objects: np.ndarray, rows: slice) -> Iterator[_Piece]:
     block = np.ascontiguousarray(objects[rows])
-    strings, others = hashing.python_strings(np.frombuffer(block, np.uintp))
+    found, others = strings.of_objects(np.frombuffer(block, np.intp))
     if not pd.isna(block[others]).all():
         raise CollisionError
-    yield len(block), strings, others
+    yield len(block), found, others
 
 
 def _arrow_strings(chunk: Any) -> _Piece:
     _, offsets, data = chunk.buffers()
     dtype = np.int64 if str(chunk.type).startswith("large") else np.int32
     own = np.frombuffer(offsets, dtype, chunk.offset + len(chunk) + 1)[chunk.offset :]
-    place = (0, 0) if data is None else (data.address, data.size)
-    return len(chunk), Strings(own[:-1], own[1:], *place), buffers.arrow_nulls(chunk)
+    address = 0 if data is None else data.address
+    return len(chunk), Strings(own[:-1], own[1:], address), buffers.arrow_nulls(chunk)

@@ -19,7 +19,7 @@ from pandas_fitstats.numeric.moments import Moments, RowMoments, merge
 from pandas_fitstats.numeric.pooling import Ranges, pool
 from pandas_fitstats.numeric.rows import Block, Codes, Sample
 from pandas_fitstats.numeric.terms import Needs, Sums, is_tiny
-from pandas_fitstats.numeric.wide import narrow, quiet
+from pandas_fitstats.numeric.wide import Real, Wide, narrow, quiet
 
 # Centring a sum of squares subtracts an excess, whose rounding error is at worst
 # excess * chain * 1.5e-16. This bound on excess * chain / result keeps it below 1e-12.
@@ -116,20 +116,22 @@ def _check(tables: list[Any], groups: np.ndarray) -> list[_Checked]:
     def check(part: slice) -> list[_Checked]:
         return list(map(_centre, zip(*(table.sums(groups[part]) for table in tables), strict=True)))
 
-    if len(groups) <= 2 * _GROUP_BLOCK or len(tables) > 1:
+    if len(groups) <= 2 * _GROUP_BLOCK:
         return check(slice(None))
 
     # Block by block into arrays made once: fresh memory costs more than the arithmetic.
-    def like(field: np.ndarray) -> np.ndarray:
-        return np.empty(len(groups), field.dtype)
+    def like(field: Real) -> np.ndarray:
+        return np.empty(len(groups), narrow(field).dtype)
 
-    def fill(part: slice) -> None:
+    def fill(part: slice) -> bool:
         for whole, block in zip(results, check(part), strict=True):
+            if isinstance(block.moments.syy, Wide):  # a merge left float64, so it does not fit
+                return False
             whole.moments[part], whole.doubtful[part], whole.vanishing[part] = block
+        return True
 
     results = [_Checked(c.moments.map(like), *map(like, c[1:])) for c in check(slice(0, 1))]
-    scan(fill, len(groups), _GROUP_BLOCK)
-    return results
+    return results if all(scan(fill, len(groups), _GROUP_BLOCK)) else check(slice(None))
 
 
 def _centre(slices: tuple[Sums, ...]) -> _Checked:

@@ -3,10 +3,10 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from threading import Thread
 from typing import TypeVar
 
 from pandas_fitstats.extras import require
@@ -65,25 +65,30 @@ def thread_count() -> int:
 
 
 def in_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Map over items in order. The pool lives for one call, since a kept one hangs after a fork."""
+    """Map over items in order. Threads live for one call, since a kept pool hangs after a fork."""
     if len(items) < 2 or (threads := min(len(items), thread_count())) < 2:
         return [function(item) for item in items]
     waiting = iter(list(enumerate(items)))
     results: dict[int, R] = {}
+    errors: list[BaseException] = []
 
     def work() -> None:
         with single_threaded():
             try:
                 for position, item in waiting:
                     results[position] = function(item)
-            finally:
+            except BaseException as error:
                 deque(waiting, maxlen=0)  # after an error or Ctrl-C, nothing more is started
+                errors.append(error)
 
-    with ThreadPoolExecutor(threads - 1) as pool:
-        helpers = [pool.submit(work) for _ in range(threads - 1)]
-        work()
-        for helper in helpers:
-            helper.result()
+    helpers = [Thread(target=work) for _ in range(threads - 1)]
+    for helper in helpers:
+        helper.start()
+    work()
+    for helper in helpers:
+        helper.join()
+    if errors:
+        raise errors[0]
     return [results[position] for position in range(len(items))]
 
 

@@ -13,9 +13,9 @@ _I32 = ir.IntType(32)
 _BYTES = ir.IntType(8).as_pointer()
 
 
-def kernel(function: Callable[..., Any], nogil: bool = True) -> Any:
+def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call. A kernel frees the GIL and allocates nothing."""
-    return numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(function)
+    return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -31,27 +31,31 @@ def frozen(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def _element(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """Point at ``args[0][args[1]]``."""
-    return builder.gep(
-        context.make_array(signature.args[0])(context, builder, args[0]).data, [args[1]]
-    )
+@intrinsic
+def pointer(_: Any, array: Any) -> Any:
+    """Point at an array's elements. That compiles faster, and tests for no negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.make_array(array)(context, builder, args[0]).data
+
+    element = numba.uint8 if array.dtype == numba.boolean else array.dtype
+    return numba.types.CPointer(element)(array), generate
 
 
-def _fetch(builder: Any, pointer: Any) -> None:
-    kind = ir.FunctionType(ir.VoidType(), [pointer.type, _I32, _I32, _I32])
-    function = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
-    builder.call(function, [pointer, _I32(0), _I32(3), _I32(1)])
+def _fetch(builder: Any, place: Any) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [place.type, _I32, _I32, _I32])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
+    builder.call(function, [place, _I32(0), _I32(3), _I32(1)])
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start fetching ``array[index]``. It is only a hint, and safe past the end."""
+def prefetch(_: Any, values: Any, index: Any) -> Any:
+    """Start fetching ``values[index]``. It is only a hint, and safe past the end."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        _fetch(builder, builder.bitcast(_element(context, builder, signature, args), _BYTES))
+        _fetch(builder, builder.bitcast(builder.gep(args[0], [args[1]]), _BYTES))
 
-    return numba.void(array, index), generate
+    return numba.void(values, numba.intp), generate
 
 
 @intrinsic
@@ -95,10 +99,10 @@ def plus(_: Any, sums: Any, terms: Any) -> Any:
 
 
 def vector_adder(picked: tuple[int, ...]) -> Any:
-    """Make ``add(array, index, terms)``, which adds the picked terms from ``array[index]`` on."""
+    """Make ``add(sums, index, terms)``, which adds the picked terms from ``sums[index]`` on."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        start, at = _element(context, builder, signature, args), 0
+        start, at = builder.gep(args[0], [args[1]]), 0
         while at < len(picked):
             lanes = max(count for count in (1, 2, 4) if at + count <= len(picked))
             vector = ir.VectorType(ir.DoubleType(), lanes)
@@ -106,13 +110,13 @@ def vector_adder(picked: tuple[int, ...]) -> Any:
             for lane in range(lanes):
                 term = builder.extract_value(args[2], picked[at + lane])
                 terms = builder.insert_element(terms, term, _I32(lane))
-            pointer = builder.bitcast(builder.gep(start, [_I32(at)]), vector.as_pointer())
-            builder.store(builder.fadd(builder.load(pointer, align=8), terms), pointer, align=8)
+            place = builder.bitcast(builder.gep(start, [_I32(at)]), vector.as_pointer())
+            builder.store(builder.fadd(builder.load(place, align=8), terms), place, align=8)
             at += lanes
 
     @intrinsic
-    def add(_: Any, array: Any, index: Any, terms: Any) -> Any:
-        return numba.void(array, index, terms), generate
+    def add(_: Any, sums: Any, index: Any, terms: Any) -> Any:
+        return numba.void(sums, index, terms), generate
 
     return add
 
@@ -122,8 +126,8 @@ def load(_: Any, address: Any, kind: Any) -> Any:
     """Read an unsigned integer of the given NumPy type at any address, as a uint64."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = builder.inttoptr(args[0], ir.IntType(kind.dtype.bitwidth).as_pointer())
-        return builder.zext(builder.load(pointer, align=1), ir.IntType(64))
+        place = builder.inttoptr(args[0], ir.IntType(kind.dtype.bitwidth).as_pointer())
+        return builder.zext(builder.load(place, align=1), ir.IntType(64))
 
     return numba.uint64(address, kind), generate
 

@@ -1,7 +1,4 @@
-"""The pass over rows in Numba: a batch is sorted out with vector instructions, then added up.
-
-Indexes are cast to unsigned, which spares Numba the test for a negative one.
-"""
+"""The pass over rows in Numba: a batch is sorted out with vector instructions, then added up."""
 
 from functools import cache
 from typing import Any, NamedTuple
@@ -15,6 +12,7 @@ from pandas_fitstats.numeric.intrinsics import (
     inlined,
     kernel,
     plus,
+    pointer,
     prefetch,
     stack,
     vector_adder,
@@ -24,6 +22,7 @@ from pandas_fitstats.numeric.terms import TERMS, Needs
 _BATCH = 128  # rows that stay in the first-level cache between the steps of the kernel
 _AHEAD = 3 * _BATCH
 CHAIN = 64  # rows of a group between carries
+_RUN = 12  # the mean length from which runs of one group are summed apart
 _CACHED = 1 << 16  # floats in a table that needs no prefetching
 
 _NO_TERMS = (0.0,) * len(TERMS)
@@ -64,17 +63,16 @@ def make_kernel(needs: Needs, models: int, lone: bool) -> Any:
 
     @inlined
     def read(actual: Any, predicted: Any, weights: Any, i: int) -> Any:
-        w = np.float64(weights[uint64(i)]) if weighted else 1.0
-        return np.float64(actual[uint64(i)]), np.float64(predicted[uint64(i)]), w
+        w = np.float64(weights[i]) if weighted else 1.0
+        return np.float64(actual[i]), np.float64(predicted[i]), w
 
     @inlined
-    def fetch_ahead(codes: Any, actual: Any, predictions: Any, weights: Any, i: int) -> None:
+    def fetch_ahead(codes: Any, actual: Any, predicted: Any, weights: Any, i: int) -> None:
         """Let a later batch arrive from memory while this one is added."""
         prefetch(codes, i + _AHEAD)
         prefetch(actual, i + _AHEAD)
+        prefetch(predicted, i + _AHEAD)
         prefetch(weights, i + _AHEAD)
-        for model in range(models):
-            prefetch(predictions[model], i + _AHEAD)
 
     @inlined
     def add(records: Any, at: int, model: int, sums: Any) -> None:
@@ -84,9 +82,17 @@ def make_kernel(needs: Needs, models: int, lone: bool) -> Any:
             add_all(records, at, sums)
 
     @inlined
+    def anchor(records: Any, at: int, anchored: bool, actual: Any, predictions: Any, i: int) -> None:
+        """Anchor a new group on this row, unless it was given anchors."""
+        if not anchored or np.isnan(records[at + anchors_at]):
+            records[at + anchors_at] = actual[i]
+            for model in range(models):
+                records[at + anchors_at + 1 + model] = pointer(predictions[model])[i]
+
+    @inlined
     def carry_over(records: Any, totals: Any, group: int) -> None:
         for k in range(n_at):
-            total, recent = uint64(group * n_at + k), uint64(group * width + k)
+            total, recent = group * n_at + k, group * width + k
             totals[total], records[recent] = carry(totals[total], records[recent])
 
     @kernel
@@ -95,24 +101,28 @@ def make_kernel(needs: Needs, models: int, lone: bool) -> Any:
         low: int, high: int, anchored: bool,
         records: Any, counts: Any, totals: Any, faults: Any,
     ) -> tuple[bool, bool, bool]:  # fmt: skip
+        rows, groups, head = len(codes), len(faults), pointer(predictions[0])
+        codes, actual, weights = pointer(codes), pointer(actual), pointer(weights)
+        records, counts, totals = pointer(records), pointer(counts), pointer(totals)
+        missing, faults = pointer(missing), pointer(faults)
         gone, usable = stack(_BATCH, uint32), stack(_BATCH, uint32)
         kept, dropped = stack(_BATCH, uint32), stack(_BATCH, uint32)
         tiny = infinite = stray = False
 
         # 0. A lone group is summed with no check beforehand, for as long as its rows prove clean.
         done = 0
-        while lone and done + 2 * _BATCH <= len(codes):
+        while lone and done + 2 * _BATCH <= rows:
             if counts[n_at] == 0 and not anchored:
-                records[anchors_at], records[anchors_at + 1] = actual[0], predictions[0][0]
+                anchor(records, 0, anchored, actual, predictions, 0)
             y0, p0 = records[anchors_at], records[anchors_at + 1]
             sums, least, signs, gaps = _NO_TERMS, _NO_SIZE, uint64(0), False
             for j in range(2 * _BATCH):
-                y, p, w = read(actual, predictions[0], weights, done + j)
+                y, p, w = read(actual, head, weights, done + j)
                 sums = plus(sums, row_terms(y, p, w, y0, p0, spread, errors, product))
                 least = _widened(_widened(least, least, y)[0], least, p)[0]
                 if weighted:
                     least, signs = _widened(least, least, w)[0], signs | _sign(w)
-                gaps |= missing[uint64(done + j)]
+                gaps |= missing[done + j] != 0
             if gaps or int64(signs) < 0 or not np.isfinite(sums[_SSE] + y0):
                 break
             tiny |= least < _TINY_SIZE
@@ -121,110 +131,128 @@ def make_kernel(needs: Needs, models: int, lone: bool) -> Any:
             counts[n_at] += 2 * _BATCH
             done += 2 * _BATCH
 
-        for start in range(done, len(codes), _BATCH):
-            length = _BATCH if start + _BATCH < len(codes) else len(codes) - start
+        for start in range(done, rows, _BATCH):
+            length = _BATCH if start + _BATCH < rows else rows - start
 
             # 1. Most batches are clean and all this thread's, which their extremes show cheaply.
-            first = last = int64(codes[uint64(start)])
+            first = last = before = int64(codes[start])
+            runs = 1
+            for j in range(length):
+                code = int64(codes[start + j])
+                first, last = code if code < first else first, code if code > last else last
+                runs, before = runs + (code != before), code
+                usable[j], kept[j] = (code >= low) & (code < high), start + j
+            stray |= bool(first < 0 or last >= groups)
+            if last < low or first >= high:
+                continue
             least, most, signs, gaps = _NO_SIZE, uint64(0), uint64(0), False
             for j in range(length):
-                y, p, w = read(actual, predictions[0], weights, start + j)
-                code = int64(codes[uint64(start + j)])
-                first, last = code if code < first else first, code if code > last else last
+                y, p, w = read(actual, head, weights, start + j)
                 least, most = _widened(least, most, y)
                 least, most = _widened(least, most, p)
                 if weighted:
                     least, most = _widened(least, most, w)
                     signs |= _sign(w)
-                gaps |= missing[uint64(start + j)]
-                usable[uint64(j)], kept[uint64(j)] = (code >= low) & (code < high), start + j
-            stray |= bool(first < 0 or last >= len(faults))
-            if last < low or first >= high:
-                continue
+                gaps |= missing[start + j] != 0
             for model in range(1, models):
+                predicted = pointer(predictions[model])
                 for j in range(length):
-                    p = np.float64(predictions[model][uint64(start + j)])
-                    least, most = _widened(least, most, p)
+                    least, most = _widened(least, most, np.float64(predicted[start + j]))
             tiny |= least < _TINY_SIZE
             clean = (most < _INFINITE_SIZE) & (int64(signs) >= 0) & ~gaps
-            at, n_kept = first * width, length
-            one_group = first == last and counts[uint64(at + n_at)] >= CHAIN
+            n_kept = length
 
             # 2. Otherwise, find and count the rows that are not usable.
             if not clean:
                 for j in range(length):
-                    gone[uint64(j)] = missing[uint64(start + j)]
+                    gone[j] = missing[start + j]
                 for model in range(models if models > 1 else 0):
+                    predicted = pointer(predictions[model])
                     for j in range(length):
-                        p = np.float64(predictions[model][uint64(start + j)])
-                        gone[uint64(j)] |= np.isnan(p)
+                        p = np.float64(predicted[start + j])
+                        gone[j] |= np.isnan(p)
                         infinite |= np.isinf(p)
                 faulty = False
                 for j in range(length):
-                    y, p, w = read(actual, predictions[0], weights, start + j)
-                    good = is_usable(y, p, w) & (gone[uint64(j)] == 0)
+                    y, p, w = read(actual, head, weights, start + j)
+                    good = is_usable(y, p, w) & (gone[j] == 0)
                     faulty |= row_faults(y, p, w) != 0
-                    dropped[uint64(j)] = usable[uint64(j)] & ~good
-                    usable[uint64(j)] &= good
+                    dropped[j] = usable[j] & ~good
+                    usable[j] &= good
                     n_kept -= ~good
-                if one_group and not faulty:
-                    counts[uint64(at + n_at + 1)] += length - n_kept
+                if runs == 1 and not faulty:
+                    counts[first * width + n_at + 1] += length - n_kept
                 else:
                     for j in range(_list_marked(dropped, start, length, dropped)):
-                        i = int64(dropped[uint64(j)])
-                        group = int64(codes[uint64(i)])
-                        counts[uint64(group * width + n_at + 1)] += 1
-                        if faulty and not gone[uint64(i - start)]:
-                            y, p, w = read(actual, predictions[0], weights, i)
-                            faults[uint64(group)] |= row_faults(y, p, w)
+                        i = int64(dropped[j])
+                        group = int64(codes[i])
+                        counts[group * width + n_at + 1] += 1
+                        if faulty and not gone[i - start]:
+                            y, p, w = read(actual, head, weights, i)
+                            faults[group] |= row_faults(y, p, w)
 
-            # 3. A batch that is all one known group is summed with vector instructions.
-            if one_group:
+            # 3. Long runs of one group are summed with vector instructions.
+            if runs * _RUN * models <= length:
                 for j in range(0, length, 8):
-                    fetch_ahead(codes, actual, predictions, weights, start + j)
-                for model in range(models):
-                    sums = _NO_TERMS
-                    y0 = records[uint64(at + anchors_at)]
-                    p0 = records[uint64(at + anchors_at + 1 + model)]
-                    for j in range(length):
-                        y, p, w = read(actual, predictions[model], weights, start + j)
-                        w = w if weighted else np.float64(usable[uint64(j)])
-                        if not usable[uint64(j)]:
-                            y = p = w = 0.0
-                        sums = plus(sums, row_terms(y, p, w, y0, p0, spread, errors, product))
-                    add(records, at, model, sums)
-                counts[uint64(at + n_at)] += n_kept
-                carry_over(records, totals, first)
+                    fetch_ahead(codes, actual, head, weights, start + j)
+                begin = 0
+                while begin < length:
+                    if not usable[begin]:
+                        begin += 1
+                        continue
+                    group, end = int64(codes[start + begin]), begin if runs > 1 else length
+                    while end < length and codes[start + end] == group:
+                        end += 1
+                    at, n = group * width, 0
+                    if counts[at + n_at] == 0:
+                        anchor(records, at, anchored, actual, predictions, start + begin)
+                    for model in range(models):
+                        sums, n, predicted = _NO_TERMS, 0, pointer(predictions[model])
+                        y0 = records[at + anchors_at]
+                        p0 = records[at + anchors_at + 1 + model]
+                        for j in range(begin, end):
+                            y, p, w = read(actual, predicted, weights, start + j)
+                            w = w if weighted else np.float64(usable[j])
+                            if not usable[j]:
+                                y = p = w = 0.0
+                            sums = plus(sums, row_terms(y, p, w, y0, p0, spread, errors, product))
+                            n += usable[j]
+                        add(records, at, model, sums)
+                        for j in range(begin, end if model else 0, 8):
+                            prefetch(predicted, start + j + _AHEAD)
+                    counts[at + n_at] += n
+                    if counts[at + n_at] >= CHAIN:
+                        carry_over(records, totals, group)
+                    begin = end
                 continue
 
             # 4. Any other is added row by row.
             if not clean or first < low or last >= high:
                 n_kept = _list_marked(usable, start, length, kept)
             for j in range(n_kept if (high - low) * width > _CACHED else 0):
-                at = int64(codes[kept[uint64(j)]]) * width
+                at = int64(codes[kept[j]]) * width
                 prefetch(records, at)
                 prefetch(records, at + width - 1)
             for j in range(n_kept):
-                i = int64(kept[uint64(j)])
+                i = int64(kept[j])
                 if j & 3 == 0:
-                    fetch_ahead(codes, actual, predictions, weights, i)
-                group = int64(codes[uint64(i)])
+                    fetch_ahead(codes, actual, head, weights, i)
+                    for model in range(1, models):
+                        prefetch(pointer(predictions[model]), i + _AHEAD)
+                group = int64(codes[i])
                 at = group * width
-                n = counts[uint64(at + n_at)]
-                counts[uint64(at + n_at)] = n + 1
+                n = counts[at + n_at]
+                counts[at + n_at] = n + 1
                 if n & (CHAIN - 1) == 0:
                     if n:
                         carry_over(records, totals, group)
-                    elif not anchored or np.isnan(records[uint64(at + anchors_at)]):
-                        records[uint64(at + anchors_at)] = actual[uint64(i)]
-                        for model in range(models):
-                            p = np.float64(predictions[model][uint64(i)])
-                            records[uint64(at + anchors_at + 1 + model)] = p
-                y0 = records[uint64(at + anchors_at)]
-                y, _, w = read(actual, predictions[0], weights, i)
+                    else:
+                        anchor(records, at, anchored, actual, predictions, i)
+                y0 = records[at + anchors_at]
+                y, _, w = read(actual, head, weights, i)
                 for model in range(models):
-                    p = np.float64(predictions[model][uint64(i)])
-                    p0 = records[uint64(at + anchors_at + 1 + model)]
+                    p = np.float64(pointer(predictions[model])[i])
+                    p0 = records[at + anchors_at + 1 + model]
                     add(records, at, model, row_terms(y, p, w, y0, p0, spread, errors, product))
         return tiny, infinite, stray
 
@@ -234,12 +262,12 @@ def make_kernel(needs: Needs, models: int, lone: bool) -> Any:
 @inlined
 def _list_marked(marks: Any, start: int, length: int, rows: Any) -> Any:
     """List and count a batch's marked rows without a branch. ``rows`` may be ``marks`` itself."""
-    count = uint64(0)
+    count = 0
     for j in range(length):
-        mark = marks[uint64(j)]
+        mark = marks[j]
         rows[count] = start + j
         count += mark
-    return int64(count)
+    return count
 
 
 @inlined

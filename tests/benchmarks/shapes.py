@@ -68,6 +68,8 @@ MIXED = {
     "300,000 sparse integers": Shape(300_000, "sparse integers", weighted=False),
     "200,000 texts": Shape(200_000, "Arrow text"),
     "50,000 sorted pairs, Int64": Shape(50_000, "two keys", "sorted", "Int64", 0.1),
+    "3,000 names of uneven length": Shape(3000, "Arrow names", "skewed"),
+    "sorted runs of 40 rows": Shape(250_000, order="sorted"),
     "text and date, two models": Shape(20_000, "text and date", models=2),
 }
 
@@ -102,6 +104,8 @@ def _keys(kind, codes, groups, rng):
     def texts(index):
         if "UUID" in kind:
             names = [str(uuid.UUID(bytes=rng.bytes(16))) for _ in range(groups)]
+        elif "names" in kind:
+            names = [rng.bytes(12).hex()[: rng.integers(1, 20)] + str(i) for i in range(groups)]
         else:
             names = [f"s{i}" for i in range(groups)]
         return np.array(names, object)[index]
@@ -117,7 +121,7 @@ def _keys(kind, codes, groups, rng):
             return {"a": pd.Categorical(texts(codes))}
         case "sparse integers":
             return {"a": rng.integers(-(2**62), 2**62, groups)[codes]}
-        case "Arrow text" | "Arrow UUIDs":
+        case "Arrow text" | "Arrow UUIDs" | "Arrow names":
             return {"a": pd.array(texts(codes), arrow)}
         case "Python text" | "Python UUIDs":
             return {"a": pd.Series(texts(codes), dtype=object)}
