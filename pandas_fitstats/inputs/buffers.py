@@ -1,5 +1,6 @@
 """Reading the memory of NumPy, nullable, Arrow and object arrays without copying it."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,8 @@ import pandas as pd
 
 from pandas_fitstats.numeric.rows import Column
 
-_SAMPLE = 4096
+_SAMPLE = 64
+_SHARED_BY = 32  # references; copies of a frame give any object a few
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
@@ -39,9 +41,10 @@ def shared_addresses(array: Any) -> np.ndarray | None:
     if not has_objects(array):
         return None
     objects = np.ascontiguousarray(array)
-    addresses = np.frombuffer(objects, np.uintp)
-    shared = len(pd.unique(addresses[:_SAMPLE])) <= 1.1 * len(pd.unique(objects[:_SAMPLE]))
-    return addresses if shared else None
+    sample = objects[:: len(objects) // _SAMPLE + 1]
+    # An object that k rows share has k references, so this estimates the objects per row.
+    shared = sum(1 / sys.getrefcount(x) for x in sample) * _SHARED_BY < len(sample)
+    return np.frombuffer(objects, np.uintp) if shared else None
 
 
 def numbers(array: Any) -> Column | None:

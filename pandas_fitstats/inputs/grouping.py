@@ -1,7 +1,6 @@
 """Several keys as one code per row, small enough to index a table of sums."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from pandas_fitstats.numeric.rows import Codes
 
 _ALWAYS_DENSE = 1 << 14
 _BLOCK = 1 << 16
+_ZEROS = np.frombuffer(bytes(1 << 18), np.int8)
 
 
 class Grouping(NamedTuple):
@@ -23,8 +23,7 @@ class Grouping(NamedTuple):
 
 def group(keys: Sequence[Codes], rows: int) -> Grouping:
     if not keys:
-        zeros = lru_cache(lambda length: np.zeros(length, np.int8))
-        return Grouping(Codes(rows, 1, lambda part: zeros(part.stop - part.start)), lambda c: [])
+        return Grouping(Codes(rows, 1, _zeros), lambda codes: [])
     grouping, *others = (Grouping(codes, lambda codes: [codes]) for codes in keys)
     for other in others:
         grouping = _product(grouping, other)
@@ -39,6 +38,11 @@ def first_rows(codes: Codes, groups: np.ndarray) -> np.ndarray:
         if np.count_nonzero(first < codes.rows) == len(groups):
             break
     return first[groups]
+
+
+def _zeros(rows: slice) -> np.ndarray:
+    length = rows.stop - rows.start
+    return _ZEROS[:length] if length <= len(_ZEROS) else np.zeros(length, np.int8)
 
 
 def _product(outer: Grouping, inner: Grouping) -> Grouping:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pandas_fitstats.numeric import numpy_loop
 from pandas_fitstats.numeric.engine import (
     blocks,
     in_threads,
@@ -81,7 +82,7 @@ def _add_up(
     How the rows are sliced does not depend on how many threads run, and so neither do the bits.
     """
     with_numba = uses_numba(codes.rows)
-    loop = import_module(f"{__package__}.{'numba' if with_numba else 'numpy'}_loop")
+    loop = import_module(f"{__package__}.numba_loop") if with_numba else numpy_loop
     read_codes = (with_numba and codes.unchecked) or codes.read
     _keep_temporaries_warm()
     threads = max(min(codes.rows // loop.ROWS_PER_THREAD, loop.MAX_THREADS, machine_threads()), 1)
@@ -112,26 +113,28 @@ def _keep_temporaries_warm() -> None:
 
 
 def _check(tables: list[Any], groups: np.ndarray) -> list[_Checked]:
-    @quiet()
-    def check(part: slice) -> list[_Checked]:
-        return list(map(_centre, zip(*(table.sums(groups[part]) for table in tables), strict=True)))
-
     if len(groups) <= 2 * _GROUP_BLOCK:
-        return check(slice(None))
+        return _check_block(tables, groups)
 
     # Block by block into arrays made once: fresh memory costs more than the arithmetic.
     def like(field: Real) -> np.ndarray:
         return np.empty(len(groups), narrow(field).dtype)
 
     def fill(part: slice) -> bool:
-        for whole, block in zip(results, check(part), strict=True):
+        for whole, block in zip(results, _check_block(tables, groups[part]), strict=True):
             if isinstance(block.moments.syy, Wide):  # a merge left float64, so it does not fit
                 return False
             whole.moments[part], whole.doubtful[part], whole.vanishing[part] = block
         return True
 
-    results = [_Checked(c.moments.map(like), *map(like, c[1:])) for c in check(slice(0, 1))]
-    return results if all(scan(fill, len(groups), _GROUP_BLOCK)) else check(slice(None))
+    models = _check_block(tables, groups[:1])
+    results = [_Checked(one.moments.map(like), *map(like, one[1:])) for one in models]
+    return results if all(scan(fill, len(groups), _GROUP_BLOCK)) else _check_block(tables, groups)
+
+
+@quiet
+def _check_block(tables: list[Any], groups: np.ndarray) -> list[_Checked]:
+    return list(map(_centre, zip(*(table.sums(groups) for table in tables), strict=True)))
 
 
 def _centre(slices: tuple[Sums, ...]) -> _Checked:
@@ -152,7 +155,7 @@ def _centre(slices: tuple[Sums, ...]) -> _Checked:
     return _Checked(moments, ~sound, reduce(np.logical_or, vanishing))
 
 
-@quiet()
+@quiet
 def _means(predictions: list[Moments], groups: np.ndarray, size: int) -> np.ndarray:
     """Give anchors for the loop. One that is NaN is taken from a row."""
     actual = predictions[0]

@@ -20,7 +20,7 @@ _NEAR_EDGE = 1e-6
 Columns = dict[str, np.ndarray]  # each is metrics × groups
 
 
-@quiet()
+@quiet
 def intervals(
     metrics: Sequence[Metric], counting: Counting, groups: Moments, units: Units, level: float
 ) -> Columns:
@@ -59,7 +59,7 @@ def intervals(
     return _with_reasons(bounds, margin, spread, np.array(reasons))
 
 
-@quiet()
+@quiet
 def comparison(
     metric: Metric, counting: Counting, groups: Moments, units: Units, level: float
 ) -> Columns:

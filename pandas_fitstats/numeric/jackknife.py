@@ -96,7 +96,7 @@ def _leave_out(
     """Call ``use(positions, groups, units, groups without them)`` for each batch of units."""
     pieces, owner = units.ranges.cut(_BATCH)
 
-    @quiet()
+    @quiet
     def run(batch: slice) -> R:
         position, piece = pieces.take(batch).positions()
         group = owner[batch][piece]
@@ -163,7 +163,7 @@ class _Powers(NamedTuple):
         totals = (np.add.reduceat(x, first) for x in (count, squares))
         return cls(group[first], next(totals), next(totals), largest, np.array(powers))
 
-    @quiet()
+    @quiet
     def spread(self, size: int) -> Spread:
         group, count, share_squares, largest, sums = self._joined(*self)
         mean, second, third, fourth = sums / count

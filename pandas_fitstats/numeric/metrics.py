@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -76,18 +77,22 @@ class Metric:
     def compute(self, m: Moments, counting: Counting) -> np.ndarray:
         """Apply the formula, whether or not the metric is defined."""
         value = narrow(in_range(lambda m: self.formula(m, counting), m))
-        return np.minimum(np.maximum(value, self.scale.low), self.scale.high)
+        if self.scale.low > -np.inf:
+            value = np.maximum(value, self.scale.low)
+        return np.minimum(value, self.scale.high)
 
     def evaluate(self, m: Moments, counting: Counting) -> tuple[np.ndarray, np.ndarray]:
         """Give values and reason codes. A value is NaN exactly where it has a reason."""
-        value = self.compute(m, counting)
-        reason = np.full(len(m), DEFINED, np.int8)
-        reason[~np.isfinite(value)] = CODE["out_of_range"]
-        ordinary = not m.faults.any() and m.n.min(initial=counting.min_n) >= counting.min_n
+        value, reason = self.compute(m, counting), np.full(len(m), DEFINED, np.int8)
+        ordinary = not (
+            np.count_nonzero(m.faults) or np.count_nonzero(m.n < max(counting.min_n, 1))
+        )
         conditions = self.undefined if ordinary else _ALWAYS + self.undefined
-        for name, holds in sorted(conditions, key=lambda condition: -CODE[condition[0]]):
-            reason[holds(m, counting)] = CODE[name]
-        value[reason != DEFINED] = np.nan
+        found = [(CODE[name], holds(m, counting)) for name, holds in conditions]
+        found.append((CODE["out_of_range"], ~np.isfinite(value)))
+        for code, where in sorted(found, key=itemgetter(0), reverse=True):
+            if np.count_nonzero(where):
+                reason[where], value[where] = code, np.nan
         return value, reason
 
 

@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from pandas_fitstats.numeric.rows import Block
-from pandas_fitstats.numeric.terms import Needs, Sums, is_usable, product, row_faults, row_terms
+from pandas_fitstats.numeric.terms import (
+    Needs,
+    Sums,
+    actual_terms,
+    is_usable,
+    product,
+    row_faults,
+    row_terms,
+)
 from pandas_fitstats.numeric.wide import Real, Wide, in_range, widen
 
 _COUNTS = ("rows", "n", "faults")
@@ -69,7 +77,8 @@ class Moments:
         n = usable.astype(np.int64)
 
         def centred(y: Real, p: Real, w: Real) -> Moments:
-            terms = row_terms(y, p, w, y, p, needs.predicted, needs.errors, product)
+            shared = actual_terms(y, w, y, product)
+            terms = row_terms(y, p, w, shared, p, needs.predicted, needs.errors, product)
             return cls.of_sums(
                 Sums(needs.named([terms[i] for i in needs.terms]), (y, p), n, 1 - n, faults)
             )

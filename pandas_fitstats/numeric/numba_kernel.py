@@ -34,7 +34,7 @@ _NO_SIZE = ~uint64(0)
 
 row_terms, row_faults = inlined(terms.row_terms), inlined(terms.row_faults)
 is_usable, carry = inlined(terms.is_usable), inlined(terms.carry)
-product = inlined(terms.product)
+actual_terms, product = inlined(terms.actual_terms), inlined(terms.product)
 
 
 class Record(NamedTuple):
@@ -67,6 +67,10 @@ def make_kernel(needs: Needs, models: int, lone: bool) -> Any:
         return np.float64(actual[i]), np.float64(predicted[i]), w
 
     @inlined
+    def terms_of(y: Any, p: Any, w: Any, y0: Any, p0: Any) -> Any:
+        return row_terms(y, p, w, actual_terms(y, w, y0, product), p0, spread, errors, product)
+
+    @inlined
     def fetch_ahead(codes: Any, actual: Any, predicted: Any, weights: Any, i: int) -> None:
         """Let a later batch arrive from memory while this one is added."""
         prefetch(codes, i + _AHEAD)
@@ -82,7 +86,9 @@ def make_kernel(needs: Needs, models: int, lone: bool) -> Any:
             add_all(records, at, sums)
 
     @inlined
-    def anchor(records: Any, at: int, anchored: bool, actual: Any, predictions: Any, i: int) -> None:
+    def anchor(
+        records: Any, at: int, anchored: bool, actual: Any, predictions: Any, i: int
+    ) -> None:
         """Anchor a new group on this row, unless it was given anchors."""
         if not anchored or np.isnan(records[at + anchors_at]):
             records[at + anchors_at] = actual[i]
@@ -118,7 +124,7 @@ def make_kernel(needs: Needs, models: int, lone: bool) -> Any:
             sums, least, signs, gaps = _NO_TERMS, _NO_SIZE, uint64(0), False
             for j in range(2 * _BATCH):
                 y, p, w = read(actual, head, weights, done + j)
-                sums = plus(sums, row_terms(y, p, w, y0, p0, spread, errors, product))
+                sums = plus(sums, terms_of(y, p, w, y0, p0))
                 least = _widened(_widened(least, least, y)[0], least, p)[0]
                 if weighted:
                     least, signs = _widened(least, least, w)[0], signs | _sign(w)
@@ -215,7 +221,7 @@ def make_kernel(needs: Needs, models: int, lone: bool) -> Any:
                             w = w if weighted else np.float64(usable[j])
                             if not usable[j]:
                                 y = p = w = 0.0
-                            sums = plus(sums, row_terms(y, p, w, y0, p0, spread, errors, product))
+                            sums = plus(sums, terms_of(y, p, w, y0, p0))
                             n += usable[j]
                         add(records, at, model, sums)
                         for j in range(begin, end if model else 0, 8):
@@ -253,7 +259,7 @@ def make_kernel(needs: Needs, models: int, lone: bool) -> Any:
                 for model in range(models):
                     p = np.float64(pointer(predictions[model])[i])
                     p0 = records[at + anchors_at + 1 + model]
-                    add(records, at, model, row_terms(y, p, w, y0, p0, spread, errors, product))
+                    add(records, at, model, terms_of(y, p, w, y0, p0))
         return tiny, infinite, stray
 
     return add_rows

@@ -4,12 +4,21 @@ Rounding grows with the length of a running sum, so those are kept short: runs o
 summed pairwise, and sums are carried over between blocks.
 """
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from pandas_fitstats.numeric.rows import Block
-from pandas_fitstats.numeric.terms import Needs, Sums, carry, is_usable, row_faults, row_terms
+from pandas_fitstats.numeric.terms import (
+    Needs,
+    Sums,
+    actual_terms,
+    carry,
+    is_usable,
+    row_faults,
+    row_terms,
+)
 from pandas_fitstats.numeric.wide import quiet
 
 _BLOCK = 1 << 16
@@ -18,7 +27,9 @@ ROWS_PER_THREAD = 1 << 18
 MAX_THREADS = 2  # np.add.at holds the GIL
 _CARRY_FROM = 64
 _LONGEST_CHAIN = 256
-_RUN = 64  # the mean length from which runs pay; summing one rounds no more than so many additions
+_RUN = 16  # the mean length from which runs pay
+_RUN_CHAIN = 64  # summing a run rounds no more than so many additions
+_GLANCE = 256  # rows that show whether to look for runs
 _PIECE = 256  # of a dot product; BLAS starts no threads for so few
 
 
@@ -55,23 +66,22 @@ class Table:
         self.due = False  # to be carried over before the next block
         self.has_infinite_prediction = False  # among several
 
-    @quiet()
+    @quiet
     def add(self, codes: np.ndarray, block: Block) -> None:
         if self.due:
             self._carry_over()
         codes, columns = self._usable(codes, block)
-        changes = codes[1:] != codes[:-1] if self.size > 1 else np.zeros(0, bool)
-        runs = int(np.count_nonzero(changes)) + 1
-        if runs * _RUN <= len(codes) and (
-            runs <= _LONGEST_CHAIN or (codes[1:] >= codes[:-1]).all()
-        ):
+        if not len(codes):
+            return
+        if self.size == 1:
+            self._add_run(0, columns)
+        elif (changes := _long_runs(codes)) is not None:
             self._add_runs(codes, columns, changes)
         elif self.size * _LONGEST_CHAIN <= len(codes):  # few groups: sorting makes long runs
-            self._add_sorted(codes, columns, codes.astype(np.uint16).argsort(kind="stable"))
-        elif len(codes):
+            self._add_sorted(codes, columns, _sorting(codes, self.size))
+        else:
             self._add_rows(codes.astype(np.intp, copy=False), columns)
 
-    @quiet()
     def sums(self, groups: np.ndarray) -> list[Sums]:
         terms, n = self.recent.take(groups, axis=1), self.n_recent[groups]
         if (carried := self.n_total[groups]).any():
@@ -111,7 +121,7 @@ class Table:
     def _add_rows(self, codes: np.ndarray, columns: list[np.ndarray]) -> None:
         """Add row by row, except for the groups that have too many rows for that."""
         if self.size > _CACHED:  # roughly in order, the rows sweep through the table once
-            order = (codes >> self.size.bit_length() - 8).astype(np.uint8).argsort(kind="stable")
+            order = _sorting(codes >> self.size.bit_length() - 8, 256)
             codes, columns = codes.take(order), [column.take(order) for column in columns]
         np.add.at(self.n_recent, codes, 1)
         longest = int(
@@ -120,15 +130,18 @@ class Table:
         if longest > _LONGEST_CHAIN:
             heavy = self.n_recent > _LONGEST_CHAIN
             rank = (np.cumsum(heavy, dtype=np.uint16) * heavy).take(codes)
-            light, rows = np.split(
-                rank.argsort(kind="stable"), [len(rank) - np.count_nonzero(rank)]
-            )
+            order = _sorting(rank, int(np.count_nonzero(heavy)) + 1)
+            light, rows = np.split(order, [len(rank) - np.count_nonzero(rank)])
             np.subtract.at(self.n_recent, codes.take(rows), 1)
             self._add_sorted(codes, columns, rows)
             codes, columns = codes.take(light), [column.take(light) for column in columns]
         self.chain, self.due = max(self.chain, min(longest, _LONGEST_CHAIN)), longest > _CARRY_FROM
-        if len(codes):
-            self._add_terms(codes, columns, None)
+        if not len(codes):
+            return
+        y0, scratch = self._actual_anchors(codes, columns), np.empty(len(codes))
+        terms = self._terms(columns, y0, lambda anchors: anchors.take(codes, mode="wrap"))
+        for sums, term in zip(self.recent, terms, strict=True):
+            np.add.at(sums, codes, _multiplied(term, scratch))
 
     def _add_sorted(self, codes: np.ndarray, columns: list[np.ndarray], order: np.ndarray) -> None:
         codes = codes.take(order)
@@ -136,42 +149,50 @@ class Table:
 
     def _add_runs(self, codes: np.ndarray, columns: list[np.ndarray], changes: np.ndarray) -> None:
         bounds = np.concatenate([[0], np.flatnonzero(changes) + 1, [len(codes)]])
-        codes = codes[bounds[:-1]]
-        np.add.at(self.n_recent, codes, bounds[1:] - bounds[:-1])
+        if len(bounds) == 2:
+            return self._add_run(codes[0], columns)
+        starts, lengths = bounds[:-1], bounds[1:] - bounds[:-1]
+        codes, scratch = codes[starts], np.empty(len(codes))
+        np.add.at(self.n_recent, codes, lengths)
         repeats = np.count_nonzero(codes[1:] < codes[:-1])  # a group may have that many more runs
-        self.chain, self.due = max(self.chain, _RUN + int(repeats)), True
-        self._add_terms(codes, columns, bounds)
+        self.chain, self.due = max(self.chain, _RUN_CHAIN + int(repeats)), True
+        y0 = self._actual_anchors(codes, [column[starts] for column in columns]).repeat(lengths)
+        terms = self._terms(columns, y0, lambda anchors: anchors[codes].repeat(lengths))
+        for sums, term in zip(self.recent, terms, strict=True):
+            np.add.at(sums, codes, np.add.reduceat(_multiplied(term, scratch), starts))
 
-    def _add_terms(
-        self, codes: np.ndarray, columns: list[np.ndarray], bounds: np.ndarray | None
-    ) -> None:
-        """Add the rows to their codes, or the runs between the bounds to theirs."""
-        needs, sums = self.needs, iter(self.recent)
-        w = columns.pop() if needs.weighted else _One()
-        y, *predictions = columns
-        anchored = columns if needs.predicted else [y]
-        if bounds is None:
-            y0, *p0 = self._anchors(codes, anchored)
-        else:
-            y0, *p0 = self._anchors(codes, [column[bounds[:-1]] for column in anchored])
-            if len(codes) > 1:
-                y0, *p0 = (x.repeat(bounds[1:] - bounds[:-1]) for x in (y0, *p0))
-        scratch = np.empty(len(y))
+    def _add_run(self, code: int, columns: list[np.ndarray]) -> None:
+        """Add rows that are all of one group, where a product and its sum are one step."""
+        self.n_recent[code] += len(columns[0])
+        self.chain, self.due = max(self.chain, _RUN_CHAIN), True
+        if np.isnan(self.anchors[0, code]):
+            self.anchors[:, code] = [column[0] for column in columns[: len(self.anchors)]]
+        terms = self._terms(columns, self.anchors[0, code], lambda anchors: anchors[code])
+        self.recent[:, code] += [_dot(*x) if isinstance(x, tuple) else x.sum() for x in terms]
+
+    def _terms(
+        self, columns: list[np.ndarray], y0: Any, per_row: Callable[..., Any]
+    ) -> Iterator[Any]:
+        """Give the terms in the order of the sums, about each row's anchor of its actual and the others."""
+        needs, (y, *predictions) = self.needs, columns[: len(self.anchors)]
+        w = columns[-1] if needs.weighted else _One()
+        shared = actual_terms(y, w, y0, _factors)
         for i, p in enumerate(predictions):
-            terms = row_terms(y, p, w, y0, p0 and p0[i], needs.predicted, needs.errors, _factors)
-            for k in needs.own if i else needs.terms:
-                np.add.at(next(sums), codes, _summands(terms[k], bounds, scratch))
+            p0 = needs.predicted and per_row(self.anchors[i + 1])
+            terms = row_terms(y, p, w, shared, p0, needs.predicted, needs.errors, _factors)
+            yield from (terms[k] for k in (needs.own if i else needs.terms))
+            del terms, p0  # the next prediction reuses their memory while it is in cache
 
-    def _anchors(self, codes: np.ndarray, columns: list[np.ndarray]) -> list[np.ndarray]:
-        """Look up the anchors. A new group takes them from one of its rows."""
+    def _actual_anchors(self, codes: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
+        """Look up each row's. A new group takes all its anchors from one of its rows."""
         y0 = self.anchors[0].take(codes, mode="wrap")  # the fastest mode; no code wraps
-        if np.isnan(y0.min()):
-            new = np.isnan(y0)
-            rows = slice(None) if new.all() else np.flatnonzero(new)
-            for anchors, values in zip(self.anchors, columns, strict=False):
-                anchors[codes[rows]] = values[rows]
-            y0 = self.anchors[0].take(codes, mode="wrap")
-        return [y0, *(x.take(codes, mode="wrap") for x in self.anchors[1 : len(columns)])]
+        if not np.isnan(y0.min()):
+            return y0
+        new = np.isnan(y0)
+        rows = slice(None) if new.all() else np.flatnonzero(new)
+        for i in range(len(self.anchors) if self.needs.predicted else 1):
+            self.anchors[i][codes[rows]] = columns[i][rows]
+        return self.anchors[0].take(codes, mode="wrap")
 
     def _carry_over(self) -> None:
         due = (
@@ -188,16 +209,27 @@ def _factors(a: Any, b: Any) -> tuple[Any, Any]:
     return a, b
 
 
-def _summands(term: Any, bounds: np.ndarray | None, scratch: np.ndarray) -> np.ndarray:
-    """Give a term for each row, or its sum over each run. It may still be a pair of factors."""
-    if isinstance(term, tuple):
-        if bounds is not None and len(bounds) == 2:
-            return _dot(term[0], term[1])
-        term = np.multiply(term[0], term[1], out=scratch)
-    return term if bounds is None else np.add.reduceat(term, bounds[:-1])
+def _multiplied(term: Any, scratch: np.ndarray) -> np.ndarray:
+    """Finish a term that is still a pair of factors."""
+    return np.multiply(term[0], term[1], out=scratch) if isinstance(term, tuple) else term
+
+
+def _long_runs(codes: np.ndarray) -> np.ndarray | None:
+    """Mark where the code changes, if runs are long and no group has too many of them."""
+    if np.count_nonzero(codes[1:_GLANCE] != codes[:_GLANCE][:-1]) > _GLANCE // 4:
+        return None
+    changes = codes[1:] != codes[:-1]
+    runs = np.count_nonzero(changes) + 1
+    long = runs * _RUN <= len(codes)
+    return changes if long and (runs <= _LONGEST_CHAIN or (codes[1:] >= codes[:-1]).all()) else None
+
+
+def _sorting(codes: np.ndarray, size: int) -> np.ndarray:
+    """In 8 or 16 bits, NumPy sorts by radix."""
+    return codes.astype(np.min_scalar_type(size - 1), copy=False).argsort(kind="stable")
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> Any:
     whole = len(a) - len(a) % _PIECE
     dots = a[:whole].reshape(-1, 1, _PIECE) @ b[:whole].reshape(-1, _PIECE, 1)
-    return dots.sum() + a[whole:] @ b[whole:]
+    return dots.sum() if whole == len(a) else dots.sum() + a[whole:] @ b[whole:]

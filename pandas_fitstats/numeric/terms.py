@@ -13,25 +13,33 @@ TINY = 2.0**-200
 TERMS = ("weight", "weight_squares", "sy", "syy", "sse", "sp", "spp", "syp", "error", "abs_error")
 
 
-def row_terms(
-    y: Any, p: Any, w: Any, y0: Any, p0: Any, predicted: bool, errors: bool, times: Any
-) -> Any:
-    """Give the TERMS of actual y, prediction p and weight w, about the anchors y0 and p0.
+def actual_terms(y: Any, w: Any, y0: Any, times: Any) -> Any:
+    """Give the first four TERMS, those of actual y and weight w about the anchor y0.
 
     An anchor is a value near the group's mean, so offsets cancel before anything is squared,
     and a constant gives exact zeros. Each term's last product is left to ``times``, so that
     the NumPy loop can put it off, or make it part of the sum.
     """
-    dy, e = y - y0, p - y
-    wy, we = w * dy, w * e
+    dy = y - y0
+    wy = w * dy
+    return w, times(w, w), wy, times(wy, dy)
+
+
+def row_terms(
+    y: Any, p: Any, w: Any, shared: Any, p0: Any, predicted: bool, errors: bool, times: Any
+) -> Any:
+    """Give all TERMS: the actual's ``shared`` ones, then those of prediction p about p0."""
+    e = p - y
+    we = w * e
     dp = wp = abs_error = 0.0
     if predicted:
         dp = p - p0
         wp = w * dp
     if errors:
         abs_error = abs(we)
-    syy, spp, syp = times(wy, dy), times(wp, dp), times(wy, dp)
-    return w, times(w, w), wy, syy, times(we, e), wp, spp, syp, we, abs_error
+    weight, weight_squares, wy, syy = shared
+    sse, spp, syp = times(we, e), times(wp, dp), times(wy, dp)
+    return weight, weight_squares, wy, syy, sse, wp, spp, syp, we, abs_error
 
 
 def product(a: Any, b: Any) -> Any:
@@ -77,14 +85,12 @@ class Needs(NamedTuple):
 
     def width(self, predictions: int) -> int:
         """Count the sums of a group: all terms of the first prediction, then each other's own."""
-        return len(self.terms) + (predictions - 1) * len(self.own)
+        return 2 + 2 * self.weighted + predictions * len(self.own)
 
     def named(self, sums: Any, prediction: int = 0) -> dict[str, Any]:
         """Pick one prediction's sums out of that layout."""
-        own = sums[self.width(prediction) : self.width(prediction + 1)]
-        return dict(
-            zip([TERMS[i] for i in self.terms], [*sums[: self.width(0)], *own], strict=True)
-        )
+        shared, skipped = self.width(0), prediction * len(self.own)
+        return {TERMS[k]: sums[i + skipped * (i >= shared)] for i, k in enumerate(self.terms)}
 
 
 class Sums(NamedTuple):

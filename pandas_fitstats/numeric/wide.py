@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
 Real: TypeAlias = Any  # a float64 array or a Wide: formulas are written once for both
 
 _ZERO_EXPONENT = -(1 << 20)  # below any other, so that adding a zero shifts nothing out
@@ -80,11 +81,15 @@ def narrow(values: Real) -> np.ndarray:
         return np.ldexp(values.mantissa, values.exponent)
 
 
-@contextmanager
-def quiet() -> Iterator[None]:
+def quiet(function: F) -> F:
     """Silence NumPy's warnings. As a decorator, NumPy 1's own errstate is not safe in threads."""
-    with np.errstate(all="ignore"):
-        yield
+
+    @wraps(function)
+    def silenced(*arguments: Any, **options: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return function(*arguments, **options)
+
+    return cast(F, silenced)
 
 
 def in_range(formula: Callable[..., R], *arguments: Any) -> R:

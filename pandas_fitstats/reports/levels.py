@@ -49,7 +49,7 @@ def _groups(cells: Tally, request: Request, rows: list[RowMoments]) -> Iterator[
         ranges = Ranges.end_to_end(groups.moments[0].rows)
         return [unit._replace(ranges=ranges) for unit in of_rows]
 
-    none = Ranges.end_to_end(np.zeros(0, int))
+    none = Ranges(*np.zeros((2, 0), int))
     of_rows = [
         repeated_rows(r, none) if request.counting.frequency else Units(r.take, none) for r in rows
     ]

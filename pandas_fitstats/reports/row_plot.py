@@ -99,7 +99,7 @@ def _scores(words: Wording, group: int, pair: int, width: int) -> list[str]:
     return lines
 
 
-@quiet()
+@quiet
 def _draw_rows(axes: Axes, block: Block, residual: bool) -> None:
     y, x, w = block.floats()
     usable = is_usable(y, x, w)

@@ -18,6 +18,9 @@ from pandas_fitstats.request import Request
 from pandas_fitstats.tally import FrameReader, Tally
 
 _VERDICTS = ("better", "worse", "inconclusive")
+_CATEGORIES = {"reason": tuple(REASONS), "ci_reason": tuple(REASONS), "verdict": _VERDICTS}
+
+_BLOCK = 1 << 14
 
 _Grids = dict[str, np.ndarray]  # each is groups × pairs × metrics
 
@@ -53,12 +56,9 @@ def tidy_levels(found: list[Level], layout: Layout, request: Request) -> pd.Data
         columns["baseline"] = _tiled([request.baseline], repeats, groups)
     columns["metric"] = _tiled(request.metric_names, 1, groups * len(request.pairs))
     for name, grid in (scores | counts).items():
-        categories = (
-            _VERDICTS if name == "verdict" else REASONS if name.endswith("reason") else None
-        )
-        columns[name] = (
-            grid.ravel() if categories is None else _categorical(grid.ravel(), categories)
-        )
+        columns[name] = grid.ravel()
+        if name in _CATEGORIES:
+            columns[name] = _categorical(columns[name], _dtype(*_CATEGORIES[name]))
 
     keys: dict[Hashable, Any] = {}
     for position, (key, values) in enumerate(layout.key_columns(repeats)):
@@ -68,7 +68,8 @@ def tidy_levels(found: list[Level], layout: Layout, request: Request) -> pd.Data
             key = f"{key}_key"
         # The constructor would look for text or times in an array of objects.
         keys[key] = pd.Series(values, dtype=object) if values.dtype == object else values
-    result = pd.DataFrame(dict(enumerate((keys | columns).values())), copy=False)
+    numbered = dict(enumerate((keys | columns).values()))
+    result = pd.DataFrame(numbered, pd.RangeIndex(groups * repeats), copy=False)
     result.columns = _index(*keys, *columns).copy()
     return result
 
@@ -82,6 +83,8 @@ def _scores(pairs: list[Moments], request: Request) -> tuple[_Grids, _Grids]:
     if request.weights is not None:
         counts |= {name: np.empty(shape) for name in ("weight_sum", "n_eff")}
 
+    grids = [*scores.values(), *counts.values()]
+
     def effective(m: Moments) -> Any:
         return (
             m.weight
@@ -91,16 +94,17 @@ def _scores(pairs: list[Moments], request: Request) -> tuple[_Grids, _Grids]:
 
     def fill(block: slice) -> None:
         for i, moments in enumerate(pairs):
-            m = moments[block]
+            m = moments if shape[0] <= _BLOCK else moments[block]
             tallies = [m.n, m.rows - m.n]
             if request.weights is not None:
                 tallies += [narrow(m.weight), narrow(in_range(effective, m))]
             for j, metric in enumerate(metrics):
-                results = [*metric.evaluate(m, counting), *tallies]
-                for grid, result in zip((scores | counts).values(), results, strict=True):
+                for grid, result in zip(
+                    grids, [*metric.evaluate(m, counting), *tallies], strict=True
+                ):
                     grid[block, i, j] = result
 
-    scan(fill, shape[0], 1 << 14)
+    scan(fill, shape[0], _BLOCK)
     return scores, counts
 
 
@@ -129,14 +133,19 @@ def _with_verdicts(scores: _Grids, request: Request, adjust: str | None) -> _Gri
 
 
 def _tiled(labels: Sequence[Hashable], each: int, times: int) -> pd.Categorical:
+    once, dtype = _coded(each, *labels)
+    return _categorical(np.frombuffer(bytearray(once.data) * times, once.dtype), dtype)
+
+
+def _categorical(codes: np.ndarray, dtype: pd.CategoricalDtype) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=256, typed=True)
+def _coded(each: int, *labels: Hashable) -> tuple[np.ndarray, pd.CategoricalDtype]:
     known = [label for label in dict.fromkeys(labels) if pd.isna(label) is not True]  # type: ignore[call-overload]
     codes = [known.index(label) if label in known else -1 for label in labels]
-    once = np.array(codes, np.int8 if len(known) < 127 else np.int32).repeat(each)
-    return _categorical(np.frombuffer(bytearray(once.data) * times, once.dtype), known)
-
-
-def _categorical(codes: np.ndarray, categories: Any) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes, dtype=_dtype(*categories), validate=False)  # type: ignore[arg-type]
+    return np.array(codes, np.int8 if len(known) < 127 else np.int32).repeat(each), _dtype(*known)
 
 
 @lru_cache(maxsize=256, typed=True)

@@ -70,6 +70,7 @@ MIXED = {
     "50,000 sorted pairs, Int64": Shape(50_000, "two keys", "sorted", "Int64", 0.1),
     "3,000 names of uneven length": Shape(3000, "Arrow names", "skewed"),
     "sorted runs of 40 rows": Shape(250_000, order="sorted"),
+    "50,000 unshared texts": Shape(50_000, "unshared Python text"),
     "text and date, two models": Shape(20_000, "text and date", models=2),
 }
 
