@@ -5,11 +5,12 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from pandas_fitstats.numeric.metrics import METRICS
 from tests.reference import EVERYTHING, FORMULAS, Exact, assert_exact, assert_groups_exact, expected
-from tests.strategies import hard_frames, weights_of
+from tests.strategies import hard_frames, seeds, weights_of
 
 pytestmark = pytest.mark.usefixtures("engine")
 
@@ -125,3 +126,34 @@ def test_groups_that_the_first_rows_misrepresent_or_lack():
     result = frame.fit.summary("y", "p", by="g", weights="w", totals=True, **EVERYTHING)
     assert_groups_exact(result[result["g"] > 0], frame[frame["g"] > 0])
     assert pd.isna(result["reason"].iloc[-1])
+
+
+@settings(max_examples=12)
+@given(seeds, st.booleans(), st.sampled_from([None, "w"]))
+def test_runs_of_a_group_with_odd_rows_anywhere(rng, in_order, weights):
+    """Sorted groups, groups that come back, and stretches in no order, at large offsets."""
+    runs = np.arange(14) if in_order else rng.integers(0, 5, 14)
+    g = np.repeat(runs, rng.choice([1, 2, 30, 64, 70, 150], 14))
+    if not in_order:
+        rng.shuffle(g[200:400])
+    frame = pd.DataFrame(rng.normal(1e9 * g[:, None], 1, (len(g), 3)), columns=["y", "p", "q"])
+    frame = frame.assign(g=g, w=rng.uniform(0.5, 2, len(g)))
+    starts = np.flatnonzero(np.diff(g, prepend=-1))
+    for name, odd in [("y", np.nan), ("w", 0), ("y", np.inf), ("w", np.nan), ("w", -1)]:
+        frame.loc[[rng.choice(starts), rng.integers(len(g))], name] = odd
+    frame = frame if weights else frame.drop(columns="w")
+    for models in (["p"], ["p", "q"]):
+        result = frame.fit.summary("y", models, by="g", weights=weights, **EVERYTHING)
+        for name in models:
+            assert_groups_exact(result[result["predicted"] == name], frame, predicted=name)
+
+
+@pytest.mark.parametrize("magnitude", [1, 1e-170, 1e170])
+def test_very_many_groups_summed_on_several_threads(magnitude):
+    rng, rows = np.random.default_rng(5), 2_400_000
+    frame = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["y", "p"])
+    frame["g"] = rng.integers(0, 34_000, rows)
+    frame.loc[frame["g"] == 20_000, ["y", "p"]] *= magnitude
+    chosen = [0, 19_999, 20_000, 33_999]
+    result = frame.fit.summary("y", "p", by="g", **EVERYTHING)
+    assert_groups_exact(result[result["g"].isin(chosen)], frame[frame["g"].isin(chosen)])

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pandas_fitstats.inputs.buffers import shared_addresses
 from tests.strategies import seeds
 
 pytestmark = pytest.mark.usefixtures("engine")
@@ -53,8 +54,8 @@ def integers(dtype):
 texts = st.builds(
     lambda before, middle, after: "x" * before + middle + "x" * after,
     st.sampled_from([0, 6, 7, 8, 15, 17, 40]),
-    st.sampled_from(["", "a", "b", "x", " ", "é", "日"]),
-    st.sampled_from([0, 1, 8, 9, 23]),
+    st.sampled_from(["", "a", "b", "x", " ", "é", "日", "𝄞"]),
+    st.sampled_from([0, 1, 8, 9, 23, 50]),
 )
 times = st.integers(0, 5).map(lambda day: pd.Timestamp("1969-12-30") + pd.Timedelta(days=day))
 floats = st.sampled_from([0.0, -0.0, 1.5, -np.inf, np.nan, -np.nan, 1e-30])
@@ -204,6 +205,21 @@ def test_one_key_of_enough_rows_for_threads(monkeypatch, kind, data):
     assert_like_groupby(pd.concat(parts, ignore_index=True).to_frame("k"), "k")
 
 
+@pytest.mark.parametrize("times", [1, 2, 9])
+def test_python_strings_whose_characters_have_the_same_bytes(times):
+    lookalikes = [b"ab\x01\x00".decode(codec) for codec in ("latin1", "utf-16le", "utf-32le")]
+    keys = pd.Series([text * times for text in lookalikes * 2], dtype=object)
+    result = pd.DataFrame({"y": range(6)}).fit.rmse("y", "y", by=keys)
+    assert (result["key"].tolist(), result["n"].tolist()) == (sorted(set(keys)), [2, 2, 2])
+
+
+def test_only_objects_that_rows_share_are_told_apart_by_address():
+    """Else each of ten million rows would be a key, just because a sample had no two alike."""
+    own = np.array([f"key {i % 500}" for i in range(50_000)], object)
+    assert shared_addresses(own) is None
+    assert len(set(shared_addresses(np.tile(own[:500], 100)))) == 500
+
+
 def test_strings_that_are_not_valid_unicode():
     keys = pd.Series(
         [f"{start}x" for start in ["a", "\ud800", "a", "a", "\ud800"] * 2], dtype=object
@@ -223,3 +239,12 @@ def test_a_key_that_a_sample_would_miss(dtype, rare):
     keys = common[np.random.default_rng(0).integers(0, 4, 300_000)]
     keys[200_000] = rare
     assert_like_groupby(pd.Series(keys, dtype=dtype).to_frame("k"), "k", sort=False)
+
+
+@pytest.mark.parametrize("length", [17, 32, 33, 64, 65, 100])
+@pytest.mark.parametrize("dtype", [object, pytest.param("string[pyarrow]", marks=needs_arrow)])
+def test_long_strings_that_differ_in_any_one_byte(length, dtype):
+    for at in range(length):
+        pair = ["x" * at + letter + "x" * (length - at - 1) for letter in "ab"]
+        result = pd.DataFrame({"y": [1, 2]}).fit.rmse("y", "y", by=pd.Series(pair, dtype=dtype))
+        assert result["key"].tolist() == pair

@@ -28,7 +28,7 @@ _CANCELLATION = 4096
 _VANISHING = 2.0**-800  # a sum below this may have lost terms to underflow
 # The sums of squares, and up to how many rows each is zero by nature.
 _SQUARES = {"syy": 1, "spp": 1, "sse": 0, "weight_squares": 0}
-_MANY_GROUPS = 1 << 17  # from here, a table per thread costs more than it saves
+_MANY_GROUPS = 1 << 18  # from here, a table per thread costs more than it saves
 _GROUP_BLOCK = 1 << 14
 
 
@@ -161,8 +161,8 @@ def _means(predictions: list[Moments], groups: np.ndarray, size: int) -> np.ndar
     actual = predictions[0]
     found = [actual.actual_anchor + actual.actual_offset]
     found += [m.predicted_anchor + m.predicted_offset for m in predictions if m.spp is not None]
-    means = np.zeros((1 + len(predictions), size))
-    means[: len(found), groups] = list(map(narrow, found))
+    means = np.zeros((len(found), size))
+    means[:, groups] = list(map(narrow, found))
     means[0, groups[actual.n == 0]] = np.nan
     return np.where(np.isfinite(means).all(axis=0), means, np.nan)
 

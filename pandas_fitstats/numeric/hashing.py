@@ -57,7 +57,7 @@ class Numbering:
         """Make room for a block of new keys. Mostly empty slots spare nearly all probing."""
         if len(self.words) <= self.count + BLOCK or len(self.slots) < min(6 * self.count, 2**22):
             known, room = self.words[: self.count + 1], 2 * self.count + 3 * BLOCK // 2
-            size = max(room * 4 // 3, min(12 * self.count, 2**22))
+            size = max(4 * self.count + 2 * BLOCK - 1, min(12 * self.count, 2**22))
             self.slots = np.zeros(min(1 << size.bit_length(), 2**32), uint32)
             self.words = np.zeros(room, uint64)
             self.words[: len(known)] = known
@@ -107,7 +107,7 @@ def _number(
         for j in range(length):
             i, number = start + j, int64(slots[homes[j]])
             if missing[i]:
-                number = 0
+                number = int64(0)
             elif not number or known[number] != words[i]:
                 at = _find(slots, size, known, words[i], int64(homes[j]))
                 if not slots[at]:

@@ -79,9 +79,8 @@ class Moments:
         def centred(y: Real, p: Real, w: Real) -> Moments:
             shared = actual_terms(y, w, y, product)
             terms = row_terms(y, p, w, shared, p, needs.predicted, needs.errors, product)
-            return cls.of_sums(
-                Sums(needs.named([terms[i] for i in needs.terms]), (y, p), n, 1 - n, faults)
-            )
+            (sums,) = needs.split([terms[i] for i in needs.terms], (y, p), n, 1 - n, faults)
+            return cls.of_sums(sums)
 
         return in_range(centred, y, p, w)
 

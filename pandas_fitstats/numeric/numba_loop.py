@@ -5,7 +5,8 @@ from numpy import int64
 
 from pandas_fitstats.numeric import engine
 from pandas_fitstats.numeric.intrinsics import frozen
-from pandas_fitstats.numeric.numba_kernel import CHAIN, Record, make_kernel
+from pandas_fitstats.numeric.numba_kernel import make_kernel
+from pandas_fitstats.numeric.numba_record import CHAIN, Record
 from pandas_fitstats.numeric.rows import Block, StrayCodeError
 from pandas_fitstats.numeric.terms import Needs, Sums
 
@@ -28,14 +29,14 @@ class Table:
         self.needs, self.anchored = needs, anchors is not None
         at = Record.of(needs, predictions)
         self.counts_at = slice(at.n, at.anchors)
-        self.anchors_at = slice(at.anchors, at.anchors + 1 + predictions)
+        self.anchors_at = slice(at.anchors, at.anchors + needs.anchors(predictions))
         memory = np.zeros(size * at.width + 8)
         aligned = -memory.ctypes.data % 64 // 8
         self.records = memory[aligned : aligned + size * at.width].reshape(size, at.width)
         self.totals = np.zeros((size, at.n))
         self.faults = np.zeros(size, np.uint8)
         self.may_have_tiny = self.has_infinite_prediction = False
-        self.add_rows = make_kernel(needs, predictions, size == predictions == 1)
+        self.add_rows = make_kernel(needs, predictions, size == 1)
         if anchors is not None:
             self.records[:, self.anchors_at] = anchors.T
 
@@ -69,10 +70,7 @@ class Table:
             columns[: self.counts_at.start] += self.totals.take(groups, axis=0).T
         faults, chain = self.faults[groups], np.minimum(n, CHAIN) + 8
         anchors[:, np.flatnonzero(n == 0)] = 0
-        return [
-            Sums(self.needs.named(columns, i), (anchors[0], own), n, dropped, faults, chain)
-            for i, own in enumerate(anchors[1:])
-        ]
+        return self.needs.split(columns[: self.counts_at.start], anchors, n, dropped, faults, chain)
 
     def occupied(self) -> np.ndarray:
         return np.logical_or(*self.records[:, self.counts_at].view(int64).T)

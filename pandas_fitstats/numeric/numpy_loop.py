@@ -56,9 +56,9 @@ class Table:
         self, size: int, needs: Needs, predictions: int, anchors: np.ndarray | None
     ) -> None:
         self.size, self.needs = size, needs
-        self.anchors = (
-            np.full((1 + predictions, size), np.nan) if anchors is None else anchors.copy()
-        )
+        self.anchors = np.full((needs.anchors(predictions), size), np.nan)
+        if anchors is not None:
+            self.anchors[:] = anchors
         self.recent, self.total = np.zeros((2, needs.width(predictions), size))
         self.n_recent, self.n_total, self.dropped = np.zeros((3, size), np.int64)
         self.faults = np.zeros(size, np.uint8)
@@ -89,10 +89,7 @@ class Table:
         anchors = self.anchors.take(groups, axis=1)
         anchors[np.isnan(anchors)] = 0
         rest = n, self.dropped[groups], self.faults[groups], np.minimum(n, self.chain) + 4
-        return [
-            Sums(self.needs.named(terms, i), (anchors[0], own), *rest)
-            for i, own in enumerate(anchors[1:])
-        ]
+        return self.needs.split(terms, anchors, *rest)
 
     def occupied(self) -> np.ndarray:
         return (self.n_recent + self.n_total + self.dropped) > 0
@@ -173,9 +170,9 @@ class Table:
     def _terms(
         self, columns: list[np.ndarray], y0: Any, per_row: Callable[..., Any]
     ) -> Iterator[Any]:
-        """Give the terms in the order of the sums, about each row's anchor of its actual and the others."""
-        needs, (y, *predictions) = self.needs, columns[: len(self.anchors)]
-        w = columns[-1] if needs.weighted else _One()
+        """Give the terms in the order of the sums, with ``per_row`` spreading anchors over rows."""
+        needs, (y, *predictions) = self.needs, columns
+        w = predictions.pop() if needs.weighted else _One()
         shared = actual_terms(y, w, y0, _factors)
         for i, p in enumerate(predictions):
             p0 = needs.predicted and per_row(self.anchors[i + 1])
@@ -190,8 +187,8 @@ class Table:
             return y0
         new = np.isnan(y0)
         rows = slice(None) if new.all() else np.flatnonzero(new)
-        for i in range(len(self.anchors) if self.needs.predicted else 1):
-            self.anchors[i][codes[rows]] = columns[i][rows]
+        for anchors, column in zip(self.anchors, columns, strict=False):
+            anchors[codes[rows]] = column[rows]
         return self.anchors[0].take(codes, mode="wrap")
 
     def _carry_over(self) -> None:

@@ -1,7 +1,6 @@
 """Strings as Numba sees them: where their bytes lie, and a 64-bit word that stands for each."""
 
 import ctypes
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -135,7 +134,8 @@ def _find_characters(objects: Any, str_type: int, starts: Any, stops: Any, width
             prefetch_address(objects[i + 2 * _AHEAD] + _TYPE_AT)
             prefetch_address(objects[i + 2 * _AHEAD] + _ASCII_AT + 7)
         at = objects[i]
-        flags = int64(load(at + _FLAGS_AT, uint8)) if load(at + _TYPE_AT, uint64) == str_type else 0
+        is_str = int64(load(at + _TYPE_AT, uint64)) == str_type
+        flags = int64(load(at + _FLAGS_AT, uint8)) if is_str else 0
         starts[i], stops[i], widths[i] = at + 8, at + 8, 0
         if flags & _COMPACT:
             start, width = at + (_ASCII_AT if flags & _ASCII else _OTHER_AT), flags >> 2 & 7

@@ -87,10 +87,21 @@ class Needs(NamedTuple):
         """Count the sums of a group: all terms of the first prediction, then each other's own."""
         return 2 + 2 * self.weighted + predictions * len(self.own)
 
-    def named(self, sums: Any, prediction: int = 0) -> dict[str, Any]:
-        """Pick one prediction's sums out of that layout."""
-        shared, skipped = self.width(0), prediction * len(self.own)
-        return {TERMS[k]: sums[i + skipped * (i >= shared)] for i, k in enumerate(self.terms)}
+    def anchors(self, predictions: int) -> int:
+        """Count the anchors of a group: the actual's, then each prediction's if it needs one."""
+        return 1 + predictions * self.predicted
+
+    def split(self, sums: Any, anchors: Any, *rest: Any) -> list["Sums"]:
+        """Give each prediction's Sums from that layout."""
+        shared, own, terms = self.width(0), len(self.own), list(enumerate(self.terms))
+        return [
+            Sums(
+                {TERMS[k]: sums[i + at * own * (i >= shared)] for i, k in terms},
+                (anchors[0], anchors[at + 1] if self.predicted else None),
+                *rest,
+            )
+            for at in range((len(sums) - shared) // own)
+        ]
 
 
 class Sums(NamedTuple):

@@ -11,7 +11,7 @@ import pandas as pd
 import pandas_fitstats  # noqa: F401
 from pandas_fitstats.numeric.engine import in_threads, thread_count
 from tests.benchmarks import peers
-from tests.benchmarks.shapes import GRID, MIXED, make
+from tests.benchmarks.shapes import GRID, MIXED, drawn, make
 from tests.benchmarks.timing import best_times, ms, print_header, print_row
 
 
@@ -56,6 +56,7 @@ def main():
         "--only", nargs="+", default=[""], help="cases whose name holds any of these"
     )
     parser.add_argument("--mixed", action="store_true", help="the cases that change several things")
+    parser.add_argument("--draw", type=int, metavar="SEED", help="cases drawn at random")
     parser.add_argument("--numpy", action="store_true", help="without Numba, against pandas alone")
     parser.add_argument("--context", action="store_true", help="add three times that are not peers")
     parser.add_argument("--chart", help="save a chart of the last table to this file")
@@ -66,10 +67,12 @@ def main():
     context = {"native": "Polars, own frame", "apply": "groupby.apply", "read": "read only"}
     context = context if args.context else {}
 
+    cases = MIXED if args.mixed else GRID if args.draw is None else drawn(args.draw)
+
     for rows in args.rows:
         print_header(f"{rows:,} rows, ms", "df.fit", *rivals, "speed-up", *context.values())
         ratios = {}
-        for name, shape in (MIXED if args.mixed else GRID).items():
+        for name, shape in cases.items():
             if any(part in name for part in args.only):
                 times = measure(shape, rows, args.context)
                 ratios[name] = min(times[rival] for rival in rivals) / times["df.fit"]

@@ -1,7 +1,7 @@
 """The grid of inputs: one base case, and cases that each change one thing."""
 
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -73,6 +73,31 @@ MIXED = {
     "50,000 unshared texts": Shape(50_000, "unshared Python text"),
     "text and date, two models": Shape(20_000, "text and date", models=2),
 }
+
+
+def drawn(seed, count=16):
+    """Draw shapes at random. With a fresh seed, no code was tuned to them."""
+    rng, shapes = np.random.default_rng(seed), {}
+    keys = sorted({shape.key for shape in (GRID | MIXED).values()})
+    values = sorted({shape.values for shape in (GRID | MIXED).values()})
+    while len(shapes) < count:
+        key = str(rng.choice(keys))
+        most = 20_000 if key in ("dates", "daily Grouper") else 1_000_000
+        shape = Shape(
+            groups=int(float(f"{np.exp(rng.uniform(np.log(5), np.log(most))):.2g}")),
+            key=key,
+            order=str(rng.choice(["random", "sorted", "skewed"])),
+            values=str(rng.choice(values)),
+            weighted=bool(rng.integers(2)),
+            models=int(rng.choice([1, 1, 2, 5])),
+            method=str(rng.choice(["r2", "summary"])),
+        )
+        if shape.values != "int64" and rng.integers(2):
+            shape = replace(shape, missing=0.1)
+        name = f"{key} ({shape.groups:,}, {shape.order}), {shape.method} of {shape.models}"
+        name += f" {shape.values}" + ", weighted" * shape.weighted + ", gaps" * bool(shape.missing)
+        shapes[name] = shape
+    return shapes
 
 
 def make(shape, rows, seed=0):
