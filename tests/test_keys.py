@@ -220,6 +220,17 @@ def test_only_objects_that_rows_share_are_told_apart_by_address():
     assert len(set(shared_addresses(np.tile(own[:500], 100)))) == 500
 
 
+@pytest.mark.parametrize("kind", [*KEYS, *(pytest.param(x, marks=needs_arrow) for x in ARROW_KEYS)])
+@settings(max_examples=3)
+@given(data=st.data(), options=flags)
+def test_one_key_in_long_runs(kind, data, options):
+    key = data.draw((KEYS | ARROW_KEYS)[kind])
+    lengths = [1, 65_535, 1, 65_535, 1, 1, *range(100, 1500, 100)]  # some end where blocks do
+    rows = np.repeat(np.arange(20), lengths)
+    key = pd.concat([key.take(rows), key.take(rows[:-3000:-1])], ignore_index=True)
+    assert_like_groupby(key.to_frame("k"), "k", **options)
+
+
 def test_strings_that_are_not_valid_unicode():
     keys = pd.Series(
         [f"{start}x" for start in ["a", "\ud800", "a", "a", "\ud800"] * 2], dtype=object

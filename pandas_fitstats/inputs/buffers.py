@@ -10,6 +10,7 @@ from pandas_fitstats.numeric.rows import Column
 
 _SAMPLE = 64
 _SHARED_BY = 32  # references; copies of a frame give any object a few
+_TIMES = (pd.arrays.DatetimeArray, pd.arrays.TimedeltaArray, pd.arrays.PeriodArray)
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
@@ -40,11 +41,11 @@ def shared_addresses(array: Any) -> np.ndarray | None:
     """Give the addresses of Python objects if rows share them, as after read_csv or a merge."""
     if not has_objects(array):
         return None
-    objects = np.ascontiguousarray(array)
+    objects = np.asarray(array)
     sample = objects[:: len(objects) // _SAMPLE + 1]
     # An object that k rows share has k references, so this estimates the objects per row.
     shared = sum(1 / sys.getrefcount(x) for x in sample) * _SHARED_BY < len(sample)
-    return np.frombuffer(objects, np.uintp) if shared else None
+    return np.frombuffer(np.ascontiguousarray(objects), np.uintp) if shared else None
 
 
 def numbers(array: Any) -> Column | None:
@@ -59,6 +60,36 @@ def numbers(array: Any) -> Column | None:
         dtype = array.dtype.numpy_dtype
         return lambda rows: _arrow_numbers(chunked[rows], dtype)
     return None
+
+
+def words(array: Any) -> Column | None:
+    """Read unsigned integers that are equal only where the values are, if the array has such."""
+    if isinstance(array, _TIMES):
+        array = array.view("int64")
+    elif (addresses := shared_addresses(array)) is not None:
+        array = addresses
+    if not (read := numbers(array)) or (size := read(slice(0, 1))[0].itemsize) > 8:
+        return None
+
+    def unsigned(rows: slice) -> tuple[np.ndarray, np.ndarray | None]:
+        values, missing = read(rows)
+        return values.view(f"u{size}"), missing
+
+    return unsigned
+
+
+def take_ascending(array: Any, rows: np.ndarray) -> Any:
+    """Pick rows in their order. Arrow's own take would first join all of an array's chunks."""
+    chunked = arrow_of(array)
+    if chunked is None or chunked.num_chunks == 1 or not len(rows):
+        return array.take(rows)
+    import pyarrow
+
+    starts = np.cumsum([0, *map(len, chunked.chunks)])[:-1]
+    by_chunk = np.split(rows, np.searchsorted(rows, starts[1:]))
+    parts = zip(chunked.chunks, starts, by_chunk, strict=True)
+    taken = [chunk.take(own - start) for chunk, start, own in parts if len(own)]
+    return array.dtype.__from_arrow__(pyarrow.concat_arrays(taken))
 
 
 def _arrow_numbers(chunked: Any, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray | None]:

@@ -9,6 +9,8 @@ import pandas as pd
 
 from pandas_fitstats.inputs import buffers
 from pandas_fitstats.inputs.distinct import distinct
+from pandas_fitstats.inputs.factorize import rank
+from pandas_fitstats.inputs.runs import run_starts, spread
 from pandas_fitstats.numeric.engine import scan, uses_numba
 from pandas_fitstats.numeric.rows import Codes, Column, StrayCodeError
 
@@ -34,6 +36,10 @@ def encode(array: Any, guess: bool = False) -> Encoding:
     read = buffers.numbers(array) if array.dtype.kind in "biu" and len(array) else None
     if read and (dense := _dense_integers(array, read, guess)):
         return dense
+    if (starts := run_starts(array)) is not None:
+        codes, uniques = rank(buffers.take_ascending(array, starts))
+        each = spread(np.where(codes < 0, len(uniques), codes), starts)
+        return with_missing(len(array), each, len(uniques), partial(take, uniques))
     if guess and len(array) >= _GUESS_FROM_ROWS and uses_numba(len(array)):
         from pandas_fitstats.inputs.hashed import number_by_sample
 

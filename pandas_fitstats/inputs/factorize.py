@@ -46,6 +46,14 @@ def factorize(array: Any) -> tuple[np.ndarray, Any]:
 
 def unify(joined: Any, parts: Sequence[Any]) -> tuple[list[np.ndarray], Any]:
     """Give the final codes of each part's distinct values, which ``joined`` holds end to end."""
-    codes, uniques = pd.factorize(joined, sort=True)
-    codes = codes.astype(np.int32 if len(uniques) < 2**31 else np.int64)
+    codes, uniques = rank(joined)
     return np.split(codes, np.cumsum([len(part) for part in parts])[:-1]), uniques
+
+
+def rank(values: Any) -> tuple[np.ndarray, Any]:
+    """Factorize values that are mostly distinct. Integers are then faster to sort than to hash."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
+        uniques, codes = np.unique(values, return_inverse=True)
+    else:
+        codes, uniques = pd.factorize(values, sort=True)
+    return codes.astype(np.int32 if len(uniques) < 2**31 else np.int64), uniques

@@ -13,14 +13,13 @@ from pandas_fitstats.inputs.factorize import unify
 from pandas_fitstats.numeric import hashing, strings
 from pandas_fitstats.numeric.engine import blocks, in_threads, shares, thread_count
 from pandas_fitstats.numeric.hashing import CollisionError, Numbering
-from pandas_fitstats.numeric.rows import StrayCodeError
+from pandas_fitstats.numeric.rows import Column, StrayCodeError
 from pandas_fitstats.numeric.strings import Strings
 
 # Some consecutive rows: their count, their keys (words or Strings) and a mask of missing ones.
 _Piece: TypeAlias = tuple[int, Any, "np.ndarray | None"]
 _Keys: TypeAlias = Callable[[slice], Iterator[_Piece]]
 
-_TIMES = (pd.arrays.DatetimeArray, pd.arrays.TimedeltaArray, pd.arrays.PeriodArray)
 _SAMPLE = 1 << 13
 
 
@@ -37,7 +36,7 @@ def _number_all(array: Any, keys: _Keys, whole: bool) -> tuple[np.ndarray, Any]:
     codes = np.empty(len(array), np.int32)
     tasks = shares(len(array), min(thread_count(), len(array)))
     firsts = in_threads(lambda rows: _feed(Numbering(whole), keys, rows, codes[rows]), tasks)
-    by_task, uniques = unify(_take_ascending(array, np.concatenate(firsts)), firsts)
+    by_task, uniques = unify(buffers.take_ascending(array, np.concatenate(firsts)), firsts)
     finals = [np.insert(final, 0, -1) for final in by_task]
     in_threads(lambda i: hashing.renumber(codes[tasks[i]], finals[i]), range(len(tasks)))
     return codes, uniques
@@ -64,7 +63,7 @@ def number_by_sample(array: Any) -> tuple[Callable[[slice], np.ndarray], Any] | 
         return None
     numbering.closed = True
     found = np.concatenate(firsts)
-    (final,), uniques = unify(_take_ascending(array, found), [found])
+    (final,), uniques = unify(buffers.take_ascending(array, found), [found])
     final = np.insert(final, 0, -1)
     final[final < 0] = len(uniques)
 
@@ -90,39 +89,20 @@ def _feed(numbering: Numbering, keys: _Keys, rows: slice, out: np.ndarray) -> np
     return np.concatenate(found)
 
 
-def _take_ascending(array: Any, rows: np.ndarray) -> Any:
-    chunked = buffers.arrow_of(array)
-    if chunked is None or chunked.num_chunks == 1 or not len(rows):
-        return array.take(rows)
-    import pyarrow
-
-    # Arrow's own take would first join all the chunks.
-    starts = np.cumsum([0, *map(len, chunked.chunks)])[:-1]
-    by_chunk = np.split(rows, np.searchsorted(rows, starts[1:]))
-    parts = zip(chunked.chunks, starts, by_chunk, strict=True)
-    taken = [chunk.take(own - start) for chunk, start, own in parts if len(own)]
-    return array.dtype.__from_arrow__(pyarrow.concat_arrays(taken))
-
-
 def _keys(array: Any) -> _Keys | None:
     """Find bytes that are equal only where the values are, if the array has such."""
     if (chunked := buffers.arrow_strings(array)) is not None:
         return lambda rows: map(_arrow_strings, filter(len, chunked[rows].chunks))
-    if isinstance(array, _TIMES):
-        array = array.view("int64")
-    elif buffers.has_objects(array):
-        if (addresses := buffers.shared_addresses(array)) is None:
-            return partial(_python_strings, np.asarray(array)) if strings.knows_objects() else None
-        array = addresses
-    read = buffers.numbers(array)
-    if read is None or read(slice(0, 1))[0].itemsize > 8:
-        return None
+    if read := buffers.words(array):
+        return partial(_words, read)
+    if buffers.has_objects(array) and strings.knows_objects():
+        return partial(_python_strings, np.asarray(array))
+    return None
 
-    def words(rows: slice) -> Iterator[_Piece]:
-        values, missing = read(rows)
-        yield len(values), values.view(f"u{values.itemsize}").astype(np.uint64, copy=False), missing
 
-    return words
+def _words(read: Column, rows: slice) -> Iterator[_Piece]:
+    values, missing = read(rows)
+    yield len(values), values.astype(np.uint64, copy=False), missing
 
 
 def _python_strings(objects: np.ndarray, rows: slice) -> Iterator[_Piece]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy import int64, uint32, uint64
 
+from pandas_fitstats.numeric.engine import blocks
 from pandas_fitstats.numeric.intrinsics import frozen, inlined, kernel, pointer, prefetch, stack
 from pandas_fitstats.numeric.strings import MIX, Strings
 
@@ -39,50 +40,43 @@ class Numbering:
         """
         if not self.closed:
             self._reserve()
-        missing = _NONE_MISSING if missing is None else frozen(missing)
-        new = np.empty(len(out), np.int64)
-        words, hashed = keys.words(self.whole) if isinstance(keys, Strings) else (keys, False)
+        if not isinstance(keys, Strings):
+            return self._enter(keys, missing, out)
+        words, hashed = keys.words(self.whole)
+        new = self._enter(words, missing, out)
+        if len(new) and len(self.originals) <= 2 * self.count:
+            self.originals = np.pad(self.originals, (0, 2 * self.count + 2))
+        if hashed and not keys.match(out, self.originals):
+            raise CollisionError
+        return new
+
+    def _reserve(self) -> None:
+        """Make room for a block of new keys. Mostly empty slots spare nearly all probing."""
+        if len(self.words) <= self.count + BLOCK or len(self.slots) < min(6 * self.count, 2**22):
+            known, count = self.words[1 : self.count + 1], self.count
+            size = max(4 * count + 2 * BLOCK - 1, min(12 * count, 2**22))
+            self.slots = np.zeros(min(1 << size.bit_length(), 2**32), uint32)
+            self.words, self.count = np.zeros(2 * count + 3 * BLOCK // 2, uint64), 0
+            for part in blocks(count, BLOCK) if count else []:
+                self._enter(known[part], None, np.empty(len(known[part]), np.int32))
+
+    def _enter(self, words: np.ndarray, missing: np.ndarray | None, out: np.ndarray) -> np.ndarray:
+        missing, new = (
+            _NONE_MISSING if missing is None else frozen(missing),
+            np.empty(len(out), int64),
+        )
         table = self.slots, self.words, self.count, self.closed
         if (found := _number(frozen(words), missing, *table, out, new)) < 0:
             raise CollisionError
         if found:
             self.count += found
-            if isinstance(keys, Strings) and len(self.originals) <= 2 * self.count:
-                self.originals = np.pad(self.originals, (0, 2 * self.count + 2))
-        if isinstance(keys, Strings) and hashed and not keys.match(out, self.originals):
-            raise CollisionError
         return new[:found].copy()
-
-    def _reserve(self) -> None:
-        """Make room for a block of new keys. Mostly empty slots spare nearly all probing."""
-        if len(self.words) <= self.count + BLOCK or len(self.slots) < min(6 * self.count, 2**22):
-            known, room = self.words[: self.count + 1], 2 * self.count + 3 * BLOCK // 2
-            size = max(4 * self.count + 2 * BLOCK - 1, min(12 * self.count, 2**22))
-            self.slots = np.zeros(min(1 << size.bit_length(), 2**32), uint32)
-            self.words = np.zeros(room, uint64)
-            self.words[: len(known)] = known
-            if self.count:
-                _fill(self.slots, known)
 
 
 @inlined
 def _home(word: Any, size: int) -> Any:
+    """Give the slot from which a word is looked for."""
     return int64(((word ^ word >> _HALF) * MIX >> _HALF) * uint64(size) >> _HALF)
-
-
-@inlined
-def _find(slots: Any, size: int, known: Any, word: Any, at: int) -> Any:
-    """From its home on, find the word's slot or the empty one that it would take."""
-    while slots[at] and known[slots[at]] != word:
-        at = (at + 1) & (size - 1)
-    return at
-
-
-@kernel
-def _fill(slots: Any, known: Any) -> None:
-    size, count, slots, known = len(slots), len(known), pointer(slots), pointer(known)
-    for number in range(1, count):
-        slots[_find(slots, size, known, known[number], _home(known[number], size))] = number
 
 
 @kernel
@@ -109,7 +103,9 @@ def _number(
             if missing[i]:
                 number = int64(0)
             elif not number or known[number] != words[i]:
-                at = _find(slots, size, known, words[i], int64(homes[j]))
+                at = int64(homes[j])
+                while slots[at] and known[slots[at]] != words[i]:
+                    at = (at + 1) & (size - 1)
                 if not slots[at]:
                     if closed:
                         return -1

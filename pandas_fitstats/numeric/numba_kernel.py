@@ -181,6 +181,8 @@ def make_kernel(needs: Needs, models: int, lone: bool) -> Any:
             # 5. Sum each run with vector instructions.
             for line in range(start, stop, _LINE):
                 fetch_rows(codes, columns, 1, line)
+                if large & (line + _BATCH < rows):
+                    fetch_record(records, int64(codes[line + _BATCH]))
             begin = start
             while begin < stop:
                 if not usable[begin - start]:
