@@ -106,3 +106,15 @@ def test_each_csv_backend_gives_the_same_values(sales, backend):
 def test_other_columns_are_refused_with_an_offending_value(values, message):
     with pytest.raises(TypeError, match=f"predicted: column 'bad'.*{message}"):
         pd.DataFrame({"y": [1, 2], "bad": values}).fit.r2("y", "bad")
+
+
+def test_a_long_double_beyond_float64_is_reported_without_a_warning():
+    with np.errstate(over="ignore"):
+        frame = pd.DataFrame({"y": np.longdouble([1, 2, 1e300]) ** 2, "p": [1, 2, 3]})
+    assert frame.fit.rmse("y", "p")["reason"].tolist() == ["infinite_value"]
+
+
+def test_a_signalling_nan_is_named():
+    frame = pd.DataFrame({"y": [Decimal(1), Decimal("sNaN")], "p": [1, 2]})
+    with pytest.raises(ValueError, match="column 'y' holds Decimal.'sNaN'."):
+        frame.fit.rmse("y", "p")

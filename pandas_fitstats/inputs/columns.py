@@ -1,7 +1,7 @@
 """The actual, predicted and weight columns: checked to be real numbers, and made readable."""
 
 from collections.abc import Hashable
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from numbers import Real
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from pandas_fitstats.inputs import buffers, lookup
 from pandas_fitstats.numeric.engine import scan
 from pandas_fitstats.numeric.rows import Column, Sample
+from pandas_fitstats.numeric.wide import quiet
 from pandas_fitstats.request import Request
 
 # The loops read these as they are. Each further type would cost Numba a compilation.
@@ -88,9 +89,15 @@ def _checked(values: pd.Series, described: str, request: Request) -> Column:
 
     def direct(rows: slice) -> tuple[np.ndarray, np.ndarray | None]:
         block, missing = read(rows)
-        return (block if block.dtype in _DIRECT else block.astype(float)), missing
+        return (block if block.dtype in _DIRECT else _floats(block)), missing
 
     return direct
+
+
+@quiet
+def _floats(values: np.ndarray) -> np.ndarray:
+    """A long double that is too large becomes infinite, which its group then reports."""
+    return values.astype(float)
 
 
 def _converted(values: pd.Series, described: str) -> np.ndarray:
@@ -100,7 +107,12 @@ def _converted(values: pd.Series, described: str) -> np.ndarray:
         return values.to_numpy(float, na_value=np.nan)
     if dtype.type is Decimal and (decimals := buffers.arrow_of(values.array)) is not None:
         return np.asarray(decimals.cast("string").cast("float64"))  # a direct cast rounds twice
-    present = values.dropna()
+    try:
+        present = values.dropna()
+    except InvalidOperation as error:
+        raise ValueError(
+            f"{described} holds Decimal('sNaN'), which cannot be compared. Replace it with None."
+        ) from error
     if dtype.type is np.object_:
         objects = present.to_numpy()
         if not (wrong := {kind for kind in set(map(type, objects)) if not _is_real(kind)}):

@@ -66,7 +66,7 @@ def _product(outer: Grouping, inner: Grouping) -> Grouping:
 
 
 def _is_dense(codes: Codes) -> bool:
-    """Say if the table would be small beside the rows or a quarter full. Stop once that is clear."""
+    """Say if the table would be small or a quarter full, stopping as soon as that is clear."""
     if codes.size <= min(_ALWAYS_DENSE, 1024 + 4 * codes.rows) or codes.size <= codes.rows // 16:
         return True
     if codes.size > 4 * codes.rows:

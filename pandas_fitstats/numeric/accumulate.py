@@ -91,9 +91,18 @@ def _add_up(
     def new_table() -> Any:
         return loop.Table(codes.size, needs, len(sample.predictions), anchors)
 
+    failed = False
+
     def run(table: Any, rows: slice, *groups: slice) -> Any:
-        for part in blocks(rows.stop, loop.block_length(codes.size, tables), rows.start):
-            table.add(read_codes(part), sample.read(part), *groups)
+        nonlocal failed
+        try:
+            for part in blocks(rows.stop, loop.block_length(codes.size, tables), rows.start):
+                if failed:  # on another thread, so the pass is lost
+                    break
+                table.add(read_codes(part), sample.read(part), *groups)
+        except BaseException:
+            failed = True
+            raise
         return table
 
     if head:
