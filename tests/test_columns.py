@@ -116,5 +116,5 @@ def test_a_long_double_beyond_float64_is_reported_without_a_warning():
 
 def test_a_signalling_nan_is_named():
     frame = pd.DataFrame({"y": [Decimal(1), Decimal("sNaN")], "p": [1, 2]})
-    with pytest.raises(ValueError, match="column 'y' holds Decimal.'sNaN'."):
+    with pytest.raises(ValueError, match=r"column 'y' holds Decimal\('sNaN'\)"):
         frame.fit.rmse("y", "p")

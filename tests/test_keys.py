@@ -231,6 +231,13 @@ def test_one_key_in_long_runs(kind, data, options):
     assert_like_groupby(key.to_frame("k"), "k", **options)
 
 
+@pytest.mark.parametrize("dtype", [object, "string[python]"])
+def test_unshared_strings_of_enough_rows_for_threads(monkeypatch, dtype):
+    monkeypatch.setattr("pandas_fitstats.inputs.factorize._THREADS_FROM", 100_000)
+    keys = [f"é{i % 7}{i // 50_000}" if i % 11 else None for i in range(120_000)]
+    assert_like_groupby(pd.Series(keys, dtype=dtype).to_frame("k"), "k")
+
+
 def test_strings_that_are_not_valid_unicode():
     keys = pd.Series(
         [f"{start}x" for start in ["a", "\ud800", "a", "a", "\ud800"] * 2], dtype=object

@@ -12,6 +12,8 @@ from pandas_fitstats.numeric.engine import blocks, in_threads, thread_count
 _ADDRESSES_FROM = 16_000
 _THREADS_FROM = 800_000
 _LONGEST_PART = 1 << 22
+_OBJECTS_PART = 1 << 19  # pandas takes half the time over strings in parts like these
+_BLOCK = 1 << 16
 _FEW = 4096  # left to itself, pandas sizes its table for as many keys as rows
 
 
@@ -19,7 +21,7 @@ def factorize(array: Any) -> tuple[np.ndarray, Any]:
     addresses = buffers.shared_addresses(array) if len(array) >= _ADDRESSES_FROM else None
     strings = buffers.arrow_strings(array)
     threaded = len(array) >= (_THREADS_FROM if strings is None else _THREADS_FROM // 8)
-    if addresses is None and (not threaded or buffers.has_objects(array)):
+    if addresses is None and not threaded:
         return pd.factorize(array, sort=True)
 
     def number(rows: slice) -> tuple[np.ndarray, Any]:
@@ -27,20 +29,26 @@ def factorize(array: Any) -> tuple[np.ndarray, Any]:
             encoded = strings[rows].dictionary_encode("encode").combine_chunks()
             return encoded.indices.to_numpy(), array.dtype.__from_arrow__(encoded.dictionary)
         if addresses is None:
-            return pd.factorize(array[rows], use_na_sentinel=False, size_hint=_FEW)
+            return pd.factorize(array[rows], size_hint=_FEW)
         local, found = pd.factorize(addresses[rows], size_hint=_FEW)
         some_row = np.empty(len(found), np.intp)
         some_row[local] = np.arange(rows.start, rows.stop)
         return local, array.take(some_row)
 
     threads = thread_count() if threaded else 1
-    parts = blocks(len(array), min(-(-len(array) // threads), _LONGEST_PART))
+    longest = _OBJECTS_PART if addresses is None and buffers.has_objects(array) else _LONGEST_PART
+    parts = blocks(len(array), min(-(-len(array) // threads), longest))
     numbers, found = zip(*in_threads(number, parts), strict=True)
     concat = np.concatenate if isinstance(array, np.ndarray) else array._concat_same_type
     by_part, uniques = unify(concat(found), found)
     codes = np.empty(len(array), by_part[0].dtype)
-    for rows, local, final in zip(parts, numbers, by_part, strict=True):
-        final.take(local, out=codes[rows], mode="wrap")
+
+    def renumber(i: int) -> None:
+        final, out = np.insert(by_part[i], len(by_part[i]), -1), codes[parts[i]]  # so that -1 stays
+        for rows in blocks(len(out), _BLOCK):
+            final.take(numbers[i][rows], out=out[rows], mode="wrap")
+
+    in_threads(renumber, range(len(parts)))
     return codes, uniques
 
 

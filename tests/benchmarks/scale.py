@@ -41,7 +41,7 @@ def extra_memory(case):
     Path("/proc/self/clear_refs").write_text("5")  # resets this process's peak
     before = megabytes("VmRSS")
     frame.fit.summary(**CALL)
-    extra, columns = megabytes("VmHWM") - before, frame.memory_usage().sum() / 1e6
+    extra, columns = max(megabytes("VmHWM") - before, 0), frame.memory_usage().sum() / 1e6
     print_row(
         f"extra memory at 10M rows, {case}", f"{extra:.0f} MB, {extra / columns:.0%} of the columns"
     )
