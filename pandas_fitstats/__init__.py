@@ -5,5 +5,5 @@ from pandas_fitstats.accessor import FitAccessor
 from pandas_fitstats.chunks import Chunks, from_chunks
 from pandas_fitstats.numeric.reasons import REASONS
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 __all__ = ["REASONS", "Chunks", "FitAccessor", "from_chunks"]
