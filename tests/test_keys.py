@@ -238,6 +238,19 @@ def test_unshared_strings_of_enough_rows_for_threads(monkeypatch, dtype):
     assert_like_groupby(pd.Series(keys, dtype=dtype).to_frame("k"), "k")
 
 
+@pytest.mark.parametrize("dtype", [object, "string[python]"])
+@pytest.mark.parametrize("step", [2, -1, -3])
+@pytest.mark.parametrize("run", [1, 500])
+def test_shared_strings_of_a_frame_sliced_with_a_step(dtype, step, run):
+    names = np.array(["b", None, "a", "é", "a longer name"], object)
+    keys = names[np.random.default_rng(0).integers(0, 5, 600_000 // run).repeat(run)]
+    frame = pd.DataFrame({"k": pd.Series(keys, dtype=dtype), "y": 1.0})[::step]
+    result = frame.fit.rmse("y", "y", by="k")  # on the slice itself, which assign would copy
+    want = frame.groupby("k", dropna=False).size()
+    assert result["n"].tolist() == want.tolist()
+    assert result["k"].dropna().tolist() == want.index.dropna().tolist()
+
+
 def test_strings_that_are_not_valid_unicode():
     keys = pd.Series(
         [f"{start}x" for start in ["a", "\ud800", "a", "a", "\ud800"] * 2], dtype=object

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import as_strided
 
 from pandas_fitstats.numeric.rows import Column
 
@@ -44,8 +45,10 @@ def shared_addresses(array: Any) -> np.ndarray | None:
     objects = np.asarray(array)
     sample = objects[:: len(objects) // _SAMPLE + 1]
     # An object that k rows share has k references, so this estimates the objects per row.
-    shared = sum(1 / sys.getrefcount(x) for x in sample) * _SHARED_BY < len(sample)
-    return np.frombuffer(np.ascontiguousarray(objects), np.uintp) if shared else None
+    if sum(1 / sys.getrefcount(x) for x in sample) * _SHARED_BY >= len(sample):
+        return None
+    # A buffer must be contiguous, which one element always is.
+    return as_strided(np.frombuffer(objects[:1], np.uintp), objects.shape, objects.strides)
 
 
 def numbers(array: Any) -> Column | None:
