@@ -1,7 +1,7 @@
 """The sorted distinct values of an array, and each row's position among them.
 
-For many rows, threads first gather the rows whose bytes are equal. pandas then sees one row of
-each lot, so it alone decides which values are equal, missing or first in order.
+For many rows, threads first gather the rows whose bytes are equal. pandas (for integers, NumPy)
+then sees one row of each lot, and alone decides which values are equal, missing or first in order.
 """
 
 from typing import Any

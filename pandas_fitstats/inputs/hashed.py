@@ -36,8 +36,7 @@ def _number_all(array: Any, keys: _Keys, whole: bool) -> tuple[np.ndarray, Any]:
     codes = np.empty(len(array), np.int32)
     tasks = shares(len(array), min(thread_count(), len(array)))
     firsts = in_threads(lambda rows: _feed(Numbering(whole), keys, rows, codes[rows]), tasks)
-    by_task, uniques = unify(buffers.take_ascending(array, np.concatenate(firsts)), firsts)
-    finals = [np.insert(final, 0, -1) for final in by_task]
+    finals, uniques = _final_codes(array, firsts)
     in_threads(lambda i: hashing.renumber(codes[tasks[i]], finals[i]), range(len(tasks)))
     return codes, uniques
 
@@ -62,9 +61,7 @@ def number_by_sample(array: Any) -> tuple[Callable[[slice], np.ndarray], Any] | 
     if np.bincount(seen.ravel())[1:].min(initial=3) < 3:  # if some keys are rare, others are unseen
         return None
     numbering.closed = True
-    found = np.concatenate(firsts)
-    (final,), uniques = unify(buffers.take_ascending(array, found), [found])
-    final = np.insert(final, 0, -1)
+    (final,), uniques = _final_codes(array, [np.concatenate(firsts)])
     final[final < 0] = len(uniques)
 
     def read(rows: slice) -> np.ndarray:
@@ -77,6 +74,12 @@ def number_by_sample(array: Any) -> tuple[Callable[[slice], np.ndarray], Any] | 
         return codes
 
     return read, uniques
+
+
+def _final_codes(array: Any, firsts: list[np.ndarray]) -> tuple[list[np.ndarray], Any]:
+    """From each numbering's first rows, give the code of each of its numbers, and the values."""
+    finals, uniques = unify(buffers.take_ascending(array, np.concatenate(firsts)), firsts)
+    return [np.insert(final, 0, -1) for final in finals], uniques  # the number 0 is a gap
 
 
 def _feed(numbering: Numbering, keys: _Keys, rows: slice, out: np.ndarray) -> np.ndarray:

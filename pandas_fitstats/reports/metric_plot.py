@@ -118,7 +118,8 @@ def _lines(words: Wording, time_key: int, limit: int) -> Figure:
     names = [
         joined(texts[:time_key] + texts[time_key + 1 :]) for texts in words.key_texts(heads[lines])
     ]
-    notes += words.notes() + _gaps(words, timed[np.isin(line, lines)], np.isnat(clock))
+    drawn = timed[np.isin(line, lines)]
+    notes += words.notes() + _gaps(words, drawn, np.isnat(clock))
     figure = new_figure(9, 1 + 2.8 * len(metrics), _title(words), notes)
 
     instants = np.unique(clock[timed])
@@ -145,7 +146,7 @@ def _lines(words: Wording, time_key: int, limit: int) -> Figure:
                     axes.fill_between(
                         instants, low, high, color=own["color"], alpha=0.15, linewidth=0
                     )
-        _scale(axes, "y", metrics[i], words.values[timed[np.isin(line, lines)], :, i])
+        _scale(axes, "y", metrics[i], words.values[drawn, :, i])
     last, locator = figure.axes[-1], AutoDateLocator()
     last.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
     last.set_xlabel(wrapped(words.key_names()[time_key], 80), **LITERAL)
