@@ -12,7 +12,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score, train_test_split
 
-from pandas_fitstats.numeric.engine import single_threaded
+from pandas_fitstats.support.threads import single_threaded
 from tests.reference import assert_same
 
 CALLS = {

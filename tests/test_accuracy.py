@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pandas_fitstats.numeric.metrics import METRICS
+from pandas_fitstats.stats.metrics import METRICS
 from tests.reference import EVERYTHING, FORMULAS, Exact, assert_exact, assert_groups_exact, expected
 from tests.strategies import hard_frames, seeds, weights_of
 

@@ -1,6 +1,7 @@
 """The examples in the README, the docs and the docstrings give what they show."""
 
 import doctest
+import importlib
 import re
 import runpy
 from pathlib import Path
@@ -8,11 +9,17 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from pandas_fitstats import REASONS, accessor, chunks, methods
-from pandas_fitstats.numeric.metrics import METRICS
+from pandas_fitstats import REASONS
+from pandas_fitstats.stats.metrics import METRICS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PACKAGE = Path(importlib.import_module("pandas_fitstats").__file__).parent
+DOCUMENTED = [
+    importlib.import_module(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts))
+    for path in sorted(PACKAGE.rglob("*.py"))
+    if ">>>" in path.read_text("utf-8")
+]
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +41,7 @@ def test_pages(page):
     assert (failed, tried > 0) == (0, True)
 
 
-@pytest.mark.parametrize("module", [methods, accessor, chunks])
+@pytest.mark.parametrize("module", DOCUMENTED, ids=lambda x: x.__name__)
 def test_docstrings(module):
     failed, tried = doctest.testmod(
         module, extraglobs={"pd": pd}, optionflags=doctest.NORMALIZE_WHITESPACE

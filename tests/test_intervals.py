@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pandas_fitstats.numeric.metrics import METRICS
+from pandas_fitstats.stats.metrics import METRICS
 from tests.leave_one_out import SCALES, interval
 from tests.reference import assert_same
 from tests.strategies import hard_frames, panels, weights_of

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pandas_fitstats.inputs.buffers import shared_addresses
+from pandas_fitstats.codes.buffers import shared_addresses
 from tests.strategies import seeds
 
 pytestmark = pytest.mark.usefixtures("engine")
@@ -199,7 +199,7 @@ def test_a_name_that_is_both_a_column_and_a_level_is_refused(sales):
 @settings(max_examples=3)
 @given(data=st.data())
 def test_one_key_of_enough_rows_for_threads(monkeypatch, kind, data):
-    monkeypatch.setattr("pandas_fitstats.inputs.factorize._THREADS_FROM", 100_000)
+    monkeypatch.setattr("pandas_fitstats.codes.by_pandas._THREADS_FROM", 100_000)
     key = data.draw((KEYS | ARROW_KEYS)[kind])
     parts = [key.take(np.arange(40_000) % length) for length in (3, 20, 7)]
     assert_like_groupby(pd.concat(parts, ignore_index=True).to_frame("k"), "k")
@@ -233,7 +233,7 @@ def test_one_key_in_long_runs(kind, data, options):
 
 @pytest.mark.parametrize("dtype", [object, "string[python]"])
 def test_unshared_strings_of_enough_rows_for_threads(monkeypatch, dtype):
-    monkeypatch.setattr("pandas_fitstats.inputs.factorize._THREADS_FROM", 100_000)
+    monkeypatch.setattr("pandas_fitstats.codes.by_pandas._THREADS_FROM", 100_000)
     keys = [f"é{i % 7}{i // 50_000}" if i % 11 else None for i in range(120_000)]
     assert_like_groupby(pd.Series(keys, dtype=dtype).to_frame("k"), "k")
 

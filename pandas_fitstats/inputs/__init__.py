@@ -1,1 +1,1 @@
-"""From a pandas frame to the columns and group codes that the loops read."""
+"""The columns and keys that a call names in a frame."""

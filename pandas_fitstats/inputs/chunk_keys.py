@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.inputs import buffers
-from pandas_fitstats.inputs.encoding import with_gaps
+from pandas_fitstats.codes import buffers
+from pandas_fitstats.codes.encoding import with_gaps
 
 _INFERRED = {
     "string": "text",

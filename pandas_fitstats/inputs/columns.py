@@ -1,20 +1,20 @@
 """The actual, predicted and weight columns: checked to be real numbers, and made readable."""
 
-from collections.abc import Hashable
+from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.inputs import buffers, lookup
-from pandas_fitstats.numeric.engine import scan
-from pandas_fitstats.numeric.rows import Column, Sample
-from pandas_fitstats.numeric.wide import quiet
-from pandas_fitstats.request import Request
+from pandas_fitstats.codes import buffers
+from pandas_fitstats.inputs import lookup
+from pandas_fitstats.loops.sample import Column
+from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.support.threads import scan
 
-# The loops read these as they are. Each further type would cost Numba a compilation.
+# The loops read these as they are. Others are converted, a block at a time.
 _DIRECT = tuple(map(np.dtype, ["float64", "float32", "int64", "int32"]))
 
 _REMEDIES = {
@@ -24,74 +24,38 @@ _REMEDIES = {
 }
 
 
-def samples(frame: pd.DataFrame, request: Request) -> list[tuple[Sample, list[int]]]:
-    """Give each set of columns that share their rows, with the positions of its pairs.
-
-    The baseline, if any, is each sample's last prediction.
-    """
-    read: dict[Hashable, Column] = {}
-
-    def column(label: Hashable, argument: str) -> Column:
-        if label not in read:
-            values = lookup.column(frame, label, argument)
-            read[label] = _checked(values, f"{argument}: column {label!r}", request)
-        return read[label]
-
-    together: dict[Hashable, list[int]] = {}
-    for position, (actual, predicted) in enumerate(request.pairs):
-        column(actual, "actual")
-        column(predicted, "predicted")
-        together.setdefault(position if request.missing == "pairwise" else actual, []).append(
-            position
-        )
-    baseline = [] if request.baseline is None else [column(request.baseline, "baseline")]
-    weights = _weights(frame, request)
-
-    def sample(positions: list[int]) -> Sample:
-        actuals, predictions = zip(*(request.pairs[i] for i in positions), strict=True)
-        return Sample(read[actuals[0]], [read[label] for label in predictions] + baseline, weights)
-
-    return [(sample(positions), positions) for positions in together.values()]
+class Numbers(NamedTuple):
+    read: Column
+    verify: Callable[[], None]  # raises if it holds integers that float64 would round
 
 
-def _weights(frame: pd.DataFrame, request: Request) -> Column | None:
-    if request.weights is None:
-        return None
-    if lookup.is_label(request.weights):
-        values = lookup.column(frame, request.weights, "weights")
-        described = f"weights: column {request.weights!r}"
-    else:
-        values, described = lookup.per_row(frame, request.weights, "weights"), "weights"
-    read = _checked(values, described, request)
-
-    def fractions(rows: slice) -> np.ndarray:
-        weights, missing = read(rows)
-        fractional = np.floor(weights) < weights
-        return weights[fractional if missing is None else fractional & ~missing][:1]
-
-    if request.counting.frequency and values.dtype.kind not in "biu":
-        found = np.concatenate(scan(fractions, len(frame)))
-        if len(found):
-            raise ValueError(
-                f"{described} holds {found[0]}, but frequency weights must be whole numbers. "
-                "Use weight_kind='sampling' for weights that are not counts."
-            )
-    return read
-
-
-def _checked(values: pd.Series, described: str, request: Request) -> Column:
+def real_numbers(values: pd.Series, described: str, refuse_missing: bool) -> Numbers:
     read = buffers.numbers(buffers.plain(values))
     if read is None:
         floats = _converted(values, described)
         values, read = pd.Series(floats, copy=False), lambda rows: (floats[rows], None)
-    if request.missing == "raise":
+    if refuse_missing:
         lookup.refuse_missing(values, described)
 
     def direct(rows: slice) -> tuple[np.ndarray, np.ndarray | None]:
         block, missing = read(rows)
         return (block if block.dtype in _DIRECT else _floats(block)), missing
 
-    return direct
+    return Numbers(direct, lambda: None)
+
+
+def refuse_fractions(read: Column, rows: int, described: str) -> None:
+    def fractions(part: slice) -> np.ndarray:
+        weights, missing = read(part)
+        fractional = np.floor(weights) < weights
+        return weights[fractional if missing is None else fractional & ~missing][:1]
+
+    found = np.concatenate(scan(fractions, rows))
+    if len(found):
+        raise ValueError(
+            f"{described} holds {found[0]}, but frequency weights must be whole numbers. "
+            "Use weight_kind='sampling' for weights that are not counts."
+        )
 
 
 @quiet

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from pandas_fitstats.inputs import buffers, lookup
-from pandas_fitstats.inputs.encoding import Encoding, encode
-from pandas_fitstats.inputs.periods import encode_periods
-from pandas_fitstats.request import Request
+from pandas_fitstats.codes import buffers
+from pandas_fitstats.codes.encoding import Encoding, encode
+from pandas_fitstats.codes.periods import encode_periods
+from pandas_fitstats.inputs import lookup
+from pandas_fitstats.request.call import Request
+from pandas_fitstats.support.labels import is_label
 
 
 class KeyColumn(NamedTuple):
@@ -21,11 +23,11 @@ class KeyColumn(NamedTuple):
     def described(self) -> str:
         return self.argument if self.name is None else f"{self.argument}: column {self.name!r}"
 
-    def encode(self, guess: bool = False) -> Encoding:
+    def encode(self) -> Encoding:
         if self.grouper is not None:
             return encode_periods(self.values, self.grouper, self.described)
         try:
-            return encode(buffers.plain(self.values), guess)
+            return encode(buffers.plain(self.values))
         except TypeError as error:
             raise TypeError(
                 f"{self.described} holds values that cannot be grouped or sorted ({error}). "
@@ -54,7 +56,7 @@ def as_keys(frame: pd.DataFrame, by: Any) -> Any:
     if not isinstance(by, list) or len(by) != len(frame) or not by:
         return by
     names = {*frame.columns, *frame.index.names} - {None}
-    return [by] if all(lookup.is_label(x) and x not in names for x in by) and len(by) > 1 else by
+    return [by] if all(is_label(x) and x not in names for x in by) and len(by) > 1 else by
 
 
 def _resolve(frame: pd.DataFrame, key: Any, argument: str) -> KeyColumn:
@@ -66,7 +68,7 @@ def _resolve(frame: pd.DataFrame, key: Any, argument: str) -> KeyColumn:
         else:
             values = frame.index if spec.level is None else frame.index.get_level_values(spec.level)
         return KeyColumn(values.name, values, argument, None if spec.freq is None else key)
-    if lookup.is_label(key):
+    if is_label(key):
         return KeyColumn(key, lookup.column_or_level(frame, key, argument), argument)
     if callable(key) or isinstance(key, Mapping):
         values = frame.index.map(key if callable(key) else key.get)

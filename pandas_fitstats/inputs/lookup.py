@@ -1,28 +1,12 @@
 """Finding what an argument names in a frame, with errors that say how to fix the call."""
 
-from collections.abc import Hashable, Iterable
-from difflib import get_close_matches
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-
-def suggestion(wrong: object, known: Iterable[Any]) -> str:
-    """Name the nearest known value, or else the first few."""
-    known = list(known)
-    by_text = {str(value).strip().casefold(): value for value in reversed(known)}
-    if nearest := get_close_matches(str(wrong).strip().casefold(), by_text, n=1):
-        return f"Did you mean {by_text[nearest[0]]!r}?"
-    return f"Choose from {', '.join(map(repr, known[:20]))}{', ...' * (len(known) > 20)}."
-
-
-def is_label(value: object) -> bool:
-    return (
-        pd.api.types.is_hashable(value)
-        and not callable(value)
-        and not isinstance(value, pd.Grouper | range)
-    )
+from pandas_fitstats.support.labels import suggestion
 
 
 def column(frame: pd.DataFrame, label: Hashable, argument: str) -> pd.Series:

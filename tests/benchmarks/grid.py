@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import pandas_fitstats  # noqa: F401
-from pandas_fitstats.numeric.engine import in_threads, thread_count
+from pandas_fitstats.support.threads import in_threads, thread_count
 from tests.benchmarks import peers
 from tests.benchmarks.shapes import GRID, MIXED, drawn, make
 from tests.benchmarks.timing import best_times, ms, print_header, print_row

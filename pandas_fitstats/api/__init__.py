@@ -1,0 +1,1 @@
+"""The public methods, and the front ends that say where their rows come from."""

@@ -1,0 +1,107 @@
+"""``from_chunks``: the methods on any iterable of frames, in one pass."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any
+from weakref import WeakSet
+
+import pandas as pd
+
+from pandas_fitstats.api.methods import Methods
+from pandas_fitstats.request.call import Request
+from pandas_fitstats.scoring.partial import Partial, combine, finish, named_columns, summarise
+from pandas_fitstats.scoring.plan import SCORES, Plan
+from pandas_fitstats.support.extras import require
+
+_MOST_PARTS = 16
+_started: WeakSet[Any] = WeakSet()  # iterators that some call has taken chunks from
+
+
+class Chunks(Methods[pd.DataFrame]):
+    """Frames to be scored as one. Make it with ``from_chunks``."""
+
+    def __init__(self, chunks: Iterable[pd.DataFrame], progress: bool) -> None:
+        self._chunks, self._progress, self._used = chunks, progress, False
+
+    def _run(self, request: Request, plan: Plan = SCORES) -> pd.DataFrame:
+        named_columns(request)
+        if not self._progress:
+            return _score(self._start(), request, plan)
+        with require("tqdm.auto", "progress").tqdm(self._start(), unit="chunk") as bar:
+            return _score(bar, request, plan)
+
+    def _schema(self) -> pd.DataFrame:
+        if not isinstance(self._chunks, Iterator):
+            return next(iter(self._chunks), pd.DataFrame())
+        first = list(islice(self._start(), 1))
+        self._chunks, self._used = chain(first, self._chunks), False
+        return first[0] if first else pd.DataFrame()
+
+    def _start(self) -> Iterable[pd.DataFrame]:
+        if isinstance(self._chunks, Iterator):
+            if self._used or self._chunks in _started:
+                raise ValueError(
+                    "These chunks come from a one-shot iterator that was already used. Create it "
+                    "again, as by another read_csv, or get all metrics from one summary."
+                )
+            self._used = True
+            with suppress(TypeError):  # the iterators of built-in types take no weak reference
+                _started.add(self._chunks)
+        return self._chunks
+
+
+def _score(chunks: Iterable[pd.DataFrame], request: Request, plan: Plan) -> pd.DataFrame:
+    parts: list[Partial] = []
+    number = 0
+    for chunk in chunks:  # not enumerate, which would hold each chunk while the next is read
+        number += 1  # noqa: SIM113
+        if not isinstance(chunk, pd.DataFrame):
+            raise TypeError(
+                f"from_chunks needs pandas DataFrames, but chunk {number} is a "
+                f"{type(chunk).__name__}. Convert each one, for example with to_pandas()."
+            )
+        parts.append(summarise(chunk, request, plan, f"chunk {number}"))
+        del chunk
+        # Waiting until the new cells outnumber the merged ones keeps the total work linear.
+        waiting = sum(map(len, parts[1:]))
+        if waiting >= len(parts[0]) and (len(parts) > _MOST_PARTS or waiting > 1 << 16):
+            parts = [combine(parts, request)]
+    if not parts:
+        raise ValueError(
+            "from_chunks got no chunks. If they come from a one-shot iterator, "
+            "it was already used: create it again."
+        )
+    return finish(parts, request, plan.report)
+
+
+def from_chunks(chunks: Iterable[pd.DataFrame], *, progress: bool = False) -> Chunks:
+    """Score data that does not fit in memory, with the same results as ``df.fit``.
+
+    Keys and weights are column labels or ``pd.Grouper``s here, and intervals need ``cluster``.
+
+    Parameters
+    ----------
+    chunks : iterable of DataFrame
+        Such as ``pd.read_csv(path, chunksize=1_000_000)``. Each call goes through it once.
+    progress : bool, default False
+        Show a tqdm bar.
+
+    Returns
+    -------
+    Chunks
+        It has the methods r2, pearson, rmse, summary, explain, rolling and compare.
+
+    Examples
+    --------
+    >>> chunks = [pd.DataFrame({"y": [1, 2], "p": [1, 2]}), pd.DataFrame({"y": [3], "p": [4]})]
+    >>> from_chunks(chunks).r2("y", "p")
+      actual predicted metric  value reason  n  n_dropped
+    0      y         p     r2    0.5    NaN  3          0
+    """
+    if isinstance(chunks, pd.DataFrame | str) or not isinstance(chunks, Iterable):
+        raise TypeError(
+            f"from_chunks needs an iterable of DataFrames, not a {type(chunks).__name__}. "
+            "Pass pd.read_csv(path, chunksize=1_000_000), or use df.fit on a single frame."
+        )
+    return Chunks(chunks, progress)

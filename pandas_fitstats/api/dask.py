@@ -1,0 +1,79 @@
+"""``ddf.fit``: the methods on a Dask DataFrame, lazily."""
+
+from typing import Any
+
+import pandas as pd
+
+from pandas_fitstats.api.methods import Methods
+from pandas_fitstats.api.not_a_column import NotAColumn
+from pandas_fitstats.request.call import Request
+from pandas_fitstats.scoring.partial import Partial, combine, finish, named_columns, summarise
+from pandas_fitstats.scoring.plan import SCORES, Plan
+from pandas_fitstats.support.extras import require
+from pandas_fitstats.support.threads import single_threaded
+
+require("dask.dataframe", "dask")
+
+from dask.dataframe.extensions import register_dataframe_accessor  # noqa: E402
+
+
+class DaskFit(Methods[Any], NotAColumn):
+    """The methods of ``df.fit`` that return a DataFrame. Call ``compute()`` on the result."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+
+    def _schema(self) -> pd.DataFrame:
+        return self._frame._meta
+
+    @single_threaded()
+    def _run(self, request: Request, plan: Plan = SCORES) -> Any:
+        named = named_columns(request)
+        # The call runs on the empty schema first, which checks it and gives the result's dtypes.
+        empty = summarise(self._schema(), request, plan, None)
+        meta = finish([empty], request, plan.schema or plan.report).iloc[:0]
+        columns = self._frame[[label for label in self._frame.columns if label in named]]
+        parts = columns.map_partitions(
+            _summarise,
+            [(request, plan)],
+            meta=_boxed(),
+            enforce_metadata=False,
+            clear_divisions=True,
+        )
+        given = {"request": request, "plan": plan}
+        return parts.reduction(
+            _same, combine=_combine, aggregate=_finish, meta=meta,
+            combine_kwargs=given, aggregate_kwargs=given, token="fit",
+        )  # fmt: skip
+
+
+def _boxed(*parts: Partial) -> pd.DataFrame:
+    """Dask passes frames between tasks, so a partial travels as the cell of one."""
+    cells = pd.Series(None, range(len(parts)), object)
+    for position, part in enumerate(parts):
+        cells.array[position] = part
+    return cells.to_frame("partial")
+
+
+def _same(box: pd.DataFrame) -> pd.DataFrame:
+    return box
+
+
+@single_threaded()
+def _summarise(
+    frame: pd.DataFrame, call: list[tuple[Request, Plan]], partition_info: Any = None
+) -> pd.DataFrame:
+    return _boxed(summarise(frame, *call[0], f"partition {partition_info['number']}"))
+
+
+@single_threaded()
+def _combine(box: pd.DataFrame, request: Request, plan: Plan) -> pd.DataFrame:
+    return _boxed(combine(list(box["partial"]), request))
+
+
+@single_threaded()
+def _finish(box: pd.DataFrame, request: Request, plan: Plan) -> pd.DataFrame:
+    return finish(list(box["partial"]), request, plan.report)
+
+
+register_dataframe_accessor("fit")(DaskFit)  # type: ignore[no-untyped-call]

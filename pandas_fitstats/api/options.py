@@ -1,0 +1,110 @@
+"""The options that the methods share: their types, defaults and documentation."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Hashable
+from typing import Any, Literal, TypedDict, TypeVar, cast
+
+from pandas_fitstats.request.call import DEFAULTS
+from pandas_fitstats.support.labels import suggestion
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class RowOptions(TypedDict, total=False):
+    by: Any
+    weights: Any
+    weight_kind: Literal["sampling", "frequency"]
+    missing: Literal["common", "pairwise", "raise"]
+    min_n: int
+    n_params: int | None
+    dropna: bool
+    sort: bool
+    totals: bool
+
+
+class Options(RowOptions, total=False):
+    baseline: Hashable | None
+    ci: float | None
+    cluster: Any
+
+
+class CompareOptions(RowOptions, total=False):
+    cluster: Any
+
+
+class RollingOptions(RowOptions, total=False):
+    baseline: Hashable | None
+    ci: float | None
+
+
+_COLUMNS = """\
+actual, predicted : label or list of labels
+    Columns of true values and of predictions. One ``actual`` goes with every
+    ``predicted``; two lists of equal length pair up."""
+
+_DOCS = {
+    "by": """key or list of keys, optional
+    As ``DataFrame.groupby`` takes them: column labels, index level names,
+    ``pd.Grouper``, Series or arrays.""",
+    "weights": """label, Series or array, optional
+    A weight for each row. A Series is aligned on the index.""",
+    "weight_kind": """{"sampling", "frequency"}, default "sampling"
+    With sampling weights only their ratios matter. Frequency weights are whole
+    numbers, and act like repeating the rows.""",
+    "missing": """{"common", "pairwise", "raise"}, default "common"
+    Rows with a missing value are dropped and counted. "common" scores all
+    predictions of one actual on the same rows, "pairwise" each on its own.""",
+    "min_n": """int, default 1
+    A group with fewer usable rows reports ``too_few_rows``.""",
+    "n_params": """int, optional
+    Fitted parameters with the intercept, for ``r2_adjusted`` and ``residual_se``.""",
+    "dropna": """bool, default False
+    Leave out rows with a missing key. Otherwise they form a group.""",
+    "sort": """bool, default True
+    Sort the groups by key. Otherwise they come in the order of their first rows.""",
+    "totals": """bool, default False
+    Add subtotals and the grand total, pooled from the rows, and a column ``level``.""",
+    "baseline": """label, optional
+    A column of reference predictions, scored on the same rows, for ``r2_baseline``.""",
+    "ci": """float, optional
+    A confidence level such as 0.95. Adds ``ci_low``, ``ci_high`` and ``ci_reason``.""",
+    "cluster": """key, optional
+    Rows that share it (a day, a customer) have related errors and count as one
+    unit in intervals and tests. Rows where it is missing are dropped.""",
+}
+
+
+def takes(options: type) -> Callable[[F], F]:
+    """Spell a method's ``**options`` out in its signature and docstring, and refuse all others.
+
+    The docstring marks the places with lines that hold ``{columns}`` and ``{options}``.
+    """
+    defaults = {name: value for name, value in DEFAULTS.items() if name in options.__annotations__}
+
+    def decorate(method: F) -> F:
+        signature = inspect.signature(method)
+        *own, _ = signature.parameters.values()
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        shared = [
+            inspect.Parameter(name, keyword, default=value) for name, value in defaults.items()
+        ]
+        known = [parameter.name for parameter in own[1:] + shared]
+
+        @functools.wraps(method)
+        def checked(*args: Any, **given: Any) -> Any:
+            for name in given.keys() - known:
+                raise TypeError(
+                    f"{method.__name__}() has no option {name!r}. {suggestion(name, known)}"
+                )
+            return method(*args, **given)
+
+        documented = "\n".join(f"{name} : {_DOCS[name]}" for name in defaults)
+        doc = inspect.cleandoc(method.__doc__ or "")
+        checked.__doc__ = doc.replace("{columns}", _COLUMNS).replace("{options}", documented)
+        checked.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
+        return cast(F, checked)
+
+    return decorate

@@ -1,0 +1,1 @@
+"""Keys as integer codes, which sort as the keys do."""

@@ -1,0 +1,114 @@
+"""Reading the memory of NumPy, nullable, Arrow and object arrays without copying it."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import as_strided
+
+from pandas_fitstats.loops.sample import Column
+
+_SAMPLE = 64
+_SHARED_BY = 32  # references; copies of a frame give any object a few
+_TIMES = (pd.arrays.DatetimeArray, pd.arrays.TimedeltaArray, pd.arrays.PeriodArray)
+_NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
+
+
+def plain(values: pd.Series | pd.Index) -> Any:
+    """Give the NumPy array of numbers or objects, or else the extension array."""
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind not in "mM":
+        return values.to_numpy()
+    return values.array
+
+
+def arrow_of(array: Any) -> Any:
+    """Give the pyarrow.ChunkedArray behind an array, if there is one."""
+    return array.__arrow_array__() if isinstance(array, pd.arrays.ArrowExtensionArray) else None
+
+
+def arrow_strings(array: Any) -> Any:
+    """Give the pyarrow.ChunkedArray of strings or bytes behind an array, if there is one."""
+    chunked = arrow_of(array)
+    kind = None if chunked is None else str(chunked.type).removeprefix("large_")
+    return chunked if kind in ("string", "binary") else None
+
+
+def has_objects(array: Any) -> bool:
+    return isinstance(array, pd.arrays.StringArray) or array.dtype == object
+
+
+def shared_addresses(array: Any) -> np.ndarray | None:
+    """Give the addresses of Python objects if rows share them, as after read_csv or a merge."""
+    if not has_objects(array):
+        return None
+    objects = np.asarray(array)
+    sample = objects[:: len(objects) // _SAMPLE + 1]
+    # An object that k rows share has k references, so this estimates the objects per row.
+    if sum(1 / sys.getrefcount(x) for x in sample) * _SHARED_BY >= len(sample):
+        return None
+    # A buffer must be contiguous, which one element always is.
+    return as_strided(np.frombuffer(objects[:1], np.uintp), objects.shape, objects.strides)
+
+
+def numbers(array: Any) -> Column | None:
+    """Read an array of machine numbers in their own type. Give None for any other array."""
+    if isinstance(array, np.ndarray):
+        return (lambda rows: (array[rows], None)) if array.dtype.kind in "biuf" else None
+    if isinstance(array, _NULLABLE):
+        # The public to_numpy() would copy the values and cost more than the whole pass.
+        data, mask = array._data, array._mask  # type: ignore[union-attr]
+        return lambda rows: (data[rows], mask[rows])
+    if (chunked := arrow_of(array)) is not None and array.dtype.kind in "biuf":
+        dtype = array.dtype.numpy_dtype
+        return lambda rows: _arrow_numbers(chunked[rows], dtype)
+    return None
+
+
+def words(array: Any) -> Column | None:
+    """Read unsigned integers that are equal only where the values are, if the array has such."""
+    if isinstance(array, _TIMES):
+        array = array.view("int64")
+    elif (addresses := shared_addresses(array)) is not None:
+        array = addresses
+    if not (read := numbers(array)) or (size := read(slice(0, 1))[0].itemsize) > 8:
+        return None
+
+    def unsigned(rows: slice) -> tuple[np.ndarray, np.ndarray | None]:
+        values, missing = read(rows)
+        return values.view(f"u{size}"), missing
+
+    return unsigned
+
+
+def take_ascending(array: Any, rows: np.ndarray) -> Any:
+    """Pick rows in their order. Arrow's own take would first join all of an array's chunks."""
+    chunked = arrow_of(array)
+    if chunked is None or chunked.num_chunks == 1 or not len(rows):
+        return array.take(rows)
+    import pyarrow
+
+    starts = np.cumsum([0, *map(len, chunked.chunks)])[:-1]
+    by_chunk = np.split(rows, np.searchsorted(rows, starts[1:]))
+    parts = zip(chunked.chunks, starts, by_chunk, strict=True)
+    taken = [chunk.take(own - start) for chunk, start, own in parts if len(own)]
+    return array.dtype.__from_arrow__(pyarrow.concat_arrays(taken))
+
+
+def _arrow_numbers(chunked: Any, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray | None]:
+    if not len(chunked):
+        return np.empty(0, dtype), None
+    chunk = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
+    data = chunk.buffers()[1]
+    if dtype.kind == "b":
+        return _bits(data, chunk.offset, len(chunk)), arrow_nulls(chunk)
+    return np.frombuffer(data, dtype, len(chunk), chunk.offset * dtype.itemsize), arrow_nulls(chunk)
+
+
+def arrow_nulls(chunk: Any) -> np.ndarray | None:
+    return ~_bits(chunk.buffers()[0], chunk.offset, len(chunk)) if chunk.null_count else None
+
+
+def _bits(buffer: Any, offset: int, length: int) -> np.ndarray:
+    packed = np.frombuffer(buffer, np.uint8)[offset // 8 : (offset + length + 7) // 8]
+    return np.unpackbits(packed, bitorder="little")[offset % 8 :][:length].view(bool)

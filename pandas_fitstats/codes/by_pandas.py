@@ -1,0 +1,67 @@
+"""Distinct values by the hash tables of pandas and Arrow, on threads where they free the GIL."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.codes import buffers
+from pandas_fitstats.support.threads import blocks, in_threads, thread_count
+
+_ADDRESSES_FROM = 16_000
+_THREADS_FROM = 800_000
+_LONGEST_PART = 1 << 22
+_OBJECTS_PART = 1 << 19  # pandas takes half the time over strings in parts like these
+_BLOCK = 1 << 16
+_FEW = 4096  # left to itself, pandas sizes its table for as many keys as rows
+
+
+def factorize(array: Any) -> tuple[np.ndarray, Any]:
+    addresses = buffers.shared_addresses(array) if len(array) >= _ADDRESSES_FROM else None
+    strings = buffers.arrow_strings(array)
+    threaded = len(array) >= (_THREADS_FROM if strings is None else _THREADS_FROM // 8)
+    if addresses is None and not threaded:
+        return pd.factorize(array, sort=True)
+
+    def number(rows: slice) -> tuple[np.ndarray, Any]:
+        if strings is not None:
+            encoded = strings[rows].dictionary_encode("encode").combine_chunks()
+            return encoded.indices.to_numpy(), array.dtype.__from_arrow__(encoded.dictionary)
+        if addresses is None:
+            return pd.factorize(array[rows], size_hint=_FEW)
+        local, found = pd.factorize(addresses[rows], size_hint=_FEW)
+        some_row = np.empty(len(found), np.intp)
+        some_row[local] = np.arange(rows.start, rows.stop)
+        return local, array.take(some_row)
+
+    threads = thread_count() if threaded else 1
+    longest = _OBJECTS_PART if addresses is None and buffers.has_objects(array) else _LONGEST_PART
+    parts = blocks(len(array), min(-(-len(array) // threads), longest))
+    numbers, found = zip(*in_threads(number, parts), strict=True)
+    concat = np.concatenate if isinstance(array, np.ndarray) else array._concat_same_type
+    by_part, uniques = unify(concat(found), found)
+    codes = np.empty(len(array), by_part[0].dtype)
+
+    def renumber(i: int) -> None:
+        final, out = np.insert(by_part[i], len(by_part[i]), -1), codes[parts[i]]  # so that -1 stays
+        for rows in blocks(len(out), _BLOCK):
+            final.take(numbers[i][rows], out=out[rows], mode="wrap")
+
+    in_threads(renumber, range(len(parts)))
+    return codes, uniques
+
+
+def unify(joined: Any, parts: Sequence[Any]) -> tuple[list[np.ndarray], Any]:
+    """Give the final codes of each part's distinct values, which ``joined`` holds end to end."""
+    codes, uniques = rank(joined)
+    return np.split(codes, np.cumsum([len(part) for part in parts])[:-1]), uniques
+
+
+def rank(values: Any) -> tuple[np.ndarray, Any]:
+    """Factorize values that are mostly distinct. Integers are then faster to sort than to hash."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
+        uniques, codes = np.unique(values, return_inverse=True)
+    else:
+        codes, uniques = pd.factorize(values, sort=True)
+    return codes.astype(np.int32 if len(uniques) < 2**31 else np.int64), uniques

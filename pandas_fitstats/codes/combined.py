@@ -1,0 +1,89 @@
+"""Several keys as one code per row, small enough to index a table of sums."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pandas_fitstats.codes.distinct import distinct
+from pandas_fitstats.loops.sample import Codes
+from pandas_fitstats.support.threads import blocks
+
+_ALWAYS_DENSE = 1 << 14
+_BLOCK = 1 << 16
+_ZEROS = np.frombuffer(bytes(1 << 18), np.int8)
+
+
+class Grouping(NamedTuple):
+    """Codes that sort as their keys do, first key first."""
+
+    codes: Codes
+    split: Callable[[np.ndarray], list[np.ndarray]]  # from these codes back to each key's
+
+
+def group(keys: Sequence[Codes], rows: int) -> Grouping:
+    if not keys:
+        return Grouping(Codes(rows, 1, _zeros), lambda codes: [])
+    grouping, *others = (Grouping(codes, lambda codes: [codes]) for codes in keys)
+    for other in others:
+        grouping = _product(grouping, other)
+    return grouping if _is_dense(grouping.codes) else _compacted(grouping)
+
+
+def first_rows(codes: Codes, groups: np.ndarray) -> np.ndarray:
+    """Give the first row of each group, reading no further than the last of these."""
+    first = np.full(codes.size, codes.rows)
+    for rows in blocks(codes.rows, max(_BLOCK, codes.size)):
+        np.minimum.at(first, codes.read(rows), np.arange(rows.start, rows.stop))
+        if np.count_nonzero(first < codes.rows) == len(groups):
+            break
+    return first[groups]
+
+
+def _zeros(rows: slice) -> np.ndarray:
+    length = rows.stop - rows.start
+    return _ZEROS[:length] if length <= len(_ZEROS) else np.zeros(length, np.int8)
+
+
+def _product(outer: Grouping, inner: Grouping) -> Grouping:
+    if outer.codes.size * inner.codes.size >= 2**63:
+        outer, inner = _compacted(outer), _compacted(inner)
+    width = inner.codes.size
+    size = outer.codes.size * width
+    dtype: Any = np.int32 if size < 2**31 else np.int64
+
+    def read(rows: slice) -> np.ndarray:
+        codes = outer.codes.read(rows).astype(dtype)
+        codes *= width
+        codes += inner.codes.read(rows).astype(dtype, copy=False)
+        return codes
+
+    def split(codes: np.ndarray) -> list[np.ndarray]:
+        quotient = codes // width
+        return outer.split(quotient) + inner.split(codes - quotient * width)
+
+    return Grouping(Codes(outer.codes.rows, size, read), split)
+
+
+def _is_dense(codes: Codes) -> bool:
+    """Say if the table would be small or a quarter full, stopping as soon as that is clear."""
+    if codes.size <= min(_ALWAYS_DENSE, 1024 + 4 * codes.rows) or codes.size <= codes.rows // 16:
+        return True
+    if codes.size > 4 * codes.rows:
+        return False
+    seen, wanted = np.zeros(codes.size, bool), codes.size // 4
+    parts, count = blocks(codes.rows, max(_BLOCK, codes.size // 16)), 0
+    for done, rows in enumerate(parts, 1):
+        seen[codes.read(rows)] = True
+        before, count = count, int(np.count_nonzero(seen))
+        if count >= wanted or count + (count - before) * (len(parts) - done) < wanted:
+            break
+    return count >= wanted
+
+
+def _compacted(grouping: Grouping) -> Grouping:
+    codes, originals = distinct(grouping.codes.array())
+    return Grouping(
+        Codes.of(codes, max(len(originals), 1)),
+        lambda c: grouping.split(originals[c].astype(np.int64)),
+    )

@@ -1,0 +1,1 @@
+"""A result for people: tables, plots and their wording."""

@@ -1,0 +1,1 @@
+"""The pass over the rows, in NumPy or in compiled code."""

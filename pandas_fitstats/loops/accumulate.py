@@ -1,0 +1,162 @@
+"""Rows become moments: one fast pass, a check of its rounding, and a repair where that fails."""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+
+from pandas_fitstats.loops.engine import choose_loop
+from pandas_fitstats.loops.rounding import centre, lost_to_range
+from pandas_fitstats.loops.sample import Codes, Sample
+from pandas_fitstats.loops.table import Layout, Table
+from pandas_fitstats.stats.moments import Moments, RowMoments
+from pandas_fitstats.stats.pooling import Ranges, pool
+from pandas_fitstats.stats.rows import Block
+from pandas_fitstats.stats.terms import Needs
+from pandas_fitstats.stats.wide import Real, in_range, narrow, quiet
+from pandas_fitstats.support.threads import (
+    blocks,
+    in_threads,
+    machine_threads,
+    scan,
+    shares,
+    thread_count,
+)
+
+MODELS_PER_PASS = 8  # with more, a group's sums no longer stay in the cache
+_MANY_GROUPS = 1 << 18  # from here, a table per thread costs more than it saves
+
+
+def accumulate(sample: Sample, codes: Codes, needs: Needs) -> tuple[np.ndarray, list[Moments]]:
+    """Give the codes that have rows, and for each prediction their moments."""
+    passes = [_one_pass(part, codes, needs) for part in sample.split(codes.rows, MODELS_PER_PASS)]
+    return passes[0][0], [moments for _, models in passes for moments in models]
+
+
+def _one_pass(sample: Sample, codes: Codes, needs: Needs) -> tuple[np.ndarray, list[Moments]]:
+    layout = Layout(needs, len(sample.predictions))
+    tables = _add_up(sample.read, codes, layout, _pilot(sample, codes, layout))
+    groups = np.flatnonzero(np.logical_or.reduce([table.occupied() for table in tables]))
+    if may_have_extremes := any(table.may_have_extremes for table in tables):
+        sample.verify()
+    apart = cache(lambda: sample.split(codes.rows))
+    if any(table.has_infinite_prediction for table in tables):
+        # Its row is still usable for the other predictions, so they cannot share a pass.
+        return groups, [_one_pass(one, codes, needs)[1][0] for one in apart()]
+
+    results = []
+    for model, (moments, cancelled, doubtful) in enumerate(centre(tables, groups)):
+        # Moving the anchors to the means cures cancellation, and beats repairing many rows.
+        if cancelled.any() and moments.rows[cancelled].sum() * 64 + 100_000 > codes.rows:
+            anchors = _means([moments], groups, codes.size)
+            again = _add_up(apart()[model].read, codes, Layout(needs, 1), anchors)
+            moments, cancelled, doubtful = centre(again, groups)[0]
+        doubtful = doubtful | cancelled
+        if may_have_extremes or needs.columns:
+            doubtful |= lost_to_range(moments, lambda: apart()[model], codes, groups, needs)  # noqa: B023
+        if needs.error_spread:
+            doubtful |= _add_error_spread(moments, apart()[model], codes)
+        if doubtful.any():
+            moments = moments[np.arange(len(groups))]  # a copy, since predictions share arrays
+            moments[doubtful] = _merge_rows(apart()[model], codes, needs, groups[doubtful])
+        results.append(moments)
+    return groups, results
+
+
+def _pilot(sample: Sample, codes: Codes, layout: Layout) -> np.ndarray | None:
+    """Anchor large groups on the means of their first rows, since any one row may be an outlier."""
+    head = 16 * codes.size
+    if codes.size < 16 or codes.rows < max(64 * head, 1 << 20):
+        return None
+    block = sample.read(slice(0, head))
+    if block.weights is not None:  # only their signs, so that no heavy outlier drags a mean away
+        block = block._replace(weights=np.sign(block.weights))
+    table = choose_loop(codes.rows)(layout, codes.size, None)
+    table.add(codes.read(slice(0, head)), block, slice(0, codes.size))
+    groups = np.arange(codes.size)
+    return _means([centred.moments for centred in centre([table], groups)], groups, codes.size)
+
+
+def _add_up(
+    read: Callable[[slice], Block], codes: Codes, layout: Layout, anchors: np.ndarray | None
+) -> list[Table]:
+    """Run the loop, and give a table of sums for each slice of the rows.
+
+    How the rows are sliced does not depend on how many threads run, and so neither do the bits.
+    """
+    loop = choose_loop(codes.rows)
+    threads = max(min(codes.rows // loop.rows_per_thread, loop.max_threads, machine_threads()), 1)
+    count = max(min(threads, codes.rows // (32 * codes.size)), 1)
+    all_rows, all_groups = slice(0, codes.rows), slice(0, codes.size)
+    stopped = False
+
+    def fill(table: Table, rows: slice, groups: slice) -> Table:
+        nonlocal stopped
+        try:
+            for part in blocks(rows.stop, table.block_length(count), rows.start):
+                if not stopped:  # by an error or Ctrl-C on another thread
+                    table.add(codes.read(part), read(part), groups)
+        except BaseException:
+            stopped = True
+            raise
+        return table
+
+    if loop.shareable and (codes.size > _MANY_GROUPS or count == 1 < threads):
+        table = loop(layout, codes.size, anchors)
+        in_threads(partial(fill, table, all_rows), shares(codes.size, thread_count()))
+        return [table]
+    return in_threads(
+        lambda rows: fill(loop(layout, codes.size, anchors), rows, all_groups),
+        shares(codes.rows, count),
+    )
+
+
+@quiet
+def _means(predictions: list[Moments], groups: np.ndarray, size: int) -> np.ndarray:
+    """Give anchors for the loop. One that is NaN is taken from a row."""
+    found = [predictions[0].actual_mean]
+    found += [m.predicted_mean for m in predictions if m.spp is not None]
+    means = np.zeros((len(found), size))
+    means[:, groups] = list(map(narrow, found))
+    means[0, groups[predictions[0].n == 0]] = np.nan
+    return np.where(np.isfinite(means).all(axis=0), means, np.nan)
+
+
+def _add_error_spread(moments: Moments, sample: Sample, codes: Codes) -> np.ndarray:
+    """Fill in the error's mean and see, and mark the groups where they may be inexact.
+
+    The error is a rounded part plus a remainder, which the loop takes as actual and prediction.
+    """
+
+    def part(which: int, rows: slice) -> tuple[np.ndarray, np.ndarray | None]:
+        block = sample.read(rows)
+        pair = block.pair(0)
+        return pair.exact_error()[1] if which else pair.error, block.missing
+
+    parts = Sample(quiet(partial(part, 0)), [quiet(partial(part, 1))], sample.weights)
+    _, (errors,) = _one_pass(parts, codes, Needs(sample.weights is not None, predicted=True))
+
+    def joined(m: Moments) -> tuple[Real, Real, np.ndarray]:
+        see = m.syy + 2 * m.syp + m.spp
+        return m.actual_offset + m.predicted_mean, see, 4 * see < m.syy + m.spp
+
+    moments.error_anchor = errors.actual_anchor
+    moments.error_offset, moments.see, cancelled = in_range(joined, errors)
+    return cancelled | (errors.n != moments.n)  # an error that overflows is not counted
+
+
+def _merge_rows(sample: Sample, codes: Codes, needs: Needs, groups: np.ndarray) -> Moments:
+    """Merge these groups' rows one with another, which is slow and exact for any input."""
+    wanted = np.zeros(codes.size, bool)
+    wanted[groups] = True
+
+    def pick(part: slice) -> list[np.ndarray]:
+        part_codes = codes.read(part)
+        index = np.flatnonzero(wanted.take(part_codes))
+        block = sample.read(part).take(index)
+        return [part_codes[index], *block.floats(), *block.columns.values()]
+
+    owner, y, p, w, *others = map(np.concatenate, zip(*scan(pick, codes.rows), strict=True))
+    order = np.argsort(owner, kind="stable")
+    block = Block(y, [p], w, None, dict(zip(sample.columns, others, strict=True)))
+    return pool(RowMoments(block, order, needs).take, Ranges.of_runs([owner[order]], len(order)))

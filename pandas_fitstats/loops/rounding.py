@@ -1,0 +1,108 @@
+"""From a loop's sums to moments, with the groups for which float64 may not have been enough."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from pandas_fitstats.loops.sample import Codes, Sample
+from pandas_fitstats.loops.table import HUGE, TINY, Table
+from pandas_fitstats.stats.moments import Moments, merge
+from pandas_fitstats.stats.terms import Needs, Sums
+from pandas_fitstats.stats.wide import narrow, quiet
+from pandas_fitstats.support.threads import scan
+
+# Centring a sum of squares subtracts an excess, whose rounding error is at worst
+# excess * chain * 1.5e-16. This bound on excess * chain / result keeps it below 1e-12.
+_CANCELLATION = 4096
+_VANISHING = 2.0**-800  # a sum below this may have lost terms to underflow
+_GROUP_BLOCK = 1 << 14
+
+_ACTUAL, _PREDICTED, _WEIGHT = np.uint8([1, 2, 4])  # bits that stand for columns
+
+
+class Centred(NamedTuple):
+    moments: Moments
+    cancelled: np.ndarray  # the anchor was too far from the mean
+    overflowed: np.ndarray
+
+
+def centre(tables: list[Table], groups: np.ndarray) -> list[Centred]:
+    """Centre and merge the tables' sums, for each prediction."""
+
+    @quiet
+    def of_block(part: slice) -> list[Centred]:
+        by_model = zip(*(table.sums(groups[part]) for table in tables), strict=True)
+        return [_centre(slices) for slices in by_model]
+
+    if len(groups) <= 2 * _GROUP_BLOCK:
+        return of_block(slice(None))
+    joined = []
+    for parts in zip(*scan(of_block, len(groups), _GROUP_BLOCK), strict=True):
+        moments, cancelled, overflowed = zip(*parts, strict=True)
+        joined.append(
+            Centred(Moments.concat(moments), *map(np.concatenate, (cancelled, overflowed)))
+        )
+    return joined
+
+
+def _centre(slices: tuple[Sums, ...]) -> Centred:
+    parts = [Moments.of_sums(sums) for sums in slices]
+    moments = reduce(merge, parts)
+    cancelled = overflowed = np.zeros(len(moments), bool)
+    for name in ("syy", "spp") if moments.spp is not None else ("syy",):
+        excess = sum(
+            (getattr(sums, name) - getattr(centred, name)) * sums.chain
+            for sums, centred in zip(slices, parts, strict=True)
+        )
+        cancelled = cancelled | (excess / _CANCELLATION > narrow(getattr(moments, name)))
+        overflowed = overflowed | ~np.isfinite(excess)
+    for sums in slices:
+        for values in (sums.weight_squares, *sums.terms.values()):
+            if values is not None:
+                overflowed |= np.isinf(values)
+    return Centred(moments, cancelled, overflowed)
+
+
+@quiet
+def lost_to_range(
+    m: Moments, sample: Callable[[], Sample], codes: Codes, groups: np.ndarray, needs: Needs
+) -> np.ndarray:
+    """Mark the groups with a sum that is NaN or nearly zero, and an extreme value behind it.
+
+    Without such a value, a zero is exact and a NaN is a row outside the domain of its term.
+    """
+    several = m.n > 1
+    suspects = (several & (m.syy < _VANISHING)) * (_ACTUAL | _WEIGHT)
+    if needs.predicted:
+        suspects |= (several & (m.spp < _VANISHING)) * (_PREDICTED | _WEIGHT)
+    for term in (needs.fused[0], *needs.terms):
+        suspects |= ~(abs(m.terms[term]) > _VANISHING) * (_ACTUAL | _PREDICTED | _WEIGHT)
+    if needs.weighted:  # a large weight can bring up a term that has already underflowed
+        suspects |= (~(m.weight_squares > _VANISHING) | bool(needs.terms)) * _WEIGHT
+    suspects *= m.rows > 0
+    if not suspects.any():
+        return np.zeros(len(m), bool)
+    return suspects & _extreme_columns(sample(), codes)[groups] > 0
+
+
+def _extreme_columns(sample: Sample, codes: Codes) -> np.ndarray:
+    """Give for each code the columns in which it has a tiny or a huge value."""
+
+    def look(part: slice) -> list[tuple[np.uint8, np.ndarray]]:
+        block, found = sample.read(part), []
+        columns = [(_ACTUAL, block.actual), (_WEIGHT, block.weights)]
+        columns += [(_PREDICTED, x) for x in (*block.predictions, *block.columns.values())]
+        for bit, values in columns:
+            if values is not None and values.dtype == np.float64:
+                size = abs(values)
+                if (extreme := ((size < TINY) & (size > 0)) | (size > HUGE)).any():
+                    found.append((bit, codes.read(part)[extreme]))
+        return found
+
+    extremes = np.zeros(codes.size, np.uint8)
+    for found in scan(look, codes.rows, 1 << 16):
+        for bit, own in found:
+            extremes[own] |= bit
+    return extremes

@@ -1,0 +1,86 @@
+"""Rows as the loops see them: columns and group codes, read one block at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from pandas_fitstats.stats.rows import Block, union
+from pandas_fitstats.support.threads import scan
+
+# Reads a slice of rows as numbers, with a mask where NaN alone does not mark the gaps.
+Column: TypeAlias = Callable[[slice], tuple[np.ndarray, "np.ndarray | None"]]
+
+
+class Codes(NamedTuple):
+    """Each row's group, as an integer from 0 to size - 1. Some may have no row."""
+
+    rows: int
+    size: int
+    read: Callable[[slice], np.ndarray]
+
+    @classmethod
+    def of(cls, codes: np.ndarray, size: int) -> Codes:
+        return cls(len(codes), size, codes.__getitem__)
+
+    def array(self) -> np.ndarray:
+        """Give all codes, in the smallest signed type that holds them."""
+        codes = np.empty(self.rows, np.min_scalar_type(-max(self.size, 1)))
+        scan(lambda rows: codes.__setitem__(rows, self.read(rows)), self.rows)
+        return codes
+
+
+class Sample(NamedTuple):
+    """An actual and the predictions that are scored on the same rows."""
+
+    actual: Column
+    predictions: list[Column]
+    weights: Column | None
+    columns: Mapping[Hashable, Column] = {}  # others that terms read, by label
+    # Raises if a column holds integers that float64 would round. A loop may show that none can.
+    verify: Callable[[], None] = lambda: None
+
+    def read(self, rows: slice) -> Block:
+        y, y_mask = self.actual(rows)
+        w, w_mask = self.weights(rows) if self.weights else (None, None)
+        predictions, masks = zip(*(column(rows) for column in self.predictions), strict=True)
+        block = Block(y, list(predictions), w, union([y_mask, w_mask, *masks]))
+        for label, column in self.columns.items():
+            block = _with_column(block, label, *column(rows))
+        return block
+
+    def split(self, rows: int, most: int = 1) -> list[Sample]:
+        """Give samples of at most so many predictions, which still miss all the same rows."""
+        if len(self.predictions) <= most:
+            return [self]
+        missing = np.zeros(rows, bool)
+
+        def mark(part: slice) -> None:
+            for column in self.predictions:
+                values, mask = column(part)
+                missing[part] |= union([mask, np.isnan(values)])
+
+        scan(mark, rows)
+        complete = not missing.any()
+
+        def actual(part: slice) -> tuple[np.ndarray, np.ndarray | None]:
+            values, mask = self.actual(part)
+            return values, mask if complete else union([mask, missing[part]])
+
+        starts = range(0, len(self.predictions), most)
+        return [
+            self._replace(actual=actual, predictions=self.predictions[at : at + most])
+            for at in starts
+        ]
+
+
+def _with_column(
+    block: Block, label: Hashable, values: np.ndarray, mask: np.ndarray | None
+) -> Block:
+    """Add a column. The actual takes over its NaNs and infinities, so no loop needs to look."""
+    values, y = values.astype(float, copy=False), block.actual
+    if not (finite := np.isfinite(values)).all():
+        y = np.where(finite | np.isnan(y), y, values)
+    return block._replace(actual=y, columns={**block.columns, label: values}).without(mask)

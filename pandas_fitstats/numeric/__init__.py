@@ -1,1 +1,0 @@
-"""From arrays of rows to moments, metrics and intervals. Nothing here knows of pandas."""

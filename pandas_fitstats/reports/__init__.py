@@ -1,1 +1,0 @@
-"""From a tally to what the user sees: the tidy frame, a table or a plot."""

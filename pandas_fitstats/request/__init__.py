@@ -1,0 +1,1 @@
+"""A call's arguments, checked once for every front end and before any data is read."""

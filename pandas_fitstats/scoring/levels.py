@@ -1,0 +1,77 @@
+"""The groups that a call reports, level by level: the finest ones, their windows and totals."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pandas_fitstats.request.call import Request
+from pandas_fitstats.scoring.reading import FrameReader
+from pandas_fitstats.scoring.tally import Level, Tally
+from pandas_fitstats.scoring.windows import windows, with_empty_periods
+from pandas_fitstats.stats.jackknife import Units, repeated_rows, within_losses
+from pandas_fitstats.stats.moments import Moments, RowMoments
+from pandas_fitstats.stats.pooling import Ranges
+
+
+def levels(cells: Tally, request: Request, reader: FrameReader | None) -> list[Level]:
+    """Give the finest level first. There is no reader where the rows came in chunks."""
+    rows = reader.rows() if reader and request.rows_are_units else []
+    depth = len(request.by)
+    if request.dropna:
+        # A row with no time or cluster is not left out with them, but counted as dropped.
+        kept = cells.complete(depth)
+        cells = cells if kept.all() else cells.take(np.flatnonzero(kept))
+    if len(cells.keys) > depth and (unplaced := cells.keys[-1].is_missing()).any():
+        cells = replace(cells, moments=[m.without_rows_of(unplaced) for m in cells.moments])
+    if request.window:
+        return list(windows(cells, request, request.window.periods))
+    found = list(_groups(cells, request, rows))
+    if depth == 1 and cells.keys[0].periodic:
+        found[0] = with_empty_periods(found[0], request)
+    return found
+
+
+def _groups(cells: Tally, request: Request, rows: list[RowMoments]) -> Iterator[Level]:
+    depth, clustered = len(request.by), request.cluster is not None
+    groups = cells.pooled(cells.keys[:depth]) if clustered else cells
+    if not depth and not len(groups):  # without keys there is always one group
+        groups = Tally([], [m.take(np.array([-1])) for m in groups.moments], np.zeros(1, int))
+
+    def units(depth: int) -> list[Units]:
+        if clustered:
+            ranges = cells.runs(depth) if len(cells) else Ranges.end_to_end(groups.moments[0].rows)
+            return [Units(m.take, ranges) for m in cells.moments]
+        ranges = Ranges.end_to_end(groups.moments[0].rows)
+        return [unit._replace(ranges=ranges) for unit in of_rows]
+
+    none = Ranges(*np.zeros((2, 0), int))
+    of_rows = [
+        repeated_rows(r, none) if request.counting.frequency else Units(r.take, none) for r in rows
+    ]
+    within = request.totals and request.reads("within")
+    if within:
+        groups = groups.with_within([m.syy for m in groups.moments])
+    finest = Level(depth, groups, units(depth) if clustered or rows else [])
+    yield finest
+    if not request.totals:
+        return
+
+    if within and finest.units:
+        losses = [within_losses(*pair) for pair in zip(groups.moments, finest.units, strict=False)]
+        if clustered:
+            cells = cells.with_within(losses)
+        of_rows = [_with_losses(*pair) for pair in zip(of_rows, losses, strict=False)]
+    for coarser in reversed(range(depth)):
+        groups = groups.pooled(groups.keys[:coarser])
+        if clustered:
+            cells = cells.pooled([*cells.keys[:coarser], cells.keys[-1]])
+        yield Level(coarser, groups, units(coarser) if finest.units else [])
+
+
+def _with_losses(units: Units, losses: Any) -> Units:
+    def take(index: np.ndarray) -> Moments:
+        return replace(units.take(index), syy_within=losses[index])
+
+    return units._replace(take=take)

@@ -1,0 +1,128 @@
+"""What chunks and Dask partitions pass on: a tally that holds its keys by value."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.codes.encoding import Encoding
+from pandas_fitstats.codes.periods import portable
+from pandas_fitstats.inputs.chunk_keys import concat_keys, kind_of
+from pandas_fitstats.inputs.keys import KeyColumn
+from pandas_fitstats.request.call import Request
+from pandas_fitstats.scoring.plan import Plan, Report
+from pandas_fitstats.scoring.tally import Tally, keys_of
+from pandas_fitstats.stats.moments import Moments
+from pandas_fitstats.support.labels import is_label
+
+
+@dataclass(frozen=True)
+class Partial:
+    """Cells of some consecutive chunks. With sort=False, in the order of their first rows."""
+
+    keys: list[KeyColumn]  # with one value per cell
+    moments: list[Moments]
+    kinds: list[dict[str, str]]  # per key: each kind of value met, and the first chunk to hold it
+
+    def __len__(self) -> int:
+        return len(self.moments[0])
+
+
+def named_columns(request: Request) -> list[Hashable]:
+    """Check that a request can be answered chunk by chunk, and give the labels it reads."""
+    if request.rows_are_units:
+        raise ValueError(
+            "Intervals and compare need cluster= here, since the rows are read only once. "
+            "Name a column that puts the rows in blocks, such as a day or a batch number."
+        )
+    labels = [label for pair in request.pairs for label in pair] + [request.baseline]
+    labels += request.needs.columns
+    keys = [("by", key) for key in request.by] + [("cluster", request.cluster)]
+    keys += [("on", request.window.grouper)] if request.window else []
+    for argument, value in [*keys, ("weights", request.weights)]:
+        if isinstance(value, pd.Grouper) and argument != "weights":
+            grouper: Any = value
+            if grouper.freq is not None and grouper.origin in ("start", "end", "end_day"):
+                raise ValueError(
+                    f"{argument}: origin={grouper.origin!r} depends on rows in other chunks. "
+                    "Use origin='start_day', 'epoch' or a timestamp."
+                )
+            value = grouper.key
+        if not is_label(value):
+            raise TypeError(
+                f"{argument} must name a column here, since a {type(value).__name__} cannot follow "
+                "the chunks. Add it to the data as a column and pass its label."
+            )
+        labels.append(value)
+    return [label for label in dict.fromkeys(labels) if label is not None]
+
+
+def summarise(frame: pd.DataFrame, request: Request, plan: Plan, chunk: str | None) -> Partial:
+    """Reduce one chunk to its cells. Errors give the chunk's name, if it has one."""
+
+    def encode(column: KeyColumn) -> Encoding:
+        if column.grouper is None:
+            return column.encode()
+        return portable(column.grouper, column.values, column.described)
+
+    try:
+        reader = plan.reader(frame, request, encode)
+    except (KeyError, TypeError, ValueError) as error:
+        if chunk is None:
+            raise
+        kind = next(kind for kind in (KeyError, TypeError, ValueError) if isinstance(error, kind))
+        raise kind(f"In {chunk}, {error.args[0] if error.args else error}") from error
+    partial = _by_value(reader.tally, reader.columns, [])
+    kinds = [kind_of(key.values) for key in partial.keys]
+    return replace(partial, kinds=[{kind: chunk or "the schema"} if kind else {} for kind in kinds])
+
+
+def combine(parts: Sequence[Partial], request: Request) -> Partial:
+    columns, kinds = _joined(parts)
+    plain = [column._replace(grouper=None) for column in columns]
+    return _by_value(_regrouped(plain, parts, request), columns, kinds)
+
+
+def finish(parts: Sequence[Partial], request: Request, report: Report) -> pd.DataFrame:
+    return report(_regrouped(_joined(parts)[0], parts, request), request, None)
+
+
+def _by_value(tally: Tally, columns: list[KeyColumn], kinds: list[dict[str, str]]) -> Partial:
+    if tally.first is not None:
+        tally = tally.take(np.argsort(tally.first))
+    arrays: list[Any] = [key.labels(key.codes) for key in tally.keys]
+    keys = [
+        column._replace(values=pd.Series(array, dtype=array.dtype, copy=False))
+        for column, array in zip(columns, arrays, strict=True)
+    ]
+    return Partial(keys, tally.moments, kinds)
+
+
+def _joined(parts: Sequence[Partial]) -> tuple[list[KeyColumn], list[dict[str, str]]]:
+    columns, kinds = [], []
+    for position, column in enumerate(parts[0].keys):
+        met: dict[str, str] = {}
+        for part in parts:
+            met |= {kind: chunk for kind, chunk in part.kinds[position].items() if kind not in met}
+        if len(met) > 1:
+            found = " and ".join(f"{kind} in {chunk}" for kind, chunk in met.items())
+            raise TypeError(
+                f"{column.described} holds {found}. Give it one type in every chunk, "
+                f"for example with read_csv(dtype={{{column.name!r}: str}})."
+            )
+        pieces = [pd.Series(part.keys[position].values, copy=False) for part in parts]
+        columns.append(column._replace(values=concat_keys(pieces, column.described)))
+        kinds.append(met)
+    return columns, kinds
+
+
+def _regrouped(columns: list[KeyColumn], parts: Sequence[Partial], request: Request) -> Tally:
+    moments = [Moments.concat(pair) for pair in zip(*(part.moments for part in parts), strict=True)]
+    encodings = [column.encode() for column in columns]
+    keys = keys_of(columns, encodings, [e.codes.array().astype(np.int64) for e in encodings])
+    first = None if request.sort else np.arange(len(moments[0]))
+    return Tally(keys, moments, first).pooled(keys)

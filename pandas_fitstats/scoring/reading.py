@@ -1,0 +1,66 @@
+"""The one pass over a frame, which leaves a tally."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.codes.combined import first_rows, group
+from pandas_fitstats.codes.encoding import Encoding
+from pandas_fitstats.inputs.keys import KeyColumn, key_columns
+from pandas_fitstats.inputs.samples import samples
+from pandas_fitstats.loops.accumulate import accumulate
+from pandas_fitstats.request.call import Request
+from pandas_fitstats.scoring.tally import Tally, keys_of
+from pandas_fitstats.stats.moments import Moments, RowMoments
+
+
+class FrameReader:
+    """Checks a request against a frame, and makes the one pass over its rows."""
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        request: Request,
+        encode: Callable[[KeyColumn], Encoding] = KeyColumn.encode,
+    ) -> None:
+        self.request = request
+        self.samples = samples(frame, request)
+        self.columns = key_columns(frame, request)
+        self.encodings = [encode(column) for column in self.columns]
+        self.grouping = group([encoding.codes for encoding in self.encodings], len(frame))
+        self.tally = self._accumulate()
+
+    def _accumulate(self) -> Tally:
+        codes = self.grouping.codes
+        pairs: dict[int, Moments] = {}
+        for sample, positions in self.samples:
+            cells, moments = accumulate(sample, codes, self.request.needs)
+            pairs |= self._by_pair(positions, moments)
+        keys = keys_of(self.columns, self.encodings, self.grouping.split(cells))
+        first = None if self.request.sort else first_rows(codes, cells)
+        return Tally(keys, [pairs[i] for i in sorted(pairs)], first)
+
+    def rows(self) -> list[RowMoments]:
+        """Give each pair's rows cell by cell, without those that ``dropna`` leaves out."""
+        codes, whole = self.grouping.codes.array(), slice(0, self.grouping.codes.rows)
+        order = np.argsort(codes, kind="stable")
+        if self.request.dropna:
+            for encoding in self.encodings[: len(self.request.by)]:
+                order = order[encoding.codes.array()[order] != encoding.missing]
+        unplaced = None
+        if self.request.cluster is not None:
+            unplaced = self.encodings[-1].codes.array() == self.encodings[-1].missing
+        pairs: dict[int, RowMoments] = {}
+        for sample, positions in self.samples:
+            blocks = [one.read(whole).without(unplaced) for one in sample.split(whole.stop)]
+            rows = [RowMoments(block, order, self.request.needs) for block in blocks]
+            pairs |= self._by_pair(positions, rows)
+        return [pairs[i] for i in sorted(pairs)]
+
+    def _by_pair(self, positions: list[int], items: list[Any]) -> dict[int, Any]:
+        if self.request.baseline is not None:
+            items = [replace(item, baseline=items[-1]) for item in items[:-1]]
+        return dict(zip(positions, items, strict=True))

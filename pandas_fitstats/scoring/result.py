@@ -1,0 +1,65 @@
+"""The frame that a call returns: keys first, then labels, numbers and reasons."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.scoring.scores import VERDICTS
+from pandas_fitstats.stats.reasons import REASONS
+
+_CATEGORIES: dict[Hashable, tuple[str, ...]] = {
+    "reason": tuple(REASONS),
+    "ci_reason": tuple(REASONS),
+    "verdict": VERDICTS,
+}
+
+
+def result_frame(
+    keys: Sequence[tuple[Hashable, Any]], columns: Mapping[Hashable, Any]
+) -> pd.DataFrame:
+    """Join named keys and columns of one length. Reasons and verdicts are given as their codes."""
+    named: dict[Hashable, Any] = {}
+    for position, (key, values) in enumerate(keys):
+        if key is None:
+            key = "key" if len(keys) == 1 else f"key_{position}"
+        while key in columns or key in named:
+            key = f"{key}_key"
+        # The constructor would look for text or times in an array of objects.
+        named[key] = pd.Series(values, dtype=object) if values.dtype == object else values
+    for name, values in columns.items():
+        categories = _CATEGORIES.get(name)
+        named[name] = _categorical(values, _dtype(*categories)) if categories else values
+    result = pd.DataFrame(dict(enumerate(named.values())), pd.RangeIndex(len(values)), copy=False)
+    result.columns = _index(*named).copy(deep=True)  # before pandas 3.1, users can write to it
+    return result
+
+
+def tiled(labels: Sequence[Hashable], each: int, times: int) -> pd.Categorical:
+    """Repeat each label so many times, and then all of that."""
+    once, dtype = _coded(each, *labels)
+    return _categorical(np.frombuffer(bytearray(once.data) * times, once.dtype), dtype)
+
+
+def _categorical(codes: np.ndarray, dtype: pd.CategoricalDtype) -> pd.Categorical:
+    return pd.Categorical.from_codes(codes, dtype=dtype, validate=False)  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=256, typed=True)
+def _coded(each: int, *labels: Hashable) -> tuple[np.ndarray, pd.CategoricalDtype]:
+    known = [label for label in dict.fromkeys(labels) if pd.isna(label) is not True]  # type: ignore[call-overload]
+    codes = [known.index(label) if label in known else -1 for label in labels]
+    return np.array(codes, np.int8 if len(known) < 127 else np.int32).repeat(each), _dtype(*known)
+
+
+@lru_cache(maxsize=256, typed=True)
+def _dtype(*categories: Hashable) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(_index(*categories))
+
+
+@lru_cache(maxsize=256, typed=True)
+def _index(*labels: Hashable) -> pd.Index:
+    """An index of text takes longer to make than a small frame takes to score."""
+    return pd.Index(list(labels), tupleize_cols=False)

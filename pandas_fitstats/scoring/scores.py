@@ -1,0 +1,87 @@
+"""The metrics of each group, with their counts, intervals and tests."""
+
+from typing import Any
+
+import numpy as np
+
+from pandas_fitstats.request.call import Request
+from pandas_fitstats.scoring.layout import Layout
+from pandas_fitstats.scoring.tally import Level
+from pandas_fitstats.stats import inference
+from pandas_fitstats.stats.moments import Moments
+from pandas_fitstats.stats.wide import in_range, narrow
+from pandas_fitstats.support.threads import scan
+
+VERDICTS = ("better", "worse", "inconclusive")
+_BLOCK = 1 << 14
+
+Grids = dict[str, np.ndarray]  # columns of the result, each groups × pairs × metrics
+
+
+def score(found: list[Level], layout: Layout, request: Request) -> Grids:
+    """Give the columns of the result from ``value`` on."""
+    scores, counts = evaluate(layout.moments, request)
+    if request.ci is not None:
+        inferred = _inference(found, request, request.ci)
+        scores |= {name: grid[layout.order] for name, grid in inferred.items()}
+    if request.comparison:
+        scores = with_verdicts(scores, request, request.comparison.adjust)
+    return scores | counts
+
+
+def evaluate(pairs: list[Moments], request: Request) -> tuple[Grids, Grids]:
+    """Evaluate the metrics and the counts, a cache-sized block of groups at a time."""
+    metrics, counting = request.metrics, request.counting
+    shape = len(pairs[0]), len(pairs), len(metrics)
+    scores: Grids = {"value": np.empty(shape), "reason": np.empty(shape, np.int8)}
+    counts: Grids = {name: np.empty(shape, np.int64) for name in ("n", "n_dropped")}
+    if request.weights is not None:
+        counts |= {name: np.empty(shape) for name in ("weight_sum", "n_eff")}
+
+    grids = [*scores.values(), *counts.values()]
+
+    def effective(m: Moments) -> Any:
+        return (
+            m.weight
+            if counting.frequency
+            else m.weight * m.weight / (m.weight_squares + (m.n == 0))
+        )
+
+    def fill(block: slice) -> None:
+        for i, moments in enumerate(pairs):
+            m = moments if shape[0] <= _BLOCK else moments[block]
+            tallies = [m.n, m.rows - m.n]
+            if request.weights is not None:
+                tallies += [narrow(m.weight), narrow(in_range(effective, m))]
+            for j, metric in enumerate(metrics):
+                for grid, result in zip(
+                    grids, [*metric.evaluate(m, counting), *tallies], strict=True
+                ):
+                    grid[block, i, j] = result
+
+    scan(fill, shape[0], _BLOCK)
+    return scores, counts
+
+
+def _inference(found: list[Level], request: Request, ci: float) -> Grids:
+    def of_pair(groups: Moments, units: Any) -> inference.Columns:
+        if request.comparison:
+            return inference.comparison(request.metrics[0], request.counting, groups, units, ci)
+        return inference.intervals(request.metrics, request.counting, groups, units, ci)
+
+    results = [list(map(of_pair, level.groups.moments, level.units)) for level in found]
+    return {
+        name: np.concatenate(
+            [np.stack([pair[name].T for pair in level], axis=1) for level in results]
+        )
+        for name in results[0][0]
+    }
+
+
+def with_verdicts(scores: Grids, request: Request, adjust: str | None) -> Grids:
+    p_value = scores["p_value"]
+    p_adjusted = inference.adjusted(p_value.ravel(), adjust).reshape(p_value.shape)
+    worse = scores["diff"] * request.metrics[0].better < 0
+    verdict = np.where(p_adjusted < 1 - (request.ci or 0), worse, VERDICTS.index("inconclusive"))
+    leading = {name: scores[name] for name in ("value", "baseline_value", "diff")}
+    return leading | scores | {"p_adjusted": p_adjusted, "verdict": verdict}

@@ -1,0 +1,1 @@
+"""Terms, moments, metrics and intervals, on arrays. Nothing here knows of pandas."""

@@ -1,0 +1,122 @@
+"""Intervals for metrics, and paired tests against a baseline."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pandas_fitstats.stats.jackknife import Spread, Units, jackknife
+from pandas_fitstats.stats.metric import Counting, Metric
+from pandas_fitstats.stats.moments import Moments
+from pandas_fitstats.stats.reasons import CODE, DEFINED
+from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.support.extras import require
+
+MIN_UNITS = 5
+_MIN_EFFECTIVE_UNITS = 1.1  # below it, one unit has over 95% of the weight
+_ACCURACY = 1e-12
+_NEAR_EDGE = 1e-6
+
+Columns = dict[str, np.ndarray]  # each is metrics × groups
+
+
+@quiet
+def intervals(
+    metrics: Sequence[Metric], counting: Counting, groups: Moments, units: Units, level: float
+) -> Columns:
+    """Put an interval around each metric of each group."""
+    estimates, reasons = zip(
+        *(metric.evaluate(groups, counting) for metric in metrics), strict=True
+    )
+    values = list(zip(metrics, estimates, strict=True))
+    # A fit that is perfect, or nearly, gets its interval on the plain scale.
+    plain = np.array([metric.scale.at_edge(value, 1e-9) for metric, value in values])
+    centre = np.where(plain, estimates, [metric.scale.forward(x) for metric, x in values])
+
+    def change(rest: Moments, group: np.ndarray) -> np.ndarray:
+        moved = np.empty((len(metrics), len(group)))
+        for i, metric in enumerate(metrics):
+            value = metric.compute(rest, counting)
+            scaled = metric.scale.forward(value)
+            if (perfect := metric.scale.at_edge(value, _ACCURACY)).any():
+                scaled = np.where(perfect, np.nan, scaled)
+            if plain[i].any():
+                scaled = np.where(plain[i][group], value, scaled)
+            moved[i] = scaled - centre[i][group]
+        return moved
+
+    spread = jackknife(groups, units, change)
+    margin = spread.error * _quantile(spread.freedom, level)
+    margin[plain & (margin > _NEAR_EDGE)] = np.nan  # the fit is perfect only thanks to one unit
+    bounds = np.array([centre - margin, centre + margin])
+    for i, (metric, value) in enumerate(values):
+        low, high = np.where(plain[i], bounds[:, i], metric.scale.back(bounds[:, i]))
+        # Going there and back may round a bound past the value.
+        bounds[:, i] = (
+            np.clip(low, metric.scale.low, value),
+            np.clip(high, value, metric.scale.high),
+        )
+    return _with_reasons(bounds, margin, spread, np.array(reasons))
+
+
+@quiet
+def comparison(
+    metric: Metric, counting: Counting, groups: Moments, units: Units, level: float
+) -> Columns:
+    """Test the difference from the baseline, leaving each unit out of both at once."""
+
+    def of_baseline(m: Moments) -> Moments:
+        return replace(m.baseline, baseline=m.baseline, syy_within=m.syy_within)
+
+    value, own = metric.evaluate(groups, counting)
+    baseline, other = metric.evaluate(of_baseline(groups), counting)
+    reason = np.minimum(own.view(np.uint8), other.view(np.uint8)).view(np.int8)  # DEFINED is last
+    value[reason != DEFINED] = baseline[reason != DEFINED] = np.nan
+    diff = value - baseline
+
+    def change(rest: Moments, group: np.ndarray) -> np.ndarray:
+        moved = metric.compute(rest, counting) - metric.compute(of_baseline(rest), counting)
+        return (moved - diff[group])[None]
+
+    spread = jackknife(groups, units, change)
+    # A difference within the metrics' own accuracy is no evidence.
+    size = np.maximum(np.maximum(abs(value), abs(baseline)), metric.scale.high == 1)
+    error = np.maximum(spread.error, _ACCURACY * size * (diff != 0))
+    margin, widest = error * _quantile(spread.freedom, level), metric.scale.high - metric.scale.low
+    bounds = np.clip([diff - margin, diff + margin], -widest, widest)
+    interval = _with_reasons(bounds, margin, spread, reason[None])
+    t = np.where(diff == 0, 0, abs(diff) / error)
+    p_value = 2 * require("scipy.special", "stats").stdtr(spread.freedom, -t)
+    p_value[interval["ci_reason"] != DEFINED] = np.nan
+    scores = {"value": value, "baseline_value": baseline, "diff": diff, "reason": reason}
+    return {name: x[None] for name, x in scores.items()} | interval | {"p_value": p_value}
+
+
+def adjusted(p_values: np.ndarray, method: str | None) -> np.ndarray:
+    """Allow for the number of defined tests, by Holm's or Benjamini and Hochberg's method."""
+    result = p_values.copy()
+    if method is not None:
+        order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+        rank, ascending = np.arange(len(order)), p_values[order]
+        if method == "holm":
+            steps = np.maximum.accumulate(ascending * (len(order) - rank))
+        else:
+            steps = np.minimum.accumulate((ascending * len(order) / (rank + 1))[::-1])[::-1]
+        result[order] = np.minimum(steps, 1)
+    return result
+
+
+def _quantile(freedom: np.ndarray, level: float) -> np.ndarray:
+    return np.asarray(-require("scipy.special", "stats").stdtrit(freedom, (1 - level) / 2))
+
+
+def _with_reasons(
+    bounds: np.ndarray, margin: np.ndarray, spread: Spread, own: np.ndarray
+) -> Columns:
+    reason = np.full(own.shape, DEFINED, np.int8)
+    reason[~(np.isfinite(bounds).all(axis=0) & np.isfinite(margin))] = CODE["unstable"]
+    few = (spread.units < MIN_UNITS) | (spread.effective_units < _MIN_EFFECTIVE_UNITS)
+    reason[:, few] = CODE["too_few_units"]
+    reason = np.where(own == DEFINED, reason, own)
+    low, high = np.where(reason == DEFINED, bounds, np.nan)
+    return {"ci_low": low, "ci_high": high, "ci_reason": reason}

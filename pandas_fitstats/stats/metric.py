@@ -1,0 +1,114 @@
+"""What a metric is: a formula over moments, and the conditions under which it is undefined."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from pandas_fitstats.stats.moments import Moments
+from pandas_fitstats.stats.reasons import CODE, DEFINED
+from pandas_fitstats.stats.rows import INFINITE_VALUE, NEGATIVE_WEIGHT
+from pandas_fitstats.stats.scales import LOG, Scale
+from pandas_fitstats.stats.terms import Term
+from pandas_fitstats.stats.wide import Real, in_range, narrow
+
+HIGHER, LOWER = 1, -1
+
+
+class Counting(NamedTuple):
+    """How a call counts its observations."""
+
+    frequency: bool = False
+    min_n: int = 1
+    n_params: int = 0
+
+    def size(self, m: Moments) -> Real:
+        return m.weight if self.frequency else m.n
+
+    def spare(self, m: Moments) -> Real:
+        """The residual degrees of freedom."""
+        return self.size(m) - self.n_params
+
+
+Formula: TypeAlias = Callable[[Moments, Counting], Real]
+Condition: TypeAlias = tuple[str, Formula]  # a reason, and where it holds
+
+# What a formula reads beyond the weight, the actual's moments and sse: a term, "predicted" (its
+# mean, spp and syp), "error_spread" (see), "within" (syy_within), "baseline" or "n_params".
+Need: TypeAlias = Term | Literal["predicted", "error_spread", "within", "baseline", "n_params"]
+
+_ALWAYS: tuple[Condition, ...] = (
+    ("negative_weight", lambda m, c: m.faults & NEGATIVE_WEIGHT > 0),
+    ("infinite_value", lambda m, c: m.faults & INFINITE_VALUE > 0),
+    ("no_rows", lambda m, c: (m.n == 0) & (m.faults == 0)),
+    ("zero_weight", lambda m, c: m.n == 0),
+    ("too_few_rows", lambda m, c: c.size(m) < c.min_n),
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Metric:
+    """A measure of fit. Those with a parameter are made by ``pandas_fitstats.metrics``."""
+
+    name: str
+    title: str  # in tables and plots
+    formula: Formula
+    scale: Scale
+    better: int = 0  # HIGHER, LOWER or neither
+    undefined: tuple[Condition, ...] = ()
+    needs: tuple[Need, ...] = ()
+    ideal: float = 0  # for a metric with no better direction, its value in a perfect fit
+    percent: bool = False  # a fraction that people quote as a percentage
+    interval: Literal["jackknife", "share"] | None = "jackknife"
+    loss: Term | None = None  # set if the metric is the mean of this term, or with root its root
+    root: bool = False
+
+    def __repr__(self) -> str:
+        return f"<metric {self.name}>"
+
+    def compute(self, m: Moments, counting: Counting) -> np.ndarray:
+        """Apply the formula, whether or not the metric is defined."""
+        value = narrow(in_range(lambda m: self.formula(m, counting), m))
+        if self.scale.low > -np.inf:
+            value = np.maximum(value, self.scale.low)
+        return np.minimum(value, self.scale.high)
+
+    def evaluate(self, m: Moments, counting: Counting) -> tuple[np.ndarray, np.ndarray]:
+        """Give values and reason codes. A value is NaN exactly where it has a reason."""
+        value, reason = self.compute(m, counting), np.full(len(m), DEFINED, np.int8)
+        ordinary = not (
+            np.count_nonzero(m.faults) or np.count_nonzero(m.n < max(counting.min_n, 1))
+        )
+        conditions = self.undefined if ordinary else _ALWAYS + self.undefined
+        found = [(CODE[name], holds(m, counting)) for name, holds in conditions]
+        found.append((CODE["out_of_range"], ~np.isfinite(value)))
+        for code, where in sorted(found, key=itemgetter(0), reverse=True):
+            if np.count_nonzero(where):
+                reason[where], value[where] = code, np.nan
+        return value, reason
+
+
+def mean_of(
+    loss: Term,
+    name: str,
+    title: str,
+    *,
+    root: bool = False,
+    outside: str | None = None,
+    scale: Scale = LOG,
+    better: int = LOWER,
+    percent: bool = False,
+) -> Metric:
+    """Make the weighted mean of a term, or its root. ``outside`` is the reason for a NaN term."""
+
+    def formula(m: Moments, counting: Counting) -> Real:
+        mean = m.terms[loss] / m.weight
+        return np.sqrt(mean) if root else mean
+
+    undefined = ((outside, lambda m, c: np.isnan(m.terms[loss])),) if outside else ()
+    return Metric(
+        name, title, formula, scale, better, undefined, (loss,),
+        percent=percent, loss=loss, root=root,
+    )  # fmt: skip

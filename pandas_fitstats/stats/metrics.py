@@ -1,0 +1,176 @@
+"""The metric table. Totals, windows, intervals and comparisons all work from its entries."""
+
+import numpy as np
+
+from pandas_fitstats.stats.metric import HIGHER, LOWER, Condition, Counting, Metric, mean_of
+from pandas_fitstats.stats.moments import Moments
+from pandas_fitstats.stats.rows import INFINITE_VALUE, Pair
+from pandas_fitstats.stats.scales import (
+    CORRELATION,
+    LINEAR,
+    LOG,
+    ROOT,
+    SKILL,
+    SQUARED_CORRELATION,
+)
+from pandas_fitstats.stats.terms import ABS_ERROR, ERROR, SQUARED_ERROR, Term
+from pandas_fitstats.stats.wide import Real, in_range
+
+_ZERO_MEAN = 1e-9  # of the root mean square
+
+
+def positive(values: Real, otherwise: float = np.nan) -> Real:
+    """Replace the values that are not above zero. Finding that there is none is far faster."""
+    if isinstance(values, np.ndarray) and values.min(initial=1) > 0:
+        return values
+    return np.where(values > 0, values, otherwise)
+
+
+def square(x: Real) -> Real:
+    return x * x
+
+
+def _symmetric_error(rows: Pair) -> Real:
+    return 2 * rows.abs_error / positive(rows.abs_actual + abs(rows.p), 1.0)
+
+
+def _squared_log_error(rows: Pair) -> Real:
+    """Take the logarithm of the ratio, since the difference of two logarithms would cancel."""
+    return square(np.log1p(rows.abs_error / positive(1 + np.minimum(rows.y, rows.p))))
+
+
+def _within(m: Moments) -> Real:
+    return m.syy if m.syy_within is None else m.syy_within
+
+
+def _r2(m: Moments, c: Counting) -> Real:
+    return 1 - m.sse / m.syy
+
+
+def _pearson(m: Moments, c: Counting) -> Real:
+    return m.syp / np.sqrt(m.syy * m.spp)
+
+
+def _sd_ratio(m: Moments, c: Counting) -> Real:
+    return np.sqrt(m.spp / m.syy)
+
+
+def _bias_loss(m: Moments, c: Counting) -> Real:
+    return m.error / m.weight * m.error / m.syy
+
+
+def _kling_gupta(m: Moments, c: Counting, by_variation: bool) -> Real:
+    mean_ratio = m.predicted_mean / m.actual_mean
+    spread_ratio = _sd_ratio(m, c) / mean_ratio if by_variation else _sd_ratio(m, c)
+    distance = square(_pearson(m, c) - 1) + square(spread_ratio - 1) + square(mean_ratio - 1)
+    return 1 - np.sqrt(distance)
+
+
+def _is_centred(mean: Real, squares: Real, weight: Real) -> Real:
+    def test(mean: Real, squares: Real, weight: Real) -> Real:
+        return abs(mean) <= _ZERO_MEAN * np.sqrt(square(mean) + abs(squares) / weight)
+
+    return in_range(test, mean, squares, weight)
+
+
+ONE_ROW: Condition = ("too_few_rows", lambda m, c: c.size(m) < 2)
+NO_SPARE_ROWS: Condition = ("too_few_rows", lambda m, c: c.spare(m) <= 0)
+FLAT_ACTUAL: Condition = ("constant_actual", lambda m, c: m.syy == 0)
+FLAT_WITHIN: Condition = ("constant_actual", lambda m, c: _within(m) == 0)
+FLAT_PREDICTED: Condition = ("constant_predicted", lambda m, c: m.spp == 0)
+ONE_CONSTANT: Condition = ("constant_actual", lambda m, c: (m.syy == 0) & (m.sse == 0))
+ZERO_MEAN: Condition = ("zero_mean", lambda m, c: _is_centred(m.actual_mean, m.syy, m.weight))
+ZERO_PREDICTED_MEAN: Condition = (
+    "zero_mean",
+    lambda m, c: _is_centred(m.predicted_mean, m.spp, m.weight),
+)
+
+_AS_R2 = (ONE_ROW, FLAT_ACTUAL)
+_AS_SLOPE = (ONE_ROW, FLAT_PREDICTED)
+_AS_PEARSON = (ONE_ROW, FLAT_ACTUAL, FLAT_PREDICTED)
+_BAD_BASELINE: tuple[Condition, ...] = (
+    ("infinite_value", lambda m, c: m.baseline.faults & INFINITE_VALUE > 0),
+    ("perfect_baseline", lambda m, c: m.baseline.sse == 0),
+)
+
+_ABS_ACTUAL = Term("abs_actual", lambda rows: rows.abs_actual)
+_LARGEST_ERROR = Term("largest_error", lambda rows: rows.abs_error, np.maximum)
+
+# fmt: off
+_TABLE = [
+    # Shares of the variance
+    Metric("r2", "R²", _r2, SKILL, HIGHER, _AS_R2),
+    Metric("nse", "NSE", _r2, SKILL, HIGHER, _AS_R2),
+    Metric("r2_adjusted", "Adjusted R²",
+           lambda m, c: 1 - m.sse / m.syy * ((c.size(m) - 1) / c.spare(m)),
+           SKILL, HIGHER, (*_AS_R2, NO_SPARE_ROWS), ("n_params",)),
+    Metric("r2_within", "R² within", lambda m, c: 1 - m.sse / _within(m),
+           SKILL, HIGHER, (ONE_ROW, FLAT_WITHIN), ("within",)),
+    Metric("explained_variance", "Explained variance", lambda m, c: 1 - m.see / m.syy,
+           SKILL, HIGHER, _AS_R2, ("error_spread",)),
+    Metric("explained_ratio", "Explained ratio", lambda m, c: m.spp / m.syy + _bias_loss(m, c),
+           LOG, 0, _AS_R2, ("predicted", ERROR), ideal=1),
+
+    # Errors in the units of the actual
+    mean_of(SQUARED_ERROR, "rmse", "RMSE", root=True),
+    mean_of(SQUARED_ERROR, "mse", "MSE"),
+    mean_of(ABS_ERROR, "mae", "MAE"),
+    mean_of(ERROR, "bias", "Bias", scale=LINEAR, better=0),
+    Metric("sse", "SSE", lambda m, c: m.sse, LOG, LOWER),
+    Metric("max_error", "Max error", lambda m, c: m.terms[_LARGEST_ERROR],
+           LOG, LOWER, needs=(_LARGEST_ERROR,), interval=None),
+    Metric("error_sd", "Error SD",
+           lambda m, c: np.sqrt(m.see / m.weight * (c.size(m) / (c.size(m) - 1))),
+           LOG, LOWER, (ONE_ROW,), ("error_spread",)),
+    Metric("residual_se", "Residual SE",
+           lambda m, c: np.sqrt(m.sse / m.weight * (c.size(m) / c.spare(m))),
+           LOG, LOWER, (NO_SPARE_ROWS,), ("n_params",)),
+
+    # Errors relative to the actual
+    mean_of(Term("relative_error", lambda rows: rows.abs_error / positive(rows.abs_actual)),
+            "mape", "MAPE", outside="zero_actual", percent=True),
+    mean_of(Term("symmetric_error", _symmetric_error), "smape", "sMAPE",
+            scale=LOG._replace(high=2), percent=True),
+    Metric("wape", "WAPE", lambda m, c: m.abs_error / m.terms[_ABS_ACTUAL], LOG, LOWER,
+           (("zero_actual", lambda m, c: m.terms[_ABS_ACTUAL] == 0),), (ABS_ERROR, _ABS_ACTUAL),
+           percent=True),
+    Metric("relative_bias", "Relative bias", lambda m, c: m.error / m.weight / m.actual_mean,
+           LINEAR, 0, (ZERO_MEAN,), (ERROR,), percent=True),
+    Metric("nrmse", "NRMSE", lambda m, c: np.sqrt(m.sse / m.weight) / abs(m.actual_mean),
+           LOG, LOWER, (ZERO_MEAN,), percent=True),
+    mean_of(Term("squared_log_error", _squared_log_error), "rmsle", "RMSLE",
+            root=True, outside="out_of_domain"),
+
+    # Errors relative to a baseline
+    Metric("r2_baseline", "R² vs baseline", lambda m, c: 1 - m.sse / m.baseline.sse,
+           SKILL, HIGHER, _BAD_BASELINE, ("baseline",)),
+    Metric("relative_mae", "Relative MAE", lambda m, c: m.abs_error / m.baseline.abs_error,
+           LOG, LOWER, _BAD_BASELINE, ("baseline", ABS_ERROR)),
+
+    # Correlation and agreement
+    Metric("pearson", "r", _pearson, CORRELATION, HIGHER, _AS_PEARSON, ("predicted",)),
+    Metric("pearson_squared", "r²", lambda m, c: square(_pearson(m, c)),
+           SQUARED_CORRELATION, HIGHER, _AS_PEARSON, ("predicted",)),
+    Metric("ccc", "CCC", lambda m, c: 2 * m.syp / (m.syy + m.spp + m.error / m.weight * m.error),
+           CORRELATION, HIGHER, (ONE_ROW, ONE_CONSTANT), ("predicted", ERROR)),
+    Metric("kge", "KGE", lambda m, c: _kling_gupta(m, c, by_variation=False),
+           SKILL, HIGHER, (*_AS_PEARSON, ZERO_MEAN), ("predicted",)),
+    Metric("kge_2012", "KGE (2012)", lambda m, c: _kling_gupta(m, c, by_variation=True),
+           SKILL, HIGHER, (*_AS_PEARSON, ZERO_MEAN, ZERO_PREDICTED_MEAN), ("predicted",)),
+
+    # Calibration
+    Metric("slope", "Slope", lambda m, c: m.syp / m.spp,
+           LINEAR, 0, _AS_SLOPE, ("predicted",), ideal=1),
+    Metric("intercept", "Intercept", lambda m, c: m.actual_mean - m.syp / m.spp * m.predicted_mean,
+           LINEAR, 0, _AS_SLOPE, ("predicted",)),
+    Metric("sd_ratio", "SD ratio", _sd_ratio, LOG, 0, _AS_R2, ("predicted",), ideal=1),
+    Metric("bias_loss", "Bias loss", _bias_loss, ROOT, LOWER, _AS_R2, (ERROR,)),
+    Metric("slope_loss", "Slope loss", lambda m, c: square(1 - m.syp / m.spp) * m.spp / m.syy,
+           ROOT, LOWER, _AS_PEARSON, ("predicted",)),
+    Metric("actual_mean", "Actual mean", lambda m, c: m.actual_mean, LINEAR),
+    Metric("predicted_mean", "Predicted mean", lambda m, c: m.predicted_mean,
+           LINEAR, needs=("predicted",)),
+]
+# fmt: on
+
+METRICS = {metric.name: metric for metric in _TABLE}

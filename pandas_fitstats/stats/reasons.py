@@ -1,0 +1,60 @@
+"""Why a value or an interval is undefined."""
+
+# In the order of precedence: the first that applies is reported.
+_OF_VALUES = {
+    "negative_weight": "A row has a weight below zero; correct that weight or leave the row out.",
+    "infinite_value": (
+        "A row has an infinite value or weight; correct it, or replace it with NaN to drop the row."
+    ),
+    "no_rows": "No row has all its values; look at the missing values in this group.",
+    "zero_weight": "Every complete row has a weight of zero; give some row a positive weight.",
+    "too_few_rows": (
+        "There are fewer usable rows than the metric or min_n needs; use larger groups."
+    ),
+    "constant_actual": (
+        "The actual values are all equal, so there is no variance to explain; use rmse or mae."
+    ),
+    "constant_predicted": (
+        "The predictions are all equal, so they have no correlation or slope; use r2 or rmse."
+    ),
+    "constant_y": "The values of y are all equal, so nothing explains them; look at that column.",
+    "constant_x": "The values of x are all equal, so they explain nothing; look at that column.",
+    "perfect_baseline": "The baseline has no error, so nothing can improve on it; use rmse.",
+    "zero_actual": (
+        "The metric divides by an actual value of zero; use wape, or mae if all of them are zero."
+    ),
+    "zero_mean": (
+        "The metric divides by a mean of zero, as in centred data; use rmse, bias or r2."
+    ),
+    "zero_scale": (
+        "A row's scale is zero or less, as for a series that never changed; "
+        "use mae, or replace that scale with NaN to drop its rows."
+    ),
+    "out_of_domain": (
+        "A row has a value for which the metric is not defined; "
+        "use rmse or mae, or leave such rows out."
+    ),
+    "no_groups": (
+        "The metric is undefined for every group that is averaged; score with by= to see why."
+    ),
+    "out_of_range": "The true value is too large for float64; rescale the columns.",
+}
+_OF_INTERVALS = {
+    "no_interval": (
+        "No sound interval is known for this metric; use one such as error_quantile(0.95)."
+    ),
+    "too_few_units": (
+        "There are under five rows or clusters, or one has nearly all the weight; "
+        "use larger groups or finer clusters."
+    ),
+    "unstable": (
+        "Without one row or cluster the metric is undefined, perfect or out of range; "
+        "look at that unit, and do not rely on the value."
+    ),
+}
+
+REASONS = _OF_VALUES | _OF_INTERVALS
+
+# Inside, a reason is its position in REASONS.
+CODE = {reason: code for code, reason in enumerate(REASONS)}
+DEFINED = -1

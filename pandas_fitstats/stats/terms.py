@@ -1,0 +1,86 @@
+"""What a row contributes to its group, and how the contributions of two sets combine."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from pandas_fitstats.stats.rows import Pair
+from pandas_fitstats.stats.wide import Real
+
+_LARGEST = 2.0**1000
+
+
+@dataclass(frozen=True)
+class Term:
+    """A function of each row, which a group adds up by weight or keeps the largest of.
+
+    The function works element by element, with the operations that ``Wide`` has. It gives NaN for
+    a row outside its domain. The largest is taken of values that are not negative.
+    """
+
+    name: str  # terms of one name are the same term
+    of_rows: Callable[[Pair], Real] = field(compare=False)
+    combine: np.ufunc = field(default=np.add, compare=False)  # or np.maximum
+    columns: tuple[Hashable, ...] = field(default=(), compare=False)  # the others that it reads
+
+    @property
+    def adds(self) -> bool:
+        return self.combine is np.add
+
+
+# The loops sum these three together with the moments. Any other term needs no code in them.
+SQUARED_ERROR = Term("sse", lambda rows: rows.error * rows.error)
+ERROR = Term("error", lambda rows: rows.error)
+ABS_ERROR = Term("abs_error", lambda rows: rows.abs_error)
+FUSED = (SQUARED_ERROR, ERROR, ABS_ERROR)
+
+
+class Needs(NamedTuple):
+    """What a call sums beyond the weight, the actual's moments and the squared error."""
+
+    weighted: bool = False
+    predicted: bool = False  # the prediction's mean, spp and syp
+    errors: bool = False  # ERROR and ABS_ERROR
+    error_spread: bool = False  # the error's mean and see
+    terms: tuple[Term, ...] = ()  # those that are not fused
+
+    @property
+    def fused(self) -> tuple[Term, ...]:
+        return FUSED if self.errors else FUSED[:1]
+
+    @property
+    def columns(self) -> list[Hashable]:
+        return list(dict.fromkeys(label for term in self.terms for label in term.columns))
+
+
+@dataclass
+class Sums:
+    """What a loop has added up for one prediction, with one element per group.
+
+    dy and dp are distances from anchors, which are values near the group's means. So offsets
+    cancel before anything is squared, and a constant gives exact zeros.
+    """
+
+    rows: np.ndarray
+    n: np.ndarray
+    faults: np.ndarray
+    chain: np.ndarray  # the most additions that any one running sum went through
+    weight: np.ndarray
+    weight_squares: np.ndarray | None
+    actual_anchor: np.ndarray
+    sy: np.ndarray  # Σw·dy
+    syy: np.ndarray  # Σw·dy²
+    terms: dict[Term, np.ndarray]
+    predicted_anchor: Real = None
+    sp: Real = None
+    spp: Real = None
+    syp: Real = None
+
+
+def carry(total: Real, recent: Real) -> tuple[Real, Real]:
+    """Move a short running sum into a long one, and keep what rounding leaves behind."""
+    moved = total + recent
+    left = recent - (moved - total)
+    return moved, np.fmin(np.fmax(left, -_LARGEST), _LARGEST)  # not NaN, so an overflow stays one

@@ -1,0 +1,153 @@
+"""Floats with an unbounded exponent, for the rare input whose squares leave float64's range."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Protocol, TypeAlias, TypeGuard, TypeVar, cast
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+Real: TypeAlias = Any  # a float64 array or a Wide: formulas are written once for both
+
+_ZERO_EXPONENT = -(1 << 20)  # below any other, so that adding a zero shifts nothing out
+_COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
+_MODERATE = 120  # no formula leaves float64 on numbers whose binary exponents are within this
+_HUGE = np.array([2.0**1023])
+_LN2 = np.log(2)
+
+
+class Wide(NDArrayOperatorsMixin):
+    """An array of ``mantissa * 2**exponent`` that rounds like float64 and never overflows."""
+
+    def __init__(self, values: Any, exponent: Any = 0) -> None:
+        self.mantissa, own = np.frexp(np.asarray(values, dtype=np.float64))
+        self.exponent = np.where(self.mantissa == 0, _ZERO_EXPONENT, own + exponent).astype("i4")
+
+    def __len__(self) -> int:
+        return len(self.mantissa)
+
+    def __getitem__(self, index: Any) -> Wide:
+        return Wide(self.mantissa[index], self.exponent[index])
+
+    def __setitem__(self, index: Any, values: Real) -> None:
+        values = widen(values)
+        self.mantissa[index], self.exponent[index] = values.mantissa, values.exponent
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method != "__call__" or options:
+            return NotImplemented
+        a, b = widen(inputs[0]), widen(inputs[-1])
+        with np.errstate(all="ignore"):
+            if ufunc in (np.add, np.subtract):
+                top = np.maximum(a.exponent, b.exponent)
+                return Wide(ufunc(*(np.ldexp(x.mantissa, x.exponent - top) for x in (a, b))), top)
+            if ufunc is np.multiply:
+                return Wide(a.mantissa * b.mantissa, a.exponent + b.exponent)
+            if ufunc is np.divide:
+                return Wide(a.mantissa / b.mantissa, a.exponent - b.exponent)
+            if ufunc in (np.negative, np.absolute):
+                return Wide(ufunc(a.mantissa), a.exponent)
+            if ufunc is np.sqrt:
+                return Wide(np.sqrt(np.ldexp(a.mantissa, a.exponent & 1)), a.exponent >> 1)
+            if ufunc in _COMPARISONS:
+                return ufunc((a - b).mantissa, 0)
+            if ufunc in (np.maximum, np.minimum):
+                return np.where((a >= b) == (ufunc is np.maximum), a, b)
+            if ufunc is np.isnan:
+                return np.isnan(a.mantissa)
+            if ufunc is np.log:
+                return Wide(np.where(abs(a.exponent) < 1000, np.log(narrow(a)), a._far_log()))
+            if ufunc is np.exp:
+                twos = np.nan_to_num(np.clip(np.rint(narrow(a) / _LN2), -1e5, 1e5))
+                return Wide(np.exp(narrow(a) - twos * _LN2), twos)
+            if ufunc in (np.log1p, np.expm1):  # both are x itself near 0, and lose the 1 far out
+                far = np.log(a) if ufunc is np.log1p else np.exp(a)
+                near = ufunc(narrow(a))
+                return np.where(a.exponent < -60, a, np.where(near == np.inf, far, near))
+        return NotImplemented
+
+    def _far_log(self) -> np.ndarray:
+        return np.log(self.mantissa) + self.exponent * _LN2
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        if function is np.where:
+            a, b = widen(args[1]), widen(args[2])
+            return Wide(
+                np.where(args[0], a.mantissa, b.mantissa), np.where(args[0], a.exponent, b.exponent)
+            )
+        if function is np.concatenate:
+            parts = [widen(part) for part in args[0]]
+            return Wide(
+                np.concatenate([part.mantissa for part in parts]),
+                np.concatenate([part.exponent for part in parts]),
+            )
+        return NotImplemented
+
+
+def widen(values: Real) -> Wide:
+    return values if isinstance(values, Wide) else Wide(values)
+
+
+def narrow(values: Real) -> np.ndarray:
+    """Round to float64: too large becomes infinite and too small becomes zero."""
+    if not isinstance(values, Wide):
+        return np.asarray(values)
+    with np.errstate(all="ignore"):
+        return np.ldexp(values.mantissa, values.exponent)
+
+
+def quiet(function: F) -> F:
+    """Silence NumPy's warnings. As a decorator, NumPy 1's own errstate is not safe in threads."""
+
+    @wraps(function)
+    def silenced(*arguments: Any, **options: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return function(*arguments, **options)
+
+    return cast(F, silenced)
+
+
+class Widens(Protocol):
+    """Several arrays that a formula takes as one argument."""
+
+    def widened(self) -> Widens: ...
+
+    def arrays(self) -> list[Real]: ...
+
+
+def in_range(formula: Callable[..., R], *arguments: Real | Widens) -> R:
+    """Run a formula in float64, and again in Wide if it may have over- or underflowed."""
+    with np.errstate(over="raise", under="raise", invalid="ignore", divide="ignore"):
+        try:
+            result = formula(*arguments)
+        except FloatingPointError:
+            pass
+        else:
+            if _raises_flags() or all(map(_is_moderate, arguments)):
+                return result
+    with np.errstate(all="ignore"):
+        return formula(*(widen(a) if _is_array(a) else a.widened() for a in arguments))
+
+
+def _raises_flags() -> bool:
+    """WebAssembly reports no overflow, so there the values must decide."""
+    try:
+        _HUGE + _HUGE
+    except FloatingPointError:
+        return True
+    return False
+
+
+def _is_array(argument: object) -> TypeGuard[np.ndarray | Wide]:
+    return isinstance(argument, np.ndarray | Wide)
+
+
+def _is_moderate(argument: Any) -> bool:
+    arrays = [argument] if _is_array(argument) else argument.arrays()
+    return all(
+        isinstance(x, np.ndarray) and abs(np.frexp(x)[1]).max(initial=0) < _MODERATE for x in arrays
+    )
