@@ -46,7 +46,7 @@ def intervals(
         return moved
 
     spread = jackknife(groups, units, change)
-    margin = spread.error * _quantile(spread.freedom, level)
+    margin = spread.error * t_quantile(spread.freedom, level)
     margin[plain & (margin > _NEAR_EDGE)] = np.nan  # the fit is perfect only thanks to one unit
     bounds = np.array([centre - margin, centre + margin])
     for i, (metric, value) in enumerate(values):
@@ -56,7 +56,7 @@ def intervals(
             np.clip(low, metric.scale.low, value),
             np.clip(high, value, metric.scale.high),
         )
-    return _with_reasons(bounds, margin, spread, np.array(reasons))
+    return with_reasons(bounds, margin, spread, np.array(reasons))
 
 
 @quiet
@@ -82,11 +82,10 @@ def comparison(
     # A difference within the metrics' own accuracy is no evidence.
     size = np.maximum(np.maximum(abs(value), abs(baseline)), metric.scale.high == 1)
     error = np.maximum(spread.error, _ACCURACY * size * (diff != 0))
-    margin, widest = error * _quantile(spread.freedom, level), metric.scale.high - metric.scale.low
+    margin, widest = error * t_quantile(spread.freedom, level), metric.scale.high - metric.scale.low
     bounds = np.clip([diff - margin, diff + margin], -widest, widest)
-    interval = _with_reasons(bounds, margin, spread, reason[None])
-    t = np.where(diff == 0, 0, abs(diff) / error)
-    p_value = 2 * require("scipy.special", "stats").stdtr(spread.freedom, -t)
+    interval = with_reasons(bounds, margin, spread, reason[None])
+    p_value = t_test(diff, error, spread.freedom)
     p_value[interval["ci_reason"] != DEFINED] = np.nan
     scores = {"value": value, "baseline_value": baseline, "diff": diff, "reason": reason}
     return {name: x[None] for name, x in scores.items()} | interval | {"p_value": p_value}
@@ -106,17 +105,35 @@ def adjusted(p_values: np.ndarray, method: str | None) -> np.ndarray:
     return result
 
 
-def _quantile(freedom: np.ndarray, level: float) -> np.ndarray:
+def t_quantile(freedom: np.ndarray, level: float) -> np.ndarray:
+    """Give the standard errors that a two-sided interval of this level reaches each way."""
     return np.asarray(-require("scipy.special", "stats").stdtrit(freedom, (1 - level) / 2))
 
 
-def _with_reasons(
+@quiet
+def t_test(estimate: np.ndarray, error: np.ndarray, freedom: np.ndarray) -> np.ndarray:
+    """Give the two-sided p-value for a true value of 0. An estimate of exactly 0 gives 1."""
+    t = np.where(estimate == 0, 0, abs(estimate) / error)
+    return np.asarray(2 * require("scipy.special", "stats").stdtr(freedom, -t))
+
+
+def has_few_units(spread: Spread) -> np.ndarray:
+    return (spread.units < MIN_UNITS) | (spread.effective_units < _MIN_EFFECTIVE_UNITS)
+
+
+def with_reasons(
     bounds: np.ndarray, margin: np.ndarray, spread: Spread, own: np.ndarray
 ) -> Columns:
-    reason = np.full(own.shape, DEFINED, np.int8)
-    reason[~(np.isfinite(bounds).all(axis=0) & np.isfinite(margin))] = CODE["unstable"]
-    few = (spread.units < MIN_UNITS) | (spread.effective_units < _MIN_EFFECTIVE_UNITS)
-    reason[:, few] = CODE["too_few_units"]
-    reason = np.where(own == DEFINED, reason, own)
+    """Give the columns of intervals, from a low and a high bound and the values' own reasons."""
+    return interval_columns(
+        np.where(np.isfinite(margin), bounds, np.nan), has_few_units(spread), own
+    )
+
+
+def interval_columns(bounds: np.ndarray, few_units: np.ndarray, own: np.ndarray) -> Columns:
+    """The same for intervals that are not the jackknife's. A bound that is NaN is unstable."""
+    reason = np.where(np.isfinite(bounds).all(axis=0), DEFINED, CODE["unstable"])
+    reason = np.where(few_units, CODE["too_few_units"], reason)
+    reason = np.where(own == DEFINED, reason, own).astype(np.int8)
     low, high = np.where(reason == DEFINED, bounds, np.nan)
     return {"ci_low": low, "ci_high": high, "ci_reason": reason}
