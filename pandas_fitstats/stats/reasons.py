@@ -37,6 +37,10 @@ _OF_VALUES = {
     "no_groups": (
         "The metric is undefined for every group that is averaged; score with by= to see why."
     ),
+    "near_perfect_fit": (
+        "The line fits so closely that one pass over the rows cannot tell its residuals from "
+        "rounding; fit it in memory, or subtract a rough line from y first."
+    ),
     "out_of_range": "The true value is too large for float64; rescale the columns.",
 }
 _OF_INTERVALS = {
