@@ -6,13 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy import stats
 
 from pandas_fitstats import from_chunks
 from pandas_fitstats.api.relations import line_request
-from pandas_fitstats.scoring.layout import lay_out
-from pandas_fitstats.scoring.levels import levels
-from pandas_fitstats.scoring.lines import bands, line_frame
+from pandas_fitstats.scoring.lines import LINES_WITH_BANDS
 
 NUMBERS = [
     "slope",
@@ -232,26 +229,23 @@ def test_a_frame_with_no_rows(sales):
     assert sales[:0].fit.line("y", "p", by="store", ci=0.95).shape == (0, 19)
 
 
-def drawn(frame, x, **options):
-    request = line_request(frame.fit, "y", "p", {"ci": 0.95, **options})
-    reader = frame.fit._read(request)
-    found = levels(reader.tally, request, reader)
-    layout = lay_out(found, request)
-    return bands(found, layout, request, line_frame(found, layout, request, reader)).at(0, x)
+def band(frame, x, **options):
+    """Give the line's heights and their standard errors, as a plot finds them."""
+    got = frame.fit._run(line_request(frame.fit, "y", "p", options), LINES_WITH_BANDS).iloc[0]
+    distance = x - got["x_centre"]
+    errors = np.hypot(got["centre_se"], distance * got["slope_se"])
+    return got["y_centre"] + got["slope"] * distance, errors
 
 
-def test_the_band_is_the_interval_of_the_mean_response(sales):
+def test_the_band_is_that_of_the_mean_response(sales):
     x = np.array([0.0, 55, 80, 200])
-    want = fitted(sales).get_prediction(sm.add_constant(x)).summary_frame()
-    columns = ["mean", "mean_ci_lower", "mean_ci_upper"]
-    np.testing.assert_allclose(drawn(sales, x), want[columns].T, rtol=1e-9)
+    want = fitted(sales).get_prediction(sm.add_constant(x))
+    np.testing.assert_allclose(band(sales, x), [want.predicted_mean, want.se_mean], rtol=1e-9)
 
 
 def test_a_robust_band_follows_the_refitted_lines(sales):
-    rows, x = sales[:200], np.array([0.0, 55, 80, 200])
+    rows, x = sales[:50], np.array([0.0, 55, 80, 200])
     rests = [rows.drop(index=i) for i in rows.index]
-    heights = np.array([np.polyval(np.polyfit(r["p"], r["y"], 1), x) for r in rests])
-    middle, _, high = drawn(rows, x, robust=True)
-    reach = (high - middle) / np.sqrt(199 * heights.var(axis=0))
-    assert reach == pytest.approx(reach[0])
-    assert stats.t.ppf(0.975, 199) <= reach[0] <= stats.t.ppf(0.975, 30)
+    heights = np.array([np.polyval(np.polyfit(rest["p"], rest["y"], 1), x) for rest in rests])
+    want = [fitted(rows).predict(sm.add_constant(x)), np.sqrt(49 * heights.var(axis=0))]
+    np.testing.assert_allclose(band(rows, x, robust=True), want, rtol=1e-9)

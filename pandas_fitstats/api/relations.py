@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from pandas_fitstats.api.front import Front, InMemory, Labels, Result
 from pandas_fitstats.api.options import takes
 from pandas_fitstats.request.checks import choice
-from pandas_fitstats.scoring.plan import Plan
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -76,10 +75,10 @@ class Relations(Front[Result]):
            slope  intercept     r2  slope_se
         0    2.2        0.7  0.931     0.424
         """
-        from pandas_fitstats.scoring.lines import report
+        from pandas_fitstats.scoring.lines import LINES
 
         given = {"ci": ci, "robust": robust, "weight_kind": weight_kind, "missing": missing}
-        return self._run(line_request(self, y, x, {**options, **given}), Plan(report))
+        return self._run(line_request(self, y, x, {**options, **given}), LINES)
 
 
 def line_request(front: Front[Any], y: Labels, x: Labels, options: Mapping[str, Any]) -> Relation:

@@ -106,7 +106,7 @@ class Lines:
 
     def use_jackknife(self, units: Units) -> None:
         """Replace the standard errors by those that assume no equal variance."""
-        spread = jackknife_lines(self._groups, units, [-narrow(self._groups.predicted_mean)])
+        spread = _jackknife(self._groups, units, [-narrow(self._groups.predicted_mean)])
         for name, error, freedom in zip(_COEFFICIENTS, spread.error, spread.freedom, strict=True):
             own = self._reasons[f"{name}_se"]
             reason = np.where(np.isfinite(error), DEFINED, CODE["unstable"])
@@ -125,13 +125,36 @@ class Lines:
         testable = np.where(self._groups.syy == 0, CODE["constant_y"], self._reasons["slope_se"])
         self._put("p_value", p_value, testable)
 
+    @quiet
+    def band(self, units: Units | None) -> Columns:
+        """Give the point at which each line is known best, and the standard error there.
+
+        At any x, the height's standard error is hypot(centre_se, (x − x_centre)·slope_se).
+        """
+        m = self._groups
+        sd = narrow(in_range(lambda m: np.sqrt(m.spp / m.weight), m))
+        # In standard deviations of x: the point's distance from the mean, and centre_se / slope_se.
+        shift, ratio = np.zeros(len(m)), np.ones(len(m))
+        if units:
+            of_slope, *of_heights = _jackknife(m, units, [np.zeros(len(m)), sd]).error
+            at_mean, further = np.where(of_slope > 0, square(of_heights / (of_slope * sd)), 0)
+            shift = np.where(of_slope > 0, (at_mean + 1 - further) / 2, 0)
+            ratio = np.sqrt(np.maximum(at_mean - square(shift), 0))
+        shift = np.where(np.isfinite(shift), shift * sd, 0)
+        return {
+            "x_centre": narrow(m.predicted_mean) + shift,
+            "y_centre": narrow(m.actual_mean) + shift * self.values["slope"],
+            "centre_se": ratio * sd * self.values["slope_se"],
+            "freedom": self._freedom["slope"],
+        }
+
     def _put(self, name: str, values: np.ndarray, reason: np.ndarray) -> None:
         reason = np.where((reason == DEFINED) & ~np.isfinite(values), CODE["out_of_range"], reason)
         self.values[name] = np.where(reason == DEFINED, values, np.nan)
         self._reasons[name] = reason.astype(np.int8)
 
 
-def jackknife_lines(groups: Moments, units: Units, distances: Sequence[np.ndarray]) -> Spread:
+def _jackknife(groups: Moments, units: Units, distances: Sequence[np.ndarray]) -> Spread:
     """Measure how the slope varies, and the line's height at these distances from the mean of x."""
 
     def moves(rest: Moments, whole: Moments, *distances: Real) -> list[Real]:
