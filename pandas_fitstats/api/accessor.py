@@ -23,7 +23,8 @@ class FitAccessor(Methods[pd.DataFrame], Reports, Slices, NotAColumn):
         self._frame = frame
 
     def _complete(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        return {**options, "by": as_keys(self._frame, options.get("by"))}
+        keys = {name: as_keys(self._frame, options.get(name)) for name in ("by", "over")}
+        return {**options, **keys}
 
     def _schema(self) -> pd.DataFrame:
         return self._frame

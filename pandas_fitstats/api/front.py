@@ -2,16 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
 
+import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
-from pandas_fitstats.request.call import Request, parse_request
+from pandas_fitstats.request.call import Request, Sources, parse_request
+from pandas_fitstats.request.values import Named
 from pandas_fitstats.scoring.plan import SCORES, Plan
 from pandas_fitstats.scoring.reading import FrameReader
 
 Result = TypeVar("Result")
 Labels: TypeAlias = Hashable | Sequence[Hashable]
+Column: TypeAlias = "Hashable | pd.Series[Any] | np.ndarray | ExtensionArray"
+Columns: TypeAlias = "Column | Sequence[Column] | Mapping[Any, Column] | pd.DataFrame"
 
 
 class Front(ABC, Generic[Result]):
@@ -30,13 +37,32 @@ class Front(ABC, Generic[Result]):
 
     def _request(
         self,
-        actual: Labels,
-        predicted: Labels,
+        actual: Columns,
+        predicted: Columns,
         metrics: Any,
         options: Mapping[str, Any],
         **extra: Any,
     ) -> Request:
-        return parse_request(actual, predicted, metrics, self._complete(options), **extra)
+        request = parse_request(actual, predicted, metrics, self._complete(options), **extra)
+        if any(source.values for source in request.sources):
+            return self._with_values(request)
+        return request
+
+    def _with_values(self, request: Request) -> Request:
+        """Accept a request that holds values in the place of labels."""
+        argument = next(source.argument for source in request.sources if source.values)
+        raise TypeError(
+            f"{argument} must name columns here, since a Series, an array or a dict cannot follow "
+            "the chunks. Add the values to the data as a column and pass its label."
+        )
+
+    def _score(self, request: Request) -> Result:
+        """Give the scores of a request, or with ``over`` their averages."""
+        if not request.over:
+            return self._run(request)
+        from pandas_fitstats.scoring.over import averaged
+
+        return self._run(request.before_averaging(), Plan(partial(averaged, request)))
 
 
 class InMemory(Front[pd.DataFrame]):
@@ -45,6 +71,17 @@ class InMemory(Front[pd.DataFrame]):
     @abstractmethod
     def _data(self, request: Request) -> pd.DataFrame:
         """Give the frame that holds what a request names."""
+
+    def _in_order(self, values: Any, argument: str) -> Any:
+        """Put values that were given by position in the order of the front end's rows."""
+        return values
+
+    def _with_values(self, request: Request) -> Request:
+        def in_order(source: Named) -> Named:
+            values = {name: self._in_order(x, source.argument) for name, x in source.values.items()}
+            return source._replace(values=values)
+
+        return replace(request, sources=Sources(*map(in_order, request.sources)))
 
     def _read(self, request: Request, reader: type[FrameReader] = FrameReader) -> FrameReader:
         return reader(self._data(request), request)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from pandas_fitstats.api.diagnosis import Change
-from pandas_fitstats.api.front import Labels, Result
-from pandas_fitstats.api.options import CompareOptions, Options, takes
+from pandas_fitstats.api.front import Columns, Result
+from pandas_fitstats.api.options import CompareOptions, ScoreOptions, takes
 from pandas_fitstats.api.relations import Relations
 from pandas_fitstats.api.rolling import Rolling
 from pandas_fitstats.request.call import Comparison
@@ -28,8 +28,8 @@ def r2_metric(options: Mapping[str, Any]) -> str:
 class Methods(Rolling[Result], Relations[Result], Change[Result]):
     """The methods that every front end has."""
 
-    @takes(Options)
-    def r2(self, actual: Labels, predicted: Labels, **options: Unpack[Options]) -> Result:
+    @takes(ScoreOptions)
+    def r2(self, actual: Columns, predicted: Columns, **options: Unpack[ScoreOptions]) -> Result:
         """Compute R², which is 1 − SSE/Syy and negative for a model that is worse than the mean.
 
         With ``baseline``, report ``r2_baseline`` instead: 1 − SSE / the baseline's SSE.
@@ -52,10 +52,12 @@ class Methods(Rolling[Result], Relations[Result], Change[Result]):
         0  a      y         p     r2    0.5              NaN  3          0
         1  b      y         p     r2    NaN  constant_actual  2          0
         """
-        return self._run(self._request(actual, predicted, r2_metric(options), options))
+        return self._score(self._request(actual, predicted, r2_metric(options), options))
 
-    @takes(Options)
-    def pearson(self, actual: Labels, predicted: Labels, **options: Unpack[Options]) -> Result:
+    @takes(ScoreOptions)
+    def pearson(
+        self, actual: Columns, predicted: Columns, **options: Unpack[ScoreOptions]
+    ) -> Result:
         """Compute Pearson's r, which ignores any bias or wrong scale in the predictions.
 
         Parameters
@@ -74,10 +76,10 @@ class Methods(Rolling[Result], Relations[Result], Change[Result]):
           actual predicted   metric  value reason  n  n_dropped
         0      y         p  pearson    1.0    NaN  3          0
         """
-        return self._run(self._request(actual, predicted, "pearson", options))
+        return self._score(self._request(actual, predicted, "pearson", options))
 
-    @takes(Options)
-    def rmse(self, actual: Labels, predicted: Labels, **options: Unpack[Options]) -> Result:
+    @takes(ScoreOptions)
+    def rmse(self, actual: Columns, predicted: Columns, **options: Unpack[ScoreOptions]) -> Result:
         """Compute the root mean squared error, in the units of the actual values.
 
         Parameters
@@ -96,16 +98,16 @@ class Methods(Rolling[Result], Relations[Result], Change[Result]):
           actual predicted metric  value reason  n  n_dropped
         0      y         p   rmse    2.0    NaN  2          1
         """
-        return self._run(self._request(actual, predicted, "rmse", options))
+        return self._score(self._request(actual, predicted, "rmse", options))
 
-    @takes(Options)
+    @takes(ScoreOptions)
     def summary(
         self,
-        actual: Labels,
-        predicted: Labels,
+        actual: Columns,
+        predicted: Columns,
         *,
         metrics: MetricList | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[ScoreOptions],
     ) -> Result:
         """Compute several metrics in one pass.
 
@@ -131,10 +133,12 @@ class Methods(Rolling[Result], Relations[Result], Change[Result]):
         0      y         p    mae    1.0    NaN  4          0
         1      y         p   bias    0.5    NaN  4          0
         """
-        return self._run(self._request(actual, predicted, metrics, options))
+        return self._score(self._request(actual, predicted, metrics, options))
 
-    @takes(Options)
-    def explain(self, actual: Labels, predicted: Labels, **options: Unpack[Options]) -> Result:
+    @takes(ScoreOptions)
+    def explain(
+        self, actual: Columns, predicted: Columns, **options: Unpack[ScoreOptions]
+    ) -> Result:
         """Show why R² is below r²: r2 = pearson_squared − bias_loss − slope_loss.
 
         Parameters
@@ -159,15 +163,15 @@ class Methods(Rolling[Result], Relations[Result], Change[Result]):
         4             bias    2.0
         5            slope    1.0
         """
-        return self._run(self._request(actual, predicted, _EXPLAINED, options))
+        return self._score(self._request(actual, predicted, _EXPLAINED, options))
 
     @takes(CompareOptions)
     def compare(
         self,
-        actual: Labels,
-        predicted: Labels,
+        actual: Columns,
+        predicted: Columns,
         *,
-        baseline: Hashable,
+        baseline: Columns,
         metric: MetricLike = "rmse",
         ci: float = 0.95,
         adjust: Literal["holm", "fdr"] | None = "holm",
@@ -178,8 +182,8 @@ class Methods(Rolling[Result], Relations[Result], Change[Result]):
         Parameters
         ----------
         {columns}
-        baseline : label
-            The column of predictions to test against, paired on the same rows.
+        baseline : label, Series or array
+            The predictions to test against, paired on the same rows.
         metric : str, default "rmse"
             Any metric for which higher or lower is better.
         ci : float, default 0.95
@@ -203,4 +207,4 @@ class Methods(Rolling[Result], Relations[Result], Change[Result]):
         """
         comparison = Comparison(choice("adjust", adjust, ["holm", "fdr", None]))
         given = {**options, "baseline": baseline, "ci": ci}
-        return self._run(self._request(actual, predicted, [metric], given, comparison=comparison))
+        return self._score(self._request(actual, predicted, [metric], given, comparison=comparison))

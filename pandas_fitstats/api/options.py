@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypedDict, TypeVar, cast
 
 from pandas_fitstats.request.call import DEFAULTS
@@ -26,29 +26,49 @@ class RowOptions(TypedDict, total=False):
 
 
 class Options(RowOptions, total=False):
-    baseline: Hashable | None
+    baseline: Any
     ci: float | None
     cluster: Any
 
 
-class CompareOptions(RowOptions, total=False):
+class OverOptions(TypedDict, total=False):
+    over: Any
+    average: Literal["equal", "weighted"]
+
+
+class ReportOptions(Options, OverOptions, total=False):
+    pass
+
+
+class ScoreOptions(ReportOptions, total=False):
+    wide: bool
+
+
+class CompareOptions(RowOptions, OverOptions, total=False):
     cluster: Any
 
 
 class RollingOptions(RowOptions, total=False):
-    baseline: Hashable | None
+    baseline: Any
     ci: float | None
+    wide: bool
 
 
 _COLUMNS = """\
-actual, predicted : label or list of labels
-    Columns of true values and of predictions. One ``actual`` goes with every
-    ``predicted``; two lists of equal length pair up."""
+actual, predicted : label, Series or array, or a list or dict of them
+    True values and predictions. One ``actual`` goes with every ``predicted``; two
+    lists of equal length pair up. A Series is aligned on the index, an array goes by
+    position, and a dict gives them names."""
 
 _DOCS = {
     "by": """key or list of keys, optional
     As ``DataFrame.groupby`` takes them: column labels, index level names,
     ``pd.Grouper``, Series or arrays.""",
+    "over": """key or list of keys, optional
+    Score each of its values (series, folds, dates) apart, and average the scores.
+    Intervals and tests then take those values as their units.""",
+    "average": """{"equal", "weighted"}, default "equal"
+    With "weighted", a value of ``over`` counts by its weight, or else by its rows.""",
     "weights": """label, Series or array, optional
     A weight for each row. A Series is aligned on the index.""",
     "weight_kind": """{"sampling", "frequency"}, default "sampling"
@@ -67,22 +87,36 @@ _DOCS = {
     Sort the groups by key. Otherwise they come in the order of their first rows.""",
     "totals": """bool, default False
     Add subtotals and the grand total, pooled from the rows, and a column ``level``.""",
-    "baseline": """label, optional
-    A column of reference predictions, scored on the same rows, for ``r2_baseline``.""",
+    "baseline": """label, Series or array, optional
+    Reference predictions, scored on the same rows, for ``r2_baseline``.""",
     "ci": """float, optional
     A confidence level such as 0.95. Adds ``ci_low``, ``ci_high`` and ``ci_reason``.""",
     "cluster": """key, optional
     Rows that share it (a day, a customer) have related errors and count as one
     unit in intervals and tests. Rows where it is missing are dropped.""",
+    "wide": """bool, default False
+    Give a column per metric, and one row per group and pair of columns.""",
+}
+
+_AVERAGING = "It belongs to r2, pearson, rmse, summary, explain, compare, table and plot."
+_ELSEWHERE = {
+    "over": _AVERAGING,
+    "average": _AVERAGING,
+    "wide": "It belongs to r2, pearson, rmse, summary, explain and rolling.",
 }
 
 
-def takes(options: type) -> Callable[[F], F]:
+def takes(
+    options: type, docs: Mapping[str, str] | None = None, **own_defaults: Any
+) -> Callable[[F], F]:
     """Spell a method's ``**options`` out in its signature and docstring, and refuse all others.
 
-    The docstring marks the places with lines that hold ``{columns}`` and ``{options}``.
+    The docstring marks the places with lines that hold ``{columns}`` and ``{options}``. A method
+    may describe an option in its own words, and give it another default.
     """
     defaults = {name: value for name, value in DEFAULTS.items() if name in options.__annotations__}
+    defaults |= own_defaults
+    described = {**_DOCS, **(docs or {})}
 
     def decorate(method: F) -> F:
         signature = inspect.signature(method)
@@ -96,12 +130,11 @@ def takes(options: type) -> Callable[[F], F]:
         @functools.wraps(method)
         def checked(*args: Any, **given: Any) -> Any:
             for name in given.keys() - known:
-                raise TypeError(
-                    f"{method.__name__}() has no option {name!r}. {suggestion(name, known)}"
-                )
-            return method(*args, **given)
+                advice = _ELSEWHERE.get(name) or suggestion(name, known)
+                raise TypeError(f"{method.__name__}() has no option {name!r}. {advice}")
+            return method(*args, **own_defaults | given)
 
-        documented = "\n".join(f"{name} : {_DOCS[name]}" for name in defaults)
+        documented = "\n".join(f"{name} : {described[name]}" for name in defaults)
         doc = inspect.cleandoc(method.__doc__ or "")
         checked.__doc__ = doc.replace("{columns}", _COLUMNS).replace("{options}", documented)
         checked.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]

@@ -1,14 +1,19 @@
 """The columns of numbers that a call names, in sets that are scored on the same rows."""
 
 from collections.abc import Hashable
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.columns import Numbers, real_numbers, refuse_fractions
 from pandas_fitstats.loops.sample import Sample
 from pandas_fitstats.request.call import Request
+from pandas_fitstats.request.values import Named
 from pandas_fitstats.support.labels import is_label
+
+_SCALE = Named("scale", [], {})
 
 
 def samples(frame: pd.DataFrame, request: Request) -> list[tuple[Sample, list[int]]]:
@@ -16,30 +21,31 @@ def samples(frame: pd.DataFrame, request: Request) -> list[tuple[Sample, list[in
 
     The baseline, if any, is each sample's last prediction.
     """
-    found: dict[Hashable, Numbers] = {}
+    found: dict[tuple[str | None, Hashable], Numbers] = {}
 
-    def column(label: Hashable, argument: str) -> Numbers:
-        if label not in found:
-            values, described = (
-                lookup.column(frame, label, argument),
-                f"{argument}: column {label!r}",
-            )
-            found[label] = real_numbers(values, described, request.missing == "raise")
-        return found[label]
+    def column(name: Hashable, source: Named) -> Numbers:
+        # Values may bear the name of a column, as df["y"].shift() does.
+        key = source.argument if name in source.values else None, name
+        if key not in found:
+            values, described = named_values(frame, name, source)
+            found[key] = real_numbers(values, described, request.missing == "raise")
+        return found[key]
 
+    sources = request.sources
+    pairs = [(column(y, sources.actual), column(p, sources.predicted)) for y, p in request.pairs]
     together: dict[Hashable, list[int]] = {}
-    for position, (actual, predicted) in enumerate(request.pairs):
-        column(actual, "actual")
-        column(predicted, "predicted")
+    for position, (actual, _) in enumerate(request.pairs):
         shared_by = position if request.missing == "pairwise" else actual
         together.setdefault(shared_by, []).append(position)
-    baseline = [] if request.baseline is None else [column(request.baseline, "baseline")]
-    others = {label: column(label, "scale").read for label in request.needs.columns}
-    weights = _weights(frame, request)
+    baseline = []
+    if request.baseline is not None:
+        baseline = [column(request.baseline, _baseline_source(frame, request))]
+    others = {label: column(label, _SCALE).read for label in request.needs.columns}
+    weights = weights_of(frame, request)
 
     def sample(positions: list[int]) -> Sample:
-        actual = found[request.pairs[positions[0]][0]]
-        predictions = [found[request.pairs[i][1]] for i in positions] + baseline
+        actual = pairs[positions[0]][0]
+        predictions = [pairs[i][1] for i in positions] + baseline
 
         def verify() -> None:
             for numbers in (actual, *predictions):
@@ -51,7 +57,36 @@ def samples(frame: pd.DataFrame, request: Request) -> list[tuple[Sample, list[in
     return [(sample(positions), positions) for positions in together.values()]
 
 
-def _weights(frame: pd.DataFrame, request: Request) -> Numbers | None:
+def named_values(frame: pd.DataFrame, name: Hashable, source: Named) -> tuple[pd.Series, str]:
+    """Give a value for each row of the frame, and the words by which an error points to them."""
+    values: Any = source.values.get(name, name)
+    if name not in source.values or (is_label(values) and np.ndim(values) == 0):
+        return lookup.column(
+            frame, values, source.argument
+        ), f"{source.argument}: column {values!r}"
+    described = source.argument if name == source.argument else f"{source.argument}: {name!r}"
+    if getattr(values, "shape", ())[1:] == (1,):  # as neural networks give their predictions
+        values = values.iloc[:, 0] if isinstance(values, pd.DataFrame) else values[:, 0]
+    return lookup.per_row(frame, values, described), described
+
+
+def _baseline_source(frame: pd.DataFrame, request: Request) -> Named:
+    """Let a baseline name one of the predictions that were given as values."""
+    name, (_, predicted, baseline) = request.baseline, request.sources
+    if baseline.values or name not in predicted.values:
+        return baseline
+    if name not in frame.columns:
+        return predicted
+    column, given = (named_values(frame, name, source)[0] for source in (baseline, predicted))
+    if len(predicted.names) > 1 and not column.array.equals(given.array):
+        raise ValueError(
+            f"baseline: {name!r} names both a column and other values in predicted. "
+            f"Pass the values that you mean, such as baseline=df[{name!r}]."
+        )
+    return baseline
+
+
+def weights_of(frame: pd.DataFrame, request: Request) -> Numbers | None:
     if request.weights is None:
         return None
     if is_label(request.weights):

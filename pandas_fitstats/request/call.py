@@ -1,15 +1,14 @@
 """A call's arguments, checked once for every front end and before any data is read."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from pandas_fitstats.request.checks import choice, refuse_repeats, whole_number
+from pandas_fitstats.request.checks import choice, whole_number
 from pandas_fitstats.request.limits import check_result_rows
 from pandas_fitstats.request.metrics import (
     MetricList,
@@ -18,14 +17,16 @@ from pandas_fitstats.request.metrics import (
     needs_of,
     parse_metrics,
 )
+from pandas_fitstats.request.values import Named, pair_up, parse_baseline, parse_columns
 from pandas_fitstats.request.window import Window
 from pandas_fitstats.stats.metric import Counting, Metric
 from pandas_fitstats.stats.terms import Needs
 from pandas_fitstats.support.extras import require
-from pandas_fitstats.support.labels import is_label
 
 DEFAULTS: dict[str, Any] = {
     "by": None,
+    "over": None,
+    "average": "equal",
     "weights": None,
     "weight_kind": "sampling",
     "missing": "common",
@@ -37,11 +38,26 @@ DEFAULTS: dict[str, Any] = {
     "baseline": None,
     "ci": None,
     "cluster": None,
+    "wide": False,
 }
+
+# The columns of a wide result that stand beside those of the metrics.
+_BESIDE_METRICS = (
+    *("level", "actual", "predicted", "reason", "ci_reason", "verdict"),
+    *("n_groups", "n_undefined", "n", "n_dropped", "weight_sum", "n_eff"),
+)
 
 
 class Comparison(NamedTuple):
     adjust: str | None
+
+
+class Sources(NamedTuple):
+    """Where the numbers behind the names in ``pairs`` and ``baseline`` come from."""
+
+    actual: Named
+    predicted: Named
+    baseline: Named
 
 
 @dataclass(frozen=True)
@@ -60,6 +76,23 @@ class Request:
     cluster: Any
     window: Window | None
     comparison: Comparison | None
+    sources: Sources
+    weight_kind: str
+    over: list[Any]
+    average: str
+    wide: bool
+    others: Mapping[str, Sequence[Hashable]]  # by argument, more columns that the method reads
+    averaged: int = 0  # how many of the first keys in ``by`` were given as ``over``
+
+    @property
+    def named_keys(self) -> list[tuple[str, Any]]:
+        """Give each key of ``by`` after the argument that named it."""
+        return [("over" if i < self.averaged else "by", key) for i, key in enumerate(self.by)]
+
+    def before_averaging(self) -> "Request":
+        """Ask for the scores that ``over`` averages. Its keys lead, so totals keep them apart."""
+        keys = [*self.over, *self.by]
+        return replace(self, by=keys, averaged=len(self.over), over=[], ci=None, comparison=None)
 
     @property
     def metric_names(self) -> list[str]:
@@ -87,22 +120,31 @@ def parse_request(
     options: Mapping[str, Any],
     window: Window | None = None,
     comparison: Comparison | None = None,
+    roles: tuple[str, str] = ("actual", "predicted"),
+    weight_kinds: Sequence[str] = ("sampling", "frequency"),
+    others: Mapping[str, Sequence[Hashable]] | None = None,
 ) -> Request:
-    """Check a call. ``metrics=None`` stands for the metrics of a summary."""
+    """Check a call. ``metrics=None`` stands for the metrics of a summary.
+
+    ``roles`` are the method's own names for its first two, which errors use.
+    """
     given: dict[str, Any] = {**DEFAULTS, **options}
-    by, baseline, totals = given["by"], given["baseline"], _flag(given, "totals")
-    if baseline is not None and not is_label(baseline):
-        raise TypeError(f"baseline must be one column label, not {type(baseline).__name__}.")
+    sources = Sources(
+        parse_columns(actual, roles[0]),
+        parse_columns(predicted, roles[1]),
+        parse_baseline(given["baseline"]),
+    )
+    baseline, totals = next(iter(sources.baseline.names), None), _flag(given, "totals")
     if metrics is None:
         metrics = ["r2", "pearson", "rmse"]
         metrics += ["r2_baseline"] * (baseline is not None) + ["r2_within"] * (
             totals and not window
         )
-    kind = choice("weight_kind", given["weight_kind"], ["sampling", "frequency"])
+    kind = choice("weight_kind", given["weight_kind"], weight_kinds)
     request = Request(
-        pairs=_pairs(_labels(actual, "actual"), _labels(predicted, "predicted")),
+        pairs=pair_up(sources.actual, sources.predicted),
         metrics=parse_metrics(metrics),
-        by=[] if by is None else by if isinstance(by, list) else [by],
+        by=_keys(given["by"]),
         weights=given["weights"],
         counting=Counting(
             frequency=kind == "frequency" and given["weights"] is not None,
@@ -120,6 +162,12 @@ def parse_request(
         cluster=given["cluster"],
         window=window,
         comparison=comparison,
+        sources=sources,
+        weight_kind=kind,
+        over=_keys(given["over"]),
+        average=choice("average", given["average"], ["equal", "weighted"]),
+        wide=_flag(given, "wide"),
+        others=others or {},
     )
     _check_together(request, given)
     return request
@@ -138,41 +186,36 @@ def _level(ci: Any) -> float:
     return float(ci)
 
 
-def _labels(value: Any, argument: str) -> list[Hashable]:
-    labels = list(value) if isinstance(value, list | pd.Index) else [value]
-    if not labels:
-        raise ValueError(f"{argument} is an empty list. Name at least one column.")
-    for label in labels:
-        if not is_label(label):
-            raise TypeError(
-                f"{argument} must be a column label or a list of them, not {type(label).__name__}. "
-                "Add the values to the frame with assign, and pass the column's label."
-            )
-    return labels
-
-
-def _pairs(actual: list[Hashable], predicted: list[Hashable]) -> list[tuple[Hashable, Hashable]]:
-    if len(actual) == 1:
-        actual = actual * len(predicted)
-    elif len(predicted) == 1:
-        predicted = predicted * len(actual)
-    elif len(actual) != len(predicted):
-        raise ValueError(
-            f"actual has {len(actual)} labels and predicted has {len(predicted)}. "
-            "Give one actual for all predictions, or two lists of equal length."
-        )
-    pairs = list(zip(actual, predicted, strict=True))
-    refuse_repeats("actual and predicted: the pair", pairs)
-    return pairs
+def _keys(keys: Any) -> list[Any]:
+    return [] if keys is None else keys if isinstance(keys, list) else [keys]
 
 
 def _check_together(request: Request, given: Mapping[str, Any]) -> None:
     check_needs(request.metrics, given)
     if request.comparison:
-        check_comparable(request.metrics[0])
+        if not (request.over and request.metrics[0].better):  # a t test suits any such metric
+            check_comparable(request.metrics[0])
         if request.baseline is None:
             raise ValueError("compare needs baseline=, a column of reference predictions.")
+    if request.average == "weighted" and not request.over:
+        raise ValueError("average only shapes the mean of over=. Add over, or leave average out.")
+    if request.over and request.cluster is not None:
+        raise ValueError(
+            "over and cluster cannot be combined: the values of over are already the units of "
+            "intervals and tests. Leave one of them out."
+        )
+    if request.wide:
+        _check_wide_names(request.metric_names)
     if request.cluster is not None and request.ci is None:
         raise ValueError("cluster only shapes intervals. Add ci=0.95, or leave cluster out.")
     if request.window and request.totals and request.reads("within"):
         raise ValueError("rolling has no 'r2_within' for totals. Use summary(totals=True) for it.")
+
+
+def _check_wide_names(metrics: list[str]) -> None:
+    bounds = [f"{name}_{side}" for name in metrics for side in ("low", "high")]
+    if taken := [name for name in metrics if name in _BESIDE_METRICS or name in bounds]:
+        raise ValueError(
+            f"With wide=True, the metric {taken[0]!r} would take the name of another column. "
+            "Give it another name=."
+        )

@@ -1,5 +1,6 @@
 """Checks of single arguments, with errors that say what each must be."""
 
+from collections import Counter
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -19,7 +20,7 @@ def whole_number(argument: str, value: Any, least: int) -> int:
     return min(int(value), 2**62)
 
 
-def refuse_repeats(described: str, items: list[Any]) -> None:
+def refuse_repeats(described: str, items: list[Any], remedy: str = "List it once.") -> None:
     if len(set(items)) < len(items):
-        repeated = next(item for item in items if items.count(item) > 1)
-        raise ValueError(f"{described} {repeated!r} is duplicated. List it once.")
+        repeated = next(item for item, count in Counter(items).items() if count > 1)
+        raise ValueError(f"{described} {repeated!r} is duplicated. {remedy}")

@@ -1,8 +1,9 @@
-"""The tidy result: one row per group, pair of columns and metric."""
+"""The tidy result: one row per group, pair of columns and metric. Or its wide form."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pandas_fitstats.request.call import Request
@@ -10,8 +11,9 @@ from pandas_fitstats.scoring.layout import Layout, lay_out
 from pandas_fitstats.scoring.levels import levels
 from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.result import result_frame, tiled
-from pandas_fitstats.scoring.scores import score
+from pandas_fitstats.scoring.scores import Grids, score
 from pandas_fitstats.scoring.tally import Level, Tally
+from pandas_fitstats.stats.reasons import DEFINED
 
 
 def tidy(cells: Tally, request: Request, reader: FrameReader | None) -> pd.DataFrame:
@@ -20,7 +22,12 @@ def tidy(cells: Tally, request: Request, reader: FrameReader | None) -> pd.DataF
 
 
 def tidy_levels(found: list[Level], layout: Layout, request: Request) -> pd.DataFrame:
-    groups, metrics = len(layout.moments[0]), len(request.metrics)
+    return arranged(score(found, layout, request), layout, request)
+
+
+def arranged(grids: Grids, layout: Layout, request: Request) -> pd.DataFrame:
+    """Put the keys and labels before the scores, with the metrics down or across."""
+    groups, metrics = len(layout.moments[0]), 1 if request.wide else len(request.metrics)
     repeats = len(request.pairs) * metrics
     columns: dict[Hashable, Any] = {}
     if layout.depth is not None:
@@ -29,7 +36,36 @@ def tidy_levels(found: list[Level], layout: Layout, request: Request) -> pd.Data
         columns[name] = tiled(labels, metrics, groups)
     if request.comparison:
         columns["baseline"] = tiled([request.baseline], repeats, groups)
-    columns["metric"] = tiled(request.metric_names, 1, groups * len(request.pairs))
-    for name, grid in score(found, layout, request).items():
+    if request.wide:
+        grids = _across(grids, request.metric_names)
+    else:
+        columns["metric"] = tiled(request.metric_names, 1, groups * len(request.pairs))
+    for name, grid in grids.items():
         columns[name] = grid.ravel()
     return result_frame(layout.key_columns(repeats), columns)
+
+
+def _across(grids: Grids, metrics: list[str]) -> Grids:
+    """Give each metric its own columns, and keep one of each reason and count."""
+    columns = {
+        metric + suffix: grids[name][..., position]
+        for position, metric in enumerate(metrics)
+        for name, suffix in _SUFFIXES.items()
+        if name in grids
+    }
+    return columns | {name: one(grids[name]) for name, one in _SHARED.items() if name in grids}
+
+
+def _first_reason(reasons: np.ndarray) -> np.ndarray:
+    first = (reasons != DEFINED).argmax(axis=-1, keepdims=True)
+    return np.take_along_axis(reasons, first, axis=-1)
+
+
+_SUFFIXES = {"value": "", "ci_low": "_low", "ci_high": "_high"}
+_SHARED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "reason": _first_reason,
+    "ci_reason": _first_reason,
+    "n_groups": lambda counts: counts.min(axis=-1),
+    "n_undefined": lambda counts: counts.max(axis=-1),
+    **dict.fromkeys(["n", "n_dropped", "weight_sum", "n_eff"], lambda counts: counts[..., 0]),
+}

@@ -1,0 +1,205 @@
+"""``over``: each series, fold or date is scored apart, and the scores are averaged."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.request.call import Request
+from pandas_fitstats.scoring.layout import lay_out
+from pandas_fitstats.scoring.levels import levels
+from pandas_fitstats.scoring.reading import FrameReader
+from pandas_fitstats.scoring.scores import Grids, with_verdicts
+from pandas_fitstats.scoring.tally import Level, Tally
+from pandas_fitstats.scoring.tidy import arranged
+from pandas_fitstats.stats import inference
+from pandas_fitstats.stats.averaging import Average, run_sums, run_sums_of_weights, standings
+from pandas_fitstats.stats.metric import Metric
+from pandas_fitstats.stats.moments import Moments
+from pandas_fitstats.stats.pooling import Ranges
+from pandas_fitstats.stats.reasons import CODE, DEFINED
+from pandas_fitstats.stats.wide import Wide, narrow, quiet, widen
+from pandas_fitstats.support.threads import in_threads
+
+_ACCURACY = 1e-12
+_THREADS_FROM = 20_000  # scores of one metric
+
+
+class _Cells(NamedTuple):
+    """One level's cells, a value of ``over`` each, with those of a group side by side."""
+
+    moments: list[Moments]  # per pair of columns
+    runs: Ranges
+    weights: Wide | None  # pairs × cells
+
+
+def averaged(
+    request: Request, tally: Tally, before: Request, reader: FrameReader | None
+) -> pd.DataFrame:
+    """Report on a request from the tally of ``before``, its ``before_averaging()``."""
+    found, parts = [], []
+    for level in levels(tally, before, reader)[: len(request.by) + 1]:
+        groups, cells = _gathered(level.groups, request)
+        found.append(Level(len(groups.keys), groups, []))
+        parts.append(_averages(cells, request))
+    layout = lay_out(found, request)
+    grids = {
+        name: np.concatenate([part[name] for part in parts])[layout.order] for name in parts[0]
+    }
+    beside = {name: grids.pop(name) for name in _BESIDE if name in grids}
+    if request.comparison:
+        grids = with_verdicts(grids, request, request.comparison.adjust)
+    return arranged(grids | beside | _counts(layout.moments, request), layout, request)
+
+
+_BESIDE = ("median", "sd", "mean_rank", "win_rate", "n_groups", "n_undefined")
+
+
+def _gathered(cells: Tally, request: Request) -> tuple[Tally, _Cells]:
+    """Sort the cells by the keys of ``by``, and give those groups with their counts alone."""
+    cells = replace(cells, keys=cells.keys[len(request.over) :])
+    if cells.keys:
+        cells = cells.take(np.lexsort([key.codes for key in reversed(cells.keys)]))
+    elif not (len(cells) or request.by):  # without keys there is always one group
+        cells = Tally([], [m.take(np.array([-1])) for m in cells.moments], np.zeros(1, int))
+    runs = cells.runs(len(cells.keys))
+
+    def counted(m: Moments) -> Moments:
+        counts = Moments(run_sums(m.rows, runs), run_sums(m.n, runs))
+        if request.weights is not None:
+            counts.weight = run_sums_of_weights(m.weight, runs)
+            counts.weight_squares = run_sums_of_weights(m.weight_squares, runs)
+        return counts
+
+    groups = Tally(
+        [key.take(runs.first) for key in cells.keys],
+        [counted(m) for m in cells.moments],
+        None if cells.first is None else np.minimum.reduceat(cells.first, runs.first),
+    )
+    weights = None
+    if request.average == "weighted":
+        of_pairs = [widen(m.weight) for m in cells.moments]
+        weights = Wide([w.mantissa for w in of_pairs], np.array([w.exponent for w in of_pairs]))
+    return groups, _Cells(cells.moments, runs, weights)
+
+
+def _averages(cells: _Cells, request: Request) -> Grids:
+    def of_metric(metric: Metric) -> inference.Columns:
+        scores = np.array([metric.evaluate(m, request.counting)[0] for m in cells.moments])
+        return (_compared if request.comparison else _described)(scores, metric, cells, request)
+
+    many = len(cells.moments) * len(cells.moments[0]) >= _THREADS_FROM
+    columns = list((in_threads if many else map)(of_metric, request.metrics))  # type: ignore[operator]
+    return {name: np.array([own[name] for own in columns]).T for name in columns[0]}
+
+
+def _rivals(request: Request) -> list[list[int]]:
+    """Give the positions of the pairs that share each actual."""
+    by_actual: dict[Hashable, list[int]] = {}
+    for position, (actual, _) in enumerate(request.pairs):
+        by_actual.setdefault(actual, []).append(position)
+    return list(by_actual.values())
+
+
+def _in_common(scores: np.ndarray, request: Request) -> np.ndarray:
+    """Leave a cell out for all predictions of an actual if it is undefined for one."""
+    if request.missing != "pairwise" and (undefined := np.isnan(scores)).any():
+        for rivals in _rivals(request):
+            undefined[rivals] = undefined[rivals].any(axis=0)
+        return np.where(undefined, np.nan, scores)
+    return scores
+
+
+def _accuracy(scores: np.ndarray, metric: Metric) -> np.ndarray:
+    return _ACCURACY * np.maximum(abs(scores), float(metric.scale.high == 1))
+
+
+def _standings(scores: np.ndarray, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
+    losses = -metric.better * scores if metric.better else abs(scores - metric.ideal)
+    return standings(losses, _accuracy(scores, metric) / 2)
+
+
+@quiet
+def _described(
+    scores: np.ndarray, metric: Metric, cells: _Cells, request: Request
+) -> inference.Columns:
+    scores = _in_common(scores, request)
+    average = Average(scores, cells.weights, cells.runs)
+    value, reason = average.mean(), _reason(average)
+    columns = {"value": value, "reason": reason}
+    if request.ci is not None:
+        error, limits = average.standard_error(), (metric.scale.low, metric.scale.high)
+        columns |= _interval(average, error, limits, request.ci)
+    ranks, wins = np.empty((2, *scores.shape))
+    for rivals in _rivals(request):
+        ranks[rivals], wins[rivals] = _standings(scores[rivals], metric)
+    columns |= {"median": average.median(), "sd": average.sd()}
+    columns |= {"mean_rank": average.of(ranks), "win_rate": average.of(wins)}
+    return columns | _group_counts(average, cells)
+
+
+@quiet
+def _compared(
+    scores: np.ndarray, metric: Metric, cells: _Cells, request: Request
+) -> inference.Columns:
+    """Make the paired t test against the baseline, which is each prediction's only rival."""
+    of_baseline = [
+        replace(m.baseline, baseline=m.baseline, syy_within=m.syy_within) for m in cells.moments
+    ]
+    baselines = np.array([metric.evaluate(m, request.counting)[0] for m in of_baseline])
+    differences = _in_common(scores - baselines, request)
+    both = np.where(np.isnan(differences), np.nan, [scores, baselines])
+    value, baseline = (Average(side, cells.weights, cells.runs).mean() for side in both)
+    average = Average(differences, cells.weights, cells.runs)
+    diff, widest = average.mean(), metric.scale.high - metric.scale.low
+    # A difference within the metrics' own accuracy is no evidence.
+    accuracy = np.maximum(_accuracy(value, metric), _accuracy(baseline, metric))
+    error = np.maximum(average.standard_error(), accuracy * (diff != 0))
+    interval = _interval(average, error, (-widest, widest), request.ci or 0)
+    p_value = inference.t_test(diff, error, _freedom(average))
+    p_value[interval["ci_reason"] != DEFINED] = np.nan
+    _, (wins, _) = _standings(both, metric)
+    columns = {"value": value, "baseline_value": baseline, "diff": diff, "reason": _reason(average)}
+    columns |= interval | {"p_value": p_value, "win_rate": average.of(wins)}
+    return columns | _group_counts(average, cells)
+
+
+def _reason(average: Average) -> np.ndarray:
+    return np.where(average.count > 0, DEFINED, CODE["no_groups"]).astype(np.int8)
+
+
+def _freedom(average: Average) -> np.ndarray:
+    return np.fmax(average.effective_count() - 1, 1)
+
+
+def _interval(
+    average: Average, error: np.ndarray, limits: tuple[float, float], level: float
+) -> inference.Columns:
+    mean, margin = average.mean(), error * inference.t_quantile(_freedom(average), level)
+    bounds = np.clip([mean - margin, mean + margin], *limits)
+    few = average.effective_count() < inference._MIN_EFFECTIVE_UNITS
+    return inference.interval_columns(bounds, few, _reason(average))
+
+
+def _group_counts(average: Average, cells: _Cells) -> inference.Columns:
+    # A time Grouper has cells for its empty bins too.
+    present = run_sums(np.minimum(cells.moments[0].rows, 1), cells.runs)
+    return {"n_groups": average.count, "n_undefined": present - average.count}
+
+
+def _counts(pairs: list[Moments], request: Request) -> Grids:
+    def of_pair(m: Moments) -> dict[str, np.ndarray]:
+        counts = {"n": m.n, "n_dropped": m.rows - m.n}
+        if request.weights is not None:
+            effective = m.weight * m.weight / (m.weight_squares + (m.n == 0))
+            counts["weight_sum"] = narrow(m.weight)
+            counts["n_eff"] = narrow(m.weight if request.counting.frequency else effective)
+        return counts
+
+    found = [of_pair(m) for m in pairs]
+    return {
+        name: np.array([own[name] for own in found]).T[..., None].repeat(len(request.metrics), -1)
+        for name in found[0]
+    }
