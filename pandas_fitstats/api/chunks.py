@@ -1,21 +1,23 @@
 """``from_chunks``: the methods on any iterable of frames, in one pass."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import suppress
-from itertools import chain, islice
-from typing import Any
-from weakref import WeakSet
+from itertools import islice
+from typing import TYPE_CHECKING, NoReturn
+from weakref import WeakValueDictionary
 
 import pandas as pd
 
 from pandas_fitstats.api.methods import Methods
+from pandas_fitstats.api.not_a_column import no_method
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.scoring.partial import Partial, combine, finish, named_columns, summarise
 from pandas_fitstats.scoring.plan import SCORES, Plan
 from pandas_fitstats.support.extras import require
 
 _MOST_PARTS = 16
-_started: WeakSet[Any] = WeakSet()  # iterators that some call has taken chunks from
+# The iterators that some call has taken chunks from, by their id: not all can be hashed.
+_started: WeakValueDictionary[int, Iterator[pd.DataFrame]] = WeakValueDictionary()
 
 
 class Chunks(Methods[pd.DataFrame]):
@@ -26,43 +28,68 @@ class Chunks(Methods[pd.DataFrame]):
 
     def _run(self, request: Request, plan: Plan = SCORES) -> pd.DataFrame:
         named_columns(request)
+        chunks = self._start()
         if not self._progress:
-            return _score(self._start(), request, plan)
-        with require("tqdm.auto", "progress").tqdm(self._start(), unit="chunk") as bar:
-            return _score(bar, request, plan)
+            return _score(chunks, request, plan)
+        total = len(chunks) if isinstance(chunks, Sized) else None
+        # A bar that did the iterating would hold each chunk while the next is read.
+        with require("tqdm.auto", "progress").tqdm(total=total, unit="chunk") as bar:
+            return _score(chunks, request, plan, bar.update)
 
     def _schema(self) -> pd.DataFrame:
         if not isinstance(self._chunks, Iterator):
-            return next(iter(self._chunks), pd.DataFrame())
-        first = list(islice(self._start(), 1))
-        self._chunks, self._used = chain(first, self._chunks), False
-        return first[0] if first else pd.DataFrame()
+            first = list(islice(self._chunks, 1))
+        else:
+            first = list(islice(self._start(), 1))
+            self._chunks, self._used = _put_back(first.copy(), self._chunks), False
+        return _frame(first[0], 1) if first else pd.DataFrame()
 
     def _start(self) -> Iterable[pd.DataFrame]:
         if isinstance(self._chunks, Iterator):
-            if self._used or self._chunks in _started:
+            if self._used or id(self._chunks) in _started:
                 raise ValueError(
                     "These chunks come from a one-shot iterator that was already used. Create it "
                     "again, as by another read_csv, or get all metrics from one summary."
                 )
             self._used = True
             with suppress(TypeError):  # the iterators of built-in types take no weak reference
-                _started.add(self._chunks)
+                _started[id(self._chunks)] = self._chunks
         return self._chunks
 
+    if not TYPE_CHECKING:  # a type checker should still report unknown methods
 
-def _score(chunks: Iterable[pd.DataFrame], request: Request, plan: Plan) -> pd.DataFrame:
+        def __getattr__(self, name: str) -> NoReturn:
+            raise no_method(name, "Methods that look at the rows again need a frame, and df.fit.")
+
+
+def _put_back(taken: list[pd.DataFrame], rest: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    while taken:
+        yield taken.pop()  # so that nothing here keeps the chunk alive
+    yield from rest
+
+
+def _frame(chunk: object, number: int) -> pd.DataFrame:
+    if not isinstance(chunk, pd.DataFrame):
+        raise TypeError(
+            f"from_chunks needs pandas DataFrames, but chunk {number} is a "
+            f"{type(chunk).__name__}. Convert each one, for example with to_pandas()."
+        )
+    return chunk
+
+
+def _score(
+    chunks: Iterable[pd.DataFrame],
+    request: Request,
+    plan: Plan,
+    count_one: Callable[[], object] = lambda: None,
+) -> pd.DataFrame:
     parts: list[Partial] = []
     number = 0
     for chunk in chunks:  # not enumerate, which would hold each chunk while the next is read
         number += 1  # noqa: SIM113
-        if not isinstance(chunk, pd.DataFrame):
-            raise TypeError(
-                f"from_chunks needs pandas DataFrames, but chunk {number} is a "
-                f"{type(chunk).__name__}. Convert each one, for example with to_pandas()."
-            )
-        parts.append(summarise(chunk, request, plan, f"chunk {number}"))
+        parts.append(summarise(_frame(chunk, number), request, plan, f"chunk {number}"))
         del chunk
+        count_one()
         # Waiting until the new cells outnumber the merged ones keeps the total work linear.
         waiting = sum(map(len, parts[1:]))
         if waiting >= len(parts[0]) and (len(parts) > _MOST_PARTS or waiting > 1 << 16):

@@ -1,6 +1,8 @@
 """Distinct values by the hash tables of pandas and Arrow, on threads where they free the GIL."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,14 +24,14 @@ def factorize(array: Any) -> tuple[np.ndarray, Any]:
     strings = buffers.arrow_strings(array)
     threaded = len(array) >= (_THREADS_FROM if strings is None else _THREADS_FROM // 8)
     if addresses is None and not threaded:
-        return pd.factorize(array, sort=True)
+        return hashed(array, sort=True)
 
     def number(rows: slice) -> tuple[np.ndarray, Any]:
         if strings is not None:
             encoded = strings[rows].dictionary_encode("encode").combine_chunks()
             return encoded.indices.to_numpy(), array.dtype.__from_arrow__(encoded.dictionary)
         if addresses is None:
-            return pd.factorize(array[rows], size_hint=_FEW)
+            return hashed(array[rows], sort=False, size_hint=_FEW)
         local, found = pd.factorize(addresses[rows], size_hint=_FEW)
         some_row = np.empty(len(found), np.intp)
         some_row[local] = np.arange(rows.start, rows.stop)
@@ -52,6 +54,26 @@ def factorize(array: Any) -> tuple[np.ndarray, Any]:
     return codes, uniques
 
 
+def hashed(array: Any, sort: bool, size_hint: int | None = None) -> tuple[np.ndarray, Any]:
+    """Act as ``pd.factorize``, which before pandas 3.1 ends each Python string at a NUL."""
+    if not (buffers.has_objects(array) and _ends_at_nul() and _has_nul(np.asarray(array))):
+        return pd.factorize(array, sort=sort, size_hint=size_hint)
+    # Beside anything that is no string, strings are compared as Python compares them.
+    codes, uniques = pd.factorize(np.append(np.asarray(array), np.array([None])), sort=sort)
+    return codes[:-1], uniques if isinstance(array, np.ndarray) else pd.array(uniques, array.dtype)
+
+
+@cache
+def _ends_at_nul() -> bool:
+    return len(pd.factorize(np.array(["a\0b", "a\0c"], object))[1]) == 1
+
+
+def _has_nul(objects: np.ndarray) -> bool:
+    with suppress(TypeError):  # not all of them are strings
+        return any("\0" in "".join(objects[rows].tolist()) for rows in blocks(len(objects), 4096))
+    return False
+
+
 def unify(joined: Any, parts: Sequence[Any]) -> tuple[list[np.ndarray], Any]:
     """Give the final codes of each part's distinct values, which ``joined`` holds end to end."""
     codes, uniques = rank(joined)
@@ -63,5 +85,5 @@ def rank(values: Any) -> tuple[np.ndarray, Any]:
     if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
         uniques, codes = np.unique(values, return_inverse=True)
     else:
-        codes, uniques = pd.factorize(values, sort=True)
+        codes, uniques = hashed(values, sort=True)
     return codes.astype(np.int32 if len(uniques) < 2**31 else np.int64), uniques

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pandas_fitstats.codes import buffers
 from pandas_fitstats.inputs import lookup
+from pandas_fitstats.inputs.conversions import text_to_numbers
+from pandas_fitstats.inputs.integers import refuse_rounded, rounded_integers, rounded_objects
 from pandas_fitstats.loops.sample import Column
 from pandas_fitstats.stats.wide import quiet
 from pandas_fitstats.support.threads import scan
@@ -30,18 +32,30 @@ class Numbers(NamedTuple):
 
 
 def real_numbers(values: pd.Series, described: str, refuse_missing: bool) -> Numbers:
-    read = buffers.numbers(buffers.plain(values))
-    if read is None:
-        floats = _converted(values, described)
-        values, read = pd.Series(floats, copy=False), lambda rows: (floats[rows], None)
+    array = buffers.plain(values)
+    if isinstance(array, pd.arrays.SparseArray) and array.dtype.kind in "biuf":
+        if array.dtype.kind == "f" or pd.notna(array.fill_value):
+            array = np.asarray(array)
+        else:
+            array = array.astype(pd.SparseDtype(object)).to_dense()
+            values = pd.Series(array, name=values.name, dtype=object)
+    stored = buffers.numbers(array)
+    floats = _converted(values, described) if stored is None else None
+    read: Column = stored or (lambda rows: (floats[rows], None))  # type: ignore[index]
     if refuse_missing:
-        lookup.refuse_missing(values, described)
+        lookup.refuse_missing(values if floats is None else pd.Series(floats), described)
 
     def direct(rows: slice) -> tuple[np.ndarray, np.ndarray | None]:
         block, missing = read(rows)
         return (block if block.dtype in _DIRECT else _floats(block)), missing
 
-    return Numbers(direct, lambda: None)
+    def verify() -> None:
+        if floats is not None:
+            refuse_rounded(rounded_objects(values, floats), values, described)
+        elif array.dtype.kind in "iu" and array.dtype.itemsize == 8:
+            refuse_rounded(rounded_integers(read, len(array)), values, described)
+
+    return Numbers(direct, verify)
 
 
 def refuse_fractions(read: Column, rows: int, described: str) -> None:
@@ -65,10 +79,8 @@ def _floats(values: np.ndarray) -> np.ndarray:
 
 
 def _converted(values: pd.Series, described: str) -> np.ndarray:
-    """Convert a sparse, decimal, object or wholly empty column to float64."""
+    """Convert a decimal, object or wholly empty column to float64."""
     dtype = values.dtype
-    if isinstance(dtype, pd.SparseDtype) and dtype.kind in "biuf":
-        return values.to_numpy(float, na_value=np.nan)
     if dtype.type is Decimal and (decimals := buffers.arrow_of(values.array)) is not None:
         return np.asarray(decimals.cast("string").cast("float64"))  # a direct cast rounds twice
     try:
@@ -105,17 +117,14 @@ def _objects_to_floats(values: pd.Series, described: str) -> np.ndarray:
 def _complaint(offenders: pd.Series) -> str:
     """Say what the column holds, by the value that most likely made it so, and what to do."""
     dtype = offenders.dtype
-    remedy = _REMEDIES.get(dtype.kind, "Convert it first, for example with pd.to_numeric.")
     if not len(offenders):
+        remedy = _REMEDIES.get(dtype.kind, "Convert it first, for example with pd.to_numeric.")
         return f"its dtype is {dtype}. {remedy}"
-    example: Any = offenders.iloc[0]
+    example: object = offenders.iloc[0]
     if isinstance(example, str):
-        texts = pd.Series(offenders.unique(), dtype=object)
-        unreadable = texts[pd.to_numeric(texts, errors="coerce").isna()]
-        example = unreadable.iloc[0] if len(unreadable) else example
-        remedy = (
-            "Convert it with pd.to_numeric, or read it with na_values=, decimal= or thousands=."
-        )
-    elif isinstance(dtype, pd.CategoricalDtype):
+        example, remedy = text_to_numbers(offenders)
+    elif isinstance(dtype, pd.CategoricalDtype) and _is_real(type(example)):
         remedy = "Convert it first, for example with astype(float)."
+    else:
+        remedy = _REMEDIES.get(dtype.kind, "Give each value a number, for example with map.")
     return f"its dtype is {dtype} and it holds {example!r:.80}. {remedy}"

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pandas_fitstats.inputs.alignment import aligned
+from pandas_fitstats.inputs.integers import inferred
+from pandas_fitstats.inputs.misloaded import loading_advice
 from pandas_fitstats.support.labels import suggestion
 
 
@@ -15,10 +18,10 @@ def column(frame: pd.DataFrame, label: Hashable, argument: str) -> pd.Series:
             advice = "It is an index level: call reset_index() first."
         elif isinstance(label, tuple) and label and all(x in frame.columns for x in label):
             advice = "A tuple is one label: use a list for several."
+        elif not frame.shape[1]:
+            advice = "The frame has no columns."
         else:
-            advice = (
-                suggestion(label, frame.columns) if frame.shape[1] else "The frame has no columns."
-            )
+            advice = loading_advice(frame, label) or suggestion(label, frame.columns)
         raise KeyError(f"{argument}: there is no column {label!r}. {advice}")
     found = frame[label]
     if not isinstance(found, pd.Series):
@@ -35,7 +38,7 @@ def column_or_level(frame: pd.DataFrame, label: Hashable, argument: str) -> pd.S
     if label in frame.columns:
         raise ValueError(
             f"{argument}: {label!r} is both a column and an index level. "
-            f"Pass df[{label!r}] or pd.Grouper(level={label!r}) to say which."
+            f"Drop one of them, as with df.reset_index({label!r}, drop=True)."
         )
     return frame.index.get_level_values(label)  # type: ignore[arg-type]
 
@@ -43,20 +46,7 @@ def column_or_level(frame: pd.DataFrame, label: Hashable, argument: str) -> pd.S
 def per_row(frame: pd.DataFrame, values: Any, argument: str) -> pd.Series:
     """Give one value per row: from a Series by the index, from an array by position."""
     if isinstance(values, pd.Series):
-        if values.index.equals(frame.index):
-            return values
-        if not values.index.is_unique:
-            raise ValueError(
-                f"{argument}: the Series has duplicated index labels, so it cannot be aligned with "
-                "the frame. Pass its to_numpy() to match the rows by position."
-            )
-        aligned = values.reindex(frame.index)
-        if len(frame) and aligned.isna().all() and not frame.index.isin(values.index).any():
-            raise ValueError(
-                f"{argument}: the Series shares no index label with the frame. "
-                "Pass its to_numpy() to match the rows by position."
-            )
-        return aligned
+        return values if values.index is frame.index else aligned(values, frame, argument)
     if isinstance(values, pd.MultiIndex):
         values = values.to_flat_index()
     ordered = isinstance(values, list | range) or hasattr(values, "__array__")
@@ -70,7 +60,7 @@ def per_row(frame: pd.DataFrame, values: Any, argument: str) -> pd.Series:
             f"{argument} has length {len(values)}, but the frame has {len(frame)} rows. "
             "Pass one value per row, or a column label."
         )
-    return pd.Series(values, copy=False)
+    return inferred(values) if isinstance(values, list) else pd.Series(values, copy=False)
 
 
 def refuse_missing(values: pd.Series | pd.Index, described: str) -> None:

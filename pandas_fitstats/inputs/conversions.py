@@ -1,0 +1,132 @@
+"""Advice for a column that holds the wrong kind of value, as code that works on that column."""
+
+import re
+import warnings
+from collections.abc import Hashable
+from contextlib import suppress
+
+import pandas as pd
+
+_SAMPLE = 2000
+_UNITS = "%$€£¥₹'’ \u00a0\u202f"  # noqa: RUF001
+_DECIMAL_COMMA = r"[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?"
+_THOUSANDS_COMMA = r"[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?"
+_UTC_OFFSET = r".*:\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
+_DAY_OR_MONTH_FIRST = r"(\d\d?)[-/.](\d\d?)[-/.]\d{2,4}.*"
+_CALENDAR_NUMBERS = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d"}
+
+
+def _written(name: Hashable) -> str:
+    return "values" if name is None else f"df[{name!r}]"
+
+
+def _unreadable(texts: pd.Series) -> pd.Series:
+    return texts[pd.to_numeric(texts, errors="coerce").isna()]
+
+
+def text_to_numbers(texts: pd.Series) -> tuple[str, str]:
+    """Give the text that most likely kept a column from being numbers, and the remedy."""
+    code = _written(texts.name)
+    if isinstance(texts.dtype, pd.CategoricalDtype):
+        code += ".astype(object)"
+    distinct = pd.Series([x for x in texts.unique() if isinstance(x, str)], dtype=object)
+    wrong = _unreadable(distinct)
+    if not len(wrong):
+        return distinct.iloc[0], f"Convert it with pd.to_numeric({code})."
+    cleaned, steps, notes = _cleaned(wrong)
+    if steps:
+        code += ".astype('string')" + steps
+    left = _unreadable(cleaned)
+    if not len(left):
+        return wrong.iloc[0], f"Convert it with pd.to_numeric({code}).{notes}"
+    example = wrong[left.index[0]]
+    if example == texts.name:
+        notes += " The header is repeated among the rows, as when files are joined."
+    elif len(left) == len(distinct) > 2:
+        return example, "Name a column of numbers, or give each text a number with map."
+    return example, (
+        f"To count such text as missing, use pd.to_numeric({code}, errors='coerce'), "
+        f"or read the file with na_values=.{notes}"
+    )
+
+
+def _cleaned(texts: pd.Series) -> tuple[pd.Series, str, str]:
+    """Take units and separators out of numbers. Give the code that does so, and what to know."""
+    steps = notes = ""
+
+    def replace(old: str, new: str) -> None:
+        nonlocal texts, steps
+        texts = texts.str.replace(old, new)
+        steps += f".str.replace({old!r}, {new!r})"
+
+    characters = set("".join(texts[texts.str.fullmatch(rf"(?=.*\d)[-+−(){_UNITS}.,eE\d]+")]))
+    for old, new in [*((unit, "") for unit in _UNITS), ("−", "-"), ("(", "-"), (")", "")]:
+        if old in characters:
+            replace(old, new)
+    if "%" in characters:
+        notes += " Divide that by 100 for fractions."
+    commas = texts[texts.str.fullmatch(r"[-+.\d]*,[-+.,eE\d]*\d")]
+    decimal, thousands = (commas.str.fullmatch(x).all() for x in (_DECIMAL_COMMA, _THOUSANDS_COMMA))
+    if len(commas) and thousands:
+        replace(",", "")
+        notes += " That takes the comma to group thousands, as read_csv(thousands=',') does."
+        notes += " If it is a decimal mark, read the file with decimal=','." * bool(decimal)
+    elif len(commas) and decimal:
+        grouped = commas.str.contains(".", regex=False).any()
+        if grouped:
+            replace(".", "")
+        replace(",", ".")
+        options = "decimal=','" + ", thousands='.'" * bool(grouped)
+        notes += f" That takes the comma for a decimal mark, as read_csv({options}) does."
+    return texts, steps, notes
+
+
+def calendar_format(numbers: pd.Series) -> str | None:
+    """Give the format of whole numbers that all read as years, as 202401 or as 20240131."""
+    if numbers.dtype.kind not in "iuf" or not len(numbers) or (numbers % 1 != 0).any():
+        return None
+    digits = len(str(int(numbers.iloc[0])))
+    years = numbers // 10 ** max(digits - 4, 0)
+    if digits not in _CALENDAR_NUMBERS or not years.between(1700, 2200).all():
+        return None
+    form = _CALENDAR_NUMBERS[digits]
+    dates = pd.to_datetime(numbers.astype("int64"), format=form, errors="coerce")
+    return form if dates.notna().all() else None
+
+
+def to_times(present: pd.Series) -> str:
+    """Say how to turn these values, none of which is missing, into times."""
+    code = _written(present.name)
+    if not len(present):
+        return f"Convert it with pd.to_datetime({code})."
+    distinct = pd.Series(present.unique())
+    if present.dtype.kind in "iuf":
+        if form := calendar_format(distinct):
+            return f"Convert it with pd.to_datetime({code}, format={form!r})."
+        unit = ["D", "s", "ms", "us", "ns"][sum(distinct.max() > 10.0**x for x in (6, 11, 14, 17))]
+        return (
+            f"If it counts time since 1970, convert it with pd.to_datetime({code}, unit={unit!r}). "
+            "For another start, add origin=."
+        )
+    sample = distinct.iloc[:: len(distinct) // _SAMPLE + 1].astype(object)
+    texts = sample.astype(str).str.strip()
+    needed: dict[str, object] = {"utc": True} if texts.str.fullmatch(_UTC_OFFSET).any() else {}
+    notes = " For local days, add .dt.tz_convert with your zone." if needed else ""
+    if fields := [found for text in texts if (found := re.fullmatch(_DAY_OR_MONTH_FIRST, text))]:
+        if any(int(found[1]) > 12 for found in fields):
+            needed["dayfirst"] = True
+        elif all(int(found[2]) <= 12 for found in fields):
+            notes += " Add dayfirst=True if the day comes before the month."
+    for options in (needed, needed | {"format": "mixed"}):
+        # pandas warns where it cannot guess a format, and then tries each value apart.
+        with suppress(ValueError, TypeError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            pd.to_datetime(sample, **options)  # type: ignore[call-overload]
+            return f"Convert it with {_to_datetime(code, options)}.{notes}"
+    coerced = _to_datetime(code, options | {"errors": "coerce"})
+    return f"Not all of it reads as times. To count the rest as missing, use {coerced}.{notes}"
+
+
+def _to_datetime(code: str, options: dict[str, object]) -> str:
+    arguments = [code, *(f"{name}={value!r}" for name, value in options.items())]
+    return f"pd.to_datetime({', '.join(arguments)})"
