@@ -1,7 +1,7 @@
 """What a front end provides. Each method only describes a request and a plan."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -83,7 +83,7 @@ class InMemory(Front[pd.DataFrame]):
 
         return replace(request, sources=Sources(*map(in_order, request.sources)))
 
-    def _read(self, request: Request, reader: type[FrameReader] = FrameReader) -> FrameReader:
+    def _read(self, request: Request, reader: Callable[..., FrameReader] = FrameReader) -> FrameReader:
         return reader(self._data(request), request)
 
     def _run(self, request: Request, plan: Plan = SCORES) -> pd.DataFrame:

@@ -144,7 +144,7 @@ def parse_request(
     request = Request(
         pairs=pair_up(sources.actual, sources.predicted),
         metrics=parse_metrics(metrics),
-        by=_keys(given["by"]),
+        by=as_list(given["by"]),
         weights=given["weights"],
         counting=Counting(
             frequency=kind == "frequency" and given["weights"] is not None,
@@ -164,7 +164,7 @@ def parse_request(
         comparison=comparison,
         sources=sources,
         weight_kind=kind,
-        over=_keys(given["over"]),
+        over=as_list(given["over"]),
         average=choice("average", given["average"], ["equal", "weighted"]),
         wide=_flag(given, "wide"),
         others=others or {},
@@ -186,7 +186,7 @@ def _level(ci: Any) -> float:
     return float(ci)
 
 
-def _keys(keys: Any) -> list[Any]:
+def as_list(keys: Any) -> list[Any]:
     return [] if keys is None else keys if isinstance(keys, list) else [keys]
 
 

@@ -16,7 +16,7 @@ Report: TypeAlias = Callable[[Tally, Request, FrameReader | None], pd.DataFrame]
 
 class Plan(NamedTuple):
     report: Report = tidy
-    reader: type[FrameReader] = FrameReader
+    reader: Callable[..., FrameReader] = FrameReader
     schema: Report | None = None  # gives Dask the result's columns, if report refuses no rows
 
 
