@@ -34,7 +34,7 @@ def direct(metric, rows, predicted="p"):
 
 
 def jackknife(statistic, frame, cluster):
-    """Give the estimate, its standard error and degrees of freedom, or None for too few units."""
+    """Give the estimate, its error, degrees of freedom and skew, or None for too few units."""
     rows = {name: frame[name].to_numpy() for name in ("y", "p", "q", "w", "cell") if name in frame}
     unit = frame[cluster].to_numpy() if cluster else np.arange(len(frame))
     units = np.unique(unit)
@@ -45,8 +45,10 @@ def jackknife(statistic, frame, cluster):
     count, deviation = len(units), left - left.mean()
     kurtosis = np.mean(deviation**4) / np.mean(deviation**2) ** 2 - 3
     kurtosis = 3 + ((count + 1) * kurtosis + 6) * (count - 1) / ((count - 2) * (count - 3))
-    freedom = min(weight.sum() ** 2 / (weight @ weight) - 1, 2 * count / max(kurtosis - 1, 1e-9))
-    return statistic(rows), np.sqrt((count - 1) * np.mean(deviation**2)), max(freedom, 1)
+    by_tails = max(2 * count / max(kurtosis - 1, 1e-9), 5)
+    freedom = max(min(weight.sum() ** 2 / (weight @ weight) - 1, by_tails), 1)
+    skew = -np.sum(deviation**3) / np.sum(deviation**2) ** 1.5 * 1.25 * (1 - 5 / count)
+    return statistic(rows), np.sqrt((count - 1) * np.mean(deviation**2)), freedom, skew
 
 
 @np.errstate(all="ignore")
@@ -56,6 +58,9 @@ def interval(metric, frame, cluster=None, level=0.95):
     found = jackknife(lambda rows: forward(direct(metric, rows)), frame, cluster)
     if found is None:
         return "too_few_units"
-    centre, error, freedom = found
-    bounds = back(centre + np.array([-1, 1]) * error * stats.t.ppf((1 + level) / 2, freedom))
+    centre, error, freedom, skew = found
+    tails = (1 + np.array([-level, level])) / 2
+    z = stats.norm.ppf(tails)
+    correction = skew * (2 * z**2 + 1) / 6 + skew**2 * 5 * z * (4 * z**2 - 1) / 72
+    bounds = back(centre + error * (stats.t.ppf(tails, freedom) + correction))
     return bounds.tolist() if np.isfinite(bounds).all() else "unstable"

@@ -27,7 +27,7 @@ def test_the_difference_equals_brute_force(frame, cluster, metric):
             "inconclusive",
         )
         return
-    diff, error, freedom = found
+    diff, error, freedom, _ = found
     margin = error * stats.t.ppf(0.95, freedom)
     want = [diff, diff - margin, diff + margin, 2 * stats.t.sf(abs(diff) / error, freedom)]
     assert got[["diff", "ci_low", "ci_high", "p_value"]].tolist() == pytest.approx(want, rel=1e-6)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pandas_fitstats.stats.metrics import METRICS
+from tests.benchmarks.coverage import simulate
 from tests.leave_one_out import SCALES, interval
 from tests.reference import assert_same
 from tests.strategies import hard_frames, panels, weights_of
@@ -57,10 +58,10 @@ def test_the_columns_and_each_of_several_models(engine, sales):
 def test_a_group_larger_than_a_batch():
     rng = np.random.default_rng(0)
     error = rng.normal(size=200_000)
-    error[77] = 1e5
+    error[[77, 150_000]] = 1e5, -1e5
     result = pd.DataFrame({"y": 0, "p": error}).fit.summary("y", "p", metrics="bias", ci=0.95)
-    # A mean's jackknife error is the textbook one. The outlier leaves two degrees of freedom.
-    margin = 4.3027 * error.std(ddof=1) / np.sqrt(len(error))
+    # A mean's jackknife error is the textbook one. The outliers leave five degrees of freedom.
+    margin = 2.5706 * error.std(ddof=1) / np.sqrt(len(error))
     assert result.loc[0, ["ci_low", "ci_high"]].tolist() == pytest.approx(
         error.mean() + np.array([-margin, margin]), rel=1e-3
     )
@@ -163,3 +164,35 @@ def test_empty_periods_have_no_interval(sales):
     result = frame.fit.r2("y", "p", by=pd.Grouper(key="day", freq="D"), weights="w", ci=0.95)
     assert result["ci_reason"][8] == "no_rows"
     assert_brute_force(result[9:10], frame[frame["day"] == "2024-03-10"])
+
+
+def test_a_small_calibration_gets_an_interval_of_use():
+    frame = pd.DataFrame({"y": [0, 1, 2, 5, 10, 20], "p": [0.1, 0.8, 2.3, 4.6, 10.4, 19.8]})
+    got = frame.fit.pearson("y", "p", ci=0.95).iloc[0]
+    assert 0.9 < got["ci_low"] < got["value"]
+
+
+def test_six_normal_rows_are_seldom_much_wider_than_fishers():
+    y, noise = np.random.default_rng(0).normal(size=(2, 12_000))
+    frame = pd.DataFrame({"y": y, "p": y + noise, "g": np.arange(12_000) // 6})
+    z = np.arctanh(frame.fit.pearson("y", "p", by="g", ci=0.95)[["ci_low", "ci_high"]])
+    assert (z["ci_high"] - z["ci_low"]).quantile(0.9) < 2.6 * (2 * 1.96 / 3**0.5)
+
+
+def test_skewed_errors_are_covered():
+    assert min(simulate(0, errors="lognormal", groups=1000).coverage) > 0.92
+
+
+def test_every_metric_is_covered_under_normal_errors():
+    rng, rows, groups = np.random.default_rng(0), 200, 2000
+    signal, *noise = rng.normal(size=(3, groups * rows))
+    y = 10 + signal + noise[0]
+    frame = pd.DataFrame({"y": y, "p": 6.5 + 0.4 * (10 + signal), "q": y + 2 * noise[1]})
+    # The sum of squares grows with the rows, so it has no true value.
+    names = [name for name, m in METRICS.items() if m.interval == "jackknife" and name != "sse"]
+    options = {**ALL, "metrics": names}
+    truth = frame.fit.summary("y", "p", **{**options, "ci": None})["value"]
+    result = frame.fit.summary("y", "p", by=frame.index // rows, **options)
+    covered = pd.Series(np.tile(truth, groups)).between(result["ci_low"], result["ci_high"])
+    coverage = covered.groupby(result["metric"], observed=True).mean()
+    assert coverage[~coverage.between(0.93, 0.97)].to_dict() == {}

@@ -5,15 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from pandas_fitstats.stats.jackknife import Spread, Units, jackknife
+from pandas_fitstats.stats.jackknife import MIN_UNITS, Spread, Units, jackknife
 from pandas_fitstats.stats.metric import Counting, Metric
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.reasons import CODE, DEFINED
 from pandas_fitstats.stats.wide import quiet
 from pandas_fitstats.support.extras import require
 
-MIN_UNITS = 5
-_MIN_EFFECTIVE_UNITS = 1.1  # below it, one unit has over 95% of the weight
+MIN_EFFECTIVE_UNITS = 1.1  # below it, one unit has over 95% of the weight
 _ACCURACY = 1e-12
 _NEAR_EDGE = 1e-6
 
@@ -46,9 +45,10 @@ def intervals(
         return moved
 
     spread = jackknife(groups, units, change)
-    margin = spread.error * t_quantile(spread.freedom, level)
+    below, above = margins(spread, level)
+    margin = np.maximum(below, above)
     margin[plain & (margin > _NEAR_EDGE)] = np.nan  # the fit is perfect only thanks to one unit
-    bounds = np.array([centre - margin, centre + margin])
+    bounds = np.array([centre - below, centre + above])
     for i, (metric, value) in enumerate(values):
         low, high = np.where(plain[i], bounds[:, i], metric.scale.back(bounds[:, i]))
         # Going there and back may round a bound past the value.
@@ -78,17 +78,31 @@ def comparison(
         moved = metric.compute(rest, counting) - metric.compute(of_baseline(rest), counting)
         return (moved - diff[group])[None]
 
-    spread = jackknife(groups, units, change)
+    test = difference(metric, value, baseline, reason, jackknife(groups, units, change), level)
+    scores = {"value": value, "baseline_value": baseline, "diff": diff, "reason": reason}
+    return {name: x[None] for name, x in scores.items()} | test
+
+
+@quiet
+def difference(
+    metric: Metric,
+    value: np.ndarray,
+    reference: np.ndarray,
+    reason: np.ndarray,
+    spread: Spread,
+    level: float,
+) -> Columns:
+    """Give the interval and the p-value of value − reference, whose spread is known."""
+    diff = value - reference
     # A difference within the metrics' own accuracy is no evidence.
-    size = np.maximum(np.maximum(abs(value), abs(baseline)), metric.scale.high == 1)
+    size = np.maximum(np.maximum(abs(value), abs(reference)), metric.scale.high == 1)
     error = np.maximum(spread.error, _ACCURACY * size * (diff != 0))
     margin, widest = error * t_quantile(spread.freedom, level), metric.scale.high - metric.scale.low
     bounds = np.clip([diff - margin, diff + margin], -widest, widest)
     interval = with_reasons(bounds, margin, spread, reason[None])
     p_value = t_test(diff, error, spread.freedom)
     p_value[interval["ci_reason"] != DEFINED] = np.nan
-    scores = {"value": value, "baseline_value": baseline, "diff": diff, "reason": reason}
-    return {name: x[None] for name, x in scores.items()} | interval | {"p_value": p_value}
+    return interval | {"p_value": p_value}
 
 
 def adjusted(p_values: np.ndarray, method: str | None) -> np.ndarray:
@@ -105,9 +119,21 @@ def adjusted(p_values: np.ndarray, method: str | None) -> np.ndarray:
     return result
 
 
+def margins(spread: Spread, level: float) -> tuple[np.ndarray, np.ndarray]:
+    """Give how far an interval reaches below and above, by Cornish and Fisher's expansion."""
+    z = z_quantile(level)
+    lean = spread.skew * (2 * z**2 + 1) / 6
+    reach = t_quantile(spread.freedom, level) + spread.skew**2 * 5 * z * (4 * z**2 - 1) / 72
+    return spread.error * (reach - lean), spread.error * (reach + lean)
+
+
 def t_quantile(freedom: np.ndarray, level: float) -> np.ndarray:
     """Give the standard errors that a two-sided interval of this level reaches each way."""
     return np.asarray(-require("scipy.special", "stats").stdtrit(freedom, (1 - level) / 2))
+
+
+def z_quantile(level: float) -> float:
+    return float(-require("scipy.special", "stats").ndtri((1 - level) / 2))
 
 
 @quiet
@@ -118,7 +144,7 @@ def t_test(estimate: np.ndarray, error: np.ndarray, freedom: np.ndarray) -> np.n
 
 
 def has_few_units(spread: Spread) -> np.ndarray:
-    return (spread.units < MIN_UNITS) | (spread.effective_units < _MIN_EFFECTIVE_UNITS)
+    return (spread.units < MIN_UNITS) | (spread.effective_units < MIN_EFFECTIVE_UNITS)
 
 
 def with_reasons(

@@ -20,6 +20,9 @@ Change: TypeAlias = Callable[[Moments, np.ndarray], np.ndarray]
 _BATCH = 1 << 15
 _DOMINANT = 2.0**-8  # a unit that leaves less than this of a sum is not subtracted from it
 _MOST_COPIES = 1 << 20
+MIN_UNITS = 5
+_LEAST_FREEDOM = 5  # that kurtosis can leave; in a few units it is mostly noise
+_UNSEEN_SKEW = 1.25  # a sample tends to lack the rare units that make its population skewed
 
 
 class Units(NamedTuple):
@@ -38,6 +41,7 @@ class Spread(NamedTuple):
     effective_units: np.ndarray  # per group: (Σw)²/Σw² over its units
     error: np.ndarray  # the standard error, per statistic and group; not finite where unstable
     freedom: np.ndarray  # its degrees of freedom
+    skew: np.ndarray | float = 0.0  # of the statistic: positive where a few units raise it
 
 
 def repeated_rows(rows: RowMoments, ranges: Ranges) -> Units:
@@ -176,12 +180,17 @@ class _Powers(NamedTuple):
         kurtosis = 3 + ((count + 1) * (kurtosis - 3) + 6) * small_sample
         effective = 1 / share_squares
         # Satterthwaite: heavy tails make the standard error itself uncertain.
-        freedom = np.fmin(effective - 1, 2 * count / np.maximum(kurtosis - 1, 0))
+        by_tails = np.maximum(2 * count / np.maximum(kurtosis - 1, 0), _LEAST_FREEDOM)
+        freedom = np.maximum(np.fmin(effective - 1, by_tails), 1)
         error = largest * np.sqrt((count - 1) * variance)
+        # A unit's influence is the opposite of the change that leaving it out makes.
+        skew = (3 * mean * second - 2 * mean**3 - third) / variance**1.5 / np.sqrt(count)
+        trust = _UNSEEN_SKEW * np.maximum(1 - MIN_UNITS / count, 0)
+        skew = np.clip(np.nan_to_num(skew), -1, 1) * trust
 
         def for_all_groups(values: np.ndarray) -> np.ndarray:
             full = np.zeros((*values.shape[:-1], size))
             full[..., group] = values
             return full
 
-        return Spread(*map(for_all_groups, (count, effective, error, np.maximum(freedom, 1))))
+        return Spread(*map(for_all_groups, (count, effective, error, freedom, skew)))
