@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -71,6 +72,25 @@ class InMemory(Front[pd.DataFrame]):
     @abstractmethod
     def _data(self, request: Request) -> pd.DataFrame:
         """Give the frame that holds what a request names."""
+
+    def _request(
+        self,
+        actual: Columns,
+        predicted: Columns,
+        metrics: Any,
+        options: Mapping[str, Any],
+        **extra: Any,
+    ) -> Request:
+        actual, predicted = self._as_columns(actual), self._as_columns(predicted)
+        return super()._request(actual, predicted, metrics, options, **extra)
+
+    def _as_columns(self, given: Columns) -> Columns:
+        """Take a list of numbers as values, unless numbers label the columns."""
+        if not (isinstance(given, list) and given and isinstance(given[0], Real)):
+            return given
+        if any(isinstance(label, Real) for label in self._schema().columns):
+            return given
+        return pd.Series(given).array
 
     def _in_order(self, values: Any, argument: str) -> Any:
         """Put values that were given by position in the order of the front end's rows."""

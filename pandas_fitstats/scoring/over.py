@@ -179,7 +179,7 @@ def _interval(
 ) -> inference.Columns:
     mean, margin = average.mean(), error * inference.t_quantile(_freedom(average), level)
     bounds = np.clip([mean - margin, mean + margin], *limits)
-    few = average.effective_count() < inference._MIN_EFFECTIVE_UNITS
+    few = average.effective_count() < inference.MIN_EFFECTIVE_UNITS
     return inference.interval_columns(bounds, few, _reason(average))
 
 
