@@ -11,6 +11,7 @@ from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.wide import Real, Wide, quiet, widen
 
 _FIXED_POINT = 2.0**60
+_FEW_RIVALS = 64  # up to here, matching each with all others is faster than sorting
 
 
 def run_sums(values: np.ndarray, runs: Ranges) -> np.ndarray:
@@ -132,10 +133,29 @@ def standings(losses: np.ndarray, accuracy: np.ndarray) -> tuple[np.ndarray, np.
 
     Losses within their accuracy tie, or rounding would pick a winner. A NaN takes no part.
     """
-    ahead, level = np.zeros((2, *losses.shape), np.min_scalar_type(len(losses)))
     low, high = losses - accuracy, losses + accuracy
+    ahead, not_behind = (_by_sorting if len(losses) > _FEW_RIVALS else _by_matches)(low, high)
+    winners = (ahead == 0) & (losses == losses)
+    return (ahead + 1.0 + not_behind) / 2, winners / np.maximum(winners.sum(axis=0), 1)
+
+
+def _by_matches(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Count the rivals ahead of each, and those that are not behind it, itself included."""
+    ahead, not_behind = np.zeros((2, *low.shape), np.int8)
     for rival_low, rival_high in zip(low, high, strict=True):
         ahead += rival_high < low
-        level += rival_low <= high  # ahead of it or tied with it, itself included
-    winners = (ahead == 0) & (level > 0)
-    return (ahead + 1.0 + level) / 2, winners / np.maximum(winners.sum(axis=0), 1)
+        not_behind += rival_low <= high
+    return ahead, not_behind
+
+
+def _by_sorting(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    order = np.argsort(low.T)
+    low, high = (np.take_along_axis(side.T, order, -1) for side in (low, high))
+    starts = np.ones(order.shape, bool)
+    starts[:, 1:] = ~(low[:, 1:] <= high[:, :-1])
+    ties = Ranges.of_runs([np.cumsum(starts)], starts.size)
+    ahead, not_behind = np.empty((2, *order.shape), np.intp)
+    first = ties.first % order.shape[1]
+    for counts, of_ties in ((ahead, first), (not_behind, first + ties.length)):
+        np.put_along_axis(counts, order, of_ties.repeat(ties.length).reshape(order.shape), -1)
+    return ahead.T, not_behind.T
