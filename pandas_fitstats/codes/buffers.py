@@ -1,7 +1,7 @@
 """Reading the memory of NumPy, nullable, Arrow and object arrays without copying it."""
 
 import sys
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,36 +9,46 @@ from numpy.lib.stride_tricks import as_strided
 
 from pandas_fitstats.loops.sample import Column
 
+Array: TypeAlias = Any  # of NumPy, or any extension array, whose stubs do not agree
+
 _SAMPLE = 64
 _SHARED_BY = 32  # references; copies of a frame give any object a few
 _TIMES = (pd.arrays.DatetimeArray, pd.arrays.TimedeltaArray, pd.arrays.PeriodArray)
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
-def plain(values: pd.Series | pd.Index) -> Any:
+def plain(values: pd.Series | pd.Index) -> Array:
     """Give the NumPy array of numbers or objects, or else the extension array."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind not in "mM":
         return values.to_numpy()
     return values.array
 
 
-def arrow_of(array: Any) -> Any:
+def arrow_of(array: Array) -> Any:
     """Give the pyarrow.ChunkedArray behind an array, if there is one."""
     return array.__arrow_array__() if isinstance(array, pd.arrays.ArrowExtensionArray) else None
 
 
-def arrow_strings(array: Any) -> Any:
+def arrow_strings(array: Array) -> Any:
     """Give the pyarrow.ChunkedArray of strings or bytes behind an array, if there is one."""
     chunked = arrow_of(array)
     kind = None if chunked is None else str(chunked.type).removeprefix("large_")
     return chunked if kind in ("string", "binary") else None
 
 
-def has_objects(array: Any) -> bool:
+def without_dictionary(array: Array) -> Array:
+    """Decode an Arrow dictionary, and give any other array back."""
+    chunked = arrow_of(array)
+    if chunked is None or not hasattr(chunked.type, "index_type"):
+        return array
+    return type(array)(chunked.cast(chunked.type.value_type))
+
+
+def has_objects(array: Array) -> bool:
     return isinstance(array, pd.arrays.StringArray) or array.dtype == object
 
 
-def shared_addresses(array: Any) -> np.ndarray | None:
+def shared_addresses(array: Array) -> np.ndarray | None:
     """Give the addresses of Python objects if rows share them, as after read_csv or a merge."""
     if not has_objects(array):
         return None
@@ -51,7 +61,7 @@ def shared_addresses(array: Any) -> np.ndarray | None:
     return as_strided(np.frombuffer(objects[:1], np.uintp), objects.shape, objects.strides)
 
 
-def numbers(array: Any) -> Column | None:
+def numbers(array: Array) -> Column | None:
     """Read an array of machine numbers in their own type. Give None for any other array."""
     if isinstance(array, np.ndarray):
         return (lambda rows: (array[rows], None)) if array.dtype.kind in "biuf" else None
@@ -65,7 +75,7 @@ def numbers(array: Any) -> Column | None:
     return None
 
 
-def words(array: Any) -> Column | None:
+def words(array: Array) -> Column | None:
     """Read unsigned integers that are equal only where the values are, if the array has such."""
     if isinstance(array, _TIMES):
         array = array.view("int64")
@@ -81,7 +91,14 @@ def words(array: Any) -> Column | None:
     return unsigned
 
 
-def take_ascending(array: Any, rows: np.ndarray) -> Any:
+def take(array: Array, index: np.ndarray) -> Array:
+    """Pick values by position, where -1 picks a missing value."""
+    if (index < 0).any():
+        return pd.api.extensions.take(array, index, allow_fill=True)
+    return array.take(index)
+
+
+def take_ascending(array: Array, rows: np.ndarray) -> Array:
     """Pick rows in their order. Arrow's own take would first join all of an array's chunks."""
     chunked = arrow_of(array)
     if chunked is None or chunked.num_chunks == 1 or not len(rows):

@@ -1,17 +1,17 @@
 """Several keys as one code per row, small enough to index a table of sums."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.codes.distinct import distinct
+from pandas_fitstats.codes.encoding import numbered
 from pandas_fitstats.loops.sample import Codes
 from pandas_fitstats.support.threads import blocks
 
 _ALWAYS_DENSE = 1 << 14
 _BLOCK = 1 << 16
-_ZEROS = np.frombuffer(bytes(1 << 18), np.int8)
+_ZEROS = np.frombuffer(bytes(1 << 20), np.int32)
 
 
 class Grouping(NamedTuple):
@@ -42,7 +42,7 @@ def first_rows(codes: Codes, groups: np.ndarray) -> np.ndarray:
 
 def _zeros(rows: slice) -> np.ndarray:
     length = rows.stop - rows.start
-    return _ZEROS[:length] if length <= len(_ZEROS) else np.zeros(length, np.int8)
+    return _ZEROS[:length] if length <= len(_ZEROS) else np.zeros(length, np.int32)
 
 
 def _product(outer: Grouping, inner: Grouping) -> Grouping:
@@ -50,7 +50,7 @@ def _product(outer: Grouping, inner: Grouping) -> Grouping:
         outer, inner = _compacted(outer), _compacted(inner)
     width = inner.codes.size
     size = outer.codes.size * width
-    dtype: Any = np.int32 if size < 2**31 else np.int64
+    dtype = np.int32 if size < 2**31 else np.int64
 
     def read(rows: slice) -> np.ndarray:
         codes = outer.codes.read(rows).astype(dtype)
@@ -82,8 +82,5 @@ def _is_dense(codes: Codes) -> bool:
 
 
 def _compacted(grouping: Grouping) -> Grouping:
-    codes, originals = distinct(grouping.codes.array())
-    return Grouping(
-        Codes.of(codes, max(len(originals), 1)),
-        lambda c: grouping.split(originals[c].astype(np.int64)),
-    )
+    codes, labels, _ = numbered(grouping.codes.array())
+    return Grouping(codes, lambda c: grouping.split(labels(c).astype(np.int64)))

@@ -1,88 +1,130 @@
-"""Distinct values by Numba's hash table, read straight from an array's memory."""
+"""Codes by the compiled hash table, which reads keys straight from an array's memory.
+
+Threads only gather the rows whose bytes are equal. pandas (for integers, NumPy) then sees one row
+of each lot, and alone decides which values are equal, missing or first in order.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.codes import buffers, hashing, strings
+from pandas_fitstats.codes import buffers, numbering
+from pandas_fitstats.codes.buffers import Array
 from pandas_fitstats.codes.by_pandas import unify
-from pandas_fitstats.codes.hashing import CollisionError, Numbering
-from pandas_fitstats.codes.strings import Strings
+from pandas_fitstats.codes.numbering import BLOCK, CollisionError, Numbering, Strings
+from pandas_fitstats.loops.engine import kernels_for
 from pandas_fitstats.loops.sample import Column
 from pandas_fitstats.support.threads import blocks, in_threads, shares, thread_count
 
-# Some consecutive rows: their count, their keys (words or Strings) and a mask of missing ones.
-_Piece: TypeAlias = tuple[int, Any, "np.ndarray | None"]
+if TYPE_CHECKING:
+    from pyarrow import StringArray
+
+    from pandas_fitstats.loops.machine_code import Kernels
+
+
+class _Piece(NamedTuple):
+    """The keys of some consecutive rows."""
+
+    length: int
+    keys: np.ndarray | Strings
+    missing: np.ndarray | None
+
+
+class _Share(NamedTuple):
+    """What one thread found."""
+
+    numbers: np.ndarray  # of each of its rows, in 16 bits while those suffice
+    first_rows: np.ndarray  # of each number
+
+
 _Keys: TypeAlias = Callable[[slice], Iterator[_Piece]]
 
-_SAMPLE = 1 << 13
 
+def hashed(array: Array) -> tuple[Callable[[slice], np.ndarray], Array] | None:
+    """Give a reader of codes and the sorted values, or None if that is left to pandas.
 
-def number_all(array: Any) -> tuple[np.ndarray, Any] | None:
-    """Act as ``pd.factorize(array, sort=True)``, or give None if that is left to pandas."""
-    if keys := _keys(array):
+    A missing key has the code after the last value's.
+    """
+    kernels = kernels_for(len(array)) if 0 < len(array) < 2**31 else None
+    if kernels and (keys := _keys(kernels, array)):
         for whole in (False, True):  # the ends of long strings tell most of them apart
             with suppress(CollisionError):
-                return _number_all(array, keys, whole)
+                return _hashed(kernels, array, keys, whole)
     return None
 
 
-def _number_all(array: Any, keys: _Keys, whole: bool) -> tuple[np.ndarray, Any]:
-    codes = np.empty(len(array), np.int32)
+def _hashed(
+    kernels: Kernels, array: Array, keys: _Keys, whole: bool
+) -> tuple[Callable[[slice], np.ndarray], Array]:
     tasks = shares(len(array), min(thread_count(), len(array)))
-    firsts = in_threads(lambda rows: _feed(Numbering(whole), keys, rows, codes[rows]), tasks)
-    finals, uniques = _final_codes(array, firsts)
-    in_threads(lambda i: hashing.renumber(codes[tasks[i]], finals[i]), range(len(tasks)))
-    return codes, uniques
+    found = in_threads(lambda rows: _number(Numbering(kernels, whole), keys, rows), tasks)
+    firsts = [share.first_rows for share in found]
+    finals, values = unify(buffers.take_ascending(array, np.concatenate(firsts)), firsts)
+    tables = [np.append(-1, final).astype(np.int32) for final in finals]  # the number 0 is a gap
+    for table in tables:
+        table[table < 0] = len(values)
+
+    def read(rows: slice) -> np.ndarray:
+        codes = np.empty(rows.stop - rows.start, np.int32)
+        for task, share, table in zip(tasks, found, tables, strict=True):
+            start, stop = max(rows.start, task.start), min(rows.stop, task.stop)
+            if start < stop:
+                numbers, out = share.numbers[start - task.start :], codes[start - rows.start :]
+                kernels.look_up(stop - start, numbers, numbers.itemsize == 4, table, out)
+        return codes
+
+    return read, values
 
 
-def _final_codes(array: Any, firsts: list[np.ndarray]) -> tuple[list[np.ndarray], Any]:
-    """From each numbering's first rows, give the code of each of its numbers, and the values."""
-    finals, uniques = unify(buffers.take_ascending(array, np.concatenate(firsts)), firsts)
-    return [np.insert(final, 0, -1) for final in finals], uniques  # the number 0 is a gap
+def _number(known: Numbering, keys: _Keys, rows: slice) -> _Share:
+    numbers: np.ndarray = np.empty(rows.stop - rows.start, np.uint16)
+    scratch, first_rows, done = np.empty(BLOCK, np.uint32), [], 0
+    for block in blocks(rows.stop, BLOCK, rows.start):
+        for piece in keys(block):
+            new = known.add(piece.keys, piece.missing, scratch[: piece.length])
+            first_rows.append(rows.start + done + new)
+            if known.count > np.iinfo(numbers.dtype).max:
+                numbers, so_far = np.empty(len(numbers), np.uint32), numbers[:done]
+                numbers[:done] = so_far
+            numbers[done : done + piece.length] = scratch[: piece.length]
+            done += piece.length
+    return _Share(numbers, np.concatenate(first_rows))
 
 
-def _feed(numbering: Numbering, keys: _Keys, rows: slice, out: np.ndarray) -> np.ndarray:
-    """Write the numbers of these rows to ``out``, and give the rows that brought a new key."""
-    found, at = [np.zeros(0, np.int64)], 0
-    for block in blocks(rows.stop, hashing.BLOCK, rows.start):
-        for length, piece, missing in keys(block):
-            found.append(rows.start + at + numbering.add(piece, missing, out[at : at + length]))
-            at += length
-    return np.concatenate(found)
-
-
-def _keys(array: Any) -> _Keys | None:
+def _keys(kernels: Kernels, array: Array) -> _Keys | None:
     """Find bytes that are equal only where the values are, if the array has such."""
     if (chunked := buffers.arrow_strings(array)) is not None:
         return lambda rows: map(_arrow_strings, filter(len, chunked[rows].chunks))
     if read := buffers.words(array):
         return partial(_words, read)
-    if buffers.has_objects(array) and strings.knows_objects():
-        return partial(_python_strings, np.asarray(array))
+    if buffers.has_objects(array) and numbering.knows_python_strings():
+        return partial(_python_strings, kernels, np.asarray(array))
     return None
 
 
 def _words(read: Column, rows: slice) -> Iterator[_Piece]:
     values, missing = read(rows)
-    yield len(values), values.astype(np.uint64, copy=False), missing
+    yield _Piece(len(values), values, missing)
 
 
-def _python_strings(objects: np.ndarray, rows: slice) -> Iterator[_Piece]:
+def _python_strings(kernels: Kernels, objects: np.ndarray, rows: slice) -> Iterator[_Piece]:
     block = np.ascontiguousarray(objects[rows])
-    found, others = strings.of_objects(np.frombuffer(block, np.intp))
+    found, others = numbering.python_strings(kernels, block)
     if not pd.isna(block[others]).all():
         raise CollisionError
-    yield len(block), found, others
+    yield _Piece(len(block), found, others)
 
 
-def _arrow_strings(chunk: Any) -> _Piece:
+def _arrow_strings(chunk: StringArray) -> _Piece:
     _, offsets, data = chunk.buffers()
     dtype = np.int64 if str(chunk.type).startswith("large") else np.int32
     own = np.frombuffer(offsets, dtype, chunk.offset + len(chunk) + 1)[chunk.offset :]
-    address = 0 if data is None else data.address
-    return len(chunk), Strings(own[:-1], own[1:], address), buffers.arrow_nulls(chunk)
+    own = own.astype(np.int64, copy=False)
+    strings = Strings(own[:-1], own[1:], 0 if data is None else data.address)
+    return _Piece(len(chunk), strings, buffers.arrow_nulls(chunk))

@@ -1,7 +1,6 @@
 """Keys that come in long runs, as in a frame sorted by them: one row of each run stands for all."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ _GLANCE = 512
 _RUN = 16  # the mean length from which runs pay
 
 
-def run_starts(array: Any) -> np.ndarray | None:
+def run_starts(array: buffers.Array) -> np.ndarray | None:
     """Give the first row of each run of equal bits, if those are long."""
     if len(array) < _FROM_ROWS or not (words := buffers.words(array)):
         return None

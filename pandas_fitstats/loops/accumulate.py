@@ -5,7 +5,9 @@ from functools import cache, partial
 
 import numpy as np
 
-from pandas_fitstats.loops.engine import choose_loop
+from pandas_fitstats.loops.compiled_loop import CompiledTable
+from pandas_fitstats.loops.engine import kernels_for
+from pandas_fitstats.loops.numpy_loop import NumpyTable
 from pandas_fitstats.loops.rounding import centre, lost_to_range
 from pandas_fitstats.loops.sample import Codes, Sample
 from pandas_fitstats.loops.table import Layout, Table
@@ -63,6 +65,10 @@ def _one_pass(sample: Sample, codes: Codes, needs: Needs) -> tuple[np.ndarray, l
     return groups, results
 
 
+def _loop(rows: int) -> type[Table]:
+    return CompiledTable if kernels_for(rows) else NumpyTable
+
+
 def _pilot(sample: Sample, codes: Codes, layout: Layout) -> np.ndarray | None:
     """Anchor large groups on the means of their first rows, since any one row may be an outlier."""
     head = 16 * codes.size
@@ -71,7 +77,7 @@ def _pilot(sample: Sample, codes: Codes, layout: Layout) -> np.ndarray | None:
     block = sample.read(slice(0, head))
     if block.weights is not None:  # only their signs, so that no heavy outlier drags a mean away
         block = block._replace(weights=np.sign(block.weights))
-    table = choose_loop(codes.rows)(layout, codes.size, None)
+    table = _loop(codes.rows)(layout, codes.size, None)
     table.add(codes.read(slice(0, head)), block, slice(0, codes.size))
     groups = np.arange(codes.size)
     return _means([centred.moments for centred in centre([table], groups)], groups, codes.size)
@@ -84,7 +90,7 @@ def _add_up(
 
     How the rows are sliced does not depend on how many threads run, and so neither do the bits.
     """
-    loop = choose_loop(codes.rows)
+    loop = _loop(codes.rows)
     threads = max(min(codes.rows // loop.rows_per_thread, loop.max_threads, machine_threads()), 1)
     count = max(min(threads, codes.rows // (32 * codes.size)), 1)
     all_rows, all_groups = slice(0, codes.rows), slice(0, codes.size)

@@ -1,21 +1,57 @@
-"""Which of the two loops a call runs on."""
+"""Whether a call runs on compiled code."""
+
+from __future__ import annotations
 
 import os
+from functools import cache
+from importlib.util import find_spec
+from threading import Lock
+from typing import TYPE_CHECKING
 
-from pandas_fitstats.loops.numpy_loop import NumpyTable
-from pandas_fitstats.loops.table import Table
 from pandas_fitstats.support.extras import require
 
+if TYPE_CHECKING:
+    from pandas_fitstats.loops.machine_code import Kernels
 
-def uses_numba(rows: int) -> bool:
-    forced = os.environ.get("PANDAS_FITSTATS_ENGINE")
-    if forced and forced not in ("numpy", "numba"):
+COMPILED_FROM_ROWS = 200_000  # from here, a few calls repay loading the code
+
+_loading = Lock()  # so that threads compile once between them
+
+
+def kernels_for(rows: int) -> Kernels | None:
+    """Choose by the row count alone, so that a cold and a warm cache give the same bits."""
+    forced = os.environ.get("PANDAS_FITSTATS_ENGINE") or None
+    if forced not in (None, "numpy", "numba"):
         raise ValueError(f"PANDAS_FITSTATS_ENGINE must be 'numpy' or 'numba', not {forced!r}.")
-    if forced == "numba":
+    if forced == "numpy" or (not forced and rows < COMPILED_FROM_ROWS):
+        return None
+    if forced and not find_spec("numba"):
         require("numba", "fast")
-    return forced == "numba"
+    return kernels()
 
 
-def choose_loop(rows: int) -> type[Table]:
-    uses_numba(rows)
-    return NumpyTable
+def kernels() -> Kernels | None:
+    with _loading:
+        return _load()
+
+
+@cache
+def _load() -> Kernels | None:
+    if os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0") or not find_spec("numba"):
+        return None
+    try:
+        from pandas_fitstats.loops.machine_code import load
+
+        return load()
+    except Exception:  # however an installation is broken, NumPy gives the same answers
+        return None
+
+
+def _after_fork() -> None:
+    """The thread that held the lock does not exist in the child."""
+    global _loading
+    _loading = Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -9,8 +9,6 @@ import numpy as np
 from pandas_fitstats.stats.rows import Pair
 from pandas_fitstats.stats.wide import Real
 
-_LARGEST = 2.0**1000
-
 
 @dataclass(frozen=True)
 class Term:
@@ -82,5 +80,4 @@ class Sums:
 def carry(total: Real, recent: Real) -> tuple[Real, Real]:
     """Move a short running sum into a long one, and keep what rounding leaves behind."""
     moved = total + recent
-    left = recent - (moved - total)
-    return moved, np.fmin(np.fmax(left, -_LARGEST), _LARGEST)  # not NaN, so an overflow stays one
+    return moved, recent - (moved - total)

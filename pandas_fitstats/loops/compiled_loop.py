@@ -1,0 +1,111 @@
+"""The pass over rows in compiled code: the table that the kernel adds to, and its arguments."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from pandas_fitstats.loops.engine import kernels
+from pandas_fitstats.loops.kernels import constants as at
+from pandas_fitstats.loops.table import Layout
+from pandas_fitstats.stats.rows import Block
+from pandas_fitstats.stats.terms import Sums
+from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.support.threads import MAX_THREADS
+
+_KINDS = {
+    np.dtype(np.float64): at.FLOAT64,
+    np.dtype(np.float32): at.FLOAT32,
+    np.dtype(np.int64): at.INT64,
+    np.dtype(np.int32): at.INT32,
+}
+_COUNTS = 2
+# Rows of a group between carries. Anchors that are means can bear longer running sums.
+_CHAIN, _CHAIN_ABOUT_MEANS = 64, 256
+
+
+class CompiledTable:
+    """Running sums per group, in one record for each."""
+
+    rows_per_thread: ClassVar = 1 << 16
+    max_threads: ClassVar = MAX_THREADS
+    shareable: ClassVar = True
+
+    def __init__(self, layout: Layout, size: int, anchors: np.ndarray | None) -> None:
+        self.layout, self.size, self.anchored = layout, size, anchors is not None
+        self.chain = _CHAIN_ABOUT_MEANS if self.anchored else _CHAIN
+        self.head = layout.anchors + _COUNTS  # the numbers before a record's place
+        width = -(-(self.head + layout.sums + layout.largest) // 4) * 4
+        self.records, self.totals = _aligned_zeros(size, width), _aligned_zeros(size, width)
+        self.anchors = self.records[:, : layout.anchors][:, ::-1]
+        self.counts = self.records[:, layout.anchors : self.head].view(np.int64)
+        if anchors is not None:
+            self.anchors[:] = anchors.T
+        self.reports: dict[int, np.ndarray] = {}  # one for each thread's groups
+
+    @property
+    def may_have_extremes(self) -> bool:
+        return self._reported(at.MET_EXTREME) > 0
+
+    @property
+    def has_infinite_prediction(self) -> bool:
+        return self._reported(at.MET_INFINITE_PREDICTION) > 0
+
+    def _reported(self, position: int) -> int:
+        return max(int(report[position]) for report in self.reports.values())
+
+    def block_length(self, tables: int) -> int:
+        """NumPy works out the terms of a block, and they should stay in the cache."""
+        return 1 << 16 if self.layout.needs.terms else 1 << 18
+
+    @quiet
+    def add(self, codes: np.ndarray, block: Block, groups: slice) -> None:
+        layout, needs, width = self.layout, self.layout.needs, self.records.shape[1]
+        pairs = map(block.pair, range(layout.models if needs.terms else 0))
+        terms = [term.of_rows(pair) for pair in pairs for term in (*layout.added, *layout.kept)]
+        weights = block.actual if block.weights is None else block.weights
+        arrays = [_readable(codes, np.int32)]
+        arrays += [_readable(x, float) for x in (block.actual, weights, *block.predictions, *terms)]
+        sources = np.array([(x.ctypes.data, _KINDS[x.dtype]) for x in arrays], np.int64)
+        if block.weights is None:
+            sources[2, 1] = at.ABSENT
+        missing = 0 if block.missing is None else np.ascontiguousarray(block.missing)
+        batch = _aligned_zeros(len(arrays) - 1, at.BATCH)
+        batch.fill(1)  # the weight of unweighted rows
+        compiled = kernels()
+        assert compiled is not None
+        compiled.add_rows(
+            len(codes), sources, missing, batch,
+            layout.models, needs.predicted, needs.errors, len(layout.added), len(layout.kept),
+            self.records[0, self.head :], self.totals[0, self.head :], width,
+            groups.start * width, groups.stop * width, groups != slice(0, self.size),
+            self.anchored, self.chain, self.reports.setdefault(groups.start, np.zeros(3, np.int64)),
+        )  # fmt: skip
+
+    def sums(self, groups: np.ndarray) -> list[Sums]:
+        layout, head = self.layout, self.head
+        numbers = self.records.take(groups, axis=0).T.copy()
+        anchors = numbers[: layout.anchors][::-1]
+        dropped, n = numbers[layout.anchors : head].view(np.int64)
+        sums, largest = numbers[head : head + layout.sums], numbers[head + layout.sums :]
+        if n.max(initial=0) > self.chain:
+            sums += self.totals.take(groups, axis=0).T[head : head + layout.sums]
+        if self.anchored:
+            anchors[:, n == 0] = 0
+        faults = (dropped >> at.FAULTS_SHIFT).astype(np.uint8)
+        rows = n + (dropped & (1 << at.FAULTS_SHIFT) - 1)
+        chain = np.minimum(n, max(self.chain, self._reported(at.LONGEST_CHAIN))) + 8
+        return layout.unpack(sums, largest, anchors, (rows, n, faults, chain))
+
+    def occupied(self) -> np.ndarray:
+        return np.logical_or(*self.counts.T)
+
+
+def _readable(values: np.ndarray, otherwise: type) -> np.ndarray:
+    return np.ascontiguousarray(values, values.dtype if values.dtype in _KINDS else otherwise)
+
+
+def _aligned_zeros(rows: int, width: int) -> np.ndarray:
+    """Start at a cache line, so that few vectors straddle two."""
+    memory = np.zeros(rows * width + 8)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + rows * width].reshape(rows, width)

@@ -1,0 +1,126 @@
+"""A batch of rows, read as float64 and cleared of those that are not usable.
+
+It holds BATCH values of each column: the actual, the weights, the predictions and their terms.
+Beside it, ``places`` says where each row's record lies.
+"""
+
+import numpy as np
+
+from pandas_fitstats.loops.kernels.constants import (
+    BATCH,
+    DROPPED_AT,
+    FAULTS_SHIFT,
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    MET_EXTREME,
+    MET_INFINITE_PREDICTION,
+)
+from pandas_fitstats.loops.kernels.intrinsics import (
+    Floats,
+    Integers,
+    ahead,
+    inlined,
+    pointer,
+    prefetch,
+    stack,
+)
+from pandas_fitstats.loops.table import TINY
+from pandas_fitstats.stats import rows
+
+# Without its sign, a float's bits order as its size does, with NaN on top.
+_SIZE = 2**63 - 1
+_TINY, _LARGE, _INFINITE = np.array([TINY, 2.0**53, np.inf]).view(np.int64).tolist()
+
+is_usable = inlined(rows.is_usable, float, float, float)
+row_faults = inlined(rows.row_faults, float, float, float)
+
+
+@inlined
+def read_batch(
+    n: int, sources: Integers, columns: int, width: int, places: Integers, batch: Floats, fetch: int
+) -> None:
+    """Read the next n rows. ``sources`` has an address and a type for the codes and each column.
+
+    The addresses move on. With ``fetch``, a later batch starts on its way from memory.
+    """
+    for source in range(1 + columns):
+        address, kind = sources[2 * source], sources[2 * source + 1]
+        out = ahead(batch, (source - 1) * BATCH)
+        if source == 0 and kind == INT64:
+            for i in range(n):
+                places[i] = pointer(address, np.int64)[i] * width
+        elif source == 0:
+            for i in range(n):
+                places[i] = pointer(address, np.int32)[i] * width
+        elif kind == FLOAT64:
+            for i in range(n):
+                out[i] = pointer(address, np.float64)[i]
+        elif kind == FLOAT32:
+            for i in range(n):
+                out[i] = pointer(address, np.float32)[i]
+        elif kind == INT64:
+            for i in range(n):
+                out[i] = pointer(address, np.int64)[i]
+        elif kind == INT32:
+            for i in range(n):
+                out[i] = pointer(address, np.int32)[i]
+        size = BATCH * 8 >> (kind & 1)
+        sources[2 * source] = address + size
+        for line in range((size >> 6) * fetch):
+            prefetch(address + 2 * size + 64 * line)
+
+
+@inlined
+def is_clean(batch: Floats, models: int) -> bool:
+    """Show cheaply that all rows are usable and no value is extreme, as in most batches."""
+    bits, signs = pointer(batch, np.int64), 0
+    for i in range((2 + models) * BATCH):
+        size = bits[i] & _SIZE
+        signs |= (_LARGE - 1 - size) | (size - _TINY & -size)
+    for i in range(BATCH, 2 * BATCH):
+        signs |= bits[i] | (bits[i] - 1)
+    return signs >= 0
+
+
+@inlined
+def drop_unusable(
+    n: int, places: Integers, low: int, high: int, batch: Floats, models: int, columns: int,
+    counts: Integers, met: Integers,
+) -> int:  # fmt: skip
+    """Keep the usable rows whose places are from low up to high, and count their other rows."""
+    y, w, first = batch, ahead(batch, BATCH), ahead(batch, 2 * BATCH)
+    kept, others, extreme, infinite = stack(BATCH, np.int64), stack(BATCH, np.int64), 0, 0
+    for i in range((2 + models) * BATCH):
+        size = pointer(batch, np.int64)[i] & _SIZE
+        extreme |= (_LARGE - 1 - size & size - _INFINITE) | (size - _TINY & -size)
+    for model in range(models if models > 1 else 0):
+        for i in range(BATCH):
+            p = first[model * BATCH + i]
+            y[i] += 0.0 if p == p else np.nan
+            infinite |= abs(p) == np.inf
+    met[MET_EXTREME] |= extreme < 0
+    met[MET_INFINITE_PREDICTION] |= infinite
+
+    for i in range(BATCH):  # 1 for a row to keep and 2 for one to count
+        kept[i] = ((places[i] >= low) & (places[i] < high)) << (not is_usable(y[i], first[i], w[i]))
+    usable = unusable = 0
+    for i in range(n):
+        state = kept[i]
+        kept[usable] = others[unusable] = i
+        usable += state & 1
+        unusable += state >> 1
+    for j in range(unusable):
+        i = others[j]
+        counts[places[i] + DROPPED_AT] += 1
+        if y[i] == y[i]:
+            counts[places[i] + DROPPED_AT] |= row_faults(y[i], first[i], w[i]) << FAULTS_SHIFT
+    for j in range(usable):
+        i = kept[j]
+        places[j], y[j], w[j], first[j] = places[i], y[i], w[i], first[i]
+    for column in range(3, columns):
+        values = ahead(batch, column * BATCH)
+        for j in range(usable):
+            values[j] = values[kept[j]]
+    return usable

@@ -1,0 +1,144 @@
+"""The types and options of every kernel, and the machine operations that Numba has no words for."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic
+
+# A kernel's signature is read from its annotations.
+if TYPE_CHECKING:
+    Floats: TypeAlias = Any
+    Integers: TypeAlias = Any
+    Words: TypeAlias = Any
+    Numbers: TypeAlias = Any
+    Bytes: TypeAlias = Any
+    RowSums: TypeAlias = Any
+else:
+    RowSums = numba.types.UniTuple(numba.float64, 10)
+    Floats, Integers, Words, Numbers, Bytes = map(
+        numba.types.CPointer, [numba.float64, numba.int64, numba.uint64, numba.uint32, numba.uint8]
+    )
+
+_SCALARS = {int: numba.intp, float: numba.float64, bool: numba.boolean}
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_I32 = ir.IntType(32)
+
+
+def _arguments(function: Callable[..., Any]) -> tuple[Any, ...]:
+    *kinds, _ = function.__annotations__.values()
+    return tuple(_SCALARS.get(kind, kind) for kind in kinds)
+
+
+def compiled(kernel: Callable[..., int]) -> Any:
+    return numba.cfunc(numba.intp(*_arguments(kernel)), **_OPTIONS)(kernel)
+
+
+def inlined(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Make a function callable from kernels. Fixed types spare compiling it for each constant."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    signature = tuple(map(_SCALARS.get, arguments)) or _arguments(function)
+    return numba.njit([signature], **options, **_OPTIONS)(function)
+
+
+def _cast(builder: Any, address: Any, kind: Any) -> Any:
+    is_integer = isinstance(address.type, ir.IntType)
+    return (builder.inttoptr if is_integer else builder.bitcast)(address, kind)
+
+
+@intrinsic
+def pointer(_: Any, address: Any, kind: Any) -> Any:
+    """Point at values of a NumPy type, given an address or another pointer."""
+    result = numba.types.CPointer(kind.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _cast(builder, args[0], context.get_value_type(result))
+
+    return result(address, kind), generate
+
+
+@intrinsic
+def ahead(_: Any, values: Any, count: Any) -> Any:
+    """Point at ``values[count]``."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.gep(args[0], [args[1]])
+
+    return values(values, numba.intp), generate
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Start fetching from an address or a pointer. It is only a hint, and safe anywhere."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        place = _cast(builder, args[0], ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [place.type, _I32, _I32, _I32])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [place.type], kind)
+        builder.call(function, [place, _I32(0), _I32(3), _I32(1)])
+
+    return numba.void(address), generate
+
+
+@intrinsic(prefer_literal=True)
+def stack(_: Any, count: Any, kind: Any) -> Any:
+    """Point at new values on the stack. The compiler knows that nothing overlaps them."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        with builder.goto_entry_block():
+            return builder.alloca(context.get_value_type(kind.dtype), count.literal_value)
+
+    return numba.types.CPointer(kind.dtype)(count, kind), generate
+
+
+@intrinsic
+def plus(_: Any, sums: Any, terms: Any) -> Any:
+    """Add two tuples. A loop may reorder these additions and, unlike with fastmath, no others."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = [[builder.extract_value(arg, i) for arg in args] for i in range(len(sums))]
+        added = [builder.fadd(a, b, flags=["reassoc"]) for a, b in pairs]
+        return context.make_tuple(builder, sums, added)
+
+    return sums(sums, terms), generate
+
+
+@intrinsic
+def add_to(_: Any, sums: Any, terms: Any) -> Any:
+    """Add a tuple to the floats at a pointer, as one vector."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = ir.VectorType(ir.DoubleType(), len(terms))
+        packed = ir.Constant(vector, None)
+        for lane in range(len(terms)):
+            packed = builder.insert_element(
+                packed, builder.extract_value(args[1], lane), _I32(lane)
+            )
+        place = builder.bitcast(args[0], vector.as_pointer())
+        builder.store(builder.fadd(builder.load(place, align=8), packed), place, align=8)
+
+    return numba.void(sums, terms), generate
+
+
+@intrinsic
+def load(_: Any, address: Any, kind: Any) -> Any:
+    """Read an unsigned integer of the given NumPy type at any address, as a uint64."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        place = builder.inttoptr(args[0], ir.IntType(kind.dtype.bitwidth).as_pointer())
+        return builder.zext(builder.load(place, align=1), ir.IntType(64))
+
+    return numba.uint64(address, kind), generate
+
+
+@intrinsic(prefer_literal=True)
+def differ(_: Any, a: Any, b: Any, count: Any) -> Any:
+    """Compare a constant count of bytes at two addresses."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.IntType(8 * count.literal_value).as_pointer()
+        loaded = [builder.load(builder.inttoptr(address, kind), align=1) for address in args[:2]]
+        return builder.icmp_unsigned("!=", *loaded)
+
+    return numba.boolean(a, b, count), generate
