@@ -12,7 +12,7 @@ WRONG = [
     (KeyError, "weights: .*'revenue'. Choose from 'region'", {"weights": "revenue"}),
     (KeyError, "baseline: there is no column", {"baseline": "naive"}),
     (KeyError, "by: .*Did you mean 'day'", {"by": pd.Grouper(key="days", freq="D")}),
-    (TypeError, "predicted must be a column label.*assign", {"predicted": np.zeros(600)}),
+    (TypeError, "predicted must be a column label, a Series or an array", {"predicted": {1, 2}}),
     (TypeError, "weights: column 'region'.*holds '", {"weights": "region"}),
     (
         TypeError,
@@ -75,9 +75,9 @@ def test_a_mistyped_year_is_refused_before_its_bins_are_made(engine):
     times = np.array(["2024-01-01", "0224-01-01"], "datetime64[s]")
     frame = pd.DataFrame({"t": times, "g": [0, 1], "y": 1, "p": 2})
     seconds = pd.Grouper(key="t", freq="s")
-    with pytest.raises(ValueError, match=r"limit is 100,000,000.*mistyped date"):
+    with pytest.raises(ValueError, match=r"between 0?224-01-01.*limit is 2,000,000.*mistyped"):
         frame.fit.r2("y", "p", by=seconds)
-    with pytest.raises(ValueError, match="limit is 100,000,000"):
+    with pytest.raises(ValueError, match="limit is 2,000,000"):
         frame.fit.rolling("y", "p", on="t", every="s", window=5)
     with pytest.raises(ValueError, match=r"finer than.*as_unit"):
         frame.fit.r2("y", "p", by=pd.Grouper(key="t", freq="500ms"))

@@ -1,9 +1,11 @@
 """``ddf.fit``: the methods on a Dask DataFrame, lazily."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
+from pandas_fitstats.api.groupby import refuse_own_grouping
 from pandas_fitstats.api.methods import Methods
 from pandas_fitstats.api.not_a_column import NotAColumn
 from pandas_fitstats.request.call import Request
@@ -14,6 +16,7 @@ from pandas_fitstats.support.threads import single_threaded
 
 require("dask.dataframe", "dask")
 
+from dask.dataframe.api import GroupBy, SeriesGroupBy  # noqa: E402
 from dask.dataframe.extensions import register_dataframe_accessor  # noqa: E402
 
 
@@ -32,8 +35,7 @@ class DaskFit(Methods[Any], NotAColumn):
         # The call runs on the empty schema first, which checks it and gives the result's dtypes.
         empty = summarise(self._schema(), request, plan, None)
         meta = finish([empty], request, plan.schema or plan.report).iloc[:0]
-        columns = self._frame[[label for label in self._frame.columns if label in named]]
-        parts = columns.map_partitions(
+        parts = self._columns(named).map_partitions(
             _summarise,
             [(request, plan)],
             meta=_boxed(),
@@ -45,6 +47,32 @@ class DaskFit(Methods[Any], NotAColumn):
             _same, combine=_combine, aggregate=_finish, meta=meta,
             combine_kwargs=given, aggregate_kwargs=given, token="fit",
         )  # fmt: skip
+
+    def _columns(self, named: list[Any]) -> Any:
+        labels = self._frame.columns
+        if labels.nlevels > 1:  # Dask's optimiser cannot select among these
+            return self._frame
+        return self._frame[[label for label in labels if label in named]]
+
+
+class DaskGroupByFit(DaskFit):
+    """The methods of ``ddf.fit``, with the ``by``, ``sort`` and ``dropna`` of a groupby."""
+
+    def __init__(self, grouped: Any) -> None:
+        super().__init__(grouped.obj)
+        self._grouped = grouped
+
+    def _complete(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        refuse_own_grouping(options)
+        grouped = self._grouped  # Dask has None where sort and dropna were left out
+        sort, dropna = (given is None or bool(given) for given in (grouped.sort, grouped.dropna))
+        return {**options, "by": list(grouped.by), "sort": sort, "dropna": dropna}
+
+
+def _of_groupby(grouped: Any) -> Any:
+    if isinstance(grouped, SeriesGroupBy):
+        raise AttributeError("fit needs a DataFrame, with an actual and a predicted column.")
+    return grouped["fit"] if "fit" in grouped.obj.columns else DaskGroupByFit(grouped)
 
 
 def _boxed(*parts: Partial) -> pd.DataFrame:
@@ -77,3 +105,4 @@ def _finish(box: pd.DataFrame, request: Request, plan: Plan) -> pd.DataFrame:
 
 
 register_dataframe_accessor("fit")(DaskFit)  # type: ignore[no-untyped-call]
+GroupBy.fit = property(_of_groupby, doc=DaskGroupByFit.__doc__)  # type: ignore[attr-defined]

@@ -1,66 +1,139 @@
-"""``df.groupby(...).fit``. pandas has no hook for this, so the attribute is set here."""
+"""``df.groupby(...).fit`` and ``df.resample(...).fit``, for which pandas has no hook.
+
+The groups are those that pandas made when it was called, and it shows them only in ``_grouper``.
+"""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.typing import DataFrameGroupBy
+from pandas.api.typing import DataFrameGroupBy, Resampler
 
 from pandas_fitstats.api.accessor import FitAccessor
+from pandas_fitstats.codes import buffers
+from pandas_fitstats.inputs.keys import KeyColumn, as_keys, refuse_other_axis
 from pandas_fitstats.support.labels import is_label
 
 
+def refuse_own_grouping(options: Mapping[str, Any]) -> None:
+    for name in options.keys() & {"by", "sort", "dropna"}:
+        raise TypeError(f"{name} comes from the groupby. Pass it to groupby(), or use df.fit.")
+
+
 class GroupByFit(FitAccessor):
-    """The methods of ``df.fit``, with the ``by``, ``sort`` and ``dropna`` of a groupby."""
+    """The methods of ``df.fit``, with the groups of a groupby and in their order."""
 
     def __init__(self, grouped: Any) -> None:
         self._grouped = grouped
 
-    @property
+    @cached_property
     def _frame(self) -> pd.DataFrame:  # type: ignore[override]
-        return self._grouped.obj  # type: ignore[no-any-return]
+        """The rows as the user has them, for whatever is given by position."""
+        frame, grouper = self._grouped.obj, self._grouped._grouper
+        if not _is_binned(grouper) or grouper.indexer is None:
+            return frame
+        return frame.take(_unsorted(np.arange(len(frame)), grouper.indexer))
 
     def _complete(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        refuse_own_grouping(options)
         grouped = self._grouped
-        for name in options.keys() & {"by", "sort", "dropna"}:
-            raise TypeError(f"{name} comes from the groupby. Pass it to groupby(), or use df.fit.")
-        own = {"by": self._keys(), "sort": bool(grouped.sort), "dropna": bool(grouped.dropna)}
-        if isinstance(grouped.keys, pd.Grouper) and grouped.keys.sort:  # type: ignore[attr-defined]
-            own |= {
-                name: self._reordered(options.get(name), name)
-                for name in ("weights", "cluster")
-                if name in options
-            }
-        return super()._complete({**options, **own})
+        refuse_other_axis(grouped)
+        if isinstance(grouped.keys, pd.Grouper):
+            refuse_other_axis(grouped.keys)
+        self._in_order(options.get("weights"), "weights")
+        for name in ("over", "cluster"):
+            keys = as_keys(self._frame, options.get(name))
+            for key in keys if isinstance(keys, list) else [keys]:
+                self._in_order(key, name)
+        return super()._complete({**options, **self._grouping()})
 
-    def _keys(self) -> Any:
-        keys, level = self._grouped.keys, self._grouped.level
-        if level is None:
-            return keys
-        levels = list(level) if pd.api.types.is_list_like(level) else [level]
-        if keys is None:
-            return [pd.Grouper(level=one) for one in levels]
-        return self._frame.index.get_level_values(levels[0]).map(keys)
+    def _grouping(self) -> dict[str, Any]:
+        grouped, grouper = self._grouped, self._grouped._grouper
+        if _is_binned(grouper):
+            spec = grouped._timegrouper if isinstance(grouped, Resampler) else grouped.keys
+            return {"by": [_bins(grouper, spec)], "sort": True, "dropna": True}
+        keys = [_key(grouping) for grouping in grouper.groupings]
+        sort, dropna = bool(grouper._sort), bool(grouper.dropna)
+        if any(key.grouper for key in keys):
+            # Whatever it was asked, pandas drops the rows with no time, and sorts lone bins.
+            keys = [key if dropna or key.grouper else _keeping_missing(key, sort) for key in keys]
+            sort, dropna = sort or len(keys) == 1, True
+        return {"by": keys, "sort": sort, "dropna": dropna}
 
-    def _reordered(self, values: Any, argument: str) -> Any:
-        """Under a lone Grouper pandas sorts the frame, so values given by position must follow."""
-        by_index = isinstance(values, pd.Series) and values.index.is_unique
-        if by_index or is_label(values) or isinstance(values, pd.Grouper):
-            return values
-        if self._grouped.keys.freq is None:
-            raise ValueError(
-                f"{argument}: this Grouper may have reordered the rows. "
-                "Pass a column label, or put the Grouper in a list."
-            )
-        moved = self._grouped._grouper.indexer
-        if moved is None or np.shape(values) != moved.shape:
-            return values
-        return (values if isinstance(values, pd.Series) else pd.Series(values).array).take(moved)
+    def _in_order(self, values: Any, argument: str) -> Any:
+        """A lone Grouper with sort=True reorders the frame, and keeps no sure record of how."""
+        spec = self._grouped.keys
+        if isinstance(spec, pd.Grouper) and spec.sort and spec.freq is None:  # type: ignore[attr-defined]
+            by_index = isinstance(values, pd.Series) and values.index.is_unique
+            by_name = is_label(values) or isinstance(values, pd.Grouper | Mapping)
+            if not (by_index or by_name or callable(values)):
+                raise ValueError(
+                    f"{argument}: this Grouper may have reordered the rows. "
+                    "Pass a column label, or group by the Grouper's key itself."
+                )
+        return values
+
+
+def _is_binned(grouper: object) -> bool:
+    return hasattr(grouper, "binlabels")
+
+
+def _unsorted(values: np.ndarray, indexer: np.ndarray) -> np.ndarray:
+    restored = np.empty_like(values)
+    restored[indexer] = values
+    return restored
+
+
+def _bins(grouper: Any, spec: pd.Grouper) -> KeyColumn:
+    """pandas sorts the rows by time, with NaT first, and notes where each bin ends."""
+    labels = grouper.binlabels
+    timeless = int(labels[:1].isna().sum())
+    codes = np.repeat(np.arange(len(labels)) - timeless, np.diff(grouper.bins, prepend=0))
+    if grouper.indexer is not None:
+        codes = _unsorted(codes, grouper.indexer)
+    name = spec.key if labels.name is None else labels.name  # type: ignore[attr-defined]
+    return KeyColumn(name, pd.Series(codes, copy=False), "by", spec, labels.array[timeless:])
+
+
+def _key(grouping: Any) -> KeyColumn:
+    vector, name = grouping.grouping_vector, grouping.name
+    if _is_binned(vector):
+        return _bins(vector, grouping._orig_grouper)
+    if isinstance(vector, pd.Categorical):  # pandas has taken out the unused categories
+        vector = vector.set_categories(grouping._orig_cats)
+    elif "_codes_and_uniques" in getattr(grouping, "_cache", {}):
+        codes, uniques = grouping._codes_and_uniques
+        groups = buffers.plain(_column(uniques))
+        return KeyColumn(name, pd.Series(codes, copy=False), "by", groups=groups)
+    return KeyColumn(name, _column(vector), "by")
+
+
+def _column(values: Any) -> pd.Series:
+    values = values.to_flat_index() if isinstance(values, pd.MultiIndex) else values
+    return pd.Series(values, dtype=object if values.dtype == object else None, copy=False)
+
+
+def _keeping_missing(key: KeyColumn, sort: bool) -> KeyColumn:
+    """Make the missing value a group like any other, which ``dropna`` leaves alone."""
+    encoding = key._replace(sort=sort).encode()
+    codes, used = pd.factorize(encoding.codes.array(), sort=True)
+    groups = encoding.labels(used.astype(np.int64))
+    return key._replace(values=pd.Series(codes, copy=False), groups=groups)
 
 
 def _fit(grouped: Any) -> Any:
-    return grouped["fit"] if "fit" in grouped.obj.columns else GroupByFit(grouped)
+    if not isinstance(grouped.obj, pd.DataFrame):
+        raise AttributeError("fit needs a DataFrame, with an actual and a predicted column.")
+    if "fit" in grouped.obj.columns:
+        return grouped["fit"]
+    if "_groupby" in vars(grouped):
+        raise AttributeError(
+            "groupby(...).resample(...) has no fit. Put a Grouper among the keys instead, "
+            "as in df.groupby(['store', pd.Grouper(key='day', freq='W')]).fit."
+        )
+    return GroupByFit(grouped)
 
 
-DataFrameGroupBy.fit = property(_fit, doc=GroupByFit.__doc__)  # type: ignore[attr-defined]
+DataFrameGroupBy.fit = Resampler.fit = property(_fit, doc=GroupByFit.__doc__)  # type: ignore[attr-defined]

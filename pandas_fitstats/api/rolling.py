@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from pandas_fitstats.api.front import Front, Labels, Result
+from pandas_fitstats.api.front import Columns, Front, Result
 from pandas_fitstats.api.options import RollingOptions, takes
 from pandas_fitstats.request.metrics import MetricList
 from pandas_fitstats.request.window import parse_window
@@ -20,12 +20,12 @@ class Rolling(Front[Result]):
     @takes(RollingOptions)
     def rolling(
         self,
-        actual: Labels,
-        predicted: Labels,
+        actual: Columns,
+        predicted: Columns,
         *,
-        on: Hashable,
+        on: Hashable | None = None,
         window: int | str | timedelta | BaseOffset | None,
-        every: str | timedelta | BaseOffset = "D",
+        every: int | str | timedelta | BaseOffset | None = None,
         metrics: MetricList | None = None,
         **options: Unpack[RollingOptions],
     ) -> Result:
@@ -34,13 +34,15 @@ class Rolling(Front[Result]):
         Parameters
         ----------
         {columns}
-        on : label
-            A column or index level of times. The rows need not be sorted.
+        on : label, optional
+            A column or index level of times, dates, periods or whole-number steps such as years.
+            By default, the index of times. The rows need not be sorted.
         window : int, duration or None
             A count of periods, a duration that is a whole number of them such as "28D",
             or None for all periods so far. Intervals take these periods as their units.
-        every : frequency, default "D"
-            The length of a period, as ``pd.Grouper(freq=...)`` takes it.
+        every : frequency or int, optional
+            The length of a period, as ``pd.Grouper(freq=...)`` takes it, or a count of steps.
+            By default a day for times, and one step for whole numbers and periods.
         metrics : str or list of str, optional
             As in ``summary``.
         {options}

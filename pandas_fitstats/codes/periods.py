@@ -1,78 +1,55 @@
 """Times as codes of consecutive bins, the same bins as ``pd.Grouper(freq=...)`` makes.
 
-pandas is asked only where the bins lie. Rows are then binned by arithmetic, with no sort.
+pandas is asked only where the bins lie, and about the calendar only in wall-clock time, where no
+midnight is skipped or repeated.
 """
 
 import math
-from collections.abc import Callable
+from datetime import timezone
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.offsets import Day, Tick
+from pandas.tseries.offsets import BaseOffset, Day, Tick, Week
 
 from pandas_fitstats.codes import buffers
+from pandas_fitstats.codes.bins import Bins, Ticks, even_bins, uneven_bins
+from pandas_fitstats.codes.clocks import NO_TIME, Clock, ticks_of
 from pandas_fitstats.codes.encoding import Encoding, encode, take, with_missing
-from pandas_fitstats.loops.sample import Codes
-from pandas_fitstats.support.threads import scan
 
-_NAT = np.iinfo(np.int64).min
+MAX_CALENDAR_PERIODS = 50_000  # or two for each row; pandas finds them one by one
+
 _ENDING_AT_NIGHT = {"W", "ME", "QE", "YE", "BME", "BQE", "BYE"}  # these bins include their last day
 _ZONE_STEP = pd.Timedelta(minutes=15)  # time zones differ from UTC by multiples of it
-
-# The number of bins, the bin of each time in ticks, and the label of each bin.
-_Bins = tuple[int, Callable[[np.ndarray], np.ndarray], Callable[[np.ndarray], Any]]
+_FIRST_DAY, _LAST_DAY = np.array(["0001-01-01", "9999-12-31"], "M8[D]").view(np.int64).tolist()
 
 
-def encode_periods(values: pd.Series | pd.Index, grouper: Any, described: str) -> Encoding:
-    dtype = values.dtype
-    if isinstance(dtype, pd.PeriodDtype) or dtype.kind == "m":
-        return _through_pandas(values, grouper)
-    # A column that is all gaps may have any dtype. One with no rows has only its dtype to go by.
-    if dtype.kind != "M" and (values.notna().any() or not (len(values) or dtype == np.object_)):
-        example = "".join(f" and it holds {value!r:.80}" for value in list(values.dropna()[:1]))
-        raise TypeError(
-            f"{described} must hold times, but its dtype is {dtype}{example}. "
-            "Convert it first with pd.to_datetime."
-        )
-    times = _datetimes(values)
-    ticks = times.asi8  # type: ignore[attr-defined]
-    low, high, has_missing = _extremes(ticks)
-    if low > high:
-        return encode(buffers.plain(values))
-    fixed = isinstance(grouper.freq, Tick | Day) and not (
-        isinstance(grouper.freq, Day) and times.tz
-    )
-    size, bin_of, label_of = (_fixed_bins if fixed else _calendar_bins)(times, low, high, grouper)
-
-    def read(rows: slice) -> np.ndarray:
-        block = ticks[rows]
-        if has_missing:
-            return np.where(block == _NAT, size, bin_of(np.maximum(block, low)))
-        return bin_of(block)
-
-    def labels(codes: np.ndarray) -> Any:
-        found = _from_ticks(
-            np.where(codes == size, _NAT, label_of(np.minimum(codes, size - 1))), times
-        )
-        return found.array.astype(dtype, copy=False)
-
-    return Encoding(Codes(len(ticks), size + 1, read), labels, size)
+class SpanError(OverflowError):
+    """The times lie too far apart, or too near the end of the calendar, for their bins."""
 
 
-def portable(grouper: Any, values: pd.Series | pd.Index, described: str) -> Encoding:
-    """Bin one chunk's times so that ``grouper`` can bin the labels of all chunks later.
+def encode_periods(values: pd.Series | pd.Index, grouper: Any) -> Encoding:
+    """Bin datetimes, durations or periods, of which at least one is not missing."""
+    if isinstance(values.dtype, pd.PeriodDtype):
+        return _encode_period_dtype(values, grouper)
+    if values.dtype.kind == "m":
+        return _encode_durations(values, grouper)
+    return _encode_datetimes(values, grouper, by_start=False)
 
-    These bins lie alike in every chunk, and each is inside one of the final bins. The first is
-    labelled with the earliest time itself, on which the final bins may depend.
+
+def portable(values: pd.Series | pd.Index, grouper: Any, described: str) -> Encoding:
+    """Bin one chunk's datetimes so that ``grouper`` can bin the labels of all chunks later.
+
+    These bins lie alike in every chunk, and each is inside one of the final bins. Each is labelled
+    with its start, and the first with the earliest time, on which the final bins may depend.
     """
-    if isinstance(values.dtype, pd.PeriodDtype) or values.dtype.kind == "m":
-        return encode(buffers.plain(values))
-    options = _options(grouper) | {"label": grouper.closed}
-    if not isinstance(grouper.freq, Tick) or isinstance(grouper.freq, Day):
-        options["freq"] = grouper.freq.base
-    elif grouper.origin == "start_day" and values.dtype.kind == "M":
+    freq = grouper.freq
+    if type(freq) is pd.DateOffset or (isinstance(freq, Week) and freq.weekday is None):
+        return encode(buffers.plain(values))  # their bins start wherever the data does
+    if not isinstance(freq, Tick) or isinstance(freq, Day):
+        freq = freq.base
+    elif grouper.origin == "start_day":
         midnights, earliest = pd.Timedelta(days=1), _datetimes(values).min()
         if earliest.tzinfo:
             midnights = _ZONE_STEP
@@ -81,97 +58,150 @@ def portable(grouper: Any, values: pd.Series | pd.Index, described: str) -> Enco
                     f"{described}: at {earliest} the zone's offset is no whole quarter of an hour, "
                     "so bins would differ between chunks. Use origin='epoch' or a timestamp."
                 )
-        options["freq"] = pd.Timedelta(math.gcd(grouper.freq.nanos, midnights.value))
-    fine = encode_periods(values, pd.Grouper(**options), described)
-
-    def labels(codes: np.ndarray) -> Any:
-        found = fine.labels(codes).copy()
-        if fine.missing > 0:
-            found[codes == codes.min()] = values.min()
-        return found
-
-    return fine._replace(labels=labels)
+        freq = pd.Timedelta(math.gcd(freq.nanos, midnights.value))
+    return _encode_datetimes(values, _like(grouper, freq=freq), by_start=True)
 
 
-def _options(grouper: Any) -> dict[str, Any]:
-    return {
-        name: getattr(grouper, name) for name in ("freq", "closed", "label", "origin", "offset")
-    }
+def typical_days(freq: BaseOffset) -> float:
+    """Give the length of a frequency's period, roughly where it varies."""
+    if isinstance(freq, Tick | Day):
+        return freq.nanos / 86_400e9
+    start = pd.Timestamp("2001-01-01").as_unit("us") + freq.base
+    return freq.n * ((start + freq.base * 40 - start) / pd.Timedelta(days=40))
 
 
-def _bin_sizes(times: pd.Index, grouper: Any) -> pd.Series:
-    return pd.Series(0, index=times).groupby(pd.Grouper(**_options(grouper))).size()
+def _like(grouper: Any, **changed: object) -> pd.Grouper:
+    names = "freq", "closed", "label", "origin", "offset", "convention"
+    return pd.Grouper(**{name: getattr(grouper, name) for name in names} | changed)
+
+
+def _bin_sizes(times: pd.Index, grouper: Any, **changed: object) -> pd.Series:
+    return pd.Series(0, index=times).groupby(_like(grouper, **changed)).size()
 
 
 def _datetimes(values: pd.Series | pd.Index) -> pd.DatetimeIndex:
-    if values.dtype.kind != "M":
-        return pd.DatetimeIndex(np.full(len(values), "NaT", "datetime64[ns]"))
     if (chunked := buffers.arrow_of(values.array)) is not None:
         return pd.DatetimeIndex(chunked.to_pandas(date_as_object=False))
     return pd.DatetimeIndex(values, copy=False)
 
 
-def _from_ticks(ticks: Any, like: pd.DatetimeIndex) -> pd.DatetimeIndex:
-    times = pd.DatetimeIndex(np.asarray(ticks, np.int64).view(f"datetime64[{like.unit}]"))
-    return times.tz_localize("UTC").tz_convert(like.tz) if like.tz else times
-
-
-def _extremes(ticks: np.ndarray) -> tuple[int, int, bool]:
-    def of_block(rows: slice) -> tuple[int, int, bool]:
-        block, never = ticks[rows], -1 - _NAT
-        low = block.min(initial=never)
-        known = block[block != _NAT].min(initial=never) if low == _NAT else low
-        return int(known), int(block.max(initial=_NAT)), bool(low == _NAT)
-
-    lows, highs, gaps = zip(*scan(of_block, len(ticks)), strict=True)
-    return min(lows), max(highs), any(gaps)
-
-
-def _fixed_bins(times: pd.DatetimeIndex, low: int, high: int, grouper: Any) -> _Bins:
-    """One bin fixes them all, so there may be more of them than memory could hold."""
-    step = grouper.freq.nanos // pd.Timedelta(1, times.unit).value
-    if step * pd.Timedelta(1, times.unit).value != grouper.freq.nanos:
-        raise ValueError(
-            f"The frequency {grouper.freq.freqstr!r} is finer than times in {times.unit!r} can "
-            "show. Use a coarser one, or convert the times with .dt.as_unit('ns')."
-        )
-    anchor = _from_ticks([high if grouper.origin in ("end", "end_day") else low], times)
-    label = int(_bin_sizes(anchor, grouper).index.asi8[0])  # type: ignore[attr-defined]
-    shift = step * (grouper.label == "right") - (grouper.closed == "right")  # from start to label
-    start = low - (low - (label - shift)) % step
-
-    def bin_of(ticks: np.ndarray) -> np.ndarray:
-        return ((ticks - start).view(np.uint64) // np.uint64(step)).view(np.int64)
-
-    return (
-        (high - start) // step + 1,
-        bin_of,
-        lambda codes: codes.astype(np.int64) * step + (start + shift),
+def _encode_datetimes(values: pd.Series | pd.Index, grouper: Any, by_start: bool) -> Encoding:
+    times = _datetimes(values)
+    clock, ticks, freq = Clock(times.tz, times.unit), Ticks.of(ticks_of(times)), grouper.freq
+    if isinstance(freq, Day):  # what origin and offset mean for days depends on pandas' version
+        fixed = not clock.zone and grouper.origin == "start_day" and grouper.offset is None
+    else:
+        fixed = isinstance(freq, Tick)
+    bins = (_fixed_bins if fixed else _calendar_bins)(ticks, clock, grouper)
+    return bins.encoding(
+        bins.start_of if by_start else bins.label_of,
+        lambda found: clock.times(found).array.astype(values.dtype, copy=False),
     )
 
 
-def _calendar_bins(times: pd.DatetimeIndex, low: int, high: int, grouper: Any) -> _Bins:
-    labels = pd.DatetimeIndex(_bin_sizes(_from_ticks([low, high], times), grouper).index)
-    between = labels[1:] if grouper.label == "left" else labels[:-1]
-    if grouper.closed == "right" and grouper.freq.rule_code.split("-")[0] in _ENDING_AT_NIGHT:
-        last_tick = np.timedelta64(1, "D") - np.timedelta64(1, times.unit)
-        between = (between.tz_localize(None) + last_tick).tz_localize(times.tz)
-    starts = between.as_unit(times.unit).asi8 + (grouper.closed == "right")  # type: ignore[attr-defined]
-    label_of = labels.as_unit(times.unit).asi8.take  # type: ignore[attr-defined]
+def _fixed_bins(ticks: Ticks, clock: Clock, grouper: Any) -> Bins:
+    """One bin fixes them all."""
+    step, remainder = divmod(grouper.freq.nanos, clock.nanoseconds)
+    if remainder:
+        raise ValueError(
+            f"The frequency {grouper.freq.freqstr!r} is finer than times in {clock.unit!r} can "
+            "show. Use a coarser one, or convert the times with .dt.as_unit('us') or 'ns'."
+        )
+    origin = grouper.origin
+    anchor = ticks.high if origin in ("end", "end_day") else ticks.low
+    if abs(anchor) + 2 * step + 2 * clock.day >= 2**63:
+        raise SpanError
+    if clock.zone and origin in ("start_day", "end_day"):
+        wall = int(clock.wall([anchor])[0])
+        midnight = wall - wall % clock.day if origin == "start_day" else wall + -wall % clock.day
+        origin = clock.times(clock.first_instant([midnight]))[0]
+    label = int(ticks_of(_bin_sizes(clock.times([anchor]), grouper, origin=origin).index)[0])
+    shift = step * (grouper.label == "right") - (grouper.closed == "right")  # from start to label
+    start = ticks.low - (ticks.low - (label - shift)) % step
+    return even_bins(ticks, step, start, start + shift)
 
-    # Bins start on a grid of whole days or hours, and a table over that grid beats a search.
-    step = int(np.gcd.reduce(np.diff(starts))) if len(starts) > 1 else 0
-    if not step or (high - low) // step > len(times) or high - low + step >= 2**63:
-        return len(labels), lambda ticks: starts.searchsorted(ticks, "right"), label_of
-    origin = low - (low - int(starts[0])) % step
-    table = starts.searchsorted(origin + step * np.arange((high - origin) // step + 1), "right")
-    return len(labels), lambda ticks: table.take((ticks - origin) // step), label_of
+
+def _calendar_bins(ticks: Ticks, clock: Clock, grouper: Any) -> Bins:
+    _check_span(ticks, clock, typical_days(grouper.freq))
+    ends = clock.wall([ticks.low, ticks.high])
+    starts, labels = _wall_edges(ends, clock, grouper)
+    if not clock.zone:
+        return uneven_bins(ticks, starts, labels)
+    midnights = ends - ends % clock.day
+    if clock.shows_once(np.concatenate([starts, midnights, midnights + clock.day])):
+        return uneven_bins(ticks, clock.first_instant(starts), clock.first_instant(labels))
+
+    # The clocks change at an edge, and may even go back over it, so each row's own clock decides.
+    wall = Ticks.of(clock.wall(ticks.values))
+    starts, labels = _wall_edges(np.array([wall.low, wall.high], np.int64), clock, grouper)
+    skipped = np.flatnonzero(np.diff(clock.first_instant(starts)) == 0)  # as a day was in Samoa
+    labels = clock.first_instant(np.delete(labels, skipped + 1))
+    bins = uneven_bins(wall, np.delete(starts, skipped), labels)
+    return bins._replace(start_of=clock.first_instant(bins.start_of(np.arange(bins.size))).take)
 
 
-def _through_pandas(values: pd.Series | pd.Index, grouper: Any) -> Encoding:
-    """Let pandas bin the distinct durations or periods."""
+def _check_span(ticks: Ticks, clock: Clock, period: float) -> None:
+    first, last = ticks.low / clock.day, ticks.high / clock.day
+    reach, margin = -NO_TIME / clock.day, period + 2
+    if (
+        last - first > period * max(MAX_CALENDAR_PERIODS, 2 * len(ticks.values))
+        or first - margin < max(_FIRST_DAY, -reach)
+        or last + margin > min(_LAST_DAY, reach)
+    ):
+        raise SpanError
+
+
+def _wall_edges(ends: np.ndarray, clock: Clock, grouper: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Give the starts of all bins but the first, and the labels of all, in wall-clock time."""
+    origin = grouper.origin
+    if clock.zone:  # pandas reads some options differently in a zone, so the times keep one
+        clock = clock._replace(zone=timezone.utc)
+        if isinstance(origin, pd.Timestamp) and origin.tz:
+            origin = origin.replace(tzinfo=timezone.utc)
+    found = pd.DatetimeIndex(_bin_sizes(clock.times(ends), grouper, origin=origin).index)
+    labels = ticks_of(found.as_unit(clock.unit))  # type: ignore[arg-type]
+    edges = labels[1:] if grouper.label == "left" else labels[:-1]
+    if grouper.closed == "left":
+        return edges, labels
+    at_night = type(grouper.freq) is not pd.DateOffset and (
+        grouper.freq.rule_code.split("-")[0] in _ENDING_AT_NIGHT
+    )
+    return edges + (clock.day if at_night else 1), labels
+
+
+def _encode_durations(values: pd.Series | pd.Index, grouper: Any) -> Encoding:
+    """pandas starts these bins at the shortest duration, and moves only their labels by offset."""
+    if not isinstance(grouper.freq, Tick | Day):
+        raise ValueError(
+            f"Durations need a fixed frequency such as '7D', not {grouper.freq.freqstr!r}."
+        )
+    arrow = buffers.arrow_of(values.array)
+    durations = pd.TimedeltaIndex(values if arrow is None else arrow.to_pandas())
+    lengths = grouper.freq.nanos, 0 if grouper.offset is None else grouper.offset.value
+    units = ["s", "ms", "us", "ns"]
+    unit, tick = next(
+        (unit, tick)
+        for unit in units[units.index(durations.unit) :]
+        if math.gcd(*lengths) % (tick := Clock(None, unit).nanoseconds) == 0
+    )
+    step, offset = (length // tick for length in lengths)
+    ticks = Ticks.of(ticks_of(durations if unit == durations.unit else durations.as_unit(unit)))  # type: ignore[arg-type]
+    start = ticks.low - (step - 1) * (grouper.closed == "right")
+    bins = even_bins(ticks, step, start, ticks.low + offset)
+    dtype = values.dtype if unit == durations.unit else None
+    return bins.encoding(
+        bins.label_of, lambda found: pd.array(found.view(f"timedelta64[{unit}]"), dtype)
+    )
+
+
+def _encode_period_dtype(values: pd.Series | pd.Index, grouper: Any) -> Encoding:
+    """Let pandas bin the distinct periods."""
     codes, uniques = pd.factorize(values, sort=True)
-    sizes = _bin_sizes(pd.Index(uniques), grouper)
+    periods = pd.PeriodIndex(uniques)
+    first, last = ticks_of(periods[[0, -1]].asfreq(grouper.freq)).tolist()
+    if (last - first) / grouper.freq.n > max(MAX_CALENDAR_PERIODS, len(codes)) * 40:
+        raise SpanError  # pandas makes these bins all at once, so there may be many more
+    sizes = _bin_sizes(periods, grouper)
     bins = np.append(np.repeat(np.arange(len(sizes)), sizes), len(sizes))
     return with_missing(
         len(codes), bins[codes].__getitem__, len(sizes), partial(take, sizes.index.array)

@@ -1,14 +1,18 @@
 """Joining a key's values from chunks whose dtypes were inferred one by one."""
 
+from collections.abc import Hashable, Mapping
+
 import numpy as np
 import pandas as pd
 
 from pandas_fitstats.codes import buffers
 from pandas_fitstats.codes.encoding import with_gaps
+from pandas_fitstats.inputs.integers import able_to_miss, has_large
 
 _INFERRED = {
     "string": "text",
     "boolean": "booleans",
+    "date": "dates",
     "integer": "numbers",
     "floating": "numbers",
     "mixed-integer-float": "numbers",
@@ -30,6 +34,18 @@ def kind_of(values: pd.Series | pd.Index) -> str | None:
     return _INFERRED.get(pd.api.types.infer_dtype(present))
 
 
+def clash_of_kinds(met: Mapping[str, str], described: str, name: Hashable) -> TypeError:
+    """Explain kinds of values that were met in different chunks."""
+    found = " and ".join(f"{kind} in {chunk}" for kind, chunk in met.items())
+    remedy = f"read_csv(dtype={{{name!r}: str}})"
+    if any(kind.startswith(("times", "dates")) for kind in met):
+        in_utc = ", utc=True" * any("zone" in kind for kind in met)
+        remedy = f"pd.to_datetime(chunk[{name!r}]{in_utc})"
+    return TypeError(
+        f"{described} holds {found}. Give it one type in every chunk, for example with {remedy}."
+    )
+
+
 def concat_keys(pieces: list[pd.Series], described: str) -> pd.Series:
     """Join the pieces. One that holds only missing values has no say in the dtype."""
     telling = [bool(piece.notna().any()) for piece in pieces]
@@ -43,9 +59,34 @@ def concat_keys(pieces: list[pd.Series], described: str) -> pd.Series:
         typed = [
             piece.cat.set_categories(dtype.categories, ordered=dtype.ordered) for piece in typed
         ]
-    joined = pd.concat(typed, ignore_index=True)
+    joined = _concat(typed, described)
     own = np.repeat(telling, [len(piece) for piece in pieces])
-    array = with_gaps(buffers.plain(joined), own)
+    array = with_gaps(buffers.plain(joined if own.all() else able_to_miss(joined)), own)
+    return pd.Series(array, dtype=array.dtype, copy=False)
+
+
+def _concat(pieces: list[pd.Series], described: str) -> pd.Series:
+    """Act as ``pd.concat``, which would take large integers of two dtypes through float64."""
+    if len({piece.dtype for piece in pieces}) == 1 or not any(map(has_large, pieces)):
+        return pd.concat(pieces, ignore_index=True)
+    floats = [piece for piece in pieces if piece.dtype.kind == "f"]
+    if len(floats) == len(pieces):
+        return pd.concat(pieces, ignore_index=True)
+    if any(map(has_large, floats)):
+        raise TypeError(
+            f"{described} holds integers beyond 2**53, and floats in a chunk, where a gap may have "
+            "made read_csv round them. Read that column with dtype='Int64' or dtype=str."
+        )
+    objects = [value for piece in pieces for value in piece.dropna().tolist()]
+    exact = pd.Series([int(x) if x % 1 == 0 else x for x in objects], dtype=object)
+    if pd.api.types.infer_dtype(exact) == "integer":
+        low, high = exact.min(), exact.max()
+        fitting = (
+            x for x in ("int64", "uint64") if np.iinfo(x).min <= low <= high <= np.iinfo(x).max
+        )
+        exact = exact.astype(next(fitting, "object"))
+    present = np.concatenate([piece.notna() for piece in pieces])
+    array = with_gaps(buffers.plain(exact if present.all() else able_to_miss(exact)), present)
     return pd.Series(array, dtype=array.dtype, copy=False)
 
 
@@ -54,7 +95,7 @@ def _union(categories: list[pd.Index], ordered: bool, described: str) -> pd.Cate
     first, *others = categories
     if all(first.equals(other) for other in others):
         return pd.CategoricalDtype(first, ordered)
-    union = first.append(others).unique()
+    union = pd.Index(_concat(list(map(pd.Series, categories)), described).drop_duplicates())
     if all(own.is_monotonic_increasing for own in categories):
         return pd.CategoricalDtype(union.sort_values(), ordered)
     if ordered:

@@ -90,8 +90,13 @@ def calendar_format(numbers: pd.Series) -> str | None:
     if digits not in _CALENDAR_NUMBERS or not years.between(1700, 2200).all():
         return None
     form = _CALENDAR_NUMBERS[digits]
-    dates = pd.to_datetime(numbers.astype("int64"), format=form, errors="coerce")
+    dates = pd.to_datetime(numbers.astype("int64").astype(str), format=form, errors="coerce")
     return form if dates.notna().all() else None
+
+
+def from_calendar_numbers(name: Hashable, form: str) -> str:
+    texts = f"{_written(name)}.astype('Int64').astype('string')"
+    return f"Convert it with pd.to_datetime({texts}, format={form!r})."
 
 
 def to_times(present: pd.Series) -> str:
@@ -102,7 +107,7 @@ def to_times(present: pd.Series) -> str:
     distinct = pd.Series(present.unique())
     if present.dtype.kind in "iuf":
         if form := calendar_format(distinct):
-            return f"Convert it with pd.to_datetime({code}, format={form!r})."
+            return from_calendar_numbers(present.name, form)
         unit = ["D", "s", "ms", "us", "ns"][sum(distinct.max() > 10.0**x for x in (6, 11, 14, 17))]
         return (
             f"If it counts time since 1970, convert it with pd.to_datetime({code}, unit={unit!r}). "

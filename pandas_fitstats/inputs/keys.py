@@ -1,15 +1,23 @@
 """What ``by``, ``on`` and ``cluster`` name, as ``DataFrame.groupby`` would read it."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from pandas_fitstats.codes import buffers
-from pandas_fitstats.codes.encoding import Encoding, encode
-from pandas_fitstats.codes.periods import encode_periods
+from pandas_fitstats.codes.by_pandas import hashed
+from pandas_fitstats.codes.combined import group
+from pandas_fitstats.codes.encoding import Encoding, encode, take, with_missing
 from pandas_fitstats.inputs import lookup
+from pandas_fitstats.inputs.integers import has_large, inferred
+from pandas_fitstats.inputs.mixed_keys import mixed_key_error, spelled_twice
+from pandas_fitstats.inputs.times import encode_times
+from pandas_fitstats.loops.sample import Codes
 from pandas_fitstats.request.call import Request
+from pandas_fitstats.request.window import Window
 from pandas_fitstats.support.labels import is_label
 
 
@@ -17,38 +25,106 @@ class KeyColumn(NamedTuple):
     name: Hashable
     values: pd.Series | pd.Index
     argument: str
-    grouper: Any = None  # a pd.Grouper with a frequency
+    grouper: pd.Grouper | Window | None = None  # what puts times into periods
+    groups: Any = None  # if pandas has grouped the rows, the array that ``values`` are codes into
+    sort: bool = True  # if not, values that have no order will do
+    parts: tuple["KeyColumn", ...] = ()  # the keys of a cluster that has several
 
     @property
     def described(self) -> str:
         return self.argument if self.name is None else f"{self.argument}: column {self.name!r}"
 
     def encode(self) -> Encoding:
+        if self.parts:
+            return encode_together([part.encode() for part in self.parts], one_missing=True)
+        if self.groups is not None:
+            self._refuse_mixed(self.groups)
+            return _numbered(self.values.to_numpy(), self.groups)
         if self.grouper is not None:
-            return encode_periods(self.values, self.grouper, self.described)
+            return encode_times(self.values, self.grouper, self.described)
+        array = buffers.plain(self.values)
+        encoding = self._encode_values(array)
+        if array.dtype == object:
+            self._refuse_mixed(encoding.labels(np.arange(encoding.missing)))
+        elif isinstance(array, pd.Categorical) and array.categories.inferred_type[:5] == "mixed":
+            self._refuse_mixed(np.asarray(array.unique(), object))
+        return encoding
+
+    def _encode_values(self, array: Any) -> Encoding:
         try:
-            return encode(buffers.plain(self.values))
+            return encode(array)
         except TypeError as error:
+            can_hash = array.dtype == object and all(map(pd.api.types.is_hashable, array))
+            if can_hash and not self.sort:
+                return _numbered(*hashed(array, sort=False))
+            otherwise = ", or use sort=False" if can_hash else ""
             raise TypeError(
                 f"{self.described} holds values that cannot be grouped or sorted ({error}). "
-                "Convert them first, for example with astype(str)."
+                f"Convert them first, for example with astype(str){otherwise}."
             ) from error
+
+    def _refuse_mixed(self, distinct: Any) -> None:
+        mixed = distinct.dtype == object and pd.api.types.infer_dtype(distinct).startswith("mixed")
+        if mixed and (found := spelled_twice(distinct)):
+            raise mixed_key_error(self.described, self.name, *found)
+
+
+def _numbered(codes: np.ndarray, groups: Any) -> Encoding:
+    def read(rows: slice) -> np.ndarray:
+        block = codes[rows]
+        return block if block.min(initial=0) == 0 else np.where(block < 0, len(groups), block)
+
+    return with_missing(len(codes), read, len(groups), partial(take, groups))
+
+
+def encode_together(encodings: Sequence[Encoding], one_missing: bool) -> Encoding:
+    """Code the combinations of several keys. Their labels are a list with each key's.
+
+    With ``one_missing``, a combination in which any key is missing is the missing value.
+    """
+    rows = encodings[0].codes.rows
+    grouping = group([encoding.codes for encoding in encodings], rows)
+
+    def labels(codes: np.ndarray) -> list[Any]:
+        each = grouping.split(codes.astype(np.int64))
+        return [encoding.labels(own) for encoding, own in zip(encodings, each, strict=True)]
+
+    if not one_missing:
+        return Encoding(grouping.codes, labels)
+    codes = grouping.codes.array()
+    incomplete = np.logical_or.reduce([e.codes.array() == e.missing for e in encodings])
+    missing = int(codes[incomplete.argmax()]) if incomplete.any() else -1
+    codes[incomplete] = missing
+    return Encoding(Codes.of(codes, grouping.codes.size), labels, missing)
 
 
 def key_columns(frame: pd.DataFrame, request: Request) -> list[KeyColumn]:
     """Give the keys of ``by``, and last the period or the cluster if there is one."""
-    keys = [_resolve(frame, key, "by") for key in request.by]
+    keys = [resolve(frame, key, argument) for argument, key in request.named_keys]
+    if not request.sort:
+        keys = [key._replace(sort=False) for key in keys]
     if request.window is not None:
-        last = _resolve(frame, request.window.grouper, "on")
-        if isinstance(last.values.dtype, pd.PeriodDtype):
-            raise TypeError(f"{last.described} holds periods. Convert it with .dt.to_timestamp().")
+        last = [_time_key(frame, request.window)]
     elif request.cluster is not None:
-        last = _resolve(frame, request.cluster, "cluster")
+        given = cluster_keys(as_keys(frame, request.cluster))
+        last = [resolve(frame, key, "cluster")._replace(sort=False) for key in given]
     else:
         return keys
     if request.missing == "raise":
-        lookup.refuse_missing(last.values, last.described)
-    return [*keys, last]
+        for key in last:
+            lookup.refuse_missing(key.values, key.described)
+    return [*keys, as_one_key(last)]
+
+
+def cluster_keys(cluster: Any) -> list[Any]:
+    if isinstance(cluster, list) and not cluster:
+        raise ValueError("cluster is an empty list. Name at least one key, or leave it out.")
+    return cluster if isinstance(cluster, list) else [cluster]
+
+
+def as_one_key(keys: Sequence[KeyColumn]) -> KeyColumn:
+    first, *others = keys
+    return KeyColumn(None, first.values, first.argument, parts=tuple(keys)) if others else first
 
 
 def as_keys(frame: pd.DataFrame, by: Any) -> Any:
@@ -59,10 +135,14 @@ def as_keys(frame: pd.DataFrame, by: Any) -> Any:
     return [by] if all(is_label(x) and x not in names for x in by) and len(by) > 1 else by
 
 
-def _resolve(frame: pd.DataFrame, key: Any, argument: str) -> KeyColumn:
+def resolve(frame: pd.DataFrame, key: Any, argument: str) -> KeyColumn:
+    """Find the values of anything that ``groupby`` takes as one key."""
     values: pd.Series | pd.Index
+    if isinstance(key, KeyColumn):
+        return key
     if isinstance(key, pd.Grouper):
         spec: Any = key
+        refuse_other_axis(spec)
         if spec.key is not None:
             values = lookup.column_or_level(frame, spec.key, argument)
         else:
@@ -71,7 +151,38 @@ def _resolve(frame: pd.DataFrame, key: Any, argument: str) -> KeyColumn:
     if is_label(key):
         return KeyColumn(key, lookup.column_or_level(frame, key, argument), argument)
     if callable(key) or isinstance(key, Mapping):
-        values = frame.index.map(key if callable(key) else key.get)
+        function = key if callable(key) else key.get
+        values = frame.index.map(function)
+        if values.dtype.kind == "f" and has_large(values):  # perhaps ids with a gap among them
+            values = inferred(map(function, frame.index)).rename(values.name)
     else:
         values = lookup.per_row(frame, key, argument)
     return KeyColumn(values.name, values, argument)
+
+
+def refuse_other_axis(grouping: object) -> None:
+    if vars(grouping).get("axis") in (1, "columns"):
+        raise ValueError(
+            "axis=1 groups columns, but scores are taken over rows. Group df.T instead."
+        )
+
+
+def _time_key(frame: pd.DataFrame, window: Window) -> KeyColumn:
+    if window.on is not None:
+        return KeyColumn(window.on, lookup.column_or_level(frame, window.on, "on"), "on", window)
+    index = frame.index
+    levels = [index.get_level_values(i) for i in range(index.nlevels)]
+    if len(levels) > 1 or index.name is None:  # row numbers are not steps of time
+        levels = [level for level in levels if _holds_times(level)]
+    if len(levels) != 1:
+        raise TypeError(
+            "on is left out, so the index must hold the times, in one level. "
+            "Pass on= with the label of a column of times or of whole-number steps."
+        )
+    return KeyColumn(levels[0].name, levels[0], "on", window)
+
+
+def _holds_times(level: pd.Index) -> bool:
+    if level.dtype == object and not len(level):
+        return True
+    return level.dtype.kind in "mM" or level.inferred_type in ("date", "datetime", "period")

@@ -1,58 +1,100 @@
 """The ``on``, ``window`` and ``every`` of a rolling call, checked and counted in periods."""
 
+from collections.abc import Hashable
+from contextlib import suppress
 from datetime import timedelta
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionDtype
 from pandas.tseries.frequencies import to_offset
 from pandas.tseries.offsets import BaseOffset, Day, Tick, Week
 
 from pandas_fitstats.support.labels import is_label
 
 _MONTHS = {"MS": 1, "ME": 1, "QS": 3, "QE": 3, "YS": 12, "YE": 12}
-_UNBOUNDED = 2**62
+UNBOUNDED = 2**62
 
 
 class Window(NamedTuple):
-    grouper: pd.Grouper
-    periods: int
+    on: Hashable | None  # None stands for the index
+    length: int | BaseOffset | None  # None stands for all periods so far
+    every: int | BaseOffset | None  # None if it was left out
+
+    @property
+    def counts_steps(self) -> bool:
+        """Say if the window would suit a key of whole numbers."""
+        return not isinstance(self.length, BaseOffset) and not isinstance(self.every, BaseOffset)
+
+    def step(self, dtype: np.dtype | ExtensionDtype) -> int | BaseOffset:
+        """Give one period for a key of this dtype: a frequency, or a count of its own steps."""
+        if dtype.kind in "iuf" or isinstance(dtype, pd.PeriodDtype):
+            return self.every or 1
+        if isinstance(self.every, int):
+            raise ValueError(
+                f"every={self.every} counts steps, but on holds times. "
+                f"Give a frequency, such as every='{self.every}D'."
+            )
+        return self.every or Day()
+
+    def periods(self, dtype: np.dtype | ExtensionDtype) -> int:
+        """Count the periods of a window over a key of this dtype."""
+        step = self.step(dtype)
+        if not isinstance(self.length, BaseOffset):
+            return self.length or UNBOUNDED
+        return _count(self.length, dtype.freq * step if isinstance(step, int) else step)  # type: ignore[union-attr]
 
 
 def parse_window(on: Any, window: Any, every: Any) -> Window:
-    if on is None or not is_label(on):
-        raise TypeError(f"on must be the label of a column of times, not {type(on).__name__}.")
-    period = _offset(every, "every")
-    if window is None:
-        periods = _UNBOUNDED
-    elif isinstance(window, Integral) and not isinstance(window, bool | np.timedelta64):
-        periods = min(int(window), _UNBOUNDED)
-        if periods < 1:
-            raise ValueError(f"window must be at least 1 period, not {window}.")
-    else:
-        (length, unit), (step, step_unit) = _measure(_offset(window, "window")), _measure(period)
-        periods, remainder = divmod(length, step)
-        if remainder or unit != step_unit:
-            raise ValueError(
-                f"window={window!r} is not a whole number of periods of every={every!r}. "
-                "Give a multiple of that period, or a count of periods such as window=4."
-            )
-    return Window(pd.Grouper(key=on, freq=period), periods)
+    if not is_label(on):
+        raise TypeError(
+            f"on must be the label of a column of times, not {type(on).__name__}. "
+            "Add the values to the frame with assign, and pass the column's label."
+        )
+    step, length = _length(every, "every"), _length(window, "window")
+    if isinstance(length, BaseOffset) and isinstance(step, BaseOffset):
+        _count(length, step)
+    return Window(on, length, step)
 
 
-def _offset(value: Any, argument: str) -> BaseOffset:
+def _count(window: BaseOffset, period: BaseOffset) -> int:
+    (length, unit), (step, step_unit) = _measure(window), _measure(period)
+    if length % step or unit != step_unit:
+        raise ValueError(
+            f"window={window.freqstr!r} is not a whole number of periods of "
+            f"every={period.freqstr!r}. Give a period that divides it, such as "
+            f"every={window.base.freqstr!r}, or a count of periods such as window=4."
+        )
+    return length // step
+
+
+def _length(value: Any, argument: str) -> int | BaseOffset | None:
+    if value is None:
+        return None
+    if isinstance(value, Integral) and not isinstance(value, bool | np.timedelta64):
+        if int(value) < 1:
+            raise ValueError(f"{argument} must be at least 1, not {value}.")
+        return min(int(value), UNBOUNDED)
     examples = "'28D' or a count of periods" if argument == "window" else "'D', 'W' or 'MS'"
     wrong = f"{argument} must be a positive frequency such as {examples}, not {value!r}."
     if not isinstance(value, str | timedelta | np.timedelta64 | BaseOffset):
         raise ValueError(wrong)
     try:
-        offset = to_offset(pd.Timedelta(value) if isinstance(value, np.timedelta64) else value)  # type: ignore[call-overload]
+        offset = _offset(pd.Timedelta(value) if isinstance(value, np.timedelta64) else value)
     except ValueError as error:
         raise ValueError(f"{wrong} {error}") from error
     if offset.n < 1:
         raise ValueError(wrong)
-    return offset  # type: ignore[no-any-return]
+    return offset
+
+
+def _offset(value: Any) -> BaseOffset:
+    if isinstance(value, str) and value.lstrip("0123456789").split("-")[0] in ("M", "Q", "Y"):
+        with suppress(ValueError):  # months, quarters and years, as periods name them
+            return pd.PeriodDtype(value).freq
+    return to_offset(value)
 
 
 def _measure(offset: BaseOffset) -> tuple[int, object]:

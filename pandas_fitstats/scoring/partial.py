@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pandas_fitstats.codes.encoding import Encoding
-from pandas_fitstats.codes.periods import portable
-from pandas_fitstats.inputs.chunk_keys import concat_keys, kind_of
-from pandas_fitstats.inputs.keys import KeyColumn
+from pandas_fitstats.inputs.chunk_keys import clash_of_kinds, concat_keys, kind_of
+from pandas_fitstats.inputs.keys import KeyColumn, as_one_key, cluster_keys, encode_together
+from pandas_fitstats.inputs.times import encode_times
 from pandas_fitstats.request.call import Request
+from pandas_fitstats.scoring.overlap import Overlap
 from pandas_fitstats.scoring.plan import Plan, Report
 from pandas_fitstats.scoring.tally import Tally, keys_of
 from pandas_fitstats.stats.moments import Moments
@@ -24,9 +25,10 @@ from pandas_fitstats.support.labels import is_label
 class Partial:
     """Cells of some consecutive chunks. With sort=False, in the order of their first rows."""
 
-    keys: list[KeyColumn]  # with one value per cell
+    keys: list[KeyColumn]  # with one value per cell; a cluster's several keys stand apart
     moments: list[Moments]
     kinds: list[dict[str, str]]  # per key: each kind of value met, and the first chunk to hold it
+    overlap: Overlap
 
     def __len__(self) -> int:
         return len(self.moments[0])
@@ -41,8 +43,8 @@ def named_columns(request: Request) -> list[Hashable]:
         )
     labels = [label for pair in request.pairs for label in pair] + [request.baseline]
     labels += request.needs.columns
-    keys = [("by", key) for key in request.by] + [("cluster", request.cluster)]
-    keys += [("on", request.window.grouper)] if request.window else []
+    keys = [*request.named_keys, *(("cluster", key) for key in cluster_keys(request.cluster))]
+    keys += [("on", request.window.on)] if request.window else []
     for argument, value in [*keys, ("weights", request.weights)]:
         if isinstance(value, pd.Grouper) and argument != "weights":
             grouper: Any = value
@@ -65,9 +67,11 @@ def summarise(frame: pd.DataFrame, request: Request, plan: Plan, chunk: str | No
     """Reduce one chunk to its cells. Errors give the chunk's name, if it has one."""
 
     def encode(column: KeyColumn) -> Encoding:
+        if column.parts:
+            return encode_together(list(map(encode, column.parts)), one_missing=False)
         if column.grouper is None:
             return column.encode()
-        return portable(column.grouper, column.values, column.described)
+        return encode_times(column.values, column.grouper, column.described, in_chunk=True)
 
     try:
         reader = plan.reader(frame, request, encode)
@@ -76,30 +80,40 @@ def summarise(frame: pd.DataFrame, request: Request, plan: Plan, chunk: str | No
             raise
         kind = next(kind for kind in (KeyError, TypeError, ValueError) if isinstance(error, kind))
         raise kind(f"In {chunk}, {error.args[0] if error.args else error}") from error
-    partial = _by_value(reader.tally, reader.columns, [])
-    kinds = [kind_of(key.values) for key in partial.keys]
-    return replace(partial, kinds=[{kind: chunk or "the schema"} if kind else {} for kind in kinds])
+    columns = [part for column in reader.columns for part in column.parts or [column]]
+    keys, moments = _by_value(reader.tally, columns)
+    kinds = [kind_of(key.values) for key in keys]
+    met = [{kind: chunk or "the schema"} if kind else {} for kind in kinds]
+    return Partial(keys, moments, met, Overlap.of(reader.samples, moments, len(frame)))
 
 
 def combine(parts: Sequence[Partial], request: Request) -> Partial:
     columns, kinds = _joined(parts)
-    plain = [column._replace(grouper=None) for column in columns]
-    return _by_value(_regrouped(plain, parts, request), columns, kinds)
+    cells = _regrouped([column._replace(grouper=None) for column in columns], parts, request)
+    if request.cluster is None:
+        request.check_size(len(cells))
+    return Partial(*_by_value(cells, columns), kinds, Overlap.union([x.overlap for x in parts]))
 
 
 def finish(parts: Sequence[Partial], request: Request, report: Report) -> pd.DataFrame:
-    return report(_regrouped(_joined(parts)[0], parts, request), request, None)
+    Overlap.union([part.overlap for part in parts]).refuse_none(request)
+    columns, depth = _joined(parts)[0], len(request.by)
+    if request.cluster is not None:
+        columns[depth:] = [as_one_key(columns[depth:])]
+    return report(_regrouped(columns, parts, request), request, None)
 
 
-def _by_value(tally: Tally, columns: list[KeyColumn], kinds: list[dict[str, str]]) -> Partial:
+def _by_value(tally: Tally, columns: list[KeyColumn]) -> tuple[list[KeyColumn], list[Moments]]:
     if tally.first is not None:
         tally = tally.take(np.argsort(tally.first))
     arrays: list[Any] = [key.labels(key.codes) for key in tally.keys]
+    if arrays and isinstance(arrays[-1], list):  # of a cluster's several keys
+        arrays += arrays.pop()
     keys = [
         column._replace(values=pd.Series(array, dtype=array.dtype, copy=False))
         for column, array in zip(columns, arrays, strict=True)
     ]
-    return Partial(keys, tally.moments, kinds)
+    return keys, tally.moments
 
 
 def _joined(parts: Sequence[Partial]) -> tuple[list[KeyColumn], list[dict[str, str]]]:
@@ -109,11 +123,7 @@ def _joined(parts: Sequence[Partial]) -> tuple[list[KeyColumn], list[dict[str, s
         for part in parts:
             met |= {kind: chunk for kind, chunk in part.kinds[position].items() if kind not in met}
         if len(met) > 1:
-            found = " and ".join(f"{kind} in {chunk}" for kind, chunk in met.items())
-            raise TypeError(
-                f"{column.described} holds {found}. Give it one type in every chunk, "
-                f"for example with read_csv(dtype={{{column.name!r}: str}})."
-            )
+            raise clash_of_kinds(met, column.described, column.name)
         pieces = [pd.Series(part.keys[position].values, copy=False) for part in parts]
         columns.append(column._replace(values=concat_keys(pieces, column.described)))
         kinds.append(met)

@@ -1,62 +1,80 @@
-"""Periods that have no rows, and windows over periods."""
+"""Windows over periods, and the empty periods of a lone time key."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
+from pandas_fitstats.inputs.keys import KeyColumn
 from pandas_fitstats.request.call import Request
+from pandas_fitstats.request.limits import check_window_units
+from pandas_fitstats.request.window import Window
+from pandas_fitstats.scoring.gaps import Timeline, refuse_wrong_default, timeline
 from pandas_fitstats.scoring.tally import Level, Tally
 from pandas_fitstats.stats.jackknife import Units
+from pandas_fitstats.stats.moments import Moments, merge
 from pandas_fitstats.stats.pooling import Ranges, roll
 
 
 def with_empty_periods(level: Level, request: Request) -> Level:
-    groups, source, _ = _fill_periods(level.groups, request)
+    key = request.by[0]
+    from_groupby = isinstance(key, KeyColumn) and key.groups is not None
+    periods = timeline(level.groups, request, len(key.groups) if from_groupby else None)
+    source = periods.source
 
     def moved(ranges: Ranges) -> Ranges:
         return Ranges(ranges.first[source], np.where(source < 0, 0, ranges.length[source]))
 
     units = [unit._replace(ranges=moved(unit.ranges)) for unit in level.units]
-    return Level(level.depth, groups, units)
+    moments = [_by_period(m, periods) for m in level.groups.moments]
+    return Level(level.depth, Tally(periods.keys, moments, periods.first), units)
 
 
-def windows(cells: Tally, request: Request, length: int) -> Iterator[Level]:
-    finest = len(request.by)
-    for depth in range(finest, -1 if request.totals else finest - 1, -1):
-        if depth < finest:
-            cells = cells.pooled([*cells.keys[:depth], cells.keys[-1]])
-        periods, _, elapsed = _fill_periods(cells, request)
-        reach = np.minimum(elapsed + 1, length)
-        ranges = Ranges(np.arange(len(reach)) - reach + 1, reach)
-        units = [Units(m.take, ranges) for m in periods.moments if request.ci]
-        yield Level(
-            depth, replace(periods, moments=[roll(m, reach) for m in periods.moments]), units
-        )
-
-
-def _fill_periods(cells: Tally, request: Request) -> tuple[Tally, np.ndarray, np.ndarray]:
-    """Add the empty periods between each group's first and last. The period is the last key.
-
-    Also give each new cell's position among the old ones or -1, and its distance from the first.
-    """
-    *keys, period = cells.keys
-    series = Ranges.of_runs([*(key.codes for key in keys), period.is_missing()], len(cells))
-    start = period.codes[series.first]
-    span = period.codes[series.first + series.length - 1] - start + 1
-    request.check_size(span.sum(dtype=float))
-    codes, owner = Ranges(start, span).positions()
-    source = np.full(len(codes), -1)
-    shift = np.repeat(Ranges.end_to_end(span).first - start, series.length)
-    source[period.codes + shift] = np.arange(len(cells))
-    first = None
-    if cells.first is not None:  # periods stay in order of time
-        first = (
-            np.minimum.reduceat(cells.first, series.first)[owner] if keys else np.zeros_like(owner)
-        )
-    filled = Tally(
-        [*(key.take(series.first[owner]) for key in keys), period._replace(codes=codes)],
-        cells.moments if len(codes) == len(cells) else [m.take(source) for m in cells.moments],
-        first,
+def windows(cells: Tally, request: Request, _: object = None) -> Iterator[Level]:
+    window: Window = request.window  # type: ignore[assignment]
+    period = cells.keys[-1]
+    length = (
+        1 if period.is_missing().all() else window.periods(period.labels(period.codes[:0]).dtype)
     )
-    return filled, source, codes - start[owner]
+    tallies = [cells]
+    for depth in reversed(range(len(request.by) if request.totals else 0)):
+        tallies.append(tallies[-1].pooled([*tallies[-1].keys[:depth], tallies[-1].keys[-1]]))
+    timelines = [timeline(tally, request) for tally in tallies]
+    if window.every is None:
+        refuse_wrong_default(tallies[-1], length)
+    for tally, periods in zip(tallies, timelines, strict=True):
+        yield _level(tally, periods, length, request)
+
+
+def _level(cells: Tally, periods: Timeline, length: int, request: Request) -> Level:
+    reach = np.minimum(periods.elapsed + 1, length)
+    cells_before = np.insert(np.cumsum(periods.source >= 0), 0, 0)
+    first = cells_before[np.arange(len(reach)) - reach + 1]
+    held = Ranges(first, cells_before[1:] - first)  # the cells in each window
+    alike = Ranges.of_runs(list(held), len(reach))  # a window stays the same over empty periods
+    if request.ci:
+        check_window_units(held.length[alike.first].sum(dtype=float) * len(request.pairs))
+
+    def rolled(m: Moments) -> Moments:
+        if 2 * len(alike.first) > len(reach):
+            return roll(_by_period(m, periods), reach)
+        return _merged(m, held.take(alike.first))[np.arange(len(alike.first)).repeat(alike.length)]
+
+    groups = Tally(periods.keys, [rolled(m) for m in cells.moments], periods.first)
+    units = [Units(m.take, held) for m in cells.moments if request.ci]
+    return Level(len(cells.keys) - 1, groups, units)
+
+
+def _by_period(moments: Moments, periods: Timeline) -> Moments:
+    return moments if len(moments) == len(periods.source) else moments.take(periods.source)
+
+
+def _merged(cells: Moments, ranges: Ranges) -> Moments:
+    """Merge each range out of spans of 1, 2, 4, ... cells, as the bits of its length say."""
+    merged, at = cells.take(np.full(len(ranges.first), -1)), ranges.first
+    spans, width = cells, 1
+    while True:
+        wanted = ranges.length & width
+        merged, at = merge(merged, spans.take(np.where(wanted, at, -1))), at + wanted
+        if 2 * width > ranges.length.max(initial=0):
+            return merged
+        spans, width = merge(spans[:-width], spans[width:]), 2 * width
