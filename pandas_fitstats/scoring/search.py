@@ -1,0 +1,127 @@
+"""The search for slices: take the segment with the best evidence, set its rows aside, repeat.
+
+A segment's evidence is the smaller of two z-scores: that of all its rows, and that of the rows
+which no earlier finding holds. So it must be bad, and not only because it overlaps a finding.
+"""
+
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from pandas_fitstats.inputs.features import Feature
+from pandas_fitstats.scoring.losses import Background, Losses, Totals
+from pandas_fitstats.scoring.segments import Table, tables_of
+from pandas_fitstats.stats.wide import quiet
+
+_PER_CONDITION = 0.95  # a further condition must add so much evidence, or it only trims noise
+_BEYOND_CHANCE = 2  # z-scores above the largest that chance leaves
+
+
+class Finding(NamedTuple):
+    conditions: list[str]
+    inside: np.ndarray  # marks its rows
+    open_rows: np.ndarray  # marks those of all rows that no earlier finding holds
+    z: float
+    rivals: int  # the segments searched in its combination of features
+
+
+class _Candidates:
+    """The segments of one table that may still be found, with totals over the rows not taken."""
+
+    @quiet
+    def __init__(self, table: Table, segments: Iterator[Totals], whole: Background) -> None:
+        self.table, self.findings_seen = table, 0
+        self.rivals, kept, parts = [], [], []
+        for totals in segments:
+            large = whole.has_room_for(totals)
+            self.rivals.append(int(np.count_nonzero(large)))
+            kept.append(np.flatnonzero(large & (whole.gap(totals) > 0)))
+            parts.append(np.array([x[kept[-1]] for x in totals]))
+        self.combination = np.repeat(range(len(kept)), [len(x) for x in kept])
+        self.segment, self.sums = np.concatenate(kept), np.concatenate(parts, axis=1)
+        own = Totals(*self.sums)
+        self.full = np.array([own.weight, whole.gap(own), *whole.z_scores(own)])
+        self.bound = np.inf  # no segment's merit can pass it any more
+
+    def subtract(self, segments: Iterator[Totals]) -> None:
+        ends = self.combination.searchsorted(range(len(self.rivals) + 1))
+        for totals, start, stop in zip(segments, ends, ends[1:], strict=False):
+            self.sums[:, start:stop] -= [x[self.segment[start:stop]] for x in totals]
+
+    @quiet
+    def best(self, rest: Background) -> tuple[float, int, float]:
+        """Give the highest merit, and the position and z-score of the segment that has it."""
+        own, (full_weight, full_gap, full_z, full_excess) = Totals(*self.sums), self.full
+        gap, (z, excess) = rest.gap(own), rest.z_scores(own)
+        by_chance = np.sqrt(2 * np.log(np.maximum(self.rivals, 1)))[self.combination]
+        discount = (_PER_CONDITION ** np.array(list(map(len, self.table.combinations))))[
+            self.combination
+        ]
+
+        possible = rest.has_room_for(own) & (own.weight >= full_weight / 2) & (full_z > 0)
+        self.bound = np.max(full_excess * discount - by_chance, where=possible, initial=-np.inf)
+        # One that owes most of its gap to earlier findings must be clearly bad without them.
+        on_its_own = (gap >= full_gap / 2) | ((z > by_chance + _BEYOND_CHANCE) & (gap > 0))
+        worse = possible & on_its_own & (z > 0) & np.isfinite(z)
+        if not worse.any():
+            return -np.inf, 0, 0.0
+        merit = np.where(worse, np.minimum(excess, full_excess) * discount - by_chance, -np.inf)
+        at = int(merit.argmax())
+        return merit[at], at, min(z[at], full_z[at])
+
+
+class Searcher:
+    """Gives the findings among one group's rows, the best first."""
+
+    def __init__(self, features: list[Feature], losses: Losses, depth: int, min_n: int) -> None:
+        self.features, self.losses, self.min_n = features, losses, min_n
+        self.taken_by = np.zeros(len(losses.values), np.int16)  # each row's finding, from 1
+        self.whole = losses.background(self.taken_by > 0, min_n)
+        self.candidates = [
+            _Candidates(table, table.totals(features, losses, None), self.whole)
+            for table in tables_of(features, depth, len(losses.values))
+        ]
+
+    @property
+    def combinations(self) -> int:
+        """Count those that have any segment of enough rows."""
+        return sum(int(np.count_nonzero(x.rivals)) for x in self.candidates)
+
+    def __iter__(self) -> Iterator[Finding]:
+        rest, count = self.whole, 0
+        while finding := self._next(rest, count):
+            yield finding
+            count += 1
+            self.taken_by += (finding.inside & finding.open_rows) * np.int16(count)
+            rest = self.losses.background(self.taken_by > 0, self.min_n)
+
+    def _next(self, rest: Background, count: int) -> Finding | None:
+        """Bring up to date only the tables that could still hold the best segment."""
+        highest, winner = -np.inf, None
+        seen, rows, gone = count, None, self.losses
+        for candidates in sorted(self.candidates, key=attrgetter("bound"), reverse=True):
+            if candidates.bound <= highest:
+                break
+            if candidates.findings_seen < count:
+                if seen != candidates.findings_seen:
+                    seen = candidates.findings_seen
+                    rows = np.flatnonzero(self.taken_by > seen)
+                    gone = self.losses.take(rows)
+                candidates.subtract(candidates.table.totals(self.features, gone, rows))
+                candidates.findings_seen = count
+            merit, at, z = candidates.best(rest)
+            if merit > highest:
+                highest, winner = merit, (candidates, at, z)
+        return winner and self._finding(*winner)
+
+    def _finding(self, candidates: _Candidates, at: int, z: float) -> Finding:
+        combination = candidates.combination[at]
+        axes = candidates.table.combinations[combination]
+        numbers = np.unravel_index(candidates.segment[at], [axis.conditions for axis in axes])
+        texts, inside = [], np.ones(len(self.taken_by), bool)
+        for axis, number in zip(axes, map(int, numbers), strict=True):
+            texts.append(self.features[axis.feature].describe(number))
+            inside &= self.features[axis.feature].selects(number)
+        return Finding(texts, inside, self.taken_by == 0, z, candidates.rivals[combination])
