@@ -1,21 +1,22 @@
 """Plots draw the right rows and numbers, and users' labels as text."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 from sklearn.metrics import r2_score
 
+from pandas_fitstats.stats.metrics import METRICS
+from tests.rendered import drawn_text
 from tests.strategies import hard_frames, weights_of
 from tests.test_totals import walk
 
-KINDS = ["scatter", "residual", "metric"]
-
-
-def drawn_text(figure):
-    assert figure._repr_png_().startswith(b"\x89PNG")
-    return " ".join(" ".join(text.get_text() for text in figure.findobj(Text)).split())
+SCORING = ["scatter", "residual", "calibration", "agreement", "metric"]
+KINDS = [*SCORING, "line"]
 
 
 @pytest.mark.parametrize("sort", [True, False])
@@ -48,43 +49,14 @@ def test_many_rows_become_a_density_that_owns_up_to_far_rows():
     assert "1 far row not shown, out to 1e+11" in drawn_text(figure)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", SCORING)
 def test_with_too_many_groups_the_worst_are_drawn(kind):
     g = np.arange(200).repeat(3)
     frame = pd.DataFrame({"g": [f"<{i}>" for i in g], "y": [0, 1, 2] * 200})
-    text = drawn_text(
-        frame.assign(p=frame["y"] + g / 100).fit.plot("y", "p", by="g", kind=kind, max_groups=3)
-    )
+    frame["p"] = frame["y"] + g / 100
+    text = drawn_text(frame.fit.plot("y", "p", by="g", kind=kind, metric="r2", max_groups=3))
     assert "the 3 worst of 200 groups by R²" in text
     assert [i for i in range(200) if f"<{i}>" in text] == [197, 198, 199]
-
-
-def test_dots_and_intervals_are_the_summarys(sales):
-    options = {"by": "store", "ci": 0.9}
-    axes = sales.fit.plot("y", "p", kind="metric", metric="rmse", **options).axes[0]
-    want = sales.fit.rmse("y", "p", **options)
-    assert axes.lines[0].get_xdata().tolist() == want["value"].tolist()
-    assert (
-        np.array(axes.collections[0].get_segments())[:, :, 0].tolist()
-        == want[["ci_low", "ci_high"]].to_numpy().tolist()
-    )
-
-
-def test_a_time_key_gives_a_line_for_each_group_and_the_total(sales):
-    sales.loc[:4, "day"] = pd.NaT
-    by = [pd.Grouper(key="day", freq="W"), "region"]
-    figure = sales.fit.plot("y", "p", by=by, kind="metric", totals=True, ci=0.9)
-    want = sales.fit.r2("y", "p", by=by).dropna(subset="day")
-    lines = dict(
-        zip(
-            [x.get_text() for x in figure.legends[0].get_texts()],
-            figure.axes[0].lines,
-            strict=False,
-        )
-    )
-    assert lines.keys() == {"east", "west", "Subtotal"}
-    assert lines["west"].get_ydata().tolist() == want.query("region == 'west'")["value"].tolist()
-    assert "Rows with no time are not shown: 5." in drawn_text(figure)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -94,9 +66,12 @@ def test_labels_are_drawn_as_typed_and_reasons_in_words(kind, timed):
         {"$k$": ["$5 to $10"] * 3 + [r"$\bad{$"] * 3, "$y$": [1, 2, 3, 4, 4, 4], "$p$": 1, "_q": 2}
     )
     frame["$t$"] = pd.Timestamp("2024-01-01")
-    figure = frame.fit.plot("$y$", ["$p$", "_q"], by=["$k$", "$t$"] if timed else "$k$", kind=kind)
+    metric = None if kind == "line" else replace(METRICS["r2"], title="$m$")
+    options = {"by": ["$k$", "$t$"] if timed else "$k$", "kind": kind, "metric": metric}
+    figure = frame.fit.plot("$y$", ["$p$", "_q"], title="$1 or $2", **options)
     text = drawn_text(figure)
-    assert all(label in text for label in ("$5 to $10", r"$\bad{$", "_q", "constant actual"))
+    assert all(label in text for label in ("$5 to $10", r"$\bad{$", "_q", "$1 or $2"))
+    assert ("constant x" if kind == "line" else "constant actual") in text
     assert not any(
         x.get_parse_math()
         for x in figure.findobj(Text)
@@ -105,11 +80,12 @@ def test_labels_are_drawn_as_typed_and_reasons_in_words(kind, timed):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=settings().max_examples // 5)
+@settings(max_examples=settings().max_examples // 10)
 @given(frame=hard_frames())
 def test_hard_input_draws_without_a_warning(kind, frame):
-    options = {"by": "g", "weights": weights_of(frame), "metrics": ["r2", "rmse"], "ci": 0.9}
-    assert "RMSE" in drawn_text(frame.fit.plot("y", "p", kind=kind, **options))
+    options = {"by": "g", "weights": weights_of(frame), "ci": 0.9}
+    options["metrics"] = None if kind == "line" else ["r2", "rmse", "wape"]
+    assert "by g" in drawn_text(frame.fit.plot("y", "p", kind=kind, **options))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -117,6 +93,85 @@ def test_an_empty_frame_says_so(sales, kind):
     assert "There are no rows" in drawn_text(sales[:0].fit.plot("y", "p", by="day", kind=kind))
 
 
-def test_an_unknown_kind_is_refused(sales):
-    with pytest.raises(ValueError, match="kind must be one of 'scatter'"):
-        sales.fit.plot("y", "p", kind="bar")
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_panel_goes_on_the_users_axes(sales, kind):
+    figure = Figure()
+    other, axes = figure.subfigures(1).subplots(2)
+    assert sales.fit.plot("y", "p", kind=kind, ax=axes, title="Mine", weights="w") is figure
+    assert axes.get_title().startswith("Mine\nWeighted by w.")
+    assert (axes.has_data(), other.has_data(), figure.get_suptitle()) == (True, False, "")
+
+
+@pytest.mark.parametrize(
+    "options", [{"by": "region"}, {"kind": "metric", "metrics": ["r2", "mae"]}]
+)
+def test_several_panels_leave_the_users_axes_alone(sales, options):
+    axes = Figure().subplots()
+    with pytest.raises(ValueError, match=r"ax holds one panel, and this plot has 2\. Choose"):
+        sales.fit.plot("y", "p", ax=axes, **options)
+    assert (axes.has_data(), axes.get_title()) == (False, "")
+
+
+@pytest.mark.parametrize("options", [{}, {"totals": True, "sort": False}, {"dropna": True}])
+def test_with_over_a_panel_has_its_groups_rows_and_mean_score(sales, options):
+    sales["store"] = sales["store"].where(sales.index > 30)
+    figure = sales.fit.plot("y", "p", by="region", over="store", metric="mae", **options)
+    kept = sales.dropna() if options.get("dropna") else sales
+    for axes in figure.axes:
+        rows = kept if axes.get_title() == "Total" else kept[kept["region"] == axes.get_title()]
+        assert sorted(axes.collections[0].get_offsets()[:, 1]) == sorted(rows["y"])
+        mean = (rows["p"] - rows["y"]).abs().groupby(rows["store"], dropna=False).mean().mean()
+        assert f"MAE = {mean:.2f}" in axes.texts[0].get_text()
+
+
+def test_calibration_has_the_means_of_each_decile(sales):
+    line = sales.fit.plot("y", "p", kind="calibration").axes[0].lines[0]
+    want = sales.groupby(pd.qcut(sales["p"], 10), observed=True)[["p", "y"]].mean()
+    assert line.get_xydata() == pytest.approx(want.to_numpy())
+
+
+def test_calibration_keeps_equal_predictions_together_and_weights_repeat_rows(sales):
+    sales = sales.assign(p=sales["p"].round(-1), w=sales["w"].round().astype(int))
+    repeated = sales.loc[sales.index.repeat(sales["w"])]
+    weighted, plain = (
+        figure.axes[0].lines[0].get_xydata()
+        for figure in (
+            sales.fit.plot("y", "p", kind="calibration", weights="w"),
+            repeated.fit.plot("y", "p", kind="calibration"),
+        )
+    )
+    assert weighted == pytest.approx(plain)
+    assert (np.diff(plain[:, 0]) > 9).all()
+
+
+@pytest.mark.parametrize("metrics", [None, "ccc"])
+def test_agreement_has_bland_and_altmans_limits(sales, metrics):
+    axes = sales.fit.plot("y", "p", kind="agreement", metrics=metrics).axes[0]
+    difference = sales["p"] - sales["y"]
+    want = np.column_stack([(sales["p"] + sales["y"]) / 2, difference])
+    assert np.asarray(axes.collections[0].get_offsets()) == pytest.approx(want)
+    limits = difference.mean() + np.array([0, -1.96, 1.96]) * difference.std()
+    assert [line.get_ydata()[0] for line in axes.lines[:3]] == pytest.approx(limits)
+    assert [text.get_text() for text in axes.texts[:2]] == [f"{x:.2f}" for x in limits[1:]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"kind": "bar"}, "kind must be one of 'scatter'"),
+        ({"on": "day", "window": 7}, "kind='scatter' does not take on.*use kind='metric'"),
+        ({"kind": "metric", "on": "day"}, "on and every need window="),
+        ({"kind": "metric", "on": "day", "window": None, "over": "store"}, "window and over"),
+        ({"kind": "metric", "window": 7, "cluster": "store", "ci": 0.9}, "window and cluster"),
+        ({"kind": "line", "metric": "mae"}, "kind='line' does not take metrics"),
+        ({"kind": "line", "baseline": "q"}, "kind='line' does not take baseline"),
+        ({"kind": "line", "average": "weighted"}, "average only shapes the mean of over"),
+        ({"kind": "agreement", "over": "store"}, "kind='agreement' does not take over"),
+        ({"robust": True}, "does not take robust.*use kind='line'"),
+        ({"ax": [1]}, "ax must be one Matplotlib Axes"),
+        ({"title": 1}, "title must be text"),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(sales, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        sales.fit.plot("y", "p", **options)

@@ -1,29 +1,45 @@
-"""The table shows the summary's numbers, and users' labels as text."""
+"""The table holds the summary's numbers, in the order and with the digits that a reader needs."""
 
+import copy
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pandas_fitstats.stats.metrics import METRICS
+from tests.rendered import cells, styled
 
 
-def styles_of(styler, look):
-    """Give the positions of the cells whose CSS has this in it."""
-    rules = re.findall(r"([^{}]*)\{([^}]*)\}", styler.to_html().split("</style>")[0])
-    cells = (
-        re.findall(r"(?<!level\d)_row(\d+)_col(\d+)", ids) for ids, css in rules if look in css
-    )
-    return {(int(row), int(column)) for found in cells for row, column in found}
+def with_rmse(**models):
+    """Make a frame of one row per group, whose RMSE are the given numbers."""
+    frame = pd.DataFrame(models)
+    return frame.assign(y=0.0, g=[f"g{i:03}" for i in frame.index])
 
 
 def test_groups_go_down_with_metrics_and_models_across_and_the_best_in_bold():
     frame = pd.DataFrame(
         {"g": list("aaabbb"), "y": [1, 2, 3] * 2, "p": [1, 2, 4, 3, 2, 1], "q": [1, 2, 5, 1, 2, 3]}
     )
-    styler = frame.fit.table("y", ["p", "q"], by="g", metrics=["r2", "bias"])
-    assert list(styler.data) == [("n", ""), ("R²", "p"), ("R²", "q"), ("Bias", "p"), ("Bias", "q")]
-    assert styler.data.loc["a"].tolist() == ["3", "0.500", "-1.000", "0.333", "0.667"]
-    assert styles_of(styler, "font-weight: bold") == {(0, 1), (1, 2)}
+    table = frame.fit.table("y", ["p", "q"], by="g", metrics=["r2", "bias"])
+    assert list(table.data) == [("n", ""), ("R²", "p"), ("R²", "q"), ("Bias", "p"), ("Bias", "q")]
+    assert table.data.loc["a"].tolist() == pytest.approx([3, 0.5, -1, 1 / 3, 2 / 3])
+    assert table.data.dtypes.tolist() == [np.int64] + [np.float64] * 4
+    assert cells(table)[0] == ["3", "0.500", "-1.000", "0.333", "0.667"]
+    assert styled(table, "font-weight: bold") == {(0, 1), (1, 2)}
+
+
+def test_every_metric_shows_the_summarys_value(sales):
+    options = {"by": "region", "baseline": "q", "n_params": 2, "metrics": list(METRICS)}
+    table, want = sales.fit.table("y", "p", **options), sales.fit.summary("y", "p", **options)
+    assert table.data.iloc[:, 1:].to_numpy().ravel().tolist() == want["value"].tolist()
+    texts = [text.replace(",", "") for row in cells(table) for text in row[1:]]
+    assert [text.endswith("%") for text in texts] == [x.percent for x in METRICS.values()] * 2
+    shown = [float(text[:-1]) / 100 if text.endswith("%") else float(text) for text in texts]
+    assert shown == pytest.approx(want["value"].tolist(), rel=0.01, abs=5e-4)
 
 
 def test_a_total_a_missing_key_and_a_key_named_total_are_told_apart(sales):
@@ -34,54 +50,214 @@ def test_a_total_a_missing_key_and_a_key_named_total_are_told_apart(sales):
     ]  # fmt: skip
 
 
+def test_labels_that_would_read_the_same_stay_apart():
+    frame = pd.DataFrame({"y": [1, 2], 1: [1, 3], "1": [2, 2], "model": ["(missing)", None]})
+    metrics = ["mae", replace(METRICS["mse"], name="n", title="n")]
+    table = frame.fit.table("y", [1, "1"], by="model", metrics=metrics, models="rows")
+    assert list(table.data) == ["n", "MAE", "n (2)"]
+    assert table.data.index.names == ["model", "model (2)"]
+    assert table.data.index.is_unique
+
+
+@pytest.mark.parametrize(
+    ("zone", "day"),
+    [("America/Sao_Paulo", "2018-11-04"), ("America/Havana", "2018-11-04"), (None, "2018-11-04")],
+)
+def test_days_are_dates_also_where_clocks_change_at_midnight(zone, day):
+    noons = pd.date_range(f"{day} 12:00", periods=3).shift(-1).tz_localize(zone)
+    frame = pd.DataFrame({"t": noons, "y": 1, "p": 2})
+    days = frame.fit.table("y", "p", by=pd.Grouper(key="t", freq="D")).data.index
+    assert days.tolist() == ["2018-11-03", "2018-11-04", "2018-11-05"]
+    assert frame[1:2].fit.table("y", "p", by="t").data.index[0].startswith(f"{day} 12:00")
+
+
 def test_intervals_reasons_and_dropped_rows(sales):
     sales.loc[sales["store"] == 0, "y"] = 5
     sales.loc[sales.index[sales["store"] == 1][3:], "p"] = None
     options = {"by": "store", "ci": 0.9, "weights": "w"}
-    styler = sales.fit.table("y", "p", metrics="r2", **options)
+    table = sales.fit.table("y", "p", metrics="r2", digits=3, **options)
     want = sales.fit.r2("y", "p", **options)
-    assert styler.data["R²"].tolist()[:3] == [
+    assert [row[-1] for row in cells(table)[:3]] == [
         "constant actual",
         f"{want['value'][1]:.3f} [too few units]",
         "{value:.3f} [{ci_low:.3f}, {ci_high:.3f}]".format(**want.loc[2]),
     ]
-    assert styler.data["Dropped"].astype(int).tolist() == want["n_dropped"].tolist()
-    assert "Weighted by w. Intervals are 90%." in styler.caption
-    assert "actual values are all equal" in styler.caption
+    assert table.data["Dropped"].tolist() == want["n_dropped"].tolist()
+    assert "Weighted by w. Intervals are 90%." in table.caption
+    assert "actual values are all equal" in table.caption
+
+
+def test_a_metric_with_no_interval_says_so(sales):
+    table = sales.fit.table("y", "p", metrics="max_error", ci=0.9, digits=1)
+    assert cells(table) == [["600", f"{(sales['p'] - sales['y']).abs().max():.1f} [no interval]"]]
+    assert "no sound interval" in table.caption
+
+
+@pytest.mark.parametrize(("metrics", "named"), [("rmse", False), ("relative_mae", True)])
+def test_the_caption_names_a_baseline_that_a_metric_uses(sales, metrics, named):
+    table = sales.fit.table("y", "p", baseline="q", metrics=metrics)
+    assert ("The baseline is q." in table.caption) == named
 
 
 @pytest.mark.parametrize(
     ("error", "shown"),
-    [(1e-6, [">0.999", "1e-06"]), (0, ["1.000", "0.000"]), (1234.6, ["-6.1e+06", "1,235"])],
+    [
+        (1e-6, [">0.999", "1.00e-06"]),
+        (0.003, ["0.99996", "0.00300"]),
+        (0, ["1.000", "0.000"]),
+        (1234.6, ["-6.10e+06", "1,235"]),
+    ],
 )
 def test_rounding_never_makes_a_fit_look_perfect(error, shown):
     frame = pd.DataFrame({"y": [0, 1], "p": [error, 1 + error]})
-    assert frame.fit.table("y", "p", metrics=["r2", "rmse"]).data.iloc[0].tolist()[1:] == shown
+    assert cells(frame.fit.table("y", "p", metrics=["r2", "rmse"]))[0][1:] == shown
 
 
-def test_no_label_becomes_markup():
-    tag = "<b>x</b>"
-    frame = pd.DataFrame({f"{tag}{name}": np.arange(1.0, 7) for name in "ypqwc"})
-    frame[f"{tag}g"], frame["h"] = tag, "$5 to $10"
-    y, p, q, w, c, g, h = frame
-    for by in (g, [g, h]):
-        html = frame.fit.table(y, [p, q], by=by, weights=w, baseline=q, ci=0.9, cluster=c).to_html()
-        assert "<b>" not in html
-        assert "&amp;" not in html
-        assert ">&lt;b&gt;x&lt;/b&gt;</th>" in html
-    assert "$5 to $10" in html
-    assert "mathjax_ignore" in html
+def test_a_narrow_interval_has_ends_that_differ():
+    frame = pd.DataFrame({"y": 0, "p": np.random.default_rng(0).normal(1.002, 0.006, 100)})
+    ((_, text),) = cells(frame.fit.table("y", "p", metrics="rmse", ci=0.95))
+    want = frame.fit.rmse("y", "p", ci=0.95).loc[0]
+    assert text == "{value:.3f} [{ci_low:.3f}, {ci_high:.3f}]".format(**want)
+
+
+@given(
+    size=st.sampled_from([1e-200, 1e-7, 0.01, 1, 1e4, 1e15, 1e200]),
+    gaps=st.lists(st.sampled_from([0, 3e-8, 1e-5, 0.0024, 0.5, 1, 900]), min_size=2, max_size=6),
+)
+def test_models_and_a_few_groups_that_differ_read_differently(size, gaps):
+    errors = size * (1 + np.cumsum(gaps))
+    by_group = with_rmse(p=errors).fit.table("y", "p", by="g", metrics="mae")
+    models = {f"m{i}": [error] for i, error in enumerate(errors)}
+    by_model = with_rmse(**models).fit.table("y", list(models), metrics="mae")
+    for texts in ([row[1] for row in cells(by_group)], cells(by_model)[0][1:]):
+        shown = [float(text.replace(",", "")) for text in texts]
+        assert np.sign(np.diff(shown)).tolist() == np.sign(np.diff(errors)).tolist()
+        assert shown == pytest.approx(errors, rel=0.5, abs=0)
+
+
+def test_one_close_call_adds_no_digits_to_the_other_rows():
+    p = np.linspace(2, 9, 50)
+    frame = with_rmse(p=p, q=np.r_[2.000003, p[1:] + 1])
+    shown = cells(frame.fit.table("y", ["p", "q"], by="g", metrics="mae"))
+    assert [shown[0][1:], shown[-1][1:]] == [["2.000000", "2.000003"], ["9.00", "10.00"]]
+
+
+@pytest.mark.parametrize(
+    ("digits", "shown"),
+    [(0, ["1", "62%"]), (3, ["1.250", "62.500%"]), ({"mape": 2}, ["1.25", "62.50%"])],
+)
+def test_digits_are_decimals(digits, shown):
+    frame = pd.DataFrame({"y": [2], "p": [3.25]})
+    assert cells(frame.fit.table("y", "p", metrics=["mae", "mape"], digits=digits))[0][1:] == shown
+
+
+def test_a_share_reads_as_all_only_if_it_is():
+    share = replace(METRICS["mape"], scale=METRICS["mape"].scale._replace(high=1))
+    frame = pd.DataFrame({"g": list("abc"), "y": 1, "p": [0, 1e-5, 0.5]})
+    table = frame.fit.table("y", "p", by="g", metrics=share, digits=1)
+    assert [row[1] for row in cells(table)] == ["100.0%", ">99.9%", "50.0%"]
+
+
+def test_models_as_rows_are_ranked_within_each_group():
+    frame = with_rmse(p=[3, 1], q=[2, None], r=[4, 0.5])
+    options = {"metrics": "mae", "models": "rows", "sort_by": "mae", "missing": "pairwise"}
+    table = frame.fit.table("y", ["p", "q", "r"], by="g", **options)
+    assert ["".join(labels)[3:] for labels in table.data.index] == [
+        "0q", "0p", "0r", "1r", "1p", "1q",
+    ]  # fmt: skip
+    assert [row[-1] for row in cells(table)] == ["2.00", "3.00", "4.00", "0.50", "1.00", "no rows"]
+    assert styled(table, "bold") == {(0, 2), (3, 2)}
+
+
+@pytest.mark.parametrize(("metric", "order"), [("mae", "qpr"), ("r2", "qpr"), ("slope", "prq")])
+def test_best_first_follows_the_metrics_direction(metric, order):
+    frame = pd.DataFrame({"y": [0, 10], "p": [2, 12], "q": [1, 9], "r": [-4, 7]})
+    table = frame.fit.table("y", list("pqr"), metrics=metric, sort_by=metric)
+    assert "".join(model for _, model in table.data.columns) == order
+
+
+def test_sorted_groups_stay_above_their_totals():
+    frame = with_rmse(p=[9, 1, 3, None, 2]).assign(top=list("aabbb"))
+    table = frame.fit.table("y", "p", by=["top", "g"], metrics="mae", sort_by="mae", totals=True)
+    assert [f"{top} {g[-1:]}" for top, g in table.data.index] == [
+        "b 4", "b 2", "b 3", "b l", "a 1", "a 0", "a l", "Total ",
+    ]  # fmt: skip
+    assert {row for row, _ in styled(table, "background-color")} == {3, 6, 7}
+    flat = frame.fit.table("y", "p", by=["top", "g"], metrics="mae", sort_by="mae")
+    assert flat.data["MAE"].tolist()[:4] == [1, 2, 3, 9]
+
+
+def test_over_gives_a_leaderboard():
+    frame = pd.DataFrame({"s": [1, 2, 3], "y": [0, 10, 10], "p": [6, 11, 12], "q": [1, 12, 13]})
+    options = {"metrics": ["mape", "mae"], "models": "rows", "sort_by": "mae"}
+    table = frame.fit.table("y", ["p", "q"], over="s", **options)
+    assert table.data.index.tolist() == ["q", "p"]
+    assert table.data.loc["p"].to_dict() == pytest.approx(
+        {"n": 3, "Groups": 3, "Undefined (MAPE)": 1, "MAPE": 0.15, "MAE": 3}
+        | {"Mean rank": 4 / 3, "Wins": 2 / 3}
+    )
+    assert "means over s. Undefined ones are left out: 1 of MAPE." in table.caption
+
+
+def test_pandas_styles_work_on_the_numbers():
+    table = with_rmse(p=[9, 12, None]).fit.table("y", "p", by="g", metrics="mae")
+    assert styled(copy.deepcopy(table).highlight_max("MAE"), "yellow") == {(1, 2)}
+    assert styled(table.background_gradient("Greys", subset="MAE"), "color: #ffffff") == {(0, 2)}
+    assert styled(table, "background-color") == {(0, 2), (1, 2)}
+    assert styled(table, "yellow") == set()
+
+
+@pytest.mark.parametrize(
+    ("options", "shown"),
+    [
+        ({"formatter": "{:.1f}"}, r"6\.0 1001\.0 \[\d+\.\d, \d+\.\d\] 1001\.0 .* no rows"),
+        ({"formatter": {"MAE": "{:.0f} s"}}, r"6 1001 s \[\d+ s, \d+ s\] 1,001\.0 .* no rows"),
+        ({"precision": 2, "subset": "MAE"}, r"6 1001\.00 \[.*\] 1,001\.0 .* no rows"),
+        ({"formatter": lambda x: int(x)}, r"6 1001 \[\d+, \d+\] .* no rows"),
+        ({"decimal": ",", "na_rep": "-"}, r"6 1001,0 \[.*\] 1001,0 \[.*\] 0 - -"),
+    ],
+)
+def test_format_reaches_intervals_and_keeps_reasons(options, shown):
+    frame = pd.DataFrame({"g": list("aaaaaab"), "y": 0, "p": [1000.5, 1001.5] * 3 + [None]})
+    table = frame.fit.table("y", "p", by="g", metrics=["mae", "bias"], ci=0.9).hide("Dropped", 1)
+    assert re.fullmatch(shown, " ".join(map(" ".join, cells(table.format(**options)))))
+
+
+def test_a_title_formats_all_models():
+    table = with_rmse(p=[1], q=[2]).fit.table("y", ["p", "q"], metrics=["mae", "mse"])
+    assert cells(table.format({"MAE": "{:.0f}"})) == [["1", "1", "2", "1.00", "4.00"]]
 
 
 def test_an_empty_frame(sales):
-    assert (
-        "RMSE"
-        in sales[:0].fit.table("y", ["p", "q"], by=["region", "store"], totals=True).to_html()
-    )
-    assert sales[:0].fit.table("y", "p").data.loc["All rows", "R²"] == "no rows"
+    for models in ("columns", "rows"):
+        options = {"by": ["region", "store"], "totals": True, "sort_by": "r2", "models": models}
+        table = sales[:0].fit.table("y", ["p", "q"], **options)
+        assert all("RMSE" in x for x in (table.to_html(), table.to_latex(), table.to_string()))
+    assert cells(sales[:0].fit.table("y", "p", metrics="r2")) == [["0", "no rows"]]
+
+
+def test_no_row_is_trimmed():
+    table = with_rmse(p=np.arange(50.0)).fit.table("y", "p", by="g", metrics="mae")
+    with pd.option_context("styler.render.max_elements", 20):
+        assert all("g049" in x for x in (table.to_html(), table.to_latex(), table.to_string()))
 
 
 def test_a_table_too_large_to_show_is_refused():
     frame = pd.DataFrame({"y": range(40_000)})
     with pytest.raises(ValueError, match="120,000 values, and the limit is 100,000"):
         frame.fit.table("y", "y", by="y")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sort_by": "mae"}, "sort_by must name a metric of the table.*add it to metrics="),
+        ({"digits": {"mae": 2}}, "digits must name a metric of the table"),
+        ({"digits": -1}, "digits must be a whole number"),
+        ({"digits": 10**9}, "digits must be at most 20"),
+        ({"models": "down"}, "models must be one of 'columns', 'rows'"),
+    ],
+)
+def test_wrong_options_are_refused(sales, options, message):
+    with pytest.raises(ValueError, match=message):
+        sales.fit.table("y", "p", **options)

@@ -1,118 +1,180 @@
-"""A result as a table for people."""
+"""A result as a table for people: its columns, the order of its rows, and its caption."""
 
-from html import escape
-from typing import Any
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.io.formats.style import Styler
 
-from pandas_fitstats.display.wording import Wording, in_words
+from pandas_fitstats.display.cells import Cell
+from pandas_fitstats.display.digits import Digits
+from pandas_fitstats.display.labels import distinct
+from pandas_fitstats.display.ranking import (
+    badness,
+    best_models,
+    groups_best_first,
+    models_best_first,
+)
+from pandas_fitstats.display.styler import Content, Table
+from pandas_fitstats.display.wording import Wording, in_words, listed
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.stats.reasons import REASONS
 
-_MOST_VALUES = 100_000  # with its counts, a larger table is one that pandas would cut short
-
-# Greys are translucent, so that they suit light and dark pages.
-_LINE = "1px solid rgba(128, 128, 128, 0.6)"
-_TOTAL = "background-color: rgba(128, 128, 128, 0.16);"
-_BEST = "font-weight: bold;"
-_UNDEFINED = "font-style: italic; color: #808080;"
-_STYLES = {
-    "": "border-collapse: collapse; font-family: sans-serif; font-size: 13px;",
-    "th, td": "padding: 3px 10px;",
-    "td": "text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums;",
-    "th.col_heading": "text-align: right; vertical-align: bottom; max-width: 14em;",
-    "th.row_heading, th.index_name": "text-align: left; vertical-align: top; max-width: 24em;",
-    "th.row_heading": "font-weight: normal;",
-    "thead": f"border-bottom: {_LINE};",
-    "tbody": f"border-bottom: {_LINE};",
-    "caption": "caption-side: bottom; text-align: left; padding: 6px 10px; color: #808080;",
-}
+_MOST_VALUES = 100_000  # a page of more is too slow to build and to open
+_COUNT = Digits(0)
 
 
-def table(result: pd.DataFrame, request: Request) -> Styler:
+class _Measure(NamedTuple):
+    """A metric or a count. Its arrays are groups × models."""
+
+    title: str
+    values: np.ndarray
+    cells: np.ndarray
+    best: np.ndarray
+    ci: float | None = None
+    shared: bool = False  # it is the same for all models, so that one column will do
+
+
+class _Column(NamedTuple):
+    measure: _Measure
+    model: str
+    at: tuple[np.ndarray, np.ndarray | int]  # the group and model of each row
+
+
+def table(
+    result: pd.DataFrame,
+    request: Request,
+    digits: Mapping[int, int],
+    models_down: bool,
+    sort_by: int | None,
+) -> Table:
+    """Lay a result out. ``digits`` and ``sort_by`` name metrics by their positions."""
     if len(result) > _MOST_VALUES:
         raise ValueError(
             f"The table would hold {len(result):,} values, and the limit is {_MOST_VALUES:,}. "
             "Use fewer groups, or summary."
         )
     words = Wording(result, request)
-    groups, models = np.arange(len(words.values)), words.model_names()
-    cells: dict[tuple[str, str], Any] = {}
-    looks: dict[tuple[str, str], Any] = {}
+    ranked_by = (sort_by or 0) if request.over and len(words.models) > 1 else None
+    measures = _counts(words) + _scores(words, digits) + _standings(words, ranked_by)
+    titles = distinct(measure.title for measure in measures)
+    measures = [x._replace(title=title) for x, title in zip(measures, titles, strict=True)]
 
-    for title, column in (("n", "n"), ("Dropped", "n_dropped")):
-        counts = words.grid(column)[:, :, 0]
-        if column == "n" or counts.any():
-            for pair, model in enumerate([""] if (counts == counts[:, :1]).all() else models):
-                cells[title, model] = [f"{count:,}" for count in counts[:, pair]]
-                looks[title, model] = ""
-    best = _best(words)
-    for position, metric in enumerate(request.metrics):
-        for pair, model in enumerate(models):
-            undefined = np.isnan(words.values[:, pair, position])
-            cells[metric.title, model] = words.cells(groups, pair, position)
-            looks[metric.title, model] = np.where(
-                undefined, _UNDEFINED, np.where(best[:, pair, position], _BEST, "")
-            )
-
-    index = _index(words, groups)
-    frame, css = (pd.DataFrame(x, index=index, dtype=object) for x in (cells, looks))
-    css.loc[words.is_total] += _TOTAL
-    styles = dict(_STYLES)
-    if len(models) == 1:
-        frame, css = frame.droplevel(1, axis=1), css.droplevel(1, axis=1)
+    groups, models = _order(words, models_down, sort_by)
+    if models_down:
+        groups, models = groups.repeat(len(words.models)), models[groups].ravel()
+        columns = [_Column(measure, "", (groups, models)) for measure in measures]
     else:
-        styles["th.col_heading.level0[colspan]"] = f"text-align: center; border-bottom: {_LINE};"
+        across = range(len(words.models)) if request.by else models[0]
+        columns = [
+            _Column(measure, "" if measure.shared else words.models[model], (groups, model))
+            for measure in measures
+            for model in ([0] if measure.shared else across)
+        ]
 
-    styler = frame.style.format(escape="html").apply(lambda _: css, axis=None)
-    styler.format_index(escape="html").format_index(escape="html", axis=1)
-    if words.is_total.any():
-        styler.apply_index(lambda keys: np.where(words.depth <= int(keys.name), _TOTAL, ""))  # type: ignore[call-overload]
-    styler.set_table_styles([{"selector": name, "props": x} for name, x in styles.items()])
-    # A notebook would otherwise typeset whatever lies between two dollar signs.
-    styler.set_table_attributes('class="tex2jax_ignore mathjax_ignore"')
-    return styler.set_caption("<br>".join(map(escape, _caption(words, bool(best.any())))))
-
-
-def _index(words: Wording, groups: np.ndarray) -> pd.Index:
-    names = [
-        escape(name, quote=False) for name in words.key_names()
-    ]  # a Styler does not escape these
-    texts = words.key_texts(groups)
-    if len(names) > 1:
-        return pd.MultiIndex.from_tuples(texts, names=names)
-    return pd.Index([text for (text,) in texts], name=names[0] if names else None, dtype=object)
-
-
-def _best(words: Wording) -> np.ndarray:
-    """Mark the best of the models of each actual, where another is worse."""
-    merit = words.values * [metric.better for metric in words.request.metrics]
-    actuals = [actual for actual, _ in words.request.pairs]
-    best = np.zeros(merit.shape, bool)
-    for pair, actual in enumerate(actuals):
-        rivals, own = merit[:, [other == actual for other in actuals]], merit[:, [pair]]
-        margin = 1e-12 * abs(own)  # closer values are equal, within their accuracy
-        best[:, pair] = (rivals < own - margin).any(axis=1) & ~(rivals > own + margin).any(axis=1)
-    return best
-
-
-def _caption(words: Wording, has_best: bool) -> list[str]:
-    actuals, predictions = (
-        ", ".join(map(str, dict.fromkeys(labels)))
-        for labels in zip(*words.request.pairs, strict=True)
+    frame = pd.DataFrame({(c.measure.title, c.model): c.measure.values[c.at] for c in columns})
+    frame.index = _index(words, groups, models if models_down else None)
+    if models_down or len(words.models) == 1:
+        frame = frame.droplevel(1, axis=1)
+    best = np.column_stack([c.measure.best[c.at] for c in columns])
+    content = Content(
+        cells=np.column_stack([c.measure.cells[c.at] for c in columns]),
+        best=best,
+        total_from=np.where(words.keys.is_total, words.keys.depth, frame.index.nlevels)[groups],
+        ci=[c.measure.ci for c in columns],
+        caption=_caption(words, bool(best.any()), ranked_by),
     )
+    return Table.of(frame, content)
+
+
+def _counts(words: Wording) -> list[_Measure]:
+    counts = [("n", words.grid("n")[:, :, 0])]
+    if (dropped := words.grid("n_dropped")[:, :, 0]).any():
+        counts.append(("Dropped", dropped))
+    if words.request.over:
+        counts += _groups_averaged(words)
+    return [
+        _plain(title, values, _COUNT)._replace(shared=bool((values == values[:, :1]).all()))
+        for title, values in counts
+    ]
+
+
+def _groups_averaged(words: Wording) -> list[tuple[str, np.ndarray]]:
+    """Count the values of ``over``, and those among them for which a metric is undefined."""
+    undefined = words.grid("n_undefined")
+    counts = [("Groups", (words.grid("n_groups") + undefined)[:, :, 0])]
+    if (undefined == undefined[:, :, :1]).all():
+        by_title = {"Undefined": undefined[:, :, 0]}
+    else:
+        by_title = {f"Undefined ({x})": undefined[:, :, i] for i, x in enumerate(words.titles)}
+    return counts + [(title, own) for title, own in by_title.items() if own.any()]
+
+
+def _scores(words: Wording, digits: Mapping[int, int]) -> list[_Measure]:
+    groups = np.arange(len(words.values))
+    return [
+        _Measure(
+            words.titles[i],
+            words.values[:, :, i],
+            words.cells(groups, i, digits.get(i)),
+            best_models(words.values[:, :, i], metric, words.actuals),
+            words.request.ci,
+        )
+        for i, metric in enumerate(words.request.metrics)
+    ]
+
+
+def _standings(words: Wording, metric: int | None) -> list[_Measure]:
+    if metric is None:
+        return []
+    return [
+        _plain("Mean rank", words.grid("mean_rank")[:, :, metric], Digits(2)),
+        _plain("Wins", words.grid("win_rate")[:, :, metric], Digits(1, percent=True)),
+    ]
+
+
+def _plain(title: str, values: np.ndarray, digits: Digits) -> _Measure:
+    cells = np.empty(values.shape, object)
+    cells.fill(Cell(digits))
+    return _Measure(title, values, cells, np.zeros(values.shape, bool))
+
+
+def _order(words: Wording, models_down: bool, sort_by: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """Give the order of the groups, and that of the models in each."""
+    count, width, _ = words.values.shape
+    if sort_by is None:
+        return np.arange(count), np.tile(np.arange(width), (count, 1))
+    bad = badness(words.values[:, :, sort_by], words.request.metrics[sort_by])
+    models = models_best_first(bad, words.actuals)
+    if models_down and width > 1:
+        return np.arange(count), models
+    return groups_best_first(np.fmin.reduce(bad, axis=1), words.keys), models
+
+
+def _index(words: Wording, groups: np.ndarray, models: np.ndarray | None) -> pd.Index:
+    names, rows = words.keys.names, words.keys.texts(groups)
+    if models is not None:
+        names = [*names, "model"]
+        rows = [(*keys, words.models[model]) for keys, model in zip(rows, models, strict=True)]
+    if len(names) > 1:
+        return pd.MultiIndex.from_tuples(rows, names=distinct(names))
+    if not names:
+        return pd.Index(["All rows"], dtype=object)
+    return pd.Index([text for (text,) in rows], name=names[0], dtype=object)
+
+
+def _caption(words: Wording, has_best: bool, ranked_by: int | None) -> list[str]:
+    actuals, predictions = map(listed, zip(*words.request.pairs, strict=True))
     lead = [f"Actual: {actuals}. Predicted: {predictions}.", *words.notes()]
-    met = {
-        x
-        for name in ("reason", "ci_reason")
-        if name in words.result
-        for x in words.result[name].unique()
-    }
+    if ranked_by is not None:
+        lead.append(f"Ranks and wins are by {words.titles[ranked_by]}.")
+    if has_best:
+        lead.append("Bold marks the best model.")
+    columns = [name for name in ("reason", "ci_reason") if name in words.result]
+    met = {reason for name in columns for reason in words.result[name].unique()}
     explained = [
         f"{in_words(reason).capitalize()}: {text[0].lower()}{text[1:].split(';')[0]}."
         for reason, text in REASONS.items()
         if reason in met
     ]
-    return [" ".join(lead + ["Bold marks the best model."] * has_best), *explained]
+    return [" ".join(lead), *explained]

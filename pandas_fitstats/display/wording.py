@@ -1,161 +1,139 @@
-"""A result in words: the labels, numbers and notes that tables and plots share."""
+"""A result in words: the names, cells and notes that tables and plots share."""
 
-import math
-from typing import Any
+from collections.abc import Hashable, Iterable
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
+from pandas_fitstats.display.cells import Cell, End
+from pandas_fitstats.display.digits import choose_digits
+from pandas_fitstats.display.labels import GroupKeys, as_text, distinct, key_name
+from pandas_fitstats.display.ranking import badness, worst
 from pandas_fitstats.request.call import Request
-from pandas_fitstats.stats.metric import Metric
+from pandas_fitstats.request.window import Window
 from pandas_fitstats.support.labels import is_label
 
 
 class Wording:
-    """Reads a tidy result by group, pair of columns and metric."""
+    """Reads a result by group, pair of columns and metric."""
 
     def __init__(self, result: pd.DataFrame, request: Request) -> None:
         self.result, self.request = result, request
         self.shape = -1, len(request.pairs), len(request.metrics)
-        per_group = result.iloc[:: len(request.pairs) * len(request.metrics)]
-        self.keys = per_group.iloc[:, : len(request.by)].reset_index(drop=True)
-        self.depth = (
-            per_group["level"].to_numpy()
-            if request.totals
-            else np.full(len(per_group), len(request.by))
+        self.keys = GroupKeys.of(result.iloc[:: self.shape[1] * self.shape[2]], request)
+        self.actuals = [actual for actual, _ in request.pairs]
+        several = len(set(self.actuals)) > 1
+        self.models = distinct(
+            as_text(f"{p} (for {y})" if several else p) for y, p in request.pairs
         )
-        self.is_total = self.depth < len(request.by)
-        self.values = self.grid("value")
+        self.titles = distinct(as_text(metric.title) for metric in request.metrics)
+        self._grids: dict[str, np.ndarray] = {}
 
     def grid(self, column: str) -> np.ndarray:
-        return self.result[column].to_numpy().reshape(self.shape)
+        if column not in self._grids:
+            self._grids[column] = self.result[column].to_numpy().reshape(self.shape)
+        return self._grids[column]
 
-    def key_names(self) -> list[str]:
-        """Name the keys as the call did, with no suffix, and with a Grouper's frequency."""
-        pairs = zip(self.request.by, self.keys.columns, strict=True)
-        names = []
-        for key, column in pairs:
-            freq = getattr(key, "freq", None) if isinstance(key, pd.Grouper) else None
-            names.append(
-                f"{column} ({freq.freqstr})" if freq else str(key if is_label(key) else column)
-            )
-        return names
+    @property
+    def values(self) -> np.ndarray:
+        return self.grid("value")
 
-    def key_texts(self, groups: np.ndarray) -> list[tuple[str, ...]]:
-        """Give each group's keys as text. A total is named in its first rolled-up key."""
-        columns, depth = [], self.depth[groups]
-        for position in range(self.keys.shape[1]):
-            texts = _texts(self.keys.iloc[groups, position])
-            total = "Subtotal" if position else "Total"
-            while total in texts:
-                total += " (all)"
-            columns.append(
-                np.where(depth > position, texts, np.where(depth == position, total, "")).tolist()
-            )
-        return list(zip(*columns, strict=True)) if columns else [("All rows",)] * len(groups)
+    def numbers(self, groups: np.ndarray, metric: int) -> np.ndarray:
+        """Give values, low ends and high ends, each by group and model."""
+        found = np.full((3, len(groups), len(self.models)), np.nan)
+        for i, name in enumerate(["value", "ci_low", "ci_high"] if self.request.ci else ["value"]):
+            found[i] = self.grid(name)[groups, :, metric]
+        return found
 
-    def model_names(self) -> list[str]:
-        several_actuals = len({actual for actual, _ in self.request.pairs}) > 1
-        return [f"{p} (for {y})" if several_actuals else str(p) for y, p in self.request.pairs]
+    def reasons(self, groups: np.ndarray, metric: int) -> np.ndarray:
+        """Say by group and model why the value, or else its interval, is undefined."""
+        reasons = self.grid("reason")[groups, :, metric]
+        if self.request.ci:
+            reasons = np.where(pd.isna(reasons), self.grid("ci_reason")[groups, :, metric], reasons)
+        return np.frompyfunc(lambda x: None if pd.isna(x) else in_words(x), 1, 1)(reasons)
 
-    def cells(self, groups: np.ndarray, pair: int, metric: int) -> list[str]:
-        """Give each value with any interval, or its reason, with the same decimals throughout."""
-        of_metric = self.request.metrics[metric]
-        decimals = _decimals(self.values[groups, :, metric], of_metric)
-        rows = self.result.iloc[(groups * self.shape[1] + pair) * self.shape[2] + metric]
-
-        def number(value: float) -> str:
-            return _number(value, decimals, of_metric)
-
-        def cell(row: Any) -> str:
-            if not pd.isna(row.reason):
-                return in_words(row.reason)
-            if self.request.ci is None:
-                return number(row.value)
-            if not pd.isna(row.ci_reason):
-                return f"{number(row.value)} [{in_words(row.ci_reason)}]"
-            return f"{number(row.value)} [{number(row.ci_low)}, {number(row.ci_high)}]"
-
-        return [cell(row) for row in rows.iloc[:, self.keys.shape[1] :].itertuples()]
+    def cells(self, groups: np.ndarray, metric: int, decimals: int | None = None) -> np.ndarray:
+        """Give a ``Cell`` for each group and model."""
+        numbers, reasons = self.numbers(groups, metric), self.reasons(groups, metric)
+        digits = choose_digits(numbers, self.request.metrics[metric], decimals)
+        ends = np.frompyfunc(End, 2, 1)(numbers[1:], digits[1:])
+        cells = np.empty(reasons.shape, object)
+        for at, reason in np.ndenumerate(reasons):
+            interval = (ends[0][at], ends[1][at]) if self.request.ci and not reason else None
+            cells[at] = Cell(digits[0][at], reason, interval)
+        return cells
 
     def notes(self) -> list[str]:
         """Say what a reader needs to know of the call."""
         request, notes = self.request, []
+        if request.window:
+            notes.append(f"Each point scores {_reach(request.window)}.")
+        if request.over:
+            notes += self._averaging()
         if request.weights is not None:
-            notes.append(
-                f"Weighted by {request.weights}." if is_label(request.weights) else "Weighted."
-            )
-        if request.baseline is not None:
-            notes.append(f"The baseline is {request.baseline}.")
+            notes.append(f"Weighted{by_name(request.weights)}.")
+        if request.reads("baseline"):
+            notes.append(f"The baseline is {as_text(request.baseline)}.")
         if request.missing == "pairwise" and len(request.pairs) > 1:
             notes.append("Each model is scored on its own rows.")
         if request.ci is not None:
-            named = is_label(request.cluster)
-            clustered = f", clustered by {request.cluster}" if named else ", clustered"
-            notes.append(
-                f"Intervals are {request.ci * 100:g}%{clustered * (request.cluster is not None)}."
-            )
+            clustered = "" if request.cluster is None else f", clustered{by_name(request.cluster)}"
+            notes.append(f"Intervals are {request.ci * 100:g}%{clustered}.")
         return notes
 
-    def groups_to_draw(self, limit: int) -> tuple[np.ndarray, list[str]]:
-        """Choose the groups of a figure, always with the grand total, and give its notes."""
-        grand_total = self.is_total & (self.depth == 0)
-        groups, notes = worst(self.badness(), grand_total, limit, self.request.metrics[0])
-        return groups, notes + (self.notes() if len(groups) else ["There are no rows."])
+    def _averaging(self) -> list[str]:
+        request = self.request
+        names = listed(key_name(key, getattr(key, "name", None)) for key in request.over)
+        mean = "weighted means" if request.average == "weighted" else "means"
+        left_out = self.grid("n_undefined")[~self.keys.is_total].sum(axis=0).max(axis=0)
+        notes = [f"Scores are {mean} over {names}."]
+        counts = [f"{x:,} of {title}" for title, x in zip(self.titles, left_out, strict=True) if x]
+        return notes + ([f"Undefined ones are left out: {', '.join(counts)}."] if counts else [])
 
     def badness(self) -> np.ndarray:
         """Rate each group by its worst model on the first metric. NaN is undefined."""
-        metric, values = self.request.metrics[0], self.values[:, :, 0]
-        return np.fmax.reduce(
-            -metric.better * values if metric.better else abs(values - metric.ideal), axis=1
-        )
+        return np.fmax.reduce(badness(self.values[:, :, 0], self.request.metrics[0]), axis=1)
+
+    def groups_to_draw(self, limit: int) -> tuple[np.ndarray, list[str]]:
+        """Choose the groups of a figure, always with the grand total, and give its notes."""
+        grand_total = self.keys.is_total & (self.keys.depth == 0)
+        groups, notes = worst(self.badness(), grand_total, limit, self.titles[0])
+        return groups, notes + (self.figure_notes() if len(groups) else ["There are no rows."])
+
+    def figure_notes(self) -> list[str]:
+        """Also name the metrics that never have an interval, which a table says in its cells."""
+        if not self.request.ci:
+            return self.notes()
+        never = (self.grid("ci_reason") == "no_interval").any(axis=(0, 1))
+        lacking = listed(compress(self.titles, never))
+        return self.notes() + ([f"There is none for {lacking}."] if lacking else [])
+
+    def by(self) -> str:
+        """Give the end of a figure's title."""
+        return f", by {', '.join(self.keys.names)}." if self.keys.names else "."
 
 
-def worst(
-    badness: np.ndarray, always: np.ndarray, limit: int, metric: Metric
-) -> tuple[np.ndarray, list[str]]:
-    """Choose all groups, or the worst and a sentence that says so. ``always`` ones come last."""
-    ranked = np.flatnonzero(~always)
-    if len(ranked) <= limit:
-        return np.arange(len(badness)), []
-    order = ranked[np.argsort(-badness[ranked], kind="stable")]
-    note = f"Showing the {limit} worst of {len(ranked):,} groups by {metric.title}"
-    if hidden := np.count_nonzero(np.isnan(badness[order[limit:]])):
-        note += f"; it is undefined for {hidden:,} of the others"
-    return np.concatenate([order[:limit], np.flatnonzero(always)]), [f"{note}."]
+def _reach(window: Window) -> str:
+    if window.length is None:
+        return "all periods so far"
+    if not isinstance(window.length, int):
+        return f"the last {window.length.freqstr}"
+    every = getattr(window.every, "freqstr", window.every)
+    periods = "one period" if window.length == 1 else f"the last {window.length:,} periods"
+    return f"{periods} of {every}" if every else periods
 
 
 def in_words(reason: str) -> str:
     return {"constant_predicted": "constant prediction"}.get(reason, reason.replace("_", " "))
 
 
-def _texts(keys: pd.Series) -> list[str]:
-    codes, uniques = pd.factorize(keys)
-    values: list[Any] = list(uniques)
-    if all(isinstance(x, pd.Timestamp) and x == x.normalize() for x in values):
-        values = [x.date() for x in values]
-    elif all(isinstance(x, float) and x.is_integer() and abs(x) < 1e15 for x in values):
-        values = [int(x) for x in values]  # whole numbers that a missing value made float
-    texts = [*map(str, values), "(missing)"]
-    if len(set(texts)) < len(texts):
-        texts[:-1] = map(repr, values)
-    return [texts[code] for code in codes]
+def listed(labels: Iterable[Hashable]) -> str:
+    return ", ".join(map(as_text, dict.fromkeys(labels)))
 
 
-def _decimals(values: np.ndarray, metric: Metric) -> int:
-    sizes = abs(values[np.isfinite(values) & (values != 0)])
-    if metric.scale.high == 1 or not len(sizes):
-        return 3
-    return max(2 - math.floor(math.log10(np.sort(sizes)[(len(sizes) - 1) // 2])), 0)
-
-
-def _number(value: float, decimals: int, metric: Metric) -> str:
-    text = f"{value:,.{decimals}f}"
-    shown = float(text.replace(",", ""))
-    if metric.scale.high == 1:
-        if shown == 1 != value:
-            return ">0.999"  # only a perfect fit reads as one
-        return text.replace("-0.000", "0.000") if abs(value) < 10 else f"{value:.3g}"
-    if abs(value) >= 1e10 or decimals > 6 or (value and not shown):
-        return f"{value:.3g}"
-    return text
+def by_name(key: object) -> str:
+    """Name a key or several, unless they were given as values."""
+    keys = key if isinstance(key, list) and 0 < len(key) < 10 else [key]
+    named = is_label(key) or all(isinstance(one, str) for one in keys)
+    return f" by {listed(keys)}" if named else ""

@@ -1,0 +1,46 @@
+"""The usable rows of each group and total of a result."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pandas_fitstats.request.call import Request
+from pandas_fitstats.scoring.layout import lay_out
+from pandas_fitstats.scoring.levels import levels
+from pandas_fitstats.scoring.reading import FrameReader
+from pandas_fitstats.stats.metrics import METRICS
+from pandas_fitstats.stats.pooling import Ranges
+from pandas_fitstats.stats.rows import is_usable
+
+
+class Rows(NamedTuple):
+    actual: np.ndarray
+    predicted: np.ndarray
+    weights: np.ndarray  # the largest is 1, so that their sums stay in range
+
+
+class GroupRows:
+    def __init__(self, read: Callable[[Request], FrameReader], request: Request) -> None:
+        # As the last keys, those of ``over`` drop the same rows and leave each group in one piece.
+        finest = replace(request, by=[*request.by, *request.over], over=[], ci=None)
+        reader = read(finest)
+        counted = replace(
+            finest, metrics=[METRICS["mse"]], totals=request.totals or bool(request.over)
+        )
+        found = levels(reader.tally, counted, None)[len(request.over) :]
+        found = found if request.totals else found[:1]
+        # The rows are sorted by key, so the groups of each level lie end to end among them.
+        ranges = [Ranges.end_to_end(level.groups.moments[0].rows) for level in found]
+        order = lay_out(found, request).order
+        self._ranges = Ranges(*(np.concatenate(x)[order] for x in zip(*ranges, strict=True)))
+        self._pairs = reader.rows()
+
+    def of(self, group: int, pair: int) -> Rows:
+        """Give the rows of a group that has some."""
+        first, rows = self._ranges.first[group], self._pairs[pair]
+        block = rows.block.take(rows.order[first : first + self._ranges.length[group]])
+        y, p, w = block.floats()
+        usable = is_usable(y, p, w)
+        return Rows(y[usable], p[usable], w[usable] / w[usable].max())

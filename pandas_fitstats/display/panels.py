@@ -1,0 +1,115 @@
+"""A panel for each group and model, under its name and scores."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from pandas_fitstats.display.figures import LITERAL, Canvas, Grid, wrapped
+from pandas_fitstats.display.group_rows import GroupRows, Rows
+from pandas_fitstats.display.labels import as_text
+from pandas_fitstats.display.points import MOST_POINTS
+from pandas_fitstats.display.wording import Wording
+from pandas_fitstats.stats.wide import quiet
+
+_MOST_PANELS = 16
+_ONE_PANEL = "Choose one model and one group"
+
+
+class Panels(ABC):
+    """A kind of plot that looks at the rows."""
+
+    title: ClassVar[str]
+
+    def __init__(self, words: Wording) -> None:
+        self.words = words
+
+    @abstractmethod
+    def draw_panel(self, axes: Axes, rows: Rows, group: int, pair: int) -> None: ...
+
+    def axis_labels(self, actual: str, predicted: str) -> tuple[str, str]:
+        return predicted, actual
+
+    def notes(self, groups: np.ndarray) -> list[str]:
+        if self.words.grid("n")[groups].max(initial=0) <= MOST_POINTS:
+            return []
+        amount = "rows" if self.words.request.weights is None else "weight"
+        return [f"Darker means more {amount}, on a log scale."]
+
+    def scores(self, axes: Axes, group: int, pair: int) -> list[str]:
+        """Give what is printed above a drawn panel."""
+        items = []
+        for i, title in enumerate(self.words.titles):
+            value = float(self.words.values[group, pair, i])
+            cell = self.words.cells(np.array([group]), i)[0, pair]
+            items.append(f"{title}{':' if np.isnan(value) else ' ='} {cell(value)}")
+        return items
+
+    @quiet
+    def draw(self, canvas: Canvas, rows: GroupRows, limit: int | None) -> None:
+        words, models = self.words, len(self.words.models)
+        groups, notes = words.groups_to_draw(limit or max(_MOST_PANELS // models, 1))
+        notes += self.notes(groups)
+        grid, side = _grid(len(groups), models)
+        if not len(groups):
+            canvas.open(grid._replace(panels=1), self.title, notes, "")[0].set_axis_off()
+            return
+        panels = canvas.open(grid, self.title + words.by(), notes, _ONE_PANEL)
+        width, names = canvas.width(side), words.keys.joined(groups)
+
+        for axes, (i, pair) in zip(panels, np.ndindex(len(groups), models), strict=True):
+            group, count = groups[i], words.grid("n")[groups[i], pair, 0]
+            if count:
+                self.draw_panel(axes, rows.of(group, pair), group, pair)
+                axes.locator_params(nbins=5)
+            else:
+                axes.set(xticks=[], yticks=[])
+            name = " · ".join(filter(None, [names[i], words.models[pair] * (models > 1)]))
+            scores = _flowed([*self.scores(axes, group, pair), f"n = {count:,}"], int(width * 1.25))
+            _head(axes, name, scores, width, has_title=canvas.ax is not None)
+            across, up = self.axis_labels(*map(as_text, words.request.pairs[pair]))
+            axes.set_xlabel(wrapped(across, width, 2), fontsize=8, **LITERAL)
+            axes.set_ylabel(wrapped(up, width, 2), fontsize=8, **LITERAL)
+
+
+def _grid(groups: int, models: int) -> tuple[Grid, float]:
+    """Keep a group's models in one row where they fit. Also give the side of a panel."""
+    panels = groups * models
+    across = min(max(panels, 1), 4 if models > 5 else max(4 // models, 1) * models)
+    across = 2 if panels == 4 and models < 3 else across
+    down, side = max(-(-panels // across), 1), 5.2 if panels < 2 else 3.6 if across < 3 else 3.0
+    return Grid(panels, across, side * across, (side + 0.3) * down), side
+
+
+def _flowed(items: list[str], width: int) -> list[str]:
+    """Put items side by side on as few lines as hold them."""
+    lines: list[str] = []
+    for item in items:
+        if lines and len(lines[-1]) + len(item) + 3 <= width:
+            lines[-1] += f"   {item}"
+        else:
+            lines += wrapped(item, width).split("\n")
+    return lines
+
+
+def _head(axes: Axes, name: str, scores: list[str], width: int, has_title: bool) -> None:
+    """Write a panel's name and scores. The user's own axes have the plot's title there too."""
+    if has_title:
+        heading = "\n".join(filter(None, [axes.get_title(), wrapped(name, width)]))
+        font = {"fontsize": 10, "fontweight": "normal"}
+    else:
+        heading, font = wrapped(name, width), {"fontsize": 9, "fontweight": "bold"}
+    # Raised by points, the scores stay clear of the 1e6 that Matplotlib writes above an axis.
+    raised = 3 + 10 * _has_offset(axes)
+    axes.set_title(heading, x=0, ha="left", pad=raised + 5 + 10 * len(scores), **font, **LITERAL)  # type: ignore[arg-type]
+    axes.annotate(
+        "\n".join(scores), (0, 1), (0, raised), "axes fraction", "offset points",
+        fontsize=8, va="bottom", **LITERAL,
+    )  # fmt: skip
+
+
+def _has_offset(axes: Axes) -> bool:
+    formatter = axes.yaxis.get_major_formatter()
+    formatter.set_locs(list(axes.yaxis.get_majorticklocs()))
+    return bool(formatter.get_offset())
