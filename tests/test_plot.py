@@ -65,7 +65,7 @@ def test_labels_are_drawn_as_typed_and_reasons_in_words(kind, timed):
     frame = pd.DataFrame(
         {"$k$": ["$5 to $10"] * 3 + [r"$\bad{$"] * 3, "$y$": [1, 2, 3, 4, 4, 4], "$p$": 1, "_q": 2}
     )
-    frame["$t$"] = pd.Timestamp("2024-01-01")
+    frame["$t$"] = pd.to_datetime(["2024-01-01"] * 3 + ["2024-01-02"] * 3)
     metric = None if kind == "line" else replace(METRICS["r2"], title="$m$")
     options = {"by": ["$k$", "$t$"] if timed else "$k$", "kind": kind, "metric": metric}
     figure = frame.fit.plot("$y$", ["$p$", "_q"], title="$1 or $2", **options)

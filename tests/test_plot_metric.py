@@ -132,3 +132,9 @@ def test_of_many_lines_the_worst_are_drawn_with_the_total():
     figure = frame.assign(p=frame.index).fit.plot("y", "p", **options)
     assert legend_of(figure) == ["199", "198", "Total"]
     assert "the 2 worst of 200 groups by MAE" in drawn_text(figure)
+
+
+def test_a_groupby_names_its_keys_and_draws_the_total(sales):
+    figure = sales.groupby(["region", WEEK]).fit.plot("y", "p", kind="metric", totals=True)
+    assert figure.axes[0].get_xlabel() == "day (W-SUN)"
+    assert legend_of(figure) == ["east", "west", "Total"]

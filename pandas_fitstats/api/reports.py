@@ -129,8 +129,12 @@ class Reports(InMemory):
             Replaces the title. The notes below it stay.
         ax : matplotlib.axes.Axes, optional
             Where to draw a plot that has one panel.
-        on, window, every : optional
-            For kind="metric": draw the scores of ``rolling``, which takes the same three.
+        on : label, optional
+            With ``window``, the column of times or steps, as in ``rolling``.
+        window : int, duration or None, optional
+            For kind="metric": draw the scores of ``rolling`` over so many periods.
+        every : frequency or int, optional
+            With ``window``, the length of a period, as in ``rolling``.
         robust : bool, default False
             For kind="line", as in ``line``, whose ``weight_kind`` and ``missing`` apply too.
         {options}

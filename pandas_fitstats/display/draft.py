@@ -108,9 +108,9 @@ class Draft(OpenStyler):
             if isinstance(other, Draft):
                 other.style_in_latex(ruled)
         commands = [x for x in self.table_styles or [] if not any(name for name, _ in x["props"])]
-        own = dict.fromkeys(["toprule", "midrule", "bottomrule"] if ruled else [], "hline")
-        own["position_float"] = "centering"
-        self.table_styles = [{"selector": name, "props": [("", x)]} for name, x in own.items()]
+        ours = dict.fromkeys(["toprule", "midrule", "bottomrule"] if ruled else [], "hline")
+        ours["position_float"] = "centering"
+        self.table_styles = [{"selector": name, "props": [("", x)]} for name, x in ours.items()]
         self.table_styles += commands
 
     def aligned(self, buf: Any = None, encoding: str | None = None, **options: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pandas_fitstats.inputs.keys import KeyColumn
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.support.labels import is_label
 
@@ -87,11 +88,15 @@ def distinct(texts: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
 
 def key_name(key: object, column: Hashable) -> str:
     """Name a key as the call did, with no suffix, and with a Grouper's frequency."""
+    if isinstance(key, KeyColumn):  # from a groupby
+        key = key.grouper or key.name
     if isinstance(key, pd.Grouper):
         named = [getattr(key, "key", None), column, getattr(key, "level", None), "time"]
         name, freq = next(x for x in named if x is not None), getattr(key, "freq", None)
         return as_text(f"{name} ({freq.freqstr})" if freq else name)
-    return as_text(key if is_label(key) else "key" if column is None else column)
+    return as_text(
+        key if key is not None and is_label(key) else "key" if column is None else column
+    )
 
 
 def _key_texts(keys: pd.Series) -> list[str]:

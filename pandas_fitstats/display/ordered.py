@@ -48,12 +48,13 @@ class OrderedKey(NamedTuple):
 def ordered_key(keys: GroupKeys) -> OrderedKey | None:
     """Choose the last key of times, or else the last of numbers."""
     found = [key_at(keys, position) for position in range(len(keys.names))]
-    usable = [key for key in found if key and (key.is_time or _is_quantity(key))]
+    usable = [key for key in found if key and _makes_an_axis(key)]
     return max(usable, key=lambda key: (key.is_time, key.position), default=None)
 
 
-def _is_quantity(key: OrderedKey) -> bool:
-    return not _IDENTIFIER.search(key.name) and np.nanmin(key.places) < np.nanmax(key.places)
+def _makes_an_axis(key: OrderedKey) -> bool:
+    varies = np.nanmin(key.places) < np.nanmax(key.places)
+    return varies and (key.is_time or not _IDENTIFIER.search(key.name))
 
 
 def key_at(keys: GroupKeys, position: int) -> OrderedKey | None:

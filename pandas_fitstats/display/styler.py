@@ -112,7 +112,8 @@ class Table(OpenStyler):
         draft = self._draft(markup.LATEX)
         draft.style_in_latex(ruled=options.get("hrules") is None)
         options = {"multirow_align": "naive", "multicol_align": "c", **options}
-        return draft.to_latex(buf, **options | {"convert_css": False})
+        options["convert_css"] = False  # that is done
+        return draft.to_latex(buf, **options)
 
     def to_string(self, buf: Any = None, **options: Any) -> Any:
         """Write the table as text, aligned unless ``delimiter`` is given."""
