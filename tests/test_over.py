@@ -231,6 +231,19 @@ def test_periods_with_no_rows_are_not_values(sales):
     assert result.loc[0, ["n_groups", "n_undefined"]].tolist() == [gapped["day"].nunique(), 0]
 
 
+def test_a_lone_time_key_keeps_its_empty_periods(sales):
+    gapped = sales[sales["day"].dt.day % 2 == 0]
+    options = {"over": "store", "weights": "w", "average": "weighted", "totals": True, "ci": 0.9}
+    by_day = gapped.fit.rmse("y", "p", by="day", **options)
+    for result in (
+        gapped.fit.rmse("y", "p", by=pd.Grouper(key="day", freq="D"), **options),
+        gapped.resample("D", on="day").fit.rmse("y", "p", **options),
+    ):
+        empty = result["n"] == 0
+        assert result.loc[empty, "reason"].tolist() == ["no_groups"] * 19
+        assert_same(result[~empty].reset_index(drop=True), by_day)
+
+
 def test_an_empty_frame_has_one_group_without_keys_and_none_with(sales):
     options = {"over": "store", "ci": 0.9, "totals": True, "weights": "w", "average": "weighted"}
     assert sales[:0].fit.r2("y", "p", **options)["reason"].tolist() == ["no_groups"]

@@ -13,6 +13,7 @@ from pandas.api.extensions import ExtensionArray
 
 from pandas_fitstats.request.call import Request, Sources, parse_request
 from pandas_fitstats.request.values import Named
+from pandas_fitstats.scoring.overlap import Overlap
 from pandas_fitstats.scoring.plan import SCORES, Plan
 from pandas_fitstats.scoring.reading import FrameReader
 
@@ -103,8 +104,14 @@ class InMemory(Front[pd.DataFrame]):
 
         return replace(request, sources=Sources(*map(in_order, request.sources)))
 
-    def _read(self, request: Request, reader: Callable[..., FrameReader] = FrameReader) -> FrameReader:
-        return reader(self._data(request), request)
+    def _read(
+        self, request: Request, reader: Callable[..., FrameReader] = FrameReader
+    ) -> FrameReader:
+        found = reader(self._data(request), request)
+        if len(request.pairs) > 1:
+            rows = found.grouping.codes.rows
+            Overlap.of(found.samples, found.tally.moments, rows).refuse_none(request)
+        return found
 
     def _run(self, request: Request, plan: Plan = SCORES) -> pd.DataFrame:
         reader = self._read(request, plan.reader)

@@ -91,7 +91,7 @@ _DOCS = {
     Reference predictions, scored on the same rows, for ``r2_baseline``.""",
     "ci": """float, optional
     A confidence level such as 0.95. Adds ``ci_low``, ``ci_high`` and ``ci_reason``.""",
-    "cluster": """key, optional
+    "cluster": """key or list of keys, optional
     Rows that share it (a day, a customer) have related errors and count as one
     unit in intervals and tests. Rows where it is missing are dropped.""",
     "wide": """bool, default False

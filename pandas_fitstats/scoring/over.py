@@ -14,15 +14,17 @@ from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.scores import Grids, with_verdicts
 from pandas_fitstats.scoring.tally import Level, Tally
 from pandas_fitstats.scoring.tidy import arranged
+from pandas_fitstats.scoring.windows import with_empty_periods
 from pandas_fitstats.stats import inference
 from pandas_fitstats.stats.averaging import Average, run_sums, run_sums_of_weights, standings
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.reasons import CODE, DEFINED
-from pandas_fitstats.stats.wide import Wide, narrow, quiet, widen
+from pandas_fitstats.stats.wide import Real, Wide, narrow, quiet, widen
 from pandas_fitstats.support.threads import in_threads
 
+_BESIDE = ("median", "sd", "mean_rank", "win_rate", "n_groups", "n_undefined")
 _ACCURACY = 1e-12
 _THREADS_FROM = 20_000  # scores of one metric
 
@@ -54,9 +56,6 @@ def averaged(
     return arranged(grids | beside | _counts(layout.moments, request), layout, request)
 
 
-_BESIDE = ("median", "sd", "mean_rank", "win_rate", "n_groups", "n_undefined")
-
-
 def _gathered(cells: Tally, request: Request) -> tuple[Tally, _Cells]:
     """Sort the cells by the keys of ``by``, and give those groups with their counts alone."""
     cells = replace(cells, keys=cells.keys[len(request.over) :])
@@ -64,25 +63,41 @@ def _gathered(cells: Tally, request: Request) -> tuple[Tally, _Cells]:
         cells = cells.take(np.lexsort([key.codes for key in reversed(cells.keys)]))
     elif not (len(cells) or request.by):  # without keys there is always one group
         cells = Tally([], [m.take(np.array([-1])) for m in cells.moments], np.zeros(1, int))
-    runs = cells.runs(len(cells.keys))
-
-    def counted(m: Moments) -> Moments:
-        counts = Moments(run_sums(m.rows, runs), run_sums(m.n, runs))
-        if request.weights is not None:
-            counts.weight = run_sums_of_weights(m.weight, runs)
-            counts.weight_squares = run_sums_of_weights(m.weight_squares, runs)
-        return counts
-
+    moments, runs = cells.moments, cells.runs(len(cells.keys))
     groups = Tally(
         [key.take(runs.first) for key in cells.keys],
-        [counted(m) for m in cells.moments],
+        [_counted(m, runs) for m in moments],
         None if cells.first is None else np.minimum.reduceat(cells.first, runs.first),
     )
-    weights = None
-    if request.average == "weighted":
-        of_pairs = [widen(m.weight) for m in cells.moments]
-        weights = Wide([w.mantissa for w in of_pairs], np.array([w.exponent for w in of_pairs]))
-    return groups, _Cells(cells.moments, runs, weights)
+    if len(request.by) == len(groups.keys) == 1 and groups.keys[0].periodic:
+        groups = with_empty_periods(Level(1, groups, []), request).groups
+        moments, runs = _with_empty_cells(moments, runs, groups.moments[0].rows > 0)
+    weights = _stacked([m.weight for m in moments]) if request.average == "weighted" else None
+    return groups, _Cells(moments, runs, weights)
+
+
+def _counted(m: Moments, runs: Ranges) -> Moments:
+    counts = Moments(rows=run_sums(m.rows, runs), n=run_sums(m.n, runs))
+    if m.weight_squares is not None:
+        counts.weight = run_sums_of_weights(m.weight, runs)
+        counts.weight_squares = run_sums_of_weights(m.weight_squares, runs)
+    return counts
+
+
+def _with_empty_cells(
+    moments: list[Moments], runs: Ranges, has_rows: np.ndarray
+) -> tuple[list[Moments], Ranges]:
+    """Give each group that has no rows one empty cell."""
+    lengths = np.ones(len(has_rows), np.intp)
+    lengths[has_rows] = runs.length
+    present = has_rows.repeat(lengths)
+    source = np.where(present, np.cumsum(present) - 1, -1)
+    return [m.take(source) for m in moments], Ranges.end_to_end(lengths)
+
+
+def _stacked(weights: list[Real]) -> Wide:
+    wide = [widen(own) for own in weights]
+    return Wide([own.mantissa for own in wide], np.array([own.exponent for own in wide]))
 
 
 def _averages(cells: _Cells, request: Request) -> Grids:
