@@ -71,3 +71,27 @@ cuts = st.lists(st.floats(0, 1), max_size=6)
 
 def weights_of(frame):
     return "w" if "w" in frame else None
+
+
+def with_times(panel):
+    return panel.assign(t=pd.Timestamp("2024-01-01") + pd.to_timedelta(panel["c"] * 31, "h"))
+
+
+# Methods and options for a panel with times, which every front end must answer alike.
+calls = st.sampled_from(
+    [
+        ("summary", {"baseline": "q"}),
+        ("explain", {"missing": "pairwise"}),
+        ("summary", {"ci": 0.9, "cluster": "c"}),
+        ("summary", {"ci": 0.9, "cluster": ["c", "a"]}),
+        ("compare", {"baseline": "q", "cluster": "c"}),
+        ("rolling", {"on": "t", "window": 3, "every": "2D", "ci": 0.9}),
+    ]
+)
+groupings = st.fixed_dictionaries(
+    {
+        "by": st.sampled_from([None, "a", ["b", "a"], ["a", pd.Grouper(key="t", freq="3D")]]),
+        "weights": st.sampled_from([None, "w"]),
+        **dict.fromkeys(["sort", "dropna", "totals"], st.booleans()),
+    }
+)

@@ -5,6 +5,7 @@ import multiprocessing
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score, train_test_split
 
+from pandas_fitstats import from_chunks
 from pandas_fitstats.support.threads import single_threaded
 from tests.reference import assert_same
 
@@ -42,11 +44,55 @@ def test_scikit_learn_still_takes_frames(sales):
         lambda df: df.y - df.fit,
         lambda df: df.fit.mean(),
         lambda df: np.log(df.fit[0]),
+        lambda df: df.assign(z=df.fit),
+        lambda df: df.insert(0, "z", df.fit),
+        lambda df: df.loc.__setitem__((slice(None), "y"), df.fit),
+        lambda df: pd.crosstab(df.y, df.fit),
+        lambda df: pd.Series(df.fit),
+        lambda df: pd.DataFrame({"y": df.y, "z": df.fit}),
+        lambda df: df.y.where(df.y > 1, df.fit),
+        lambda df: df.groupby(df.fit).size(),
+        lambda df: df[df.fit],
     ],
 )
 def test_meaning_a_column_named_fit_points_to_brackets(use):
     with pytest.raises((TypeError, AttributeError), match=r'df\["fit"\]'):
         use(pd.DataFrame({"y": [1, 2], "fit": [1, 3]}))
+
+
+def test_assigning_to_fit_does_what_it_would_without_the_accessor():
+    frame = pd.DataFrame({"y": [1, 2], "fit": [1, 3]})
+    assert frame.fit.rmse("y", "fit")["value"][0] > 0
+    frame.fit = frame["y"]
+    assert frame["fit"].tolist() == [1, 2]
+    assert frame.fit.rmse("y", "fit")["value"][0] == 0
+    other = frame[["y"]]
+    other.fit = "a note"
+    assert (other.fit, list(other)) == ("a note", ["y"])
+    del other.fit
+    assert other.fit.rmse("y", "y")["value"][0] == 0
+
+
+@pytest.mark.parametrize(("name", "metric"), [("mae", "mae"), ("MSE", "mse"), ("r_squared", "r2")])
+def test_a_metric_used_as_a_method_points_to_summary(sales, name, metric):
+    for fit in (sales.fit, sales.groupby("store").fit, from_chunks([sales])):
+        with pytest.raises(AttributeError, match=rf"summary\(.*metrics='{metric}'"):
+            getattr(fit, name)
+
+
+def test_writing_into_one_result_leaves_later_ones_alone(sales):
+    def score():
+        return sales.fit.summary("y", ["p", "q"], by="store", ci=0.9)
+
+    first = score()
+    before = first.to_csv()
+    for name in first.select_dtypes("category"):
+        first[name].array[0] = first[name].cat.categories[-1]
+        with suppress(ValueError):  # the newest pandas makes these read-only
+            np.asarray(first[name].cat.categories)[0] = "changed"
+    with suppress(ValueError):
+        first.columns.values[0] = "changed"
+    assert score().to_csv() == before
 
 
 def test_a_later_change_to_the_frame_is_seen(sales):

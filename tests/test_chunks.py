@@ -1,35 +1,25 @@
 """Any split of the rows gives the result of the whole."""
 
+import weakref
+from dataclasses import dataclass
 from io import StringIO
 
 import pandas as pd
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 
 from pandas_fitstats import from_chunks
 from tests.reference import EVERYTHING, assert_groups_exact, assert_same
-from tests.strategies import cuts, hard_frames, panels, split, weights_of
-
-CALLS = [
-    ("summary", {"baseline": "q"}),
-    ("explain", {"missing": "pairwise"}),
-    ("summary", {"ci": 0.9, "cluster": "c"}),
-    ("compare", {"baseline": "q", "cluster": "c"}),
-    ("rolling", {"on": "t", "window": 3, "every": "2D", "ci": 0.9}),
-]
-calls = st.sampled_from(CALLS)
-groupings = st.fixed_dictionaries(
-    {
-        "by": st.sampled_from([None, "a", ["b", "a"], ["a", pd.Grouper(key="t", freq="3D")]]),
-        "weights": st.sampled_from([None, "w"]),
-        **dict.fromkeys(["sort", "dropna", "totals"], st.booleans()),
-    }
+from tests.strategies import (
+    calls,
+    cuts,
+    groupings,
+    hard_frames,
+    panels,
+    split,
+    weights_of,
+    with_times,
 )
-
-
-def with_times(frame):
-    return frame.assign(t=pd.Timestamp("2024-01-01") + pd.to_timedelta(frame["c"] * 31, "h"))
 
 
 def csv_chunks(text, **options):
@@ -137,6 +127,45 @@ def test_what_is_not_an_iterable_of_frames(sales):
 def test_progress_counts_the_chunks(sales, capsys):
     assert from_chunks([sales] * 3, progress=True).r2("y", "p")["n"][0] == 1800
     assert "3/3" in capsys.readouterr().err
+
+
+@pytest.mark.filterwarnings("ignore:IProgress not found")
+@pytest.mark.parametrize("progress", [False, True])
+@pytest.mark.parametrize("peek", [False, True])
+def test_no_chunk_is_alive_while_the_next_is_read(sales, progress, peek):
+    read, alive = [], []
+
+    def fresh(_):
+        alive.append(sum(chunk() is not None for chunk in read))
+        chunk = sales.copy()
+        read.append(weakref.ref(chunk))
+        return chunk
+
+    chunks = from_chunks(map(fresh, range(4)), progress=progress)
+    if peek:
+        assert chunks.corr()["n"][0] == 2400
+    else:
+        assert chunks.r2("y", "p", by="store")["n"].sum() == 2400
+    assert alive == [0, 0, 0, 0]
+
+
+def test_an_iterator_that_cannot_be_hashed(sales):
+    @dataclass
+    class Pages:
+        left: list
+
+        def __iter__(self):
+            return self
+
+        def __next__(self):
+            if not self.left:
+                raise StopIteration
+            return self.left.pop()
+
+    pages = Pages([sales, sales])
+    assert from_chunks(pages).r2("y", "p")["n"][0] == 1200
+    with pytest.raises(ValueError, match="one-shot iterator that was already used"):
+        from_chunks(pages).r2("y", "p")
 
 
 def test_a_long_chunk_of_missing_values_leaves_no_trace(engine, sales):

@@ -6,8 +6,16 @@ import pytest
 from hypothesis import given, settings
 
 from tests.reference import EVERYTHING, assert_groups_exact, assert_same
-from tests.strategies import cuts, hard_frames, panels, split, weights_of
-from tests.test_chunks import calls, groupings, with_times
+from tests.strategies import (
+    calls,
+    cuts,
+    groupings,
+    hard_frames,
+    panels,
+    split,
+    weights_of,
+    with_times,
+)
 
 dd = pytest.importorskip("dask.dataframe")
 pytest.importorskip("pandas_fitstats.dask")
@@ -82,6 +90,43 @@ def test_parquet_with_an_index_of_times(sales, tmp_path):
     dd.from_pandas(frame, npartitions=4).to_parquet(tmp_path)
     lazy = dd.read_parquet(tmp_path).fit.rolling("y", "p", on="day", window="6D", every="3D")
     assert_same(lazy.compute(), frame.fit.rolling("y", "p", on="day", window="6D", every="3D"))
+
+
+@pytest.mark.parametrize("options", [{}, {"sort": False, "dropna": False}])
+@pytest.mark.parametrize("by", ["region", ["store", "region"]])
+def test_groupby_fit_is_that_of_pandas(sales, by, options):
+    sales.loc[:30, "region"] = None
+    ddf = dd.from_pandas(sales, npartitions=3)
+    want = ddf.compute().groupby(by, **options).fit.summary("y", "p")
+    assert_same(ddf.groupby(by, **options).fit.summary("y", "p").compute(), want)
+    assert_same(ddf.groupby(by, **options)[["y", "p"]].fit.summary("y", "p").compute(), want)
+    with pytest.raises(TypeError, match="by comes from the groupby"):
+        ddf.groupby(by).fit.r2("y", "p", by="day")
+
+
+def test_groupby_a_series(sales):
+    ddf = dd.from_pandas(sales, npartitions=3)
+    want = sales.fit.r2("y", "p", by="store")
+    assert_same(ddf.groupby(ddf["store"]).fit.r2("y", "p").compute(), want)
+    with pytest.raises(TypeError, match="by must name a column"):
+        ddf.groupby(ddf["store"] % 2).fit.r2("y", "p")
+
+
+def test_columns_of_two_levels(sales):
+    labels = pd.MultiIndex.from_tuples([("store", ""), ("v", "y"), ("v", "p")])
+    frame = sales[["store", "y", "p"]].set_axis(labels, axis=1)
+    for by in ("store", ("store", "")):
+        lazy = dd.from_pandas(frame, npartitions=3).fit.r2(("v", "y"), ("v", "p"), by=by)
+        assert_same(lazy.compute(), frame.fit.r2(("v", "y"), ("v", "p"), by=by))
+
+
+def test_windows_over_steps_and_over_an_unnamed_index(sales):
+    frame = sales.set_index("day").sort_index().rename_axis(None)
+    for options in ({"window": "3D"}, {"on": "store", "window": 2}):
+        lazy = dd.from_pandas(frame, npartitions=3).fit.rolling("y", "p", **options)
+        want = frame.fit.rolling("y", "p", **options)
+        assert_same(lazy.compute(), want)
+        assert lazy.dtypes.equals(want.dtypes)
 
 
 def test_an_error_names_the_partition(sales):

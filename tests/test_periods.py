@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pandas_fitstats import from_chunks
+from tests.frames import numbered, sse
 from tests.reference import assert_same
 from tests.strategies import cuts, seeds, split
 from tests.test_keys import assert_like_groupby, needs_arrow
@@ -85,6 +86,62 @@ def test_arrow_times_keep_their_dtype(sales, dtype):
     by = pd.Grouper(key="day", freq="W")
     want = sales.fit.r2("y", "p", by=by)
     assert_same(sales.astype({"day": dtype}).fit.r2("y", "p", by=by), want.astype({"day": dtype}))
+
+
+@given(seeds, st.sampled_from(["7h", "2D", "1500ms"]), st.sampled_from(["left", "right"]), cuts)
+def test_durations_fall_into_the_bins_of_pandas(rng, freq, closed, cuts):
+    lengths = pd.to_timedelta(rng.integers(-9, 30, 12) * (1 if "ms" in freq else 3600), "s")
+    frame, options = numbered(t=lengths), {"key": "t", "freq": freq, "closed": closed}
+    sizes = frame.astype({"t": "m8[ns]"}).groupby(pd.Grouper(**options)).size()
+    sizes = sizes.loc[: sizes.ne(0)[::-1].idxmax()]
+    result = sse(frame.fit, by=pd.Grouper(**options))
+    assert list(zip(result["t"], result["n"], strict=True)) == list(sizes.items())
+    assert_same(sse(from_chunks(split(frame, cuts)), by=pd.Grouper(**options)), result)
+
+
+@pytest.mark.filterwarnings("ignore:.*(origin|offset).*does not take effect")
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"freq": "3D", "origin": "epoch"},
+        {"freq": "3D", "offset": "5h"},
+        {"freq": "3D", "origin": "end"},
+        {"freq": pd.offsets.Week()},
+    ],
+)
+def test_bins_that_depend_on_an_origin(sales, zone, options):
+    frame = sales.assign(
+        day=(sales["day"] + pd.to_timedelta(sales["store"], "h")).dt.tz_localize(zone)
+    )
+    sizes = frame.groupby(pd.Grouper(key="day", **options)).size()
+    fits = [frame.fit]
+    if options.get("origin") != "end":
+        fits.append(from_chunks(split(frame.sort_values("day"), [0.3, 0.55])))
+    for fit in fits:
+        result = fit.rmse("y", "p", by=pd.Grouper(key="day", **options))
+        assert list(zip(result["day"], result["n"], strict=True)) == list(sizes[sizes > 0].items())
+
+
+def test_dates_and_categories_of_times(sales):
+    by = pd.Grouper(key="day", freq="W")
+    want = sales.fit.r2("y", "p", by=by)
+    assert_same(sales.astype({"day": "category"}).fit.r2("y", "p", by=by), want)
+    dates = sales.assign(day=sales["day"].dt.date)
+    for fit in (dates.fit, from_chunks(split(dates, [0.5]))):
+        assert_same(fit.r2("y", "p", by=by), want.assign(day=want["day"].dt.date))
+
+
+def test_months_stay_apart_where_the_default_integer_has_32_bits(monkeypatch):
+    frame = numbered(t=pd.date_range("2024-01-01", "2024-04-30", unit="ns"))
+    arange = np.arange
+
+    def narrow_arange(*limits, dtype=None):
+        values = arange(*limits, dtype=dtype)
+        return values.astype(np.int32) if dtype is None and values.dtype.kind == "i" else values
+
+    monkeypatch.setattr(np, "arange", narrow_arange)
+    assert sse(frame.fit, by=pd.Grouper(key="t", freq="MS"))["n"].tolist() == [31, 29, 31, 30]
 
 
 def test_chunks_refuse_hours_that_start_at_odd_minutes():

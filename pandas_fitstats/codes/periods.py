@@ -45,8 +45,8 @@ def portable(values: pd.Series | pd.Index, grouper: Any, described: str) -> Enco
     with its start, and the first with the earliest time, on which the final bins may depend.
     """
     freq = grouper.freq
-    if type(freq) is pd.DateOffset or (isinstance(freq, Week) and freq.weekday is None):
-        return encode(buffers.plain(values))  # their bins start wherever the data does
+    if isinstance(freq, Week) and freq.weekday is None:
+        return encode(buffers.plain(values))  # such weeks start wherever the data does
     if not isinstance(freq, Tick) or isinstance(freq, Day):
         freq = freq.base
     elif grouper.origin == "start_day":
@@ -163,9 +163,7 @@ def _wall_edges(ends: np.ndarray, clock: Clock, grouper: Any) -> tuple[np.ndarra
     edges = labels[1:] if grouper.label == "left" else labels[:-1]
     if grouper.closed == "left":
         return edges, labels
-    at_night = type(grouper.freq) is not pd.DateOffset and (
-        grouper.freq.rule_code.split("-")[0] in _ENDING_AT_NIGHT
-    )
+    at_night = grouper.freq.rule_code.split("-")[0] in _ENDING_AT_NIGHT
     return edges + (clock.day if at_night else 1), labels
 
 

@@ -85,7 +85,7 @@ def _length(value: Any, argument: str) -> int | BaseOffset | None:
         offset = _offset(pd.Timedelta(value) if isinstance(value, np.timedelta64) else value)
     except ValueError as error:
         raise ValueError(f"{wrong} {error}") from error
-    if offset.n < 1:
+    if offset.n < 1 or type(offset) is pd.DateOffset:  # pandas cannot bin by the latter
         raise ValueError(wrong)
     return offset
 
@@ -103,8 +103,6 @@ def _measure(offset: BaseOffset) -> tuple[int, object]:
         return offset.nanos, "nanoseconds"
     if isinstance(offset, Week):
         return Day(7 * offset.n).nanos, "nanoseconds"
-    if type(offset) is not pd.DateOffset and (
-        months := _MONTHS.get(offset.rule_code.split("-")[0])
-    ):
+    if months := _MONTHS.get(offset.rule_code.split("-")[0]):
         return months * offset.n, "months"
     return offset.n, offset.base
