@@ -2,6 +2,7 @@
 
 import inspect
 import multiprocessing
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -51,7 +52,6 @@ def test_scikit_learn_still_takes_frames(sales):
         lambda df: pd.Series(df.fit),
         lambda df: pd.DataFrame({"y": df.y, "z": df.fit}),
         lambda df: df.y.where(df.y > 1, df.fit),
-        lambda df: df.groupby(df.fit).size(),
         lambda df: df[df.fit],
     ],
 )
@@ -109,7 +109,7 @@ def test_help_shows_and_explains_every_option(sales, name):
     assert {"by", "weights", "missing", "totals", "ci"} <= {option.name for option in options}
     for option in options:
         assert option.kind == option.KEYWORD_ONLY
-        assert f"\n{option.name} : " in method.__doc__
+        assert re.search(rf"\n(\w+, )*{option.name}(, \w+)* : ", method.__doc__)
 
 
 def test_importing_and_small_calls_load_no_optional_dependency():

@@ -49,6 +49,10 @@ class GroupByFit(FitAccessor):
                 self._in_order(key, name)
         return super()._complete({**options, **self._grouping()})
 
+    def _variables(self) -> pd.DataFrame:
+        """Leave out the keys, or keep only the columns that were selected, as pandas does."""
+        return self._grouped._obj_with_exclusions
+
     def _grouping(self) -> dict[str, Any]:
         grouped, grouper = self._grouped, self._grouped._grouper
         if _is_binned(grouper):
