@@ -108,8 +108,12 @@ def test_groupby_a_series(sales):
     ddf = dd.from_pandas(sales, npartitions=3)
     want = sales.fit.r2("y", "p", by="store")
     assert_same(ddf.groupby(ddf["store"]).fit.r2("y", "p").compute(), want)
+    lazy = ddf.groupby([ddf["store"] % 2, "store", ddf["day"].dt.month]).fit.r2("y", "p")
+    want = sales.fit.r2("y", "p", by=[sales["store"] % 2, "store", sales["day"].dt.month])
+    assert_same(lazy.compute().set_axis(want.columns, axis=1), want)
+    assert list(lazy.columns[:3]) == ["store_key", "store", "day"]
     with pytest.raises(TypeError, match="by must name a column"):
-        ddf.groupby(ddf["store"] % 2).fit.r2("y", "p")
+        ddf.fit.r2("y", "p", by=ddf["store"] % 2)
 
 
 def test_columns_of_two_levels(sales):

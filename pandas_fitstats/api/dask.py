@@ -16,7 +16,11 @@ from pandas_fitstats.support.threads import single_threaded
 
 require("dask.dataframe", "dask")
 
-from dask.dataframe.api import GroupBy, SeriesGroupBy  # noqa: E402
+from dask.dataframe.api import (  # type: ignore[attr-defined]  # noqa: E402
+    GroupBy,
+    SeriesGroupBy,
+    new_collection,
+)
 from dask.dataframe.extensions import register_dataframe_accessor  # noqa: E402
 
 
@@ -59,14 +63,29 @@ class DaskGroupByFit(DaskFit):
     """The methods of ``ddf.fit``, with the ``by``, ``sort`` and ``dropna`` of a groupby."""
 
     def __init__(self, grouped: Any) -> None:
-        super().__init__(grouped.obj)
         self._grouped = grouped
+        # A key such as ddf["day"].dt.year becomes a column, and gets its name back in the result.
+        self._by = [
+            f"__key_{i}" if hasattr(key, "ndim") else key for i, key in enumerate(grouped.by)
+        ]
+        keys = zip(self._by, grouped.by, strict=True)
+        self._derived = {label: new_collection(key) for label, key in keys if label is not key}
+        super().__init__(grouped.obj.assign(**self._derived) if self._derived else grouped.obj)
+
+    def _run(self, request: Request, plan: Plan = SCORES) -> Any:
+        result = super()._run(request, plan)
+        for label, key in self._derived.items():
+            name = "key" if key.name is None else key.name
+            while name in result.columns:
+                name = f"{name}_key"
+            result = result.rename(columns={label: name})
+        return result
 
     def _complete(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
         refuse_own_grouping(options)
         grouped = self._grouped  # Dask has None where sort and dropna were left out
         sort, dropna = (given is None or bool(given) for given in (grouped.sort, grouped.dropna))
-        return {**options, "by": list(grouped.by), "sort": sort, "dropna": dropna}
+        return {**options, "by": self._by, "sort": sort, "dropna": dropna}
 
 
 def _of_groupby(grouped: Any) -> Any:

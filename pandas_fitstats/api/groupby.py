@@ -90,14 +90,14 @@ def _unsorted(values: np.ndarray, indexer: np.ndarray) -> np.ndarray:
     return restored
 
 
-def _bins(grouper: Any, spec: pd.Grouper) -> KeyColumn:
+def _bins(grouper: Any, spec: Any) -> KeyColumn:
     """pandas sorts the rows by time, with NaT first, and notes where each bin ends."""
     labels = grouper.binlabels
     timeless = int(labels[:1].isna().sum())
     codes = np.repeat(np.arange(len(labels)) - timeless, np.diff(grouper.bins, prepend=0))
     if grouper.indexer is not None:
         codes = _unsorted(codes, grouper.indexer)
-    name = spec.key if labels.name is None else labels.name  # type: ignore[attr-defined]
+    name = spec.key if labels.name is None else labels.name
     return KeyColumn(name, pd.Series(codes, copy=False), "by", spec, labels.array[timeless:])
 
 

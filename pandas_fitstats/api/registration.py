@@ -15,7 +15,7 @@ class _FitAttribute:
 
     def __set__(self, frame: pd.DataFrame, value: object) -> None:
         if "fit" in frame.columns:
-            frame["fit"] = value  # type: ignore[assignment]
+            frame["fit"] = value  # type: ignore[call-overload]
         else:
             vars(frame)["fit"] = value
 

@@ -45,7 +45,7 @@ def portable(values: pd.Series | pd.Index, grouper: Any, described: str) -> Enco
     with its start, and the first with the earliest time, on which the final bins may depend.
     """
     freq = grouper.freq
-    if isinstance(freq, Week) and freq.weekday is None:
+    if isinstance(freq, Week) and freq.weekday is None:  # type: ignore[attr-defined]
         return encode(buffers.plain(values))  # such weeks start wherever the data does
     if not isinstance(freq, Tick) or isinstance(freq, Day):
         freq = freq.base
@@ -70,7 +70,7 @@ def typical_days(freq: BaseOffset) -> float:
     return freq.n * ((start + freq.base * 40 - start) / pd.Timedelta(days=40))
 
 
-def _like(grouper: Any, **changed: object) -> pd.Grouper:
+def _like(grouper: Any, **changed: Any) -> pd.Grouper:
     names = "freq", "closed", "label", "origin", "offset", "convention"
     return pd.Grouper(**{name: getattr(grouper, name) for name in names} | changed)
 
@@ -188,7 +188,8 @@ def _encode_durations(values: pd.Series | pd.Index, grouper: Any) -> Encoding:
     bins = even_bins(ticks, step, start, ticks.low + offset)
     dtype = values.dtype if unit == durations.unit else None
     return bins.encoding(
-        bins.label_of, lambda found: pd.array(found.view(f"timedelta64[{unit}]"), dtype)
+        bins.label_of,
+        lambda found: pd.array(found.view(f"timedelta64[{unit}]"), dtype),  # type: ignore[arg-type]
     )
 
 

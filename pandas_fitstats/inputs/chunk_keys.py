@@ -84,7 +84,7 @@ def _concat(pieces: list[pd.Series], described: str) -> pd.Series:
         fitting = (
             x for x in ("int64", "uint64") if np.iinfo(x).min <= low <= high <= np.iinfo(x).max
         )
-        exact = exact.astype(next(fitting, "object"))
+        exact = exact.astype(np.dtype(next(fitting, "object")))
     present = np.concatenate([piece.notna() for piece in pieces])
     array = with_gaps(buffers.plain(exact if present.all() else able_to_miss(exact)), present)
     return pd.Series(array, dtype=array.dtype, copy=False)

@@ -154,7 +154,7 @@ def resolve(frame: pd.DataFrame, key: Any, argument: str) -> KeyColumn:
         function = key if callable(key) else key.get
         values = frame.index.map(function)
         if values.dtype.kind == "f" and has_large(values):  # perhaps ids with a gap among them
-            values = inferred(map(function, frame.index)).rename(values.name)
+            values = inferred(map(function, frame.index)).rename(values.name)  # type: ignore[call-overload]
     else:
         values = lookup.per_row(frame, key, argument)
     return KeyColumn(values.name, values, argument)

@@ -138,6 +138,6 @@ def _encode_coarse(times: _Values, given: _Values, grouper: Any, described: str)
         found = pd.DatetimeIndex(encoding.labels(codes))
         if own is None:
             return found.to_numpy().astype("datetime64[D]").astype(object)
-        return found.to_period(own).array
+        return found.to_period(own).array  # type: ignore[arg-type]
 
     return encoding._replace(labels=labels)

@@ -47,7 +47,7 @@ class Overlap(NamedTuple):
         )
 
 
-def _in_block(sample: Sample, models: int, rows: slice) -> list[np.ndarray]:
+def _in_block(sample: Sample, models: int, rows: slice) -> np.ndarray:
     def missing(values: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
         return np.isnan(values) if mask is None else mask | np.isnan(values)
 
@@ -55,4 +55,4 @@ def _in_block(sample: Sample, models: int, rows: slice) -> list[np.ndarray]:
     present = ~np.any([missing(*column(rows)) for column in shared], axis=0)
     gaps = np.array([missing(*column(rows))[present] for column in sample.predictions[:models]])
     count = gaps.sum(axis=0)
-    return [np.full(models, (count == 0).any()), (~gaps).any(axis=1), (count == gaps).any(axis=1)]
+    return np.array([np.broadcast_to(count == 0, gaps.shape), ~gaps, count == gaps]).any(axis=2)

@@ -21,4 +21,4 @@ def check_size_first(encodings: Sequence[Encoding], request: Request) -> None:
     occupied = np.zeros(codes.size, bool)
     for rows in blocks(codes.rows, 1 << 17):
         occupied[codes.read(rows)] = True
-    request.check_size(np.count_nonzero(occupied))
+    request.check_size(int(np.count_nonzero(occupied)))

@@ -11,6 +11,7 @@ def is_label(value: object) -> bool:
         pd.api.types.is_hashable(value)
         and not callable(value)
         and not isinstance(value, pd.Grouper | range)
+        and not getattr(value, "ndim", 0)  # Dask's columns can be hashed
     )
 
 
