@@ -98,7 +98,8 @@ def test_one_panel_goes_on_the_users_axes(sales, kind):
     figure = Figure()
     other, axes = figure.subfigures(1).subplots(2)
     assert sales.fit.plot("y", "p", kind=kind, ax=axes, title="Mine", weights="w") is figure
-    assert axes.get_title().startswith("Mine\nWeighted by w.")
+    assert axes.get_title() == "Mine"
+    assert "Weighted by w." in drawn_text(figure)
     assert (axes.has_data(), other.has_data(), figure.get_suptitle()) == (True, False, "")
 
 

@@ -30,6 +30,7 @@ def test_groups_go_down_with_metrics_and_models_across_and_the_best_in_bold():
     assert table.data.dtypes.tolist() == [np.int64] + [np.float64] * 4
     assert cells(table)[0] == ["3", "0.500", "-1.000", "0.333", "0.667"]
     assert styled(table, "font-weight: bold") == {(0, 1), (1, 2)}
+    assert ["Bold marks" in x for x in (table.to_html(), table.to_string())] == [True, False]
 
 
 def test_every_metric_shows_the_summarys_value(sales):

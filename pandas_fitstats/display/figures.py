@@ -2,7 +2,7 @@
 
 import textwrap
 from io import BytesIO
-from typing import Any, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,6 +13,7 @@ COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6
 GREY = "#555555"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 LARGEST = 1e300  # Matplotlib overflows on wider axes
+SMALL = 1.25  # how many more letters of small print fit on a line
 _MARKERS = "osD^vPX<>"
 _LETTERS_PER_INCH = 11
 
@@ -33,7 +34,7 @@ class Grid(NamedTuple):
     across: int
     width: float  # of all panels, in inches
     height: float
-    share: dict[str, bool] = {}  # noqa: RUF012
+    shared: Literal["x", "y"] | None = None  # the axis that they have in common
 
 
 class Canvas:
@@ -43,6 +44,8 @@ class Canvas:
         if not isinstance(ax, Axes | None):
             raise TypeError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}.")
         self.title, self.ax = title, ax
+        self._heading: list[str] = []  # these two are kept for the top of the user's axes
+        self._notes: list[str] = []
         self.figure: Figure = NotebookFigure(layout="constrained") if ax is None else _root(ax)
 
     def open(self, grid: Grid, title: str, notes: list[str], remedy: str) -> list[Axes]:
@@ -52,26 +55,43 @@ class Canvas:
                 f"ax holds one panel, and this plot has {grid.panels}. {remedy}, or leave ax out."
             )
         width = self.width(grid.width)
-        lines = [wrapped(title, width)] if self.title is None else self.title.split("\n")
-        lines = [part for line in lines for part in _lines(line, width)]
-        lines += textwrap.wrap(" ".join(notes), width)
-        if self.ax is not None:
-            self.ax.set_title("\n".join(lines), x=0, ha="left", fontsize=10, **LITERAL)
-            panels = [self.ax]
+        heading = _lines(wrapped(title, width) if self.title is None else self.title, width)
+        if self.ax is None:
+            panels = self._own_panels(grid, heading + _lines(" ".join(notes), width))
         else:
-            self.figure.set_size_inches(grid.width, grid.height + 0.2 * len(lines))
-            if lines:
-                self.figure.suptitle("\n".join(lines), x=0.01, ha="left", fontsize=10, **LITERAL)
-            down = max(-(-grid.panels // grid.across), 1)
-            panels = list(self.figure.subplots(down, grid.across, squeeze=False, **grid.share).flat)  # type: ignore[call-overload]
-            while len(panels) > grid.panels:
-                panels.pop().remove()
+            self._heading, self._notes = heading, _lines(" ".join(notes), int(width * SMALL))
+            panels = [self.ax]
         for axes in panels:
             axes.spines[["top", "right"]].set_visible(False)
             axes.tick_params(labelsize=8)
             for axis in (axes.xaxis, axes.yaxis):
                 axis.get_offset_text().set_fontsize(8)
         return panels
+
+    def _own_panels(self, grid: Grid, heading: list[str]) -> list[Axes]:
+        self.figure.set_size_inches(grid.width, grid.height + 0.2 * len(heading))
+        if heading:
+            self.figure.suptitle("\n".join(heading), x=0.01, ha="left", fontsize=10, **LITERAL)
+        down = max(-(-grid.panels // grid.across), 1)
+        shared: dict[str, Any] = {"sharex": grid.shared == "x", "sharey": grid.shared == "y"}
+        panels = list(self.figure.subplots(down, grid.across, squeeze=False, **shared).flat)
+        while len(panels) > grid.panels:
+            panels.pop().remove()
+        return panels
+
+    def head(self, axes: Axes, name: list[str], scores: list[str]) -> None:
+        """Write above a drawn panel. The user's own axes have the title and notes there too."""
+        small = self._notes + scores
+        raised = 3 + 10 * _has_offset(axes)  # clear of the 1e6 that Matplotlib writes there
+        axes.set_title(
+            "\n".join(self._heading + name), x=0, ha="left", pad=raised + 5 + 10 * len(small),
+            fontsize=9, fontweight="bold", **LITERAL,
+        )  # fmt: skip
+        if small:
+            axes.annotate(
+                "\n".join(small), (0, 1), (0, raised), "axes fraction", "offset points",
+                fontsize=8, va="bottom", **LITERAL,
+            )  # fmt: skip
 
     def width(self, inches: float) -> int:
         """Count the letters that fit in so many inches, or else above the user's axes."""
@@ -90,6 +110,12 @@ class Canvas:
 
 def _root(ax: Axes) -> Figure:
     return cast(Figure, ax.figure).figure  # its figure may be a SubFigure
+
+
+def _has_offset(axes: Axes) -> bool:
+    formatter = axes.yaxis.get_major_formatter()
+    formatter.set_locs(list(axes.yaxis.get_majorticklocs()))
+    return bool(formatter.get_offset())
 
 
 def _lines(text: str, width: int) -> list[str]:

@@ -48,9 +48,10 @@ class Language(NamedTuple):
     label: Callable[[object], str]
     number: Callable[[str], str] = str
     line_break: str = " "
+    has_bold: bool = True  # pandas passes the styles of cells on to it
 
 
 HTML = Language(html, line_break="<br>")
 LATEX = Language(latex, _latex_number)
-TYPST = Language(_typst)
-TEXT = Language(str, line_break="\n")
+TYPST = Language(_typst, has_bold=False)
+TEXT = Language(str, line_break="\n", has_bold=False)

@@ -20,7 +20,7 @@ def draw(canvas: Canvas, words: Wording, limit: int | None) -> None:
     per_row = 1 if by_model else models
     row_height = max(0.12 + 0.12 * per_row, 0.36 * any("\n" in label for label in labels))
     width = 3 + 3.5 * metrics + 1.5 * (per_row > 1)
-    grid = Grid(metrics, metrics, width, 1.1 + row_height * len(labels), {"sharey": True})
+    grid = Grid(metrics, metrics, width, 1.1 + row_height * len(labels), "y")
     panels = canvas.open(grid, metric_axis.title(words), notes, metric_axis.ONE_METRIC)
 
     offsets = (
@@ -42,6 +42,7 @@ def draw(canvas: Canvas, words: Wording, limit: int | None) -> None:
     first.set_ylim(max(len(labels), 1) - 0.5, -0.5)
     for label, is_total in zip(first.get_yticklabels(), words.keys.is_total[groups], strict=False):
         label.set_fontweight("bold" if is_total else "normal")
+    canvas.head(first, [], [])
     if per_row > 1:
         canvas.legend([(_dot(i), model) for i, model in enumerate(words.models)])
 

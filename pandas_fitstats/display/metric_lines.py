@@ -31,7 +31,7 @@ def draw(canvas: Canvas, words: Wording, key: OrderedKey, limit: int | None) -> 
     # With no other key to pool, the total is one level across the figure.
     overall = np.flatnonzero(words.keys.depth == 0)[: len(words.keys.names) == 1]
     notes = [*choice, *words.figure_notes(), *_gaps(words, drawn, ~placed, key)]
-    grid = Grid(len(words.titles), 1, 9, 1 + 2.8 * len(words.titles), {"sharex": True})
+    grid = Grid(len(words.titles), 1, 9, 1 + 2.8 * len(words.titles), "x")
     panels = canvas.open(grid, metric_axis.title(words), notes, metric_axis.ONE_METRIC)
 
     places = np.unique(key.places[placed])
@@ -47,6 +47,7 @@ def draw(canvas: Canvas, words: Wording, key: OrderedKey, limit: int | None) -> 
         values = metric_axis.drawable(words, np.append(drawn, overall), i)[0]
         metric_axis.finish(axes, "y", words, i, values)
     key.label(panels[-1])
+    canvas.head(panels[0], [], [])
 
     entries = [(_look(lines, i, 0), line.name) for i, line in enumerate(lines) if line.name]
     if len(words.models) > 1:

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 from matplotlib.axes import Axes
 
-from pandas_fitstats.display.figures import LITERAL, Canvas, Grid, wrapped
+from pandas_fitstats.display.figures import LITERAL, SMALL, Canvas, Grid, wrapped
 from pandas_fitstats.display.group_rows import GroupRows, Rows
 from pandas_fitstats.display.labels import as_text
 from pandas_fitstats.display.points import MOST_POINTS
@@ -53,7 +53,9 @@ class Panels(ABC):
         notes += self.notes(groups)
         grid, side = _grid(len(groups), models)
         if not len(groups):
-            canvas.open(grid._replace(panels=1), self.title, notes, "")[0].set_axis_off()
+            (axes,) = canvas.open(grid._replace(panels=1), self.title, notes, _ONE_PANEL)
+            axes.set_axis_off()
+            canvas.head(axes, [], [])
             return
         panels = canvas.open(grid, self.title + words.by(), notes, _ONE_PANEL)
         width, names = canvas.width(side), words.keys.joined(groups)
@@ -66,8 +68,10 @@ class Panels(ABC):
             else:
                 axes.set(xticks=[], yticks=[])
             name = " · ".join(filter(None, [names[i], words.models[pair] * (models > 1)]))
-            scores = _flowed([*self.scores(axes, group, pair), f"n = {count:,}"], int(width * 1.25))
-            _head(axes, name, scores, width, has_title=canvas.ax is not None)
+            scores = _flowed(
+                [*self.scores(axes, group, pair), f"n = {count:,}"], int(width * SMALL)
+            )
+            canvas.head(axes, wrapped(name, width).splitlines(), scores)
             across, up = self.axis_labels(*map(as_text, words.request.pairs[pair]))
             axes.set_xlabel(wrapped(across, width, 2), fontsize=8, **LITERAL)
             axes.set_ylabel(wrapped(up, width, 2), fontsize=8, **LITERAL)
@@ -91,25 +95,3 @@ def _flowed(items: list[str], width: int) -> list[str]:
         else:
             lines += wrapped(item, width).split("\n")
     return lines
-
-
-def _head(axes: Axes, name: str, scores: list[str], width: int, has_title: bool) -> None:
-    """Write a panel's name and scores. The user's own axes have the plot's title there too."""
-    if has_title:
-        heading = "\n".join(filter(None, [axes.get_title(), wrapped(name, width)]))
-        font = {"fontsize": 10, "fontweight": "normal"}
-    else:
-        heading, font = wrapped(name, width), {"fontsize": 9, "fontweight": "bold"}
-    # Raised by points, the scores stay clear of the 1e6 that Matplotlib writes above an axis.
-    raised = 3 + 10 * _has_offset(axes)
-    axes.set_title(heading, x=0, ha="left", pad=raised + 5 + 10 * len(scores), **font, **LITERAL)  # type: ignore[arg-type]
-    axes.annotate(
-        "\n".join(scores), (0, 1), (0, raised), "axes fraction", "offset points",
-        fontsize=8, va="bottom", **LITERAL,
-    )  # fmt: skip
-
-
-def _has_offset(axes: Axes) -> bool:
-    formatter = axes.yaxis.get_major_formatter()
-    formatter.set_locs(list(axes.yaxis.get_majorticklocs()))
-    return bool(formatter.get_offset())

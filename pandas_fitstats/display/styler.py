@@ -38,11 +38,13 @@ class Content(NamedTuple):
     best: np.ndarray
     total_from: np.ndarray  # by row, the first level of the index that is rolled up
     ci: list[float | None]  # by column, the level of its intervals
-    caption: list[str]
+    caption: list[str]  # how the scores were made, and then what each reason means
 
-    @property
-    def html_caption(self) -> str:
-        return "<br>".join(map(markup.html, self.caption))
+    def caption_in(self, language: markup.Language) -> str:
+        lead, *reasons = self.caption
+        if language.has_bold and self.best.any():
+            lead += " Bold marks the best model."
+        return language.line_break.join(map(language.label, [lead, *reasons]))
 
 
 class Table(OpenStyler):
@@ -66,7 +68,7 @@ class Table(OpenStyler):
             table.apply_index(lambda keys: np.where(rolled_up[:, keys.name], TOTAL.css, ""))
         # A notebook would otherwise typeset whatever lies between two dollar signs.
         table.set_table_attributes('class="tex2jax_ignore mathjax_ignore"')
-        table.set_caption(content.html_caption)
+        table.set_caption(content.caption_in(markup.HTML))
         return table
 
     def format(self, *args: Any, **given: Any) -> Table:
@@ -132,8 +134,8 @@ class Table(OpenStyler):
     def _draft(self, language: markup.Language) -> Draft:
         draft = Draft.of(self)
         draft.write_in(language)
-        if self.caption == self._content.html_caption:
-            draft.caption = language.line_break.join(map(language.label, self._content.caption))
+        if self.caption == self._content.caption_in(markup.HTML):
+            draft.caption = self._content.caption_in(language)
         draft.concatenated = [
             other._draft(language)
             if isinstance(other, Table)

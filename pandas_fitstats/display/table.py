@@ -76,13 +76,12 @@ def table(
     frame.index = _index(words, groups, models if models_down else None)
     if models_down or len(words.models) == 1:
         frame = frame.droplevel(1, axis=1)
-    best = np.column_stack([c.measure.best[c.at] for c in columns])
     content = Content(
         cells=np.column_stack([c.measure.cells[c.at] for c in columns]),
-        best=best,
+        best=np.column_stack([c.measure.best[c.at] for c in columns]),
         total_from=np.where(words.keys.is_total, words.keys.depth, frame.index.nlevels)[groups],
         ci=[c.measure.ci for c in columns],
-        caption=_caption(words, bool(best.any()), ranked_by),
+        caption=_caption(words, ranked_by),
     )
     return Table.of(frame, content)
 
@@ -163,13 +162,11 @@ def _index(words: Wording, groups: np.ndarray, models: np.ndarray | None) -> pd.
     return pd.Index([text for (text,) in rows], name=names[0], dtype=object)
 
 
-def _caption(words: Wording, has_best: bool, ranked_by: int | None) -> list[str]:
+def _caption(words: Wording, ranked_by: int | None) -> list[str]:
     actuals, predictions = map(listed, zip(*words.request.pairs, strict=True))
     lead = [f"Actual: {actuals}. Predicted: {predictions}.", *words.notes()]
     if ranked_by is not None:
         lead.append(f"Ranks and wins are by {words.titles[ranked_by]}.")
-    if has_best:
-        lead.append("Bold marks the best model.")
     columns = [name for name in ("reason", "ci_reason") if name in words.result]
     met = {reason for name in columns for reason in words.result[name].unique()}
     explained = [
