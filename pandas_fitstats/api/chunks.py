@@ -117,7 +117,8 @@ def from_chunks(chunks: Iterable[pd.DataFrame], *, progress: bool = False) -> Ch
     Returns
     -------
     Chunks
-        It has the methods r2, pearson, rmse, summary, explain, rolling and compare.
+        It has the methods r2, pearson, rmse, summary, explain, rolling, compare, line, corr
+        and change.
 
     Examples
     --------

@@ -43,6 +43,7 @@ def named_columns(request: Request) -> list[Hashable]:
         )
     labels = [label for pair in request.pairs for label in pair] + [request.baseline]
     labels += request.needs.columns
+    labels += [label for named in request.others.values() for label in named]
     keys = [*request.named_keys, *(("cluster", key) for key in cluster_keys(request.cluster))]
     keys += [("on", request.window.on)] if request.window else []
     for argument, value in [*keys, ("weights", request.weights)]:
