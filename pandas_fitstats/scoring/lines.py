@@ -27,10 +27,11 @@ def _report(
     request = cast(Relation, call)
     found = levels(cells, request, reader)
     layout = lay_out(found, request)
+    precision = request.weight_kind == "precision"
 
     def of_pair(level: Level, pair: int) -> Columns:
         fit = fit_lines(level.groups, pair, request.counting, reader)
-        lines = Lines(level.groups.moments[pair], fit, request.counting, request.precision)
+        lines = Lines(level.groups.moments[pair], fit, request.counting, precision)
         units = level.units[pair] if request.robust else None
         if units:
             lines.use_jackknife(units)

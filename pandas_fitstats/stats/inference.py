@@ -15,15 +15,21 @@ from pandas_fitstats.support.extras import require
 MIN_EFFECTIVE_UNITS = 1.1  # below it, one unit has over 95% of the weight
 _ACCURACY = 1e-12
 _NEAR_EDGE = 1e-6
+_FARTHEST_Z = 38  # beyond it, a normal tail is below the smallest float
 
 Columns = dict[str, np.ndarray]  # each is metrics × groups
 
 
 @quiet
 def intervals(
-    metrics: Sequence[Metric], counting: Counting, groups: Moments, units: Units, level: float
+    metrics: Sequence[Metric],
+    counting: Counting,
+    groups: Moments,
+    units: Units,
+    level: float,
+    test: bool = False,
 ) -> Columns:
-    """Put an interval around each metric of each group."""
+    """Put an interval around each metric of each group. ``test`` adds the p-value of a true 0."""
     estimates, reasons = zip(
         *(metric.evaluate(groups, counting) for metric in metrics), strict=True
     )
@@ -56,7 +62,11 @@ def intervals(
             np.clip(low, metric.scale.low, value),
             np.clip(high, value, metric.scale.high),
         )
-    return with_reasons(bounds, margin, spread, np.array(reasons))
+    columns = with_reasons(bounds, margin, spread, np.array(reasons))
+    if test:
+        defined = columns["ci_reason"] == DEFINED
+        columns["p_value"] = np.where(defined, leaning_test(centre, spread), np.nan)
+    return columns
 
 
 @quiet
@@ -121,10 +131,26 @@ def adjusted(p_values: np.ndarray, method: str | None) -> np.ndarray:
 
 def margins(spread: Spread, level: float) -> tuple[np.ndarray, np.ndarray]:
     """Give how far an interval reaches below and above, by Cornish and Fisher's expansion."""
-    z = z_quantile(level)
-    lean = spread.skew * (2 * z**2 + 1) / 6
-    reach = t_quantile(spread.freedom, level) + spread.skew**2 * 5 * z * (4 * z**2 - 1) / 72
-    return spread.error * (reach - lean), spread.error * (reach + lean)
+    t, z = t_quantile(spread.freedom, level), z_quantile(level)
+    return spread.error * _reach(t, z, -spread.skew), spread.error * _reach(t, z, spread.skew)
+
+
+def _reach(t: np.ndarray, z: np.ndarray | float, skew: np.ndarray | float) -> np.ndarray:
+    return t + skew * (2 * z * z + 1) / 6 + skew * skew * 5 * z * (4 * z * z - 1) / 72
+
+
+@quiet
+def leaning_test(estimate: np.ndarray, spread: Spread) -> np.ndarray:
+    """Give the p-value of a true 0 that agrees with ``margins``: at 1 − p, they just reach it."""
+    special = require("scipy.special", "stats")
+    distance, skew = abs(estimate) / spread.error, -np.sign(estimate) * spread.skew
+    log_t, step = np.zeros(distance.shape), 32.0
+    while step > 1e-10:
+        t = np.exp(log_t)
+        z = np.minimum(-special.ndtri(special.stdtr(spread.freedom, -t)), _FARTHEST_Z)
+        log_t += np.where(_reach(t, z, skew) <= distance, step, -step)
+        step /= 2
+    return t_test(np.exp(log_t), np.ones(1), spread.freedom)
 
 
 def t_quantile(freedom: np.ndarray, level: float) -> np.ndarray:

@@ -67,6 +67,12 @@ def repeated_rows(rows: RowMoments, ranges: Ranges) -> Units:
 
 def jackknife(groups: Moments, units: Units, change: Change) -> Spread:
     """Measure how much the statistics vary when each unit is left out."""
+    alike = Ranges.of_runs(list(units.ranges), len(groups))
+    if 0 < 2 * len(alike.first) <= len(groups):
+        # Groups of the same units are the same, as a window is over empty periods.
+        once = units._replace(ranges=units.ranges.take(alike.first))
+        spread = jackknife(groups[alike.first], once, lambda rest, i: change(rest, alike.first[i]))
+        return Spread(*(np.repeat(values, alike.length, axis=-1) for values in spread))
 
     def measure(position: np.ndarray, group: np.ndarray, unit: Moments, rest: Moments) -> _Powers:
         used = unit.n > 0

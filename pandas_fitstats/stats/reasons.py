@@ -6,7 +6,10 @@ _OF_VALUES = {
     "infinite_value": (
         "A row has an infinite value or weight; correct it, or replace it with NaN to drop the row."
     ),
-    "no_rows": "No row has all its values; look at the missing values in this group.",
+    "no_rows": (
+        "No row has all its values; look at the missing values in this group, "
+        'and with several models use missing="pairwise".'
+    ),
     "zero_weight": "Every complete row has a weight of zero; give some row a positive weight.",
     "too_few_rows": (
         "There are fewer usable rows than the metric or min_n needs; use larger groups."

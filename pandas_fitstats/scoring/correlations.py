@@ -1,0 +1,136 @@
+"""The result of ``corr``: one row per group and pair of columns.
+
+There may be thousands of pairs, so where it can, a tally holds one Moments of groups × pairs.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.codes.combined import first_rows, group
+from pandas_fitstats.codes.encoding import Encoding
+from pandas_fitstats.inputs.keys import KeyColumn, as_keys, key_columns, resolve
+from pandas_fitstats.inputs.variables import crossing_of
+from pandas_fitstats.loops.crossing import cross
+from pandas_fitstats.loops.sample import Sample
+from pandas_fitstats.request.call import Request, as_list
+from pandas_fitstats.request.relation import Correlation
+from pandas_fitstats.scoring.layout import lay_out
+from pandas_fitstats.scoring.levels import levels
+from pandas_fitstats.scoring.lines import in_result_order
+from pandas_fitstats.scoring.plan import Plan
+from pandas_fitstats.scoring.reading import FrameReader
+from pandas_fitstats.scoring.result import result_frame, tiled
+from pandas_fitstats.scoring.scores import evaluate
+from pandas_fitstats.scoring.tally import Level, Tally, keys_of
+from pandas_fitstats.stats.correlations import centred, free_rows, textbook
+from pandas_fitstats.stats.inference import Columns, adjusted, intervals
+from pandas_fitstats.stats.moments import Moments
+from pandas_fitstats.stats.pooling import pool
+from pandas_fitstats.stats.wide import Real, Wide
+
+_MANY_PAIRS = 6
+
+
+class PairReader(FrameReader):
+    request: Correlation
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        request: Correlation,
+        encode: Callable[[KeyColumn], Encoding] = KeyColumn.encode,
+    ) -> None:
+        self.request = request
+        if request.within:  # looked up here first, so that an error names this argument
+            for key in as_list(as_keys(frame, request.cluster)):
+                resolve(frame, key, "within")
+        self.columns = key_columns(frame, request)
+        self.encodings = [encode(column) for column in self.columns]
+        self.grouping = group([encoding.codes for encoding in self.encodings], len(frame))
+        codes = self.grouping.codes
+        if codes.size * len(request.pairs) > 1 << 20:
+            request.check_size(int(np.count_nonzero(np.bincount(codes.array()))))
+        self._crossing = crossing_of(frame, request)
+        if len(request.pairs) < _MANY_PAIRS or request.robust:
+            self.tally = self._accumulate()
+            return
+        cells, moments = cross(self._crossing, codes)
+        keys = keys_of(self.columns, self.encodings, self.grouping.split(cells))
+        self.tally = Tally(keys, [moments], None if request.sort else first_rows(codes, cells))
+
+    @cached_property
+    def samples(self) -> list[tuple[Sample, list[int]]]:  # type: ignore[override]
+        columns, weights = self._crossing.columns, self._crossing.weights
+        pairs = zip(*self._crossing.positions(slice(None)), strict=True)
+        return [(Sample(columns[y], [columns[x]], weights), [i]) for i, (y, x) in enumerate(pairs)]
+
+
+def _report(cells: Tally, call: Request, reader: FrameReader | None) -> pd.DataFrame:
+    request = cast(Correlation, call)
+    found = levels(cells, request, reader)
+    if request.within:
+        found = [_within(level) for level in found]
+    layout = lay_out(found, request)
+    pairs, groups = len(request.pairs), len(layout.moments[0])
+    moments = [_flat(m, pairs // len(layout.moments)) for m in layout.moments]
+    scores, counts = evaluate(moments, request)
+
+    if request.ci is not None:
+        if request.robust:
+            scores |= in_result_order(
+                [_jackknife(level, request, request.ci) for level in found], layout
+            )
+        else:
+            rows = np.stack([free_rows(m, request.counting) for m in moments], axis=1)[..., None]
+            of_ranks = request.metric_names == ["spearman"]
+            scores |= textbook(scores["value"], scores["reason"], rows, of_ranks, request.ci)
+        scores["p_adjusted"] = adjusted(scores["p_value"].ravel(), request.adjust)
+
+    columns: dict[Hashable, Any] = {}
+    if layout.depth is not None:
+        columns["level"] = layout.depth.repeat(pairs)
+    (y, x), sources = request.pairs.positions(), request.sources
+    for name, source, positions in (("x", sources.predicted, x), ("y", sources.actual, y)):
+        columns[name] = _labels(source.names, positions, groups)
+    columns["metric"] = tiled(request.metric_names, pairs, groups)
+    for name, grid in (scores | counts).items():
+        columns[name] = grid.ravel()
+    return result_frame(layout.key_columns(pairs), columns)
+
+
+def _within(level: Level) -> Level:
+    units = [centred(own) for own in level.units]
+    moments = [pool(own.take, own.ranges) for own in units]
+    return Level(level.depth, replace(level.groups, moments=moments), units)
+
+
+def _flat(m: Moments, pairs: int) -> Moments:
+    """Give each group's pairs in turn. An empty state has lost its axis of pairs."""
+
+    def flat(values: Real) -> Real:
+        if isinstance(values, Wide):
+            return Wide(flat(values.mantissa), flat(values.exponent))
+        return values.ravel() if values.ndim == 2 else values.repeat(pairs)
+
+    return m.map(flat)
+
+
+def _jackknife(level: Level, request: Correlation, ci: float) -> list[Columns]:
+    found = (
+        intervals(request.metrics, request.counting, groups, units, ci, test=True)
+        for groups, units in zip(level.groups.moments, level.units, strict=True)
+    )
+    return [{name: values[0] for name, values in columns.items()} for columns in found]
+
+
+def _labels(names: list[Hashable], positions: np.ndarray, times: int) -> pd.Categorical:
+    once = tiled(names, 1, 1)
+    return pd.Categorical.from_codes(np.tile(once.codes[positions], times), dtype=once.dtype)
+
+
+CORRELATIONS = Plan(_report, PairReader)
