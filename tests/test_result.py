@@ -1,11 +1,14 @@
 """The shape of the result, and the options that choose its rows."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 
 from pandas_fitstats import REASONS
+from pandas_fitstats.stats.metrics import METRICS
 from tests.reference import EVERYTHING, assert_exact, assert_same
 from tests.strategies import panels
 
@@ -75,6 +78,10 @@ def test_missing_values_drop_rows_for_all_models_or_for_each(engine):
         "value"
     ].tolist() == [1, 9]
     assert frame.fit.rmse(["y", "z"], ["p", "q"])["n"].tolist() == [3, 3]
+
+
+def test_the_help_of_summary_names_every_metric(sales):
+    assert set(METRICS) <= set(re.findall(r"\w+", sales.fit.summary.__doc__))
 
 
 def test_min_n(sales):

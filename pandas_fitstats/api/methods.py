@@ -32,6 +32,9 @@ class Methods(Rolling[Result], Relations[Result], Change[Result]):
     def r2(self, actual: Columns, predicted: Columns, **options: Unpack[ScoreOptions]) -> Result:
         """Compute R², which is 1 − SSE/Syy and negative for a model that is worse than the mean.
 
+        This scores a column as a prediction of the actual, with nothing fitted. To ask how well
+        a line through x explains y, as a regression's R² does, use ``line``.
+
         With ``baseline``, report ``r2_baseline`` instead: 1 − SSE / the baseline's SSE.
 
         Parameters
@@ -59,6 +62,9 @@ class Methods(Rolling[Result], Relations[Result], Change[Result]):
         self, actual: Columns, predicted: Columns, **options: Unpack[ScoreOptions]
     ) -> Result:
         """Compute Pearson's r, which ignores any bias or wrong scale in the predictions.
+
+        This says how closely a prediction follows the actual, and ``r2`` how close it is. To
+        relate two variables, use ``corr`` for correlations with p-values, or ``line`` for a slope.
 
         Parameters
         ----------
@@ -114,10 +120,20 @@ class Methods(Rolling[Result], Relations[Result], Change[Result]):
         Parameters
         ----------
         {columns}
-        metrics : str or list of str, optional
+        metrics : str or Metric, or a list of them, optional
             By default r2, pearson and rmse, then r2_baseline with ``baseline`` and r2_within
-            with ``totals``. The others are mse, sse, mae, bias, pearson_squared, explained_ratio,
-            slope, intercept, r2_adjusted, residual_se, bias_loss and slope_loss.
+            with ``totals``. docs/metrics.md defines them all:
+
+            - Shares of the variance: r2, nse, r2_adjusted, r2_within, explained_variance,
+              explained_ratio.
+            - Errors: rmse, mse, sse, mae, median_ae, max_error, bias, error_sd, residual_se.
+            - Relative errors: mape, smape, wape, relative_bias, nrmse, rmsle.
+            - Against a baseline: r2_baseline, relative_mae.
+            - Agreement: pearson, pearson_squared, spearman, ccc, kge, kge_2012.
+            - Calibration: slope, intercept, sd_ratio, bias_loss, slope_loss, actual_mean,
+              predicted_mean.
+            - Made by ``pandas_fitstats.metrics``: mase, rmsse, pinball, huber, tweedie,
+              hit_rate, error_quantile, and mean_loss for a loss of your own.
         {options}
 
         Returns
@@ -196,7 +212,8 @@ class Methods(Rolling[Result], Relations[Result], Change[Result]):
         -------
         DataFrame
             One row per group and pair of columns, with ``value``, ``baseline_value``, their
-            ``diff`` and its interval, ``p_value``, ``p_adjusted`` and ``verdict``.
+            ``diff`` and its interval, ``p_value``, ``p_adjusted`` and ``verdict``. With
+            ``over``, it is the paired t test, and ``win_rate`` is against the baseline.
 
         Examples
         --------
