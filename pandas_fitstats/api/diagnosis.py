@@ -153,7 +153,8 @@ class Slices(InMemory, Change[pd.DataFrame]):
         --------
         >>> df = pd.DataFrame({"shop": list("abc") * 100, "price": range(300), "y": 0, "p": 1})
         >>> df.loc[(df["shop"] == "b") & (df["price"] >= 180), "p"] = 4
-        >>> df.fit.slices("y", "p", features=["shop", "price"])[["slice", "value", "rest_value", "n"]]
+        >>> found = df.fit.slices("y", "p", features=["shop", "price"])
+        >>> found[["slice", "value", "rest_value", "n"]]
                                  slice  value  rest_value   n
         0  shop == 'b' and price > 179    4.0         1.0  40
         """

@@ -150,17 +150,12 @@ def _bin_starts(ascending: np.ndarray, cumulative: np.ndarray | None, bins: int)
     return np.unique(cuts)[:-1]
 
 
-def key_conditions(
-    frame: pd.DataFrame, keys: list[KeyColumn], values: list[Any], size: int
-) -> list[list[str]]:
-    """Give the queries for so many combinations of keys. Only columns of the frame have one."""
-    found: list[list[str]] = [[] for _ in range(size)]
-    for key, own in zip(keys, values, strict=True):
-        if _is_column(frame, key) and (name := name_in_query(frame, key.name)):
-            column = operand(name, pd.Series(own, dtype=own.dtype))
-            for conditions, value in zip(found, column.values.array, strict=True):
-                conditions.append(column.equal_to(value))
-    return found
+def key_conditions(frame: pd.DataFrame, key: KeyColumn, values: Any) -> list[list[str]]:
+    """Give the condition that selects each of a key's values, if it is a column of the frame."""
+    if not (_is_column(frame, key) and (name := name_in_query(frame, key.name))):
+        return [[] for _ in values]
+    column = operand(name, pd.Series(values, dtype=values.dtype))
+    return [[column.equal_to(value)] for value in column.values.array]
 
 
 def _is_column(frame: pd.DataFrame, key: KeyColumn) -> bool:

@@ -63,7 +63,7 @@ def operand(name: str, values: pd.Series) -> Operand:
         converted = pd.Series(present).astype(conversion).astype("category").take(codes)
     else:
         converted = values.astype(conversion)
-    return Operand(name, f".astype({conversion!r})", converted.rename(values.name))
+    return Operand(name, f".astype({conversion!r})", converted)
 
 
 def _conversion(values: pd.Series) -> str | None:

@@ -30,7 +30,7 @@ def selected(values: pd.Series, wanted: Any) -> np.ndarray:
 
 
 def time_dtype(values: pd.Series) -> str | None:
-    """Name pandas' own dtype for dates, or for times that Arrow holds. They then compare to text."""
+    """Name pandas' own dtype for dates and for Arrow's times, in which they compare to text."""
     dtype = values.dtype
     if isinstance(dtype, pd.ArrowDtype) and dtype.kind in "mM":
         unit, zone = (
@@ -39,7 +39,7 @@ def time_dtype(values: pd.Series) -> str | None:
         )
         kind = "datetime64" if dtype.kind == "M" else "timedelta64"
         return f"{kind}[{unit}, {zone}]" if zone else f"{kind}[{unit}]"
-    is_dates = dtype == object and pd.api.types.infer_dtype(values) == "date"
+    is_dates = dtype.type is np.object_ and pd.api.types.infer_dtype(values) == "date"
     return "datetime64[s]" if is_dates else None
 
 
@@ -77,7 +77,7 @@ def _between(values: pd.Series, low: Any, high: Any) -> np.ndarray:
 
 
 def _span(values: pd.Series, bound: Any) -> tuple[pd.Series, Any, pd.Timestamp | None]:
-    """Give what a bound is compared with, where it starts and, if it is a period, where it stops."""
+    """Give what a bound is compared with, its start and, if it is a period, where that stops."""
     if values.dtype.kind != "M":
         return values, bound, None
     if isinstance(bound, str) and pd.Timestamp(bound).tz is not None:

@@ -47,7 +47,7 @@ def _read(
     return FrameReader(frame, replace(request, by=[_sides(values, periods), *request.by]), encode)
 
 
-def _sides(values: pd.Series, periods: Periods) -> pd.Categorical:
+def _sides(values: pd.Series, periods: Periods) -> pd.api.extensions.ExtensionArray:
     """Give each row's side. If one is empty, a few other rows bear their values, for the error."""
     before, after = (_selected(values, periods, side) for side in _SIDES[:NEITHER])
     if (both := before & after).any():
@@ -80,7 +80,7 @@ def _selected(values: pd.Series, periods: Periods, side: str) -> np.ndarray:
 
 
 def _shown(value: object) -> str:
-    return repr(str(value)) if isinstance(value, str) else str(value)
+    return repr(str(value)) if isinstance(value, str) else str(value).removesuffix(" 00:00:00")
 
 
 def _listed(texts: list[str]) -> str:
@@ -122,7 +122,7 @@ def _report(
         grids |= {name: judged[name] for name in ("p_adjusted", "verdict")}
 
     groups, pairs = len(layout.moments[0]), len(request.pairs)
-    columns: dict[Hashable, Any] = {"level": np.repeat(layout.depth, pairs)}  # type: ignore[call-overload]
+    columns: dict[Hashable, Any] = {"level": np.repeat(layout.depth, pairs)}  # type: ignore[arg-type]
     for name, labels in zip(("actual", "predicted"), zip(*request.pairs, strict=True), strict=True):
         columns[name] = tiled(labels, 1, groups)
     columns["metric"] = tiled(request.metric_names, pairs, groups)

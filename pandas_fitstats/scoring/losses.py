@@ -6,10 +6,11 @@ import numpy as np
 
 from pandas_fitstats.loops.accumulate import accumulate
 from pandas_fitstats.loops.sample import Codes, Column, Sample
+from pandas_fitstats.stats.contrast import loss_of
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.rows import Block, Pair
-from pandas_fitstats.stats.terms import Needs, Term
+from pandas_fitstats.stats.terms import Needs
 from pandas_fitstats.stats.wide import Real, in_range, narrow, quiet
 from pandas_fitstats.support.threads import scan
 
@@ -21,7 +22,7 @@ _LARGEST = 1e30  # float32 holds it
 class Totals(NamedTuple):
     """Sums over the rows of each of some segments."""
 
-    count: np.ndarray  # type: ignore[assignment]
+    n: np.ndarray  # with frequency weights, of the repeated rows
     weight: np.ndarray
     weight_squares: np.ndarray
     loss: np.ndarray
@@ -38,7 +39,7 @@ class Background(NamedTuple):
 
     def has_room_for(self, own: Totals) -> np.ndarray:
         """Mark the segments with enough rows, which also leave some."""
-        return (own.count >= self.min_n) & (own.count < self.whole.count)
+        return (own.n >= self.min_n) & (own.n < self.whole.n)
 
     def gap(self, own: Totals) -> np.ndarray:
         """Give how far the mean loss is above the other rows', or above the baseline's."""
@@ -111,15 +112,14 @@ class Losses(NamedTuple):
         return None if self.weights is None else column_of(self.weights)
 
 
-def column_of(values: np.ndarray) -> Column:
-    return lambda rows: (values[rows], None)
+def column_of(values: np.ndarray, missing: np.ndarray | None = None) -> Column:
+    return lambda rows: (values[rows], None if missing is None else missing[rows])
 
 
 @quiet
-def losses_of(
-    metric: Metric, loss: Term, blocks: list[Block], total: Moments, copies: np.ndarray
-) -> Losses:
+def losses_of(metric: Metric, blocks: list[Block], total: Moments, copies: np.ndarray) -> Losses:
     """Take the rows of a prediction, and then those of its baseline if it has one."""
+    loss = loss_of(metric)
     sums = [abs(m.terms[loss]) for m in (total, total.baseline) if m is not None]
     unit = in_range(
         lambda a, b, w: np.where(a + b > 0, (a + b) / w, 1.0), sums[0], sums[-1], total.weight
@@ -129,7 +129,7 @@ def losses_of(
         return loss.of_rows(rows) / unit
 
     def excess(rows: slice | np.ndarray, usual: float) -> np.ndarray:
-        own, *baseline = (narrow(in_range(scaled, x.take(rows).pair(0), unit)) for x in blocks)  # type: ignore[arg-type]
+        own, *baseline = (narrow(in_range(scaled, x.take(rows).pair(0), unit)) for x in blocks)
         other = baseline[0] if baseline else usual
         difference = (other - own) * metric.better
         return difference * (abs(difference) > _ROUNDING * abs(other))

@@ -7,7 +7,7 @@ their combinations, and runs of those cells give the segments.
 from collections.abc import Iterator
 from itertools import combinations
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,14 +37,16 @@ class Table(NamedTuple):
     def totals(
         self, features: list[Feature], losses: Losses, rows: np.ndarray | None
     ) -> Iterator[Totals]:
-        """Give each combination's segments in turn. ``losses`` are those of these rows, or of all."""
+        """Give each combination's segments. ``losses`` are those of these rows, or of all."""
         codes = _codes(self.axes, features, rows)
         cells, moments = accumulate(losses.sample(), codes, losses.needs)
-        table = np.zeros((codes.size, len(Totals._fields)))
-        table[cells] = np.transpose(losses.totals(*moments))
-        table = table.reshape(*(axis.size for axis in self.axes), -1)
+        flat = np.zeros((codes.size, len(Totals._fields)))
+        flat[cells] = np.column_stack(losses.totals(*moments))
+        table: Any = flat.reshape(*(axis.size for axis in self.axes), -1)
+        every: Any = list(range(table.ndim))
         for own in self.combinations:
-            sums = np.einsum(table, range(table.ndim), [*map(self.axes.index, own), len(self.axes)])
+            margin: Any = [*map(self.axes.index, own), len(self.axes)]
+            sums = np.einsum(table, every, margin)  # faster than sum() over short axes
             for axis in own:  # each step turns the first axis into the last
                 members, sums = features[axis.feature].members, sums.reshape(axis.size, -1).T
                 sums = sums[:, : axis.conditions] if members is None else sums @ members

@@ -56,9 +56,12 @@ def _aligned(level: Level, shared: Level | None) -> Sides:
         start, length = units.ranges.take(index)
         return units._replace(ranges=Ranges(start, np.where(index < 0, 0, length)))
 
-    both = list(zip(shared.groups.moments, shared.units, strict=True)) if shared else None
     units = [
-        contrast.SideUnits(units_of(own, first), units_of(own, second), both and both[i] or None)
+        contrast.SideUnits(
+            units_of(own, first),
+            units_of(own, second),
+            shared and (shared.groups.moments[i], shared.units[i]),
+        )
         for i, own in enumerate(level.units)
     ]
     joined = Tally(

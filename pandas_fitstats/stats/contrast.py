@@ -116,13 +116,17 @@ def weight_share(groups: Moments, total: Moments) -> np.ndarray:
     return narrow(in_range(np.divide, groups.weight, total.weight))
 
 
+def loss_of(metric: Metric) -> Term:
+    assert metric.loss is not None, "The call was checked to name a mean of losses."
+    return metric.loss
+
+
 def loss_share(metric: Metric, groups: Moments, total: Moments) -> np.ndarray:
     """Give each group's part of the summed loss. That of a hit rate is the weight that missed."""
 
     def summed(m: Moments) -> Real:
-        return (
-            m.weight - m.terms[metric.loss] if metric.interval == "share" else m.terms[metric.loss]
-        )
+        own = m.terms[loss_of(metric)]
+        return m.weight - own if metric.interval == "share" else own
 
     share = narrow(in_range(lambda a, b: summed(a) / summed(b), groups, total))
     return np.where(np.isfinite(share), share, np.nan)

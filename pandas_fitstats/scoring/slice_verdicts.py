@@ -2,43 +2,17 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pandas_fitstats.request.call import Request
+from pandas_fitstats.scoring.findings import Marks, Slice
 from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.scores import VERDICTS
 from pandas_fitstats.scoring.sides import FIRST, NEITHER, SECOND, side_by_side
 from pandas_fitstats.stats import inference
 from pandas_fitstats.stats.contrast import excess_p_value
-from pandas_fitstats.stats.moments import Moments
-
-
-class Marks(NamedTuple):
-    """A group's rows in the frame, and as packed bits which of them are of each kind."""
-
-    rows: slice | np.ndarray
-    usable: np.ndarray
-    open_rows: np.ndarray
-    inside: np.ndarray
-
-    def sides(self, size: int, only_open: bool) -> np.ndarray:
-        tested = self.usable & self.open_rows if only_open else self.usable
-        own, others = (np.unpackbits(tested & x, count=size) for x in (self.inside, ~self.inside))
-        return NEITHER - own * (NEITHER - SECOND) - others * (NEITHER - FIRST)
-
-
-class Slice(NamedTuple):
-    group: int
-    pair: int
-    rank: int
-    conditions: list[str]
-    sides: Moments  # of the group's other rows, and of its own
-    marks: Marks
-    z: float
-    rivals: int
 
 
 def verdicts(
@@ -55,7 +29,7 @@ def verdicts(
     p_value = inference.t_test(z, np.ones(len(z)), np.full(len(z), np.inf))
     for only_open in (True, False):
         rounds: dict[tuple[int, int], list[int]] = {}
-        for i in np.flatnonzero(p_value * tests < 1):  # for the others the answer is already 1
+        for i in np.flatnonzero(p_value * tests < 1).tolist():  # the others already get 1
             if only_open or found[i].rank:
                 rounds.setdefault((found[i].pair, found[i].rank), []).append(i)
         for (pair, _), together in rounds.items():
@@ -75,7 +49,8 @@ def _t_tests(
     side = np.full(len(frame), NEITHER, np.int8)
     owner = np.zeros(len(frame), np.min_scalar_type(-len(found)))
     for number, marks in enumerate(found):
-        side[marks.rows], owner[marks.rows] = marks.sides(len(side[marks.rows]), only_open), number
+        side[marks.rows] = _sides(marks, len(side[marks.rows]), only_open)
+        owner[marks.rows] = number
     counting, metric = request.counting._replace(min_n=1), request.metrics[0]
     request = replace(request, by=[side, owner], counting=counting, sort=True, dropna=False)
     reader = FrameReader(frame, request)
@@ -84,3 +59,9 @@ def _t_tests(
     if request.baseline is None:
         return excess_p_value(metric, counting, rest, own, units)
     return inference.comparison(metric, counting, own, units.second, ci)["p_value"][0]
+
+
+def _sides(marks: Marks, size: int, only_open: bool) -> np.ndarray:
+    tested = marks.usable & marks.open_rows if only_open else marks.usable
+    own, others = (np.unpackbits(tested & x, count=size) for x in (marks.inside, ~marks.inside))
+    return NEITHER - own * (NEITHER - SECOND) - others * (NEITHER - FIRST)

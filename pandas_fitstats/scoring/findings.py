@@ -1,0 +1,120 @@
+"""One search for slices in each group and prediction, and the exact moments of what it finds."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from pandas_fitstats.inputs.features import as_feature
+from pandas_fitstats.inputs.queries import Operand
+from pandas_fitstats.loops.accumulate import accumulate
+from pandas_fitstats.loops.sample import Codes, Sample
+from pandas_fitstats.request.call import Request
+from pandas_fitstats.request.diagnosis import Search
+from pandas_fitstats.scoring.losses import column_of, losses_of
+from pandas_fitstats.scoring.reading import FrameReader
+from pandas_fitstats.scoring.search import Searcher
+from pandas_fitstats.stats.moments import Moments
+from pandas_fitstats.stats.pooling import Ranges
+from pandas_fitstats.stats.rows import Block
+from pandas_fitstats.support.threads import in_threads, scan
+
+Rows: TypeAlias = slice | np.ndarray
+
+_THREADS_FROM = 50_000
+
+
+class Marks(NamedTuple):
+    """A group's rows in the frame, and as packed bits which of them are of each kind."""
+
+    rows: Rows
+    usable: np.ndarray
+    open_rows: np.ndarray  # in no earlier slice
+    inside: np.ndarray
+
+
+class Slice(NamedTuple):
+    group: int
+    pair: int
+    rank: int
+    conditions: list[str]
+    sides: Moments  # of the group's other rows, and of its own
+    marks: Marks
+    z: float
+    rivals: int  # the segments searched in its combination of features
+
+
+def search_groups(
+    reader: FrameReader,
+    totals: list[Moments],
+    searchable: np.ndarray,
+    operands: list[Operand],
+    search: Search,
+) -> tuple[list[Slice], int]:
+    """Give the slices of the marked groups × pairs, and count the combinations searched."""
+    request, found, combinations = reader.request, [], 0
+    for group, pair, rows, blocks in _each_search(reader, totals[0].rows, searchable):
+        usable = _usable(blocks[0])
+        columns = [column._replace(values=column.values.iloc[rows]) for column in operands]
+        total = totals[pair][group : group + 1]
+        searcher = _searcher(blocks, usable, columns, total, request, search)
+        combinations += searcher.combinations
+        for rank, (conditions, inside, open_rows, z, rivals) in enumerate(
+            islice(searcher, search.top)
+        ):
+            marks = Marks(rows, *map(np.packbits, (usable, open_rows, inside)))
+            sides = _moments(blocks, inside, request)
+            found.append(Slice(group, pair, rank, conditions, sides, marks, z, rivals))
+    return found, combinations
+
+
+def _each_search(
+    reader: FrameReader, sizes: np.ndarray, searchable: np.ndarray
+) -> Iterator[tuple[int, int, Rows, list[Block]]]:
+    """Give the group, the pair, their rows, and there the prediction's and baseline's columns."""
+    pairs = reader.rows()
+    blocks = [[x.block for x in (pair, pair.baseline) if x is not None] for pair in pairs]
+    groups: list[Rows] = [slice(None)]
+    if reader.request.by:
+        runs = zip(*Ranges.end_to_end(sizes), strict=True)
+        groups = [np.sort(pairs[0].order[first : first + length]) for first, length in runs]
+    del pairs  # their order is as large as a column
+    for group, pair in np.argwhere(searchable).tolist():
+        yield group, pair, groups[group], [block.take(groups[group]) for block in blocks[pair]]
+
+
+def _usable(block: Block) -> np.ndarray:
+    return np.concatenate(scan(lambda rows: block.take(rows).pair(0).usable(), len(block.actual)))
+
+
+def _searcher(
+    blocks: list[Block],
+    usable: np.ndarray,
+    columns: list[Operand],
+    total: Moments,
+    request: Request,
+    search: Search,
+) -> Searcher:
+    counting, weights, copies = request.counting, blocks[0].weights, usable
+    if counting.frequency and weights is not None:
+        copies = np.where(usable, weights.astype(float, copy=False), 0.0)
+    feature = partial(as_feature, copies=copies, bins=search.bins, min_n=counting.min_n)
+    many = len(usable) > _THREADS_FROM
+    features = in_threads(feature, columns) if many else list(map(feature, columns))
+    losses = losses_of(request.metrics[0], blocks, total, copies)
+    return Searcher(features, losses, search.depth, counting.min_n)
+
+
+def _moments(blocks: list[Block], inside: np.ndarray, request: Request) -> Moments:
+    block = blocks[0]
+    sample = Sample(
+        column_of(block.actual, block.missing),
+        [column_of(x.predictions[0]) for x in blocks],
+        None if block.weights is None else column_of(block.weights),
+        {label: column_of(values) for label, values in block.columns.items()},
+    )
+    own, *baseline = accumulate(sample, Codes.of(inside.view(np.int8), 2), request.needs)[1]
+    return replace(own, baseline=baseline[0]) if baseline else own

@@ -1,0 +1,145 @@
+"""df.query takes the text of every slice, and selects its rows."""
+
+from decimal import Decimal
+from importlib.util import find_spec
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+STEPS = pd.Series(np.arange(240) % 12)
+TIMES = pd.Timestamp("2024-10-26") + pd.to_timedelta(STEPS * 6, "h")
+TEXTS = ["O'Hare", 'say "hi"', "a`b", "C:\\", "two\nlines", "@y", "", " ", "a & b", "#1", "Zürich"]
+TEXTS += ["') or (y == 0"]
+
+COLUMNS = {
+    "text": STEPS.map(TEXTS.__getitem__),
+    "objects": STEPS.map(TEXTS.__getitem__).astype(object),
+    "string": STEPS.map(TEXTS.__getitem__).astype("string"),
+    "categories": STEPS.map(TEXTS.__getitem__).astype("category"),
+    "categories of numbers": (STEPS / 10 - 0.5).astype("category"),
+    "categories of float32": (STEPS / 10 - 0.5).astype("float32").astype("category"),
+    "categories of times": TIMES.astype("category"),
+    "intervals": pd.cut(STEPS, [-1, 3, 7, 11]),
+    "booleans": STEPS < 4,
+    "nullable booleans": (STEPS < 4).astype("boolean"),
+    "integers": STEPS - 6,
+    "large integers": STEPS + 2**60,
+    "unsigned": STEPS.astype("uint64") + np.uint64(2**63),
+    "nullable integers": (STEPS - 6).astype("Int8"),
+    "floats": STEPS / 7 - 1,
+    "close floats": 1 + STEPS * 2.0**-52,
+    "tiny floats": (STEPS - 6) * 5e-324,
+    "infinite floats": (STEPS / 7).mask(STEPS < 4, -np.inf).mask(STEPS > 7, np.inf),
+    "float32": (STEPS / 10 - 0.7).astype("float32"),
+    "few float32": (STEPS % 3 / 10 - 0.1).astype("float32"),
+    "nullable floats": (STEPS / 10 - 0.7).astype("Float32"),
+    "NaN beside NA": (STEPS % 5).astype("Float64") ** 2 / (STEPS % 5).astype("Float64"),
+    "sparse": (STEPS / 2).astype("Sparse[float]"),
+    "decimals": STEPS.map(lambda x: Decimal(x) / 10),
+    "numbers as objects": STEPS.astype(object),
+    "mixed": STEPS.map(lambda x: [1, "a", 2.5, (1, 2)][x % 4]),
+    "times": TIMES,
+    "few times": TIMES.dt.normalize(),
+    "nanoseconds": TIMES.astype("datetime64[ns]") + pd.to_timedelta(STEPS, "ns"),
+    "times in a zone": TIMES.dt.tz_localize("UTC").dt.tz_convert("Europe/Paris"),
+    "dates": TIMES.dt.date,
+    "times of day": TIMES.dt.time,
+    "durations": TIMES - TIMES[5],
+    "periods": TIMES.dt.to_period("h"),
+    "weeks": TIMES.dt.to_period("W"),
+}
+if find_spec("pyarrow"):
+    import pyarrow
+
+    kinds = ["text", "booleans", "integers", "floats", "float32", "decimals", "dates", "durations"]
+    for kind in [*kinds, "times", "times in a zone", "categories"]:
+        array = pd.arrays.ArrowExtensionArray(pyarrow.array(COLUMNS[kind]))
+        COLUMNS[f"Arrow {kind}"] = pd.Series(array)
+
+
+def assert_queries_hold(frame, **options):
+    """Make each twelfth of the rows the worst in turn, so that every kind of condition is met."""
+    queries = set()
+    for step in [0, 3, 6, 11, -1]:
+        frame = frame.assign(
+            y=0, p=1 + np.arange(240) / 1e4 + 5 / (1 + abs(STEPS.to_numpy() - step))
+        )
+        frame.loc[np.arange(240) % 13 == 0, "p"] += 9 * (step < 0)
+        for row in frame.fit.slices("y", "p", metric="mae", min_n=2, **options).itertuples():
+            rows = frame.query(row.slice)
+            assert (len(rows), rows["p"].mean()) == (row.n, pytest.approx(row.value)), row.slice
+            queries.add(row.slice)
+    assert len(queries) > 1
+    return queries
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_any_dtype_as_a_feature_and_as_a_key(kind, gaps):
+    values = COLUMNS[kind]
+    if gaps:
+        values = values.reindex(np.where(np.arange(240) % 13, np.arange(240), -1)).set_axis(
+            STEPS.index
+        )
+    frame = pd.DataFrame({"x": values, "late": np.arange(240) > 120})
+    queries = assert_queries_hold(frame, features="x")
+    assert not gaps or any("isna()" in query for query in queries)
+    assert_queries_hold(frame, features="late", by="x")
+
+
+@pytest.mark.parametrize(
+    "name", ["two words", "it's", 'a "b"', "class", "1st", "a.b", "größe (€)", "inf", "index", "@"]
+)
+@pytest.mark.parametrize("kind", ["text", "floats", "times"])
+def test_awkward_names(name, kind):
+    frame = pd.DataFrame({name: COLUMNS[kind].mask(np.arange(240) % 13 == 0)})
+    try:
+        frame.eval(f"`{name}`")
+    except SyntaxError:  # pandas 2 has no way to write it
+        with pytest.raises(ValueError, match="cannot name the column"):
+            assert_queries_hold(frame, features=name)
+    else:
+        assert_queries_hold(frame, features=name)
+
+
+@given(st.text(max_size=6), st.lists(st.text(max_size=5), min_size=2, max_size=2, unique=True))
+def test_any_text_stays_text(name, texts):
+    values = pd.Series(texts * 5, dtype=object)
+    frame = pd.DataFrame({name: values, "actual": 0, "predicted": [2, 1] * 5})
+    try:
+        found = frame.fit.slices("actual", "predicted", features=[name], min_n=1)
+    except ValueError as error:
+        assert "cannot name the column" in str(error)
+    else:
+        assert frame.query(found["slice"][0]).index.tolist() == [0, 2, 4, 6, 8]
+
+
+def test_a_name_that_query_takes_for_another_column_is_refused():
+    frame = pd.DataFrame({"a b c": STEPS, "a_b c": -STEPS, "two\nlines": STEPS})
+    for name in ("a b c", "two\nlines"):
+        with pytest.raises(ValueError, match=r"cannot name the column.*Rename it"):
+            assert_queries_hold(frame, features=name)
+
+
+def test_index_levels_are_features():
+    frame = pd.DataFrame({"a b": COLUMNS["text"], "t": TIMES}).set_index(["a b", "t"])
+    assert_queries_hold(frame, features=["a b", "t"])
+
+
+def test_cuts_are_those_of_qcut_and_are_written_short():
+    x = pd.Series(np.random.default_rng(0).normal(size=240))
+    for _, rows in x.groupby(pd.qcut(x, 5), observed=True):
+        frame = pd.DataFrame({"x": x, "y": 0, "p": 1 + x.isin(rows)})
+        (query,) = frame.fit.slices("y", "p", features="x")["slice"]
+        assert frame.query(query).index.equals(rows.index)
+        assert len(query) < 22
+
+
+@pytest.mark.parametrize(("common", "query"), [(0, "x > 0"), (100, "x <= 12")])
+def test_a_value_that_fills_most_bins_is_set_apart(common, query):
+    x = (STEPS + 1).where(np.arange(240) < 36, common)
+    frame = pd.DataFrame({"x": x, "y": 0, "p": 1 + (x != common)})
+    assert frame.fit.slices("y", "p", features="x")["slice"].tolist() == [query]

@@ -1,0 +1,241 @@
+"""slices finds where a model does worst, and only there."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pandas_fitstats import from_chunks
+from tests.benchmarks.diagnosis import CASES, FEATURES, false_verdicts, recovery, simulated
+from tests.reference import assert_same
+
+
+@pytest.fixture
+def frame():
+    return simulated(np.random.default_rng(0), 6000)[0]
+
+
+@pytest.fixture
+def planted(frame):
+    """Mark 3% of the rows, whose errors are tripled."""
+    rows = (frame["shop"] == "c") & (frame["price"] > frame["price"].quantile(0.8))
+    frame.loc[rows, "p"] *= 3
+    return rows
+
+
+def search(frame, predicted="p", **options):
+    return frame.fit.slices("y", predicted, **{"features": FEATURES} | options)
+
+
+def worse(frame, **options):
+    """Give the rows of each slice that has a verdict."""
+    found = search(frame, ci=0.95, **options)
+    return [frame.eval(query).tolist() for query in found["slice"][found["verdict"] == "worse"]]
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+@pytest.mark.parametrize(("metric", "power"), [("rmse", 2), ("mae", 1)])
+def test_each_row_reports_the_rows_of_its_query(engine, frame, planted, weights, metric, power):
+    frame.loc[::7, "p"] = np.nan
+    untouched = frame.copy()
+    found = search(frame, weights=weights, metric=metric)
+    pd.testing.assert_frame_equal(frame, untouched)
+    assert (
+        " ".join(found.columns)
+        == "actual predicted slice metric value rest_value share loss_share n"
+    )
+    assert found.index.equals(pd.RangeIndex(10))
+    rows = frame.dropna()
+    w = rows["w"] if weights else pd.Series(1, rows.index)
+    loss = w * abs(rows["p"]) ** power
+    for row in found.itertuples():
+        inside = rows.eval(row.slice)
+        values = [(loss[x].sum() / w[x].sum()) ** (1 / power) for x in (inside, ~inside)]
+        shares = [x[inside].sum() / x.sum() for x in (w, loss)]
+        got = [row.value, row.rest_value, row.share, row.loss_share]
+        assert got == pytest.approx([*values, *shares], rel=1e-12)
+        assert row.n == inside.sum() >= 30
+        assert row.value > row.rest_value
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_a_planted_segment_comes_first_and_alone(case):
+    exact, _, others = recovery(0, 4, **case)
+    assert (exact, others) == (1, 0)
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_chance_earns_no_verdict(case):
+    assert false_verdicts(0, 20, rows=1000, **case) <= 0.05
+
+
+def test_a_few_calm_clusters_do_not_make_all_others_worse():
+    rng, cluster, count = np.random.default_rng(0), np.arange(2000) // 20, 0
+    for _ in range(100):
+        error = rng.normal(size=2000) * rng.lognormal(0, 0.7, 100)[cluster]
+        frame = pd.DataFrame({"c": cluster, "rare": cluster < 6, "y": 0, "p": error})
+        count += bool(worse(frame, features="rare", cluster="c"))
+    assert count <= 5
+
+
+def test_what_is_only_bad_by_overlap_is_not_listed(frame, planted):
+    found = search(frame.assign(twin=frame["shop"]), features=[*FEATURES, "twin"], top=30)
+    assert frame.eval(found["slice"][0]).equals(planted)
+    for query in found["slice"][1:]:
+        inside = frame.eval(query)
+        assert planted[inside].mean() < 0.1, query
+        assert frame["p"][inside & ~planted].pow(2).mean() > frame["p"][~planted].pow(2).mean()
+
+
+def test_two_segments_that_cross_are_both_found(frame, planted):
+    second = (frame["kind"] == "x") & (frame["age"] <= frame["age"].quantile(0.4))
+    frame.loc[second & ~planted, "p"] *= 1.8
+    assert sorted(worse(frame)) == sorted([planted.tolist(), second.tolist()])
+
+
+def test_a_segment_that_is_bad_beyond_its_worst_part_is_found_too(frame, planted):
+    shop = frame["shop"] == "c"
+    frame["p"] *= 1 + 0.7 * shop + planted
+    assert sorted(worse(frame)) == sorted([planted.tolist(), shop.tolist()])
+
+
+def test_a_condition_that_adds_nothing_is_left_out(frame):
+    for shop in "abcdefg":
+        bad = frame.assign(p=frame["p"].where(frame["shop"] != shop, frame["p"] * 2))
+        assert search(bad, depth=3, top=1)["slice"].tolist() == [f"shop == '{shop}'"]
+
+
+def test_one_wild_row_earns_no_verdict(frame):
+    frame.loc[17, "p"] = 1e6
+    found = search(frame, ci=0.95)
+    assert found["loss_share"][0] > 0.999
+    assert (found["p_adjusted"] == 1).all()
+
+
+def test_missing_values_are_a_level(frame):
+    frame["age"] = frame["age"].mask(frame.index % 20 == 0)
+    frame.loc[frame["age"].isna(), "p"] *= 3
+    assert search(frame)["slice"][0] == "age.isna()"
+
+
+def test_one_value_of_a_large_key_is_found():
+    rng = np.random.default_rng(0)
+    key = np.r_[np.arange(100_000), np.arange(40_000) % 1000]
+    frame = pd.DataFrame({"key": key.astype(str), "other": (key % 997).astype(str), "y": 0})
+    frame["x"], frame["p"] = rng.normal(size=len(key)), rng.normal(size=len(key))
+    frame.loc[key == 123, "p"] = 6.0
+    assert search(frame, features=["other", "x", "key"], top=1)["slice"][0] == "key == '123'"
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e170])
+def test_the_units_of_errors_and_weights_do_not_matter(engine, frame, planted, scale):
+    want = search(frame, weights="w", ci=0.95, top=3)
+    found = search(frame.assign(p=frame["p"] * scale), weights=frame["w"] * scale, ci=0.95, top=3)
+    found[["value", "rest_value"]] /= scale
+    assert_same(found, want)
+
+
+def test_with_a_baseline_it_finds_where_the_model_loses(frame, planted):
+    frame.loc[frame["kind"] == "w", ["p", "q"]] = 20.0  # hard for both
+    found = search(frame, baseline="q", ci=0.95)
+    inside = frame.query(found["slice"][0])
+    assert planted[inside.index].all()
+    assert found["verdict"].tolist()[:2] == ["worse", "inconclusive"]
+    assert found["baseline_value"][0] == pytest.approx(inside["q"].pow(2).mean() ** 0.5)
+    assert (found["value"] > found["baseline_value"]).all()
+
+
+@pytest.mark.parametrize("test", [{}, {"ci": 0.95}, {"ci": 0.95, "cluster": "day"}], ids=str)
+def test_each_group_and_model_has_its_own_search(frame, planted, test):
+    frame.loc[::9, "q"] = np.nan
+    options = {"features": ["shop", "price", "age"], "top": 2, **test}
+    found = frame.groupby("kind", sort=False, observed=True).fit.slices("y", ["p", "q"], **options)
+    assert found["kind"].unique().tolist() == frame["kind"].unique().tolist()
+    for (kind, model), own in found.groupby(["kind", "predicted"], observed=True):
+        alone = search(frame[frame["kind"] == kind].dropna(), model, **options)
+        assert set(own["slice"]) == {f"kind == '{kind}' and {query}" for query in alone["slice"]}
+        assert sorted(own["value"]) == pytest.approx(sorted(alone["value"]))
+        if test:  # eight searches share the level
+            assert own["p_adjusted"].min() == pytest.approx(min(8 * alone["p_adjusted"].min(), 1))
+
+
+def test_keys_that_are_no_columns_stay_out_of_the_query(frame, planted):
+    frame["when"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(frame["day"] // 50 * 70, "D")
+    for by in (pd.Grouper(key="when", freq="MS"), frame["day"] // 50):
+        found = search(frame, by=by, top=1)
+        assert (
+            found["slice"].str.fullmatch(r"shop == 'c' and price > [\d.]+").tolist() == [True] * 2
+        )
+
+
+def test_pairwise_and_dropna_decide_the_rows(frame, planted):
+    frame["q"], frame["g"] = frame["q"].mask(planted), np.where(frame.index % 2, "a", None)
+    found = search(frame, ["p", "q"], missing="pairwise", by="g", dropna=True, top=1)
+    assert found["n"][0] == planted[1::2].sum()
+    assert found["g"].tolist() == ["a", "a"]
+
+
+def test_frequency_weights_act_as_repeated_rows(frame, planted):
+    frame["w"] = frame.index % 4
+    found = search(frame, weights="w", weight_kind="frequency", ci=0.95)
+    want = search(frame.loc[frame.index.repeat(frame["w"])], ci=0.95)
+    assert_same(found.drop(columns="n"), want.drop(columns="n"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x: x[:0],
+        lambda x: x[:20],
+        lambda x: x.assign(p=np.nan),
+        lambda x: x.assign(p=0),
+        lambda x: x.assign(y=x["age"], p=x["age"] + 1),
+        lambda x: x.assign(shop="a", kind=None, rare=True, price=np.nan, age=1.5, day=pd.NaT),
+    ],
+)
+@pytest.mark.parametrize("by", [None, "rare"])
+def test_with_nothing_to_find_the_result_is_empty(frame, change, by):
+    found = search(change(frame), ci=0.95, by=by)
+    assert found.empty
+    assert found.dtypes.equals(search(frame, ci=0.95, by=by).dtypes)
+
+
+def test_an_undefined_metric_raises_with_its_reason(frame):
+    with pytest.raises(ValueError, match=r"mape, which is undefined \(zero_actual\).*wape"):
+        search(frame, metric="mape")
+    frame.loc[5, "q"] = np.inf
+    with pytest.raises(ValueError, match=rf"where kind={frame['kind'][5]} \(infinite_value\)"):
+        search(frame, baseline="q", by="kind")
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"metric": "r2"}, ValueError, "mean of losses.*'r2'"),
+        ({"metric": "bias"}, ValueError, "mean of losses.*'bias'"),
+        ({"features": []}, ValueError, "features is an empty list"),
+        ({"features": ["age", "age"]}, ValueError, "'age' is duplicated"),
+        ({"features": "prize"}, KeyError, "features.*Did you mean 'price'"),
+        ({"features": [np.arange(6000)]}, TypeError, "features must be column labels"),
+        ({"depth": 0}, ValueError, "depth"),
+        ({"bins": 1}, ValueError, "bins"),
+        ({"bins": 101}, ValueError, "bins must be at most 100"),
+        ({"top": 2.5}, ValueError, "top"),
+        ({"cluster": "day"}, ValueError, "cluster"),
+        ({"totals": True}, TypeError, "no option 'totals'"),
+        ({"features": list(range(900)), "depth": 450}, ValueError, "limit is 100,000"),
+        ({"by": np.arange(6000), "min_n": 1}, ValueError, "126,000 combinations"),
+        ({"bins": 100, "depth": 3}, ValueError, "segments, and the limit is 20,000,000"),
+    ],
+)
+def test_a_wrong_or_vast_search_is_refused(frame, options, error, message):
+    with pytest.raises(error, match=message):
+        search(frame, **options)
+
+
+def test_chunks_and_dask_refuse_it(frame):
+    with pytest.raises(TypeError, match=r"slices .* in memory"):
+        from_chunks([frame]).slices("y", "p", features="shop")
+    dd = pytest.importorskip("dask.dataframe")
+    pytest.importorskip("pandas_fitstats.dask")
+    with pytest.raises(TypeError, match=r"slices .* in memory"):
+        dd.from_pandas(frame, npartitions=2).fit.slices("y", "p", features="shop")
