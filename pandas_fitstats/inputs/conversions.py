@@ -33,7 +33,7 @@ def text_to_numbers(texts: pd.Series) -> tuple[str, str]:
     wrong = _unreadable(distinct)
     if not len(wrong):
         return distinct.iloc[0], f"Convert it with pd.to_numeric({code})."
-    cleaned, steps, notes = _cleaned(wrong)
+    cleaned, steps, notes = _cleaned(wrong, _shared_unit(distinct))
     if steps:
         code += ".astype('string')" + steps
     left = _unreadable(cleaned)
@@ -50,7 +50,14 @@ def text_to_numbers(texts: pd.Series) -> tuple[str, str]:
     )
 
 
-def _cleaned(texts: pd.Series) -> tuple[pd.Series, str, str]:
+def _shared_unit(texts: pd.Series) -> str | None:
+    """Find the word beside every number, as in "4.5 kg" or "USD 3"."""
+    units = {re.sub(r"[-+.,\s]*\d[\d.,\s]*", "", text, count=1) for text in texts}
+    unit = units.pop()
+    return unit if not units and unit not in set(texts) and re.fullmatch(r"\D+", unit) else None
+
+
+def _cleaned(texts: pd.Series, unit: str | None) -> tuple[pd.Series, str, str]:
     """Take units and separators out of numbers. Give the code that does so, and what to know."""
     steps = notes = ""
 
@@ -59,8 +66,10 @@ def _cleaned(texts: pd.Series) -> tuple[pd.Series, str, str]:
         texts = texts.str.replace(old, new)
         steps += f".str.replace({old!r}, {new!r})"
 
+    if unit and unit != "%":
+        replace(unit, "")
     characters = set("".join(texts[texts.str.fullmatch(rf"(?=.*\d)[-+−(){_UNITS}.,eE\d]+")]))
-    for old, new in [*((unit, "") for unit in _UNITS), ("−", "-"), ("(", "-"), (")", "")]:
+    for old, new in [*((sign, "") for sign in _UNITS), ("−", "-"), ("(", "-"), (")", "")]:
         if old in characters:
             replace(old, new)
     if "%" in characters:
