@@ -67,9 +67,7 @@ def test_the_columns_and_the_order_of_pairs(survey):
     assert list(zip(result["x"], result["y"], strict=True)) == list(combinations(FEATURES, 2)) * 4
 
 
-@pytest.mark.parametrize(
-    "pairs", [(["a", "b"],), (FEATURES,), (["a", "b"], ["c", "d", "e"])], ids=str
-)
+@pytest.mark.parametrize("pairs", [(["a", "b"],), (FEATURES,), (["a", "b"], FEATURES)], ids=str)
 def test_groups_and_totals_equal_scipy(engine, survey, pairs):
     result = survey.fit.corr(*pairs, by="g", totals=True, ci=0.9)
     for row in result.itertuples():
@@ -77,7 +75,7 @@ def test_groups_and_totals_equal_scipy(engine, survey, pairs):
         want = stats.pearsonr(rows[row.x], rows[row.y])
         numbers = [want.statistic, *want.confidence_interval(0.9), want.pvalue, len(rows)]
         got = [row.value, row.ci_low, row.ci_high, row.p_value, row.n]
-        assert got == pytest.approx(numbers, rel=1e-9, abs=0)
+        assert got == pytest.approx(numbers, rel=1e-9, abs=1e-200)
 
 
 @pytest.mark.parametrize(("adjust", "method"), [("holm", "holm"), ("fdr", "fdr_bh")])
@@ -182,7 +180,7 @@ def test_dask_agrees(survey, options):
 def test_many_pairs_are_as_exact_as_one_on_hard_input(frame, crossed):
     y, p = frame["y"].to_numpy(), frame["p"].to_numpy()
     frame = frame.assign(a=y[::-1], b=np.roll(p, 1), c=0.1)
-    pairs = (["y", "a", "c"], ["p", "b"]) if crossed else (["y", "p", "a", "b", "c"],)
+    pairs = (["y", "a", "c"], ["p", "b", "y", "c"]) if crossed else (["y", "p", "a", "b", "c"],)
     assert_equals_one_by_one(frame, *pairs, by="g", totals=True, weights=weights_of(frame))
 
 

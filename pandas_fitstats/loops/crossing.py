@@ -36,8 +36,13 @@ class Crossing(NamedTuple):
     x: np.ndarray
     weights: Column | None
 
-    def positions(self, pair: int | slice) -> tuple[np.ndarray, np.ndarray]:
-        return self.y[pair] + self.of_y.start, self.x[pair] + self.of_x.start
+    def positions(self) -> tuple[np.ndarray, np.ndarray]:
+        """Give each pair's y and x as positions among all columns."""
+        return self.y + self.of_y.start, self.x + self.of_x.start
+
+    def samples(self) -> list[Sample]:
+        pairs = zip(*self.positions(), strict=True)
+        return [Sample(self.columns[y], [self.columns[x]], self.weights) for y, x in pairs]
 
 
 def cross(crossing: Crossing, codes: Codes) -> tuple[np.ndarray, Moments]:
@@ -75,7 +80,7 @@ def _centre(
     for table in tables:
         doubtful |= table.has_odd_weight[groups, None]
         doubtful |= table.has_zero_weight[groups, None] & (moments.n == 0)
-    for name, columns in zip(("syy", "spp"), crossing.positions(slice(None)), strict=True):
+    for name, columns in zip(("syy", "spp"), crossing.positions(), strict=True):
         centred = narrow(getattr(moments, name))
         excess = sum(
             (getattr(raw, name) - getattr(part, name)) * raw.chain
@@ -93,7 +98,8 @@ def _of_pairs(products: Products, crossing: Crossing, groups: np.ndarray) -> Sum
     def picked(values: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
         _, height, width = values.shape
         own = values if len(groups) == len(values) else values[groups]
-        return own.reshape(-1, height * width).take(y % height * width + x % width, axis=1)
+        position = y * (width * (height > 1)) + x * (width > 1)
+        return own.reshape(-1, height * width).take(position, axis=1)
 
     sums = {name: picked(values, crossing.y, crossing.x) for name, values in products.sums.items()}
     if crossing.of_x == crossing.of_y:
@@ -102,7 +108,7 @@ def _of_pairs(products: Products, crossing: Crossing, groups: np.ndarray) -> Sum
         )
     anchors = products.anchors.T[groups]
     anchors[np.isnan(anchors)] = 0
-    y, x = crossing.positions(slice(None))
+    y, x = crossing.positions()
     n = sums["n"].astype(np.int64)
     return Sums(
         rows=products.rows[groups, None].repeat(len(y), axis=1),
@@ -127,6 +133,7 @@ def _has_tiny_value(column: Column, rows: int) -> bool:
 def _repair(moments: Moments, doubtful: np.ndarray, crossing: Crossing, codes: Codes) -> None:
     order, whole = sorting(codes.array(), codes.size), slice(0, codes.rows)
     runs = Ranges.end_to_end(moments.rows[:, 0])
+    of_y, of_x = crossing.positions()
     read = cache(lambda column: floats(column, whole))
     needs = Needs(weighted=crossing.weights is not None, predicted=True)
 
@@ -138,7 +145,7 @@ def _repair(moments: Moments, doubtful: np.ndarray, crossing: Crossing, codes: C
         cells = np.flatnonzero(doubtful[:, pair])
         positions, owner = runs.take(cells).positions()
         rows = order[positions]
-        y, x = (picked(crossing.columns[i], rows) for i in crossing.positions(pair))
+        y, x = (picked(crossing.columns[i], rows) for i in (of_y[pair], of_x[pair]))
         sample = Sample(y, [x], crossing.weights and picked(crossing.weights, rows))
         _, (exact,) = accumulate(sample, Codes.of(owner, len(cells)), needs)
         moments[cells, pair] = exact  # type: ignore[index]

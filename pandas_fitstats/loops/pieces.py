@@ -17,7 +17,7 @@ class Pieces(NamedTuple):
     rows: np.ndarray  # the block's row at each position
     padding: np.ndarray  # the positions that hold no row of their piece
     group: np.ndarray  # this and the others have one value per piece
-    count: np.ndarray
+    length: np.ndarray
     padded: Ranges
 
     @classmethod

@@ -1,6 +1,5 @@
 """The sums of every pair of many columns at once, as matrix products over each group's rows."""
 
-
 import numpy as np
 
 from pandas_fitstats.loops.pieces import Pieces
@@ -33,7 +32,7 @@ class Products:
     @quiet
     def add(self, part: slice, codes: np.ndarray) -> None:
         pieces = Pieces.of(codes, len(self.rows))
-        np.add.at(self.rows, pieces.group, pieces.count)
+        np.add.at(self.rows, pieces.group, pieces.length)
         width, length = len(self._columns), len(pieces.rows)
         if len(self._buffer) < width * length:  # with room for the next block's padding
             self._buffer = np.empty(width * (length + length // 16))
@@ -59,7 +58,7 @@ class Products:
         """Give the weight at each position, which is 0 where no row counts."""
         w = np.ones(len(pieces.rows))
         if self._weights is not None:
-            floats(self._weights, part).take(pieces.rows, out=w, mode="wrap")
+            floats(self._weights, part).take(pieces.rows, out=w, mode="clip")
             w[pieces.padding] = np.nan
             odd = (w != 0) & ((w < TINY) | (w > HUGE))
             for marks, rows in ((self.has_zero_weight, w == 0), (self.has_odd_weight, odd)):
@@ -76,7 +75,7 @@ class Products:
         complete = not np.isnan(
             values.max(initial=0)
         )  # reading in order also fills the cache for take
-        values.take(pieces.rows, out=own, mode="wrap")
+        values.take(pieces.rows, out=own, mode="clip")
         own[unused] = np.nan
         gaps = None if complete else np.isnan(own)
         anchors = self.anchors[column]
@@ -123,7 +122,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def _typical(values: np.ndarray, pieces: Pieces, wanted: np.ndarray) -> np.ndarray:
     """Pick the median of a few values of each piece. Unlike a mean, it is exact for a constant."""
-    steps = (pieces.count[wanted, None] * _GLANCES).astype(np.intp)
+    steps = (pieces.length[wanted, None] * _GLANCES).astype(np.intp)
     few = np.sort(values[pieces.padded.first[wanted, None] + steps])
     typical = few[np.arange(len(few)), np.count_nonzero(few == few, axis=1) // 2]
     if np.isnan(typical).any():

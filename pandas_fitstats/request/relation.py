@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, fields
 from itertools import combinations, product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class Relation(Request):
     robust: bool  # its errors are the jackknife's, and not the textbook's
 
     @classmethod
-    def of(cls, request: Request, **changes: object) -> Self:
+    def of(cls, request: Request, **changes: Any) -> Self:
         shared = {field.name: getattr(request, field.name) for field in fields(request)}
         return cls(**shared | changes)
 

@@ -5,7 +5,6 @@ There may be thousands of pairs, so where it can, a tally holds one Moments of g
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -16,8 +15,8 @@ from pandas_fitstats.codes.encoding import Encoding
 from pandas_fitstats.inputs.keys import KeyColumn, as_keys, key_columns, resolve
 from pandas_fitstats.inputs.variables import crossing_of
 from pandas_fitstats.loops.crossing import cross
-from pandas_fitstats.loops.sample import Sample
 from pandas_fitstats.request.call import Request, as_list
+from pandas_fitstats.request.limits import MAX_RESULT_ROWS
 from pandas_fitstats.request.relation import Correlation
 from pandas_fitstats.scoring.layout import lay_out
 from pandas_fitstats.scoring.levels import levels
@@ -33,10 +32,12 @@ from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import pool
 from pandas_fitstats.stats.wide import Real, Wide
 
-_MANY_PAIRS = 6
+_MANY_PAIRS = 10  # from here, matrix products beat a pass for each
 
 
 class PairReader(FrameReader):
+    """Reads many pairs at once, unless the jackknife will need each one's rows anyway."""
+
     request: Correlation
 
     def __init__(
@@ -53,21 +54,17 @@ class PairReader(FrameReader):
         self.encodings = [encode(column) for column in self.columns]
         self.grouping = group([encoding.codes for encoding in self.encodings], len(frame))
         codes = self.grouping.codes
-        if codes.size * len(request.pairs) > 1 << 20:
+        if codes.size * len(request.pairs) > MAX_RESULT_ROWS:  # some codes may have no rows
             request.check_size(int(np.count_nonzero(np.bincount(codes.array()))))
-        self._crossing = crossing_of(frame, request)
+        crossing = crossing_of(frame, request)
         if len(request.pairs) < _MANY_PAIRS or request.robust:
+            self.samples = [(sample, [i]) for i, sample in enumerate(crossing.samples())]
             self.tally = self._accumulate()
-            return
-        cells, moments = cross(self._crossing, codes)
-        keys = keys_of(self.columns, self.encodings, self.grouping.split(cells))
-        self.tally = Tally(keys, [moments], None if request.sort else first_rows(codes, cells))
-
-    @cached_property
-    def samples(self) -> list[tuple[Sample, list[int]]]:  # type: ignore[override]
-        columns, weights = self._crossing.columns, self._crossing.weights
-        pairs = zip(*self._crossing.positions(slice(None)), strict=True)
-        return [(Sample(columns[y], [columns[x]], weights), [i]) for i, (y, x) in enumerate(pairs)]
+        else:
+            cells, moments = cross(crossing, codes)
+            keys = keys_of(self.columns, self.encodings, self.grouping.split(cells))
+            first = None if request.sort else first_rows(codes, cells)
+            self.samples, self.tally = [], Tally(keys, [moments], first)
 
 
 def _report(cells: Tally, call: Request, reader: FrameReader | None) -> pd.DataFrame:

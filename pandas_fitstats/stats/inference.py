@@ -8,7 +8,7 @@ import numpy as np
 from pandas_fitstats.stats.jackknife import MIN_UNITS, Spread, Units, jackknife
 from pandas_fitstats.stats.metric import Counting, Metric
 from pandas_fitstats.stats.moments import Moments
-from pandas_fitstats.stats.reasons import CODE, DEFINED
+from pandas_fitstats.stats.reasons import CODE, DEFINED, first_reason
 from pandas_fitstats.stats.wide import quiet
 from pandas_fitstats.support.extras import require
 
@@ -80,7 +80,7 @@ def comparison(
 
     value, own = metric.evaluate(groups, counting)
     baseline, other = metric.evaluate(of_baseline(groups), counting)
-    reason = np.minimum(own.view(np.uint8), other.view(np.uint8)).view(np.int8)  # DEFINED is last
+    reason = first_reason(own, other)
     value[reason != DEFINED] = baseline[reason != DEFINED] = np.nan
     diff = value - baseline
 

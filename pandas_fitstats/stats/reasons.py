@@ -1,5 +1,7 @@
 """Why a value or an interval is undefined."""
 
+import numpy as np
+
 # In the order of precedence: the first that applies is reported.
 _OF_VALUES = {
     "negative_weight": "A row has a weight below zero; correct that weight or leave the row out.",
@@ -65,3 +67,8 @@ REASONS = _OF_VALUES | _OF_INTERVALS
 # Inside, a reason is its position in REASONS.
 CODE = {reason: code for code, reason in enumerate(REASONS)}
 DEFINED = -1
+
+
+def first_reason(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Give the reason that takes precedence. Read as unsigned, DEFINED is the last."""
+    return np.minimum(one.view(np.uint8), other.view(np.uint8)).view(np.int8)
