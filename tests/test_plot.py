@@ -99,7 +99,7 @@ def test_one_panel_goes_on_the_users_axes(sales, kind):
     other, axes = figure.subfigures(1).subplots(2)
     assert sales.fit.plot("y", "p", kind=kind, ax=axes, title="Mine", weights="w") is figure
     assert axes.get_title() == "Mine"
-    assert "Weighted by w." in drawn_text(figure)
+    assert axes.texts[-1].get_text().startswith("Weighted by w.")
     assert (axes.has_data(), other.has_data(), figure.get_suptitle()) == (True, False, "")
 
 

@@ -134,6 +134,15 @@ def test_of_many_lines_the_worst_are_drawn_with_the_total():
     assert "the 2 worst of 200 groups by MAE" in drawn_text(figure)
 
 
+def test_many_models_have_lines_that_differ_and_a_legend_that_fits():
+    models = {f"model {i}": [i, i + 1] for i in range(30)}
+    frame = pd.DataFrame({"h": [1, 2], "y": 0, **models})
+    figure = frame.fit.plot("y", list(models), by="h", kind="metric", metric="mae")
+    assert len({(x.get_color(), x.get_linestyle()) for x in figure.axes[0].lines[:30]}) == 30
+    figure.draw_without_rendering()
+    assert figure.legends[0].get_window_extent().height < figure.bbox.height
+
+
 def test_a_groupby_names_its_keys_and_draws_the_total(sales):
     figure = sales.groupby(["region", WEEK]).fit.plot("y", "p", kind="metric", totals=True)
     assert figure.axes[0].get_xlabel() == "day (W-SUN)"

@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pandas_fitstats.stats.metrics import METRICS
 from tests.rendered import cells, styled
+from tests.strategies import hard_frames, weights_of
 
 
 def with_rmse(**models):
@@ -235,6 +236,22 @@ def test_an_empty_frame(sales):
         table = sales[:0].fit.table("y", ["p", "q"], **options)
         assert all("RMSE" in x for x in (table.to_html(), table.to_latex(), table.to_string()))
     assert cells(sales[:0].fit.table("y", "p", metrics="r2")) == [["0", "no rows"]]
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(frame=hard_frames())
+def test_hard_input_reads_as_its_value(frame):
+    options = {"by": "g", "weights": weights_of(frame), "ci": 0.9, "totals": True}
+    table = frame.fit.table("y", "p", metrics=["r2", "rmse", "wape", "bias"], **options)
+    for texts, values in zip(cells(table), table.data.to_numpy(), strict=True):
+        for text, value in zip(texts[-4:], values[-4:], strict=True):
+            number = text.split(" [")[0].replace(",", "").lstrip(">")
+            if np.isnan(value):
+                assert number.replace(" ", "").isalpha()
+            else:
+                shown = float(number.rstrip("%")) / (100 if "%" in number else 1)
+                assert shown == pytest.approx(value, rel=0.5, abs=1e-3)
+                assert len(number) < 25
 
 
 def test_no_row_is_trimmed():

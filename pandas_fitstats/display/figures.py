@@ -106,6 +106,9 @@ class Canvas:
         legend = place.legend(handles, ["-"] * len(entries), fontsize=8, handlelength=3, **where)
         for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
             text.set(text=wrapped(label, 24), **LITERAL)
+        if self.ax is None:  # make room for a long legend, below the heading
+            lines = sum(text.get_text().count("\n") + 1.5 for text in legend.get_texts())
+            self.figure.set_figheight(max(self.figure.get_figheight(), 1.2 + 0.125 * lines))
 
 
 def _root(ax: Axes) -> Figure:

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 
 from pandas_fitstats.display import metric_axis
-from pandas_fitstats.display.figures import GREY, Canvas, Grid, Look, colour, marker
+from pandas_fitstats.display.figures import COLOURS, GREY, Canvas, Grid, Look, colour, marker
 from pandas_fitstats.display.ordered import OrderedKey
 from pandas_fitstats.display.ranking import worst
 from pandas_fitstats.display.wording import Wording, in_words
@@ -83,13 +84,18 @@ def _lines(
 
 
 def _look(lines: list[_Line], position: int, model: int) -> Look:
-    """Colour the groups, or else the models."""
-    line = lines[position]
-    look = {"marker": marker(model), "markersize": 3.5, "linewidth": 1.2}
-    if len(lines) == 1:
-        return look | {"color": colour(model)}
-    look |= {"color": colour(position), "linestyle": _DASHES[model % len(_DASHES)]}
-    return look | {"color": "black", "linewidth": 2} if line.is_total else look
+    """Colour the groups and dash the models, or colour the models of one group.
+
+    Where the colours run out, they start again with the next dashes.
+    """
+    shade, dashes = (position, model) if len(lines) > 1 else (model, 0)
+    dashes += shade // len(COLOURS)
+    look: Look = {"color": colour(shade), "linestyle": _DASHES[dashes % len(_DASHES)]}
+    look |= {"marker": marker(model), "markersize": 3.5, "linewidth": 1.2}
+    if lines[position].is_total and len(lines) > 1:
+        look |= {"color": rcParams["text.color"], "linewidth": 2}
+        look["linestyle"] = _DASHES[model % len(_DASHES)]
+    return look
 
 
 def _draw_line(axes: Axes, places: np.ndarray, series: np.ndarray, look: Look) -> None:

@@ -14,6 +14,7 @@ from pandas_fitstats.display.wording import Wording
 from pandas_fitstats.stats.wide import quiet
 
 _MOST_PANELS = 16
+_BOLD = 0.88  # the share of the letters that fit on a line in bold
 _ONE_PANEL = "Choose one model and one group"
 
 
@@ -71,7 +72,7 @@ class Panels(ABC):
             scores = _flowed(
                 [*self.scores(axes, group, pair), f"n = {count:,}"], int(width * SMALL)
             )
-            canvas.head(axes, wrapped(name, width).splitlines(), scores)
+            canvas.head(axes, wrapped(name, int(width * _BOLD)).splitlines(), scores)
             across, up = self.axis_labels(*map(as_text, words.request.pairs[pair]))
             axes.set_xlabel(wrapped(across, width, 2), fontsize=8, **LITERAL)
             axes.set_ylabel(wrapped(up, width, 2), fontsize=8, **LITERAL)

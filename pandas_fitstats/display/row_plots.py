@@ -101,6 +101,7 @@ class Agreement(Panels):
                 significant(level, resolution=reach / 10), (0.99, level),
                 (0, 2 if side == "bottom" else -3), axes.get_yaxis_transform(), "offset points",
                 ha="right", va=side, fontsize=8, color=COLOURS[1],
+                bbox={"facecolor": axes.get_facecolor(), "alpha": 0.7, "linewidth": 0, "pad": 1},
             )  # fmt: skip
         if low < high:
             axes.axhspan(*np.clip([low, high], *up), color=COLOURS[1], alpha=0.15, linewidth=0)
