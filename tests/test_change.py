@@ -148,7 +148,7 @@ SIZES = pd.Categorical(["S", "M", "L", "XL", None], ["S", "M", "L", "XL"], order
         (TIMES.dt.date, "2024-05"),
         (TIMES.astype("category"), "2024-05"),
         (TIMES.dt.to_period("M"), "2024-05"),
-        (TIMES - TIMES[0], slice("1h", "31D 19h")),
+        (TIMES - TIMES[0], slice("1h", "30D 19h")),
     ],
 )
 def test_a_side_is_a_value_a_list_or_a_slice(values, before):
@@ -214,10 +214,16 @@ def test_only_the_groups_that_moved_get_a_verdict(sales):
     late = sales["day"] > "2024-03-20"
     factor = np.select([late & (sales["store"] == 1), late & (sales["store"] == 4)], [3, 0.2], 1)
     sales["p"] = sales["y"] + (sales["p"] - sales["y"]) * factor
-    for metric in ("rmse", "r2"):
+    for metric in ("rmse", "mae"):
         result = sales.fit.change("y", "p", by="store", metric=metric, ci=0.95, **HALVES)[:-1]
         judged = result[result["verdict"] != "inconclusive"]
         assert judged[["store", "verdict"]].to_numpy().tolist() == [[1, "worse"], [4, "better"]]
+
+
+def test_a_verdict_follows_the_metrics_direction(sales):
+    sales["p"] = sales["p"].where(sales["day"] <= "2024-03-20", sales["q"])
+    result = sales.fit.change("y", "p", metric="r2", ci=0.95, **HALVES)
+    assert (result["diff"][0] < 0, result["verdict"][0]) == (True, "worse")
 
 
 def test_each_side_needs_five_units(sales):

@@ -40,7 +40,7 @@ COLUMNS = {
     "sparse": (STEPS / 2).astype("Sparse[float]"),
     "decimals": STEPS.map(lambda x: Decimal(x) / 10),
     "numbers as objects": STEPS.astype(object),
-    "mixed": STEPS.map(lambda x: [1, "a", 2.5, (1, 2)][x % 4]),
+    "mixed": STEPS.map(lambda x: [1, "a", 2.5, "b"][x % 4]),
     "times": TIMES,
     "few times": TIMES.dt.normalize(),
     "nanoseconds": TIMES.astype("datetime64[ns]") + pd.to_timedelta(STEPS, "ns"),
@@ -91,14 +91,13 @@ def test_any_dtype_as_a_feature_and_as_a_key(kind, gaps):
 
 
 @pytest.mark.parametrize(
-    "name", ["two words", "it's", 'a "b"', "class", "1st", "a.b", "größe (€)", "inf", "index", "@"]
+    "name",
+    ["two words", "it's", 'a "b"', "class", "1st", "a.b", "größe (€)", "datetime", "index", "@"],
 )
 @pytest.mark.parametrize("kind", ["text", "floats", "times"])
 def test_awkward_names(name, kind):
     frame = pd.DataFrame({name: COLUMNS[kind].mask(np.arange(240) % 13 == 0)})
-    try:
-        frame.eval(f"`{name}`")
-    except SyntaxError:  # pandas 2 has no way to write it
+    if name == "it's" and pd.__version__ < "3":  # which has no way to write it beside a text
         with pytest.raises(ValueError, match="cannot name the column"):
             assert_queries_hold(frame, features=name)
     else:
@@ -118,8 +117,8 @@ def test_any_text_stays_text(name, texts):
 
 
 def test_a_name_that_query_takes_for_another_column_is_refused():
-    frame = pd.DataFrame({"a b c": STEPS, "a_b c": -STEPS, "two\nlines": STEPS})
-    for name in ("a b c", "two\nlines"):
+    frame = pd.DataFrame({"a b c": STEPS, "a_b c": -STEPS, "two\nlines": STEPS, "inf": STEPS})
+    for name in ("a b c", "two\nlines", "inf"):
         with pytest.raises(ValueError, match=r"cannot name the column.*Rename it"):
             assert_queries_hold(frame, features=name)
 

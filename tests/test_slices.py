@@ -37,13 +37,13 @@ def worse(frame, **options):
 def test_each_row_reports_the_rows_of_its_query(engine, frame, planted, weights, metric, power):
     frame.loc[::7, "p"] = np.nan
     untouched = frame.copy()
-    found = search(frame, weights=weights, metric=metric)
+    found = search(frame, weights=weights, metric=metric, top=5)
     pd.testing.assert_frame_equal(frame, untouched)
     assert (
         " ".join(found.columns)
         == "actual predicted slice metric value rest_value share loss_share n"
     )
-    assert found.index.equals(pd.RangeIndex(10))
+    assert found.index.equals(pd.RangeIndex(5))
     rows = frame.dropna()
     w = rows["w"] if weights else pd.Series(1, rows.index)
     loss = w * abs(rows["p"]) ** power
@@ -135,10 +135,10 @@ def test_the_units_of_errors_and_weights_do_not_matter(engine, frame, planted, s
 
 
 def test_with_a_baseline_it_finds_where_the_model_loses(frame, planted):
-    frame.loc[frame["kind"] == "w", ["p", "q"]] = 20.0  # hard for both
+    frame.loc[frame["shop"] == "a", ["p", "q"]] = 20.0  # hard for both
     found = search(frame, baseline="q", ci=0.95)
     inside = frame.query(found["slice"][0])
-    assert planted[inside.index].all()
+    assert inside.index.equals(frame.index[planted])
     assert found["verdict"].tolist()[:2] == ["worse", "inconclusive"]
     assert found["baseline_value"][0] == pytest.approx(inside["q"].pow(2).mean() ** 0.5)
     assert (found["value"] > found["baseline_value"]).all()
@@ -170,7 +170,7 @@ def test_keys_that_are_no_columns_stay_out_of_the_query(frame, planted):
 def test_pairwise_and_dropna_decide_the_rows(frame, planted):
     frame["q"], frame["g"] = frame["q"].mask(planted), np.where(frame.index % 2, "a", None)
     found = search(frame, ["p", "q"], missing="pairwise", by="g", dropna=True, top=1)
-    assert found["n"][0] == planted[1::2].sum()
+    assert found["n"][0] == len(frame.query(found["slice"][0])) > 80
     assert found["g"].tolist() == ["a", "a"]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import pandas as pd
@@ -101,7 +102,7 @@ class Change(Front[Result]):
         periods = parse_periods(on, before, after, adjust)
         request = self._request(actual, predicted, [metric], options, others={"on": [on]})
         check_change(request)
-        return self._run(request, plan_change(periods))
+        return self._run(replace(request, by=[on, *request.by]), plan_change(periods))
 
     def slices(self, *arguments: Any, **options: Any) -> Result:
         """Refuse the search, which only a frame in memory can run."""

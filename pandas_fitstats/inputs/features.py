@@ -154,12 +154,20 @@ def key_conditions(frame: pd.DataFrame, key: KeyColumn, values: Any) -> list[lis
     """Give the condition that selects each of a key's values, if it is a column of the frame."""
     if not (_is_column(frame, key) and (name := name_in_query(frame, key.name))):
         return [[] for _ in values]
+    size = len(values)
+    if isinstance(values, pd.Categorical) and key.values.hasnans:
+        # Beside a gap, pandas writes whole numbers in intervals as floats.
+        values = values.take(np.append(np.arange(size), -1), allow_fill=True)
     column = operand(name, pd.Series(values, dtype=values.dtype))
-    return [[column.equal_to(value)] for value in column.values.array]
+    return [[column.equal_to(value)] for value in column.values.array[:size]]
 
 
 def _is_column(frame: pd.DataFrame, key: KeyColumn) -> bool:
     places = [*frame.columns, *frame.index.names]
     if key.grouper is not None or key.name is None or places.count(key.name) != 1:
         return False
-    return lookup.column_or_level(frame, key.name, "by").array.equals(key.values.array)
+    values = key.values.array
+    if key.groups is not None:  # pandas has grouped the rows
+        values = pd.api.extensions.take(key.groups, key.values.to_numpy(), allow_fill=True)
+    column = pd.Series(lookup.column_or_level(frame, key.name, "by").array, copy=False)
+    return column.equals(pd.Series(values, copy=False))

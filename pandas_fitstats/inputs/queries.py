@@ -40,13 +40,15 @@ class Operand(NamedTuple):
         return f"{self.compared('>', low)} and {self.compared('<=', high)}"
 
     def missing(self) -> str:
-        return f"{self.name}.isna()"
+        return f"{self.name}{self.conversion if 'float64' in self.conversion else ''}.isna()"
 
     def _takes_operators(self, text: str, operator: str) -> bool:
         dtype = self.values.dtype
         if dtype.kind == "M":  # query turns == with a text into isin, which parses no times
             return operator != "=="
         if dtype.kind == "m" or isinstance(dtype, pd.PeriodDtype):
+            return False
+        if dtype.type is np.uint64 and int(text) >= 2**63:  # numexpr has no such integers
             return False
         return not (text.startswith("-") and dtype.type is np.float32)  # pandas 2 fails on that
 
@@ -115,7 +117,7 @@ def cut_between(low: Any, high: Any) -> Any:
 def name_in_query(frame: pd.DataFrame, label: Hashable) -> str | None:
     """Give the name under which a query finds this column or index level, if there is one."""
     text = str(label)
-    plain = text.isidentifier() and not keyword.iskeyword(text)
+    plain = text.isidentifier() and not keyword.iskeyword(text) and text not in ("inf", "Inf")
     if isinstance(label, str) and plain and unicodedata.is_normalized("NFKC", text):
         return text
     # What backticks can hold differs between versions of pandas, so pandas is asked.
@@ -123,6 +125,7 @@ def name_in_query(frame: pd.DataFrame, label: Hashable) -> str | None:
     labels = [*frame.columns, *([] if label in frame.columns else [label])]
     positions = pd.DataFrame([range(len(labels))], columns=pd.Index(labels, tupleize_cols=False))
     try:
+        positions.eval(f"""{quoted}.isin(["'", '"'])""", engine="python")
         found: Any = positions.eval(quoted, engine="python")
     except (SyntaxError, NameError, ValueError, TokenError):
         return None

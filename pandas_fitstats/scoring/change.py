@@ -30,6 +30,7 @@ _EXAMPLES = 20
 
 
 def plan_change(periods: Periods) -> Plan:
+    """The request's first key is ``on``, whose values the reader turns into sides."""
     return Plan(
         partial(_checked_report, periods), partial(_read, periods), partial(_report, periods)
     )
@@ -44,7 +45,9 @@ def _read(
     values = pd.Series(lookup.column_or_level(frame, periods.on, "on"), copy=False)
     if request.missing == "raise":
         lookup.refuse_missing(values, f"on: column {periods.on!r}")
-    return FrameReader(frame, replace(request, by=[_sides(values, periods), *request.by]), encode)
+    return FrameReader(
+        frame, replace(request, by=[_sides(values, periods), *request.by[1:]]), encode
+    )
 
 
 def _sides(values: pd.Series, periods: Periods) -> pd.api.extensions.ExtensionArray:
@@ -109,8 +112,8 @@ def _checked_report(
 def _report(
     periods: Periods, cells: Tally, request: Request, reader: FrameReader | None
 ) -> pd.DataFrame:
-    request = replace(request, totals=True)
-    found = side_by_side(cells, replace(request, by=[periods.on, *request.by]), reader)
+    found = side_by_side(cells, replace(request, totals=True), reader)
+    request = replace(request, by=request.by[1:], totals=True)
     layout = lay_out([sides.level for sides in found], request)
     parts = [_scores(sides, found[-1], request) for sides in found]
     if "rate" in parts[0] and len(found[0].second[0]):

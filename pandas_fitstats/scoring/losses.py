@@ -130,7 +130,7 @@ def losses_of(metric: Metric, blocks: list[Block], total: Moments, copies: np.nd
 
     def excess(rows: slice | np.ndarray, usual: float) -> np.ndarray:
         own, *baseline = (narrow(in_range(scaled, x.take(rows).pair(0), unit)) for x in blocks)
-        other = baseline[0] if baseline else usual
+        other: Real = baseline[0] if baseline else usual
         difference = (other - own) * metric.better
         return difference * (abs(difference) > _ROUNDING * abs(other))
 

@@ -12,7 +12,7 @@ from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.scores import VERDICTS
 from pandas_fitstats.scoring.sides import FIRST, NEITHER, SECOND, side_by_side
 from pandas_fitstats.stats import inference
-from pandas_fitstats.stats.contrast import excess_p_value
+from pandas_fitstats.stats.contrast import excess_p_value, paired_excess_p_value
 
 
 def verdicts(
@@ -34,7 +34,7 @@ def verdicts(
                 rounds.setdefault((found[i].pair, found[i].rank), []).append(i)
         for (pair, _), together in rounds.items():
             request = replace(reader.request, pairs=[reader.request.pairs[pair]])
-            tested = _t_tests([found[i].marks for i in together], only_open, frame, request, ci)
+            tested = _t_tests([found[i].marks for i in together], only_open, frame, request)
             p_value[together] = np.maximum(p_value[together], tested)
 
     p_adjusted = np.fmin(p_value * tests, 1)  # a slice with too few units for a test gets 1
@@ -43,9 +43,9 @@ def verdicts(
 
 
 def _t_tests(
-    found: list[Marks], only_open: bool, frame: pd.DataFrame, request: Request, ci: float
+    found: list[Marks], only_open: bool, frame: pd.DataFrame, request: Request
 ) -> np.ndarray:
-    """Test one finding of each of some groups, as ``change`` or ``compare`` would."""
+    """Test one finding of each of some groups, by the jackknife over its rows or clusters."""
     side = np.full(len(frame), NEITHER, np.int8)
     owner = np.zeros(len(frame), np.min_scalar_type(-len(found)))
     for number, marks in enumerate(found):
@@ -58,7 +58,7 @@ def _t_tests(
     rest, own, units = sides.level.groups.moments[0], sides.second[0], sides.units[0]
     if request.baseline is None:
         return excess_p_value(metric, counting, rest, own, units)
-    return inference.comparison(metric, counting, own, units.second, ci)["p_value"][0]
+    return paired_excess_p_value(metric, counting, own, units.second)
 
 
 def _sides(marks: Marks, size: int, only_open: bool) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The difference of a metric between two sets of rows: its test, and its split by group."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -48,9 +49,29 @@ def excess_p_value(
     spread, a, b = _spreads(metric, counting, first, second, units)
     borrowed = b.error * np.sqrt(np.maximum(b.effective_units / a.effective_units - 1, 0))
     diff = metric.compute(second, counting) - metric.compute(first, counting)
-    error = np.maximum(spread.error, borrowed)[0]
-    p_value = inference.t_test(diff, error, spread.effective_units - 1)
+    return _tail_p_value(diff, spread._replace(error=np.maximum(spread.error, borrowed)))
+
+
+@quiet
+def paired_excess_p_value(
+    metric: Metric, counting: Counting, groups: Moments, units: Units
+) -> np.ndarray:
+    """The same for a prediction against its baseline, on the same rows."""
+
+    def excess(m: Moments) -> np.ndarray:
+        return metric.compute(m, counting) - metric.compute(m.baseline, counting)
+
+    return _tail_p_value(excess(groups), _spread_of(excess, groups, units))
+
+
+def _tail_p_value(diff: np.ndarray, spread: Spread) -> np.ndarray:
+    p_value = inference.t_test(diff, spread.error[0], spread.effective_units - 1)
     return np.where(inference.has_few_units(spread), np.nan, p_value)
+
+
+def _spread_of(statistic: Callable[[Moments], np.ndarray], groups: Moments, units: Units) -> Spread:
+    value = statistic(groups)
+    return jackknife(groups, units, lambda rest, group: (statistic(rest) - value[group])[None])
 
 
 def _spreads(
@@ -58,19 +79,15 @@ def _spreads(
 ) -> tuple[Spread, Spread, Spread]:
     """Measure how the difference varies, and how each side does."""
     statistic = partial(metric.compute, counting=counting)
-    start, end = statistic(first), statistic(second)
 
-    def spread_of(groups: Moments, units: Units, value: np.ndarray) -> Spread:
-        return jackknife(groups, units, lambda rest, group: (statistic(rest) - value[group])[None])
+    def difference(both: Moments) -> np.ndarray:
+        start, end = map(statistic, _parted(both))
+        return end - start
 
-    def moved(rest: Moments, group: np.ndarray) -> np.ndarray:
-        a, b = map(statistic, _parted(rest))
-        return ((b - end[group]) - (a - start[group]))[None]
-
-    a, b = spread_of(first, units.first, start), spread_of(second, units.second, end)
+    a, b = _spread_of(statistic, first, units.first), _spread_of(statistic, second, units.second)
     spread = _welch(a, b)
     if units.both:  # a cluster with rows on both sides relates them, so it leaves both at once
-        joint = jackknife(*units.both, moved)
+        joint = _spread_of(difference, *units.both)
         related = joint.units < a.units + b.units
         spread = spread._replace(
             error=np.where(related, joint.error, spread.error),
