@@ -31,7 +31,17 @@ def test_columns_without_gaps(engine, dtype):
 
 
 @pytest.mark.parametrize(
-    "dtype", ["Int8", "UInt16", "Int64", "Float32", "Float64", "object", "Sparse[float64]"]
+    "dtype",
+    [
+        "Int8",
+        "UInt16",
+        "Int64",
+        "Float32",
+        "Float64",
+        "object",
+        "Sparse[float64]",
+        pd.SparseDtype(float, pd.NA),
+    ],
 )
 def test_columns_with_gaps(engine, dtype):
     check(GAPS.astype(dtype), GAPS)

@@ -122,8 +122,9 @@ def test_every_kind_of_step_counts_alike(kind, rng, window, span, cuts):
     assert_same(sse(from_chunks(split(frame, cuts)), on="t", window=window), result)
 
 
-@pytest.mark.parametrize("dtype", ["float64", "Int64", "category"])
+@pytest.mark.parametrize("dtype", ["float64", "Int64", "category", "int32[pyarrow]"])
 def test_several_steps_to_a_period_and_a_missing_step(dtype):
+    pytest.importorskip("pyarrow" if "arrow" in dtype else "numpy")
     frame = numbered(t=pd.Series([1, 7, 8, None, 22]).astype(dtype))
     result = sse(frame.fit, on="t", window=2, every=7)
     assert result["t"].fillna(0).tolist() == [1, 8, 15, 22, 0]
@@ -179,12 +180,20 @@ def test_monthly_series_on_different_days_are_still_monthly():
     assert sse(frame.fit, on="t", window=3, by="g", every="D")["n"].max() == 1
 
 
-def test_months_written_as_numbers_are_not_steps():
-    frame = numbered(t=[202311, 202312, 202401])
-    with pytest.raises(ValueError, match="every='MS'") as error:
+@pytest.mark.parametrize(
+    ("numbers", "every"),
+    [
+        ([202311, 202312, 202401], "MS"),
+        ([202351, 202352, 202401], "W"),
+        ([20240130, 20240131, 20240201], None),
+    ],
+)
+def test_dates_written_as_numbers_are_not_steps(numbers, every):
+    frame = numbered(t=numbers)
+    with pytest.raises(ValueError, match=f"every={every or 1!r}") as error:
         sse(frame.fit, on="t", window=2)
     frame["t"] = follow(error.value, "pd.to_datetime", df=frame)
-    assert sse(frame.fit, on="t", window=2, every="MS")["n"].tolist() == [1, 2, 2]
+    assert sse(frame.fit, on="t", window=2, every=every)["n"].tolist() == [1, 2, 2]
 
 
 def test_empty_periods_change_no_interval(sales):

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pandas_fitstats.codes import buffers
+from pandas_fitstats.codes.encoding import take
 from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.conversions import text_to_numbers
 from pandas_fitstats.inputs.integers import refuse_rounded, rounded_integers, rounded_objects
@@ -34,11 +35,8 @@ class Numbers(NamedTuple):
 def real_numbers(values: pd.Series, described: str, refuse_missing: bool) -> Numbers:
     array = buffers.plain(values)
     if isinstance(array, pd.arrays.SparseArray) and array.dtype.kind in "biuf":
-        if array.dtype.kind == "f" or pd.notna(array.fill_value):
-            array = np.asarray(array)
-        else:
-            array = array.astype(pd.SparseDtype(object)).to_dense()
-            values = pd.Series(array, name=values.name, dtype=object)
+        values = _dense(array).rename(values.name)  # type: ignore[call-overload]
+        array = buffers.plain(values)
     stored = buffers.numbers(array)
     floats = _converted(values, described) if stored is None else None
     read: Column = stored or (lambda rows: (floats[rows], None))  # type: ignore[index]
@@ -70,6 +68,16 @@ def refuse_fractions(read: Column, rows: int, described: str) -> None:
             f"{described} holds {found[0]}, but frequency weights must be whole numbers. "
             "Use weight_kind='sampling' for weights that are not counts."
         )
+
+
+def _dense(array: Any) -> pd.Series:
+    """Fill a sparse array in, without taking its integers through float64."""
+    if pd.notna(array.fill_value):
+        return pd.Series(np.asarray(array), copy=False)
+    positions = np.full(len(array), -1)
+    positions[array.sp_index.indices] = np.arange(array.npoints)
+    stored = array.sp_values if array.dtype.kind == "f" else pd.array(array.sp_values)
+    return pd.Series(take(stored, positions), copy=False)
 
 
 @quiet

@@ -4,7 +4,9 @@ import re
 import warnings
 from collections.abc import Hashable
 from contextlib import suppress
+from datetime import date
 
+import numpy as np
 import pandas as pd
 
 _SAMPLE = 2000
@@ -13,7 +15,8 @@ _DECIMAL_COMMA = r"[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?"
 _THOUSANDS_COMMA = r"[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?"
 _UTC_OFFSET = r".*:\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
 _DAY_OR_MONTH_FIRST = r"(\d\d?)[-/.](\d\d?)[-/.]\d{2,4}.*"
-_CALENDAR_NUMBERS = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d"}
+WEEKS, _MONDAY = "%G%V%u", "1"  # a week is read with a day
+_CALENDAR_NUMBERS = {4: ["%Y"], 6: ["%Y%m", WEEKS], 8: ["%Y%m%d"]}
 
 
 def _written(name: Hashable) -> str:
@@ -90,21 +93,25 @@ def _cleaned(texts: pd.Series, unit: str | None) -> tuple[pd.Series, str, str]:
     return texts, steps, notes
 
 
-def calendar_format(numbers: pd.Series) -> str | None:
-    """Give the format of whole numbers that all read as years, as 202401 or as 20240131."""
-    if numbers.dtype.kind not in "iuf" or not len(numbers) or (numbers % 1 != 0).any():
+def calendar_format(values: pd.Series) -> str | None:
+    """Give the format of numbers that all read as years, or as 202401, 202452 or 20240131."""
+    numbers = values.to_numpy(float)
+    if not ((numbers == np.floor(numbers)) & (numbers > 0) & (numbers < 1e8)).all():
         return None
-    digits = len(str(int(numbers.iloc[0])))
+    digits = len(str(int(numbers[0])))
     years = numbers // 10 ** max(digits - 4, 0)
-    if digits not in _CALENDAR_NUMBERS or not years.between(1700, 2200).all():
+    if years.min() < 1700 or years.max() > 2200:
         return None
-    form = _CALENDAR_NUMBERS[digits]
-    dates = pd.to_datetime(numbers.astype("int64").astype(str), format=form, errors="coerce")
-    return form if dates.notna().all() else None
+    for form in _CALENDAR_NUMBERS.get(digits, []):
+        texts = [f"{number:.0f}{_MONDAY * (form == WEEKS)}" for number in numbers]
+        if not pd.to_datetime(texts, format=form, errors="coerce").hasnans:
+            return form
+    return None
 
 
 def from_calendar_numbers(name: Hashable, form: str) -> str:
     texts = f"{_written(name)}.astype('Int64').astype('string')"
+    texts += f" + {_MONDAY!r}" * (form == WEEKS)
     return f"Convert it with pd.to_datetime({texts}, format={form!r})."
 
 
@@ -113,6 +120,9 @@ def to_times(present: pd.Series) -> str:
     code = _written(present.name)
     if not len(present):
         return f"Convert it with pd.to_datetime({code})."
+    present = present.infer_objects() if present.dtype == object else present
+    if present.dtype.kind not in "iuf" and not isinstance(present.iloc[0], str | date):
+        return "Name a column of times, or build one with pd.to_datetime."
     distinct = pd.Series(present.unique())
     if present.dtype.kind in "iuf":
         if form := calendar_format(distinct):

@@ -39,8 +39,8 @@ def refuse_rounded(found: list[Any], values: pd.Series, described: str) -> None:
         return
     # Unsigned integers would wrap around below the offset.
     columns = "df[columns].astype(object)" if values.dtype.kind == "u" else "df[columns]"
-    present = values.dropna().to_numpy(object)
-    if int(present.max()) - int(present.min()) < EXACT_UP_TO:
+    present = values.dropna().astype(float)
+    if present.max() < present.min() + EXACT_UP_TO / 2:
         remedy = f"Subtract one offset from all scored columns, as in {columns} - {int(found[0])}"
     else:
         remedy = (

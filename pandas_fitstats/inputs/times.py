@@ -53,7 +53,7 @@ def _typed(values: _Values) -> tuple[_Values, bool]:
     """Give categories and objects the dtype of what they hold, and say if that is dates."""
     if isinstance(values.array, pd.Categorical):
         codes, distinct = values.array.codes, values.array.categories
-    elif values.dtype == object:
+    elif values.dtype == object and all(map(pd.api.types.is_hashable, values.array[:1])):
         codes, uniques = hashed(values.to_numpy(), sort=False)
         distinct = pd.Index(uniques, dtype=object)
     else:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.inputs.conversions import calendar_format, from_calendar_numbers
+from pandas_fitstats.inputs.conversions import WEEKS, calendar_format, from_calendar_numbers
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.limits import excess_of_gaps
 from pandas_fitstats.request.window import UNBOUNDED
@@ -85,8 +85,8 @@ def refuse_wrong_default(cells: Tally, length: int) -> None:
     if dtype.kind in "iuf":
         numbers = pd.Series(period.labels(np.unique(period.codes[~period.is_missing()])))
         form = calendar_format(numbers)
-        if form and form != "%Y" and (numbers // 100).nunique() > 1:
-            then = " Then give every='MS'." * (form == "%Y%m")
+        if form and form != "%Y" and numbers.min() // 100 < numbers.max() // 100:
+            then = {"%Y%m": " Then give every='MS'.", WEEKS: " Then give every='W'."}.get(form, "")
             raise ValueError(
                 f"{described} holds numbers such as {int(numbers[0])}, which read as dates and not "
                 f"as steps. {from_calendar_numbers(period.name, form)}{then} "
