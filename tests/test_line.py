@@ -105,6 +105,15 @@ def test_robust_errors_equal_refitting_without_each_unit(sales, options):
     assert got[["slope_se", "intercept_se"]].tolist() == pytest.approx(errors, rel=1e-8)
 
 
+def test_a_precise_row_is_still_one_unit_of_a_robust_calibration():
+    x = np.append(1, np.linspace(10, 1000, 29))
+    frame = pd.DataFrame({"x": x, "y": x * np.random.default_rng(0).normal(2, 0.1, len(x))})
+    options = {"weights": x**-2, "weight_kind": "precision", "ci": 0.95}
+    robust, plain = (frame.fit.line("y", "x", robust=flag, **options) for flag in (True, False))
+    widths = [result["slope_high"][0] - result["slope_low"][0] for result in (robust, plain)]
+    assert widths[0] / widths[1] == pytest.approx(1, abs=0.5)
+
+
 @pytest.mark.parametrize("factor", [1e-200, 0.3, 1e200])
 def test_scaling_sampling_weights_changes_nothing(sales, factor):
     results = (

@@ -32,7 +32,7 @@ def _report(
     def of_pair(level: Level, pair: int) -> Columns:
         fit = fit_lines(level.groups, pair, request.counting, reader)
         lines = Lines(level.groups.moments[pair], fit, request.counting, precision)
-        units = level.units[pair] if request.robust else None
+        units = level.units[pair]._replace(by_weight=not precision) if request.robust else None
         if units:
             lines.use_jackknife(units)
         leading = dict(lines.values)

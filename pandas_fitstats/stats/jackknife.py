@@ -34,6 +34,7 @@ class Units(NamedTuple):
     # how many of them ``take`` holds.
     copies: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None
     whole: Take | None = None  # all copies of each row
+    by_weight: bool = True  # if not, every row tells as much, as under precision weights
 
 
 class Spread(NamedTuple):
@@ -77,7 +78,8 @@ def jackknife(groups: Moments, units: Units, change: Change) -> Spread:
     def measure(position: np.ndarray, group: np.ndarray, unit: Moments, rest: Moments) -> _Powers:
         used = unit.n > 0
         moved = change(rest, group)
-        share = narrow(in_range(np.divide, unit.weight, groups.weight[group]))
+        part, whole = (unit.weight, groups.weight) if units.by_weight else (unit.n, groups.n)
+        share = narrow(in_range(np.divide, part, whole[group]))
         count = used.astype(float)
         if units.copies:
             count, taken = (np.where(used, x, 1.0) for x in units.copies(position))
