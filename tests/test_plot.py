@@ -125,6 +125,26 @@ def test_with_over_a_panel_has_its_groups_rows_and_mean_score(sales, options):
         assert f"MAE = {mean:.2f}" in axes.texts[0].get_text()
 
 
+@pytest.mark.parametrize("over", [None, "store"])
+def test_a_week_with_no_rows_has_an_empty_panel(sales, over):
+    sales, week = sales[~sales["day"].dt.day.between(11, 17)], pd.Grouper(key="day", freq="W")
+    figure = sales.fit.plot("y", "p", by=week, over=over)
+    drawn = [sum(len(x.get_offsets()) for x in axes.collections) for axes in figure.axes]
+    assert drawn == sales.groupby(week).size().tolist()
+    assert drawn[2] == 0
+
+
+def test_long_data_draws_as_the_wide_frame_does(sales):
+    long = sales.reset_index().melt(["index", "y", "region"], ["p", "q"], "model", "forecast")
+    figures = (
+        long.fit.long(model="model", id="index").plot("y", "forecast", by="region"),
+        sales.fit.plot("y", ["p", "q"], by="region"),
+    )
+    for ours, want in zip(*(figure.axes for figure in figures), strict=True):
+        assert ours.get_title() == want.get_title()
+        assert (ours.collections[0].get_offsets() == want.collections[0].get_offsets()).all()
+
+
 def test_calibration_has_the_means_of_each_decile(sales):
     line = sales.fit.plot("y", "p", kind="calibration").axes[0].lines[0]
     want = sales.groupby(pd.qcut(sales["p"], 10), observed=True)[["p", "y"]].mean()

@@ -34,13 +34,14 @@ class GroupRows:
         # The rows are sorted by key, so the groups of each level lie end to end among them.
         ranges = [Ranges.end_to_end(level.groups.moments[0].rows) for level in found]
         order = lay_out(found, request).order
-        self._ranges = Ranges(*(np.concatenate(x)[order] for x in zip(*ranges, strict=True)))
+        first, length = (np.concatenate(x)[order] for x in zip(*ranges, strict=True))
+        self._ranges = Ranges(first[length > 0], length[length > 0])
         self._pairs = reader.rows()
 
-    def of(self, group: int, pair: int) -> Rows:
-        """Give the rows of a group that has some."""
-        first, rows = self._ranges.first[group], self._pairs[pair]
-        block = rows.block.take(rows.order[first : first + self._ranges.length[group]])
+    def of(self, position: int, pair: int) -> Rows:
+        """Find a group that has usable rows, by its position among those with any rows at all."""
+        first, rows = self._ranges.first[position], self._pairs[pair]
+        block = rows.block.take(rows.order[first : first + self._ranges.length[position]])
         y, p, w = block.floats()
         usable = is_usable(y, p, w)
         return Rows(y[usable], p[usable], w[usable] / w[usable].max())

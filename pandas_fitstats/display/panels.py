@@ -60,11 +60,12 @@ class Panels(ABC):
             return
         panels = canvas.open(grid, self.title + words.by(), notes, _ONE_PANEL)
         width, names = canvas.width(side), words.keys.joined(groups)
+        with_rows = np.cumsum((words.grid("n") + words.grid("n_dropped"))[:, 0, 0] > 0) - 1
 
         for axes, (i, pair) in zip(panels, np.ndindex(len(groups), models), strict=True):
             group, count = groups[i], words.grid("n")[groups[i], pair, 0]
             if count:
-                self.draw_panel(axes, rows.of(group, pair), group, pair)
+                self.draw_panel(axes, rows.of(with_rows[group], pair), group, pair)
                 axes.locator_params(nbins=5)
             else:
                 axes.set(xticks=[], yticks=[])
