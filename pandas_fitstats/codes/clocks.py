@@ -1,7 +1,7 @@
 """Between instants and what the clocks of a time zone show, both as integer ticks."""
 
 from datetime import tzinfo
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,32 +33,42 @@ class Clock(NamedTuple):
 
     def wall(self, instants: ArrayLike) -> np.ndarray:
         """Give what the clocks show at these instants."""
+        if not self.zone:
+            return np.asarray(instants, np.int64)
         return ticks_of(self.times(instants).tz_localize(None))
-
-    def shows_once(self, wall: np.ndarray) -> bool:
-        """Say that no change of the clocks skips or repeats any of these."""
-        return not self._naive(wall).tz_localize(self.zone, "NaT", "NaT").hasnans
 
     def first_instant(self, wall: ArrayLike) -> np.ndarray:
         """Give the instant at which the clocks first show each of these, or jump past it."""
-        naive = self._naive(wall)
-        either = (
-            naive.tz_localize(self.zone, np.full(len(naive), x), "NaT") for x in (True, False)
-        )
-        instants = np.minimum(*map(ticks_of, either))
-        if (skipped := instants == NO_TIME).any():
-            instants[skipped] = self._jump_past(ticks_of(naive)[skipped])
+        wall = np.asarray(wall, np.int64)
+        instants = self._localized(wall, "NaT")
+        if len(odd := np.flatnonzero(instants == NO_TIME)):
+            instants[odd] = np.minimum(*self._both(wall[odd]))
+            for skipped in np.flatnonzero(instants == NO_TIME):
+                instants[skipped] = self._jump_past(int(wall[skipped]))
         return instants
 
-    def _jump_past(self, wall: np.ndarray) -> np.ndarray:
-        """Bisect by seconds, since pandas' "shift_forward" takes every jump to end on the hour."""
-        second = self.day // 86_400
-        before, after = (wall - self.day) // second, (wall + self.day) // second
-        while (after - before > 1).any():
-            middle = (before + after) // 2
-            past = self.wall(middle * second) >= wall
-            before, after = np.where(past, before, middle), np.where(past, middle, after)
-        return after * second
+    def goes_back_over(self, wall: np.ndarray) -> bool:
+        """Say if the clocks, having reached one of these, later show an earlier time."""
+        odd = wall[self._localized(wall, "NaT") == NO_TIME]
+        if not len(odd):
+            return False
+        last = np.maximum(*self._both(odd))
+        repeated = last != NO_TIME
+        return bool((self.wall(last[repeated] - 1) < odd[repeated]).any())
+
+    def _both(self, wall: np.ndarray) -> list[np.ndarray]:
+        """Give the two instants of each time that is repeated."""
+        return [self._localized(wall, np.full(len(wall), summer)) for summer in (True, False)]
+
+    def _localized(self, wall: np.ndarray, ambiguous: Literal["NaT"] | np.ndarray) -> np.ndarray:
+        return ticks_of(self._naive(wall).tz_localize(self.zone, ambiguous, "NaT")).copy()
+
+    def _jump_past(self, wall: int) -> int:
+        """Try each second, since pandas' "shift_forward" takes every jump to end on the hour."""
+        second, around = self.day // 86_400, np.array([wall + self.day, wall - self.day], np.int64)
+        earliest, latest = (wall - (self.wall(around) - around)) // second
+        instants = np.arange(earliest, latest + 2, dtype=np.int64) * second
+        return int(instants[(self.wall(instants) >= wall).argmax()])
 
     def _naive(self, ticks: ArrayLike) -> pd.DatetimeIndex:
         values = np.asarray(ticks, np.int64).view(f"datetime64[{self.unit}]")

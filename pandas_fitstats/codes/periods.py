@@ -6,7 +6,7 @@ midnight is skipped or repeated.
 
 import math
 from datetime import timezone
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,7 @@ def portable(values: pd.Series | pd.Index, grouper: Any, described: str) -> Enco
     return _encode_datetimes(values, _like(grouper, freq=freq), by_start=True)
 
 
+@lru_cache(maxsize=64)
 def typical_days(freq: BaseOffset) -> float:
     """Give the length of a frequency's period, roughly where it varies."""
     if isinstance(freq, Tick | Day):
@@ -127,16 +128,18 @@ def _calendar_bins(ticks: Ticks, clock: Clock, grouper: Any) -> Bins:
     starts, labels = _wall_edges(ends, clock, grouper)
     if not clock.zone:
         return uneven_bins(ticks, starts, labels)
-    midnights = ends - ends % clock.day
-    if clock.shows_once(np.concatenate([starts, midnights, midnights + clock.day])):
-        return uneven_bins(ticks, clock.first_instant(starts), clock.first_instant(labels))
-
-    # The clocks change at an edge, and may even go back over it, so each row's own clock decides.
-    wall = Ticks.of(clock.wall(ticks.values))
-    starts, labels = _wall_edges(np.array([wall.low, wall.high], np.int64), clock, grouper)
-    skipped = np.flatnonzero(np.diff(clock.first_instant(starts)) == 0)  # as a day was in Samoa
-    labels = clock.first_instant(np.delete(labels, skipped + 1))
-    bins = uneven_bins(wall, np.delete(starts, skipped), labels)
+    midnights = ends - ends % clock.day + (grouper.closed == "right")
+    wall = None
+    if clock.goes_back_over(np.concatenate([starts, midnights, midnights + clock.day])):
+        wall = Ticks.of(clock.wall(ticks.values))  # only each row's own clock can tell its bin
+        starts, labels = _wall_edges(np.array([wall.low, wall.high], np.int64), clock, grouper)
+    instants, labels = np.split(clock.first_instant(np.append(starts, labels)), [len(starts)])
+    if len(skipped := np.flatnonzero(np.diff(instants) == 0)):  # as a whole day was in Samoa
+        starts, instants = np.delete(starts, skipped), np.delete(instants, skipped)
+        labels = np.delete(labels, skipped + 1)
+    if wall is None:
+        return uneven_bins(ticks, instants, labels)
+    bins = uneven_bins(wall, starts, labels)
     return bins._replace(start_of=clock.first_instant(bins.start_of(np.arange(bins.size))).take)
 
 

@@ -1,5 +1,6 @@
 """A time key in any of its forms: datetimes, dates, durations, periods or whole-number steps."""
 
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,7 @@ def _typed(values: _Values) -> tuple[_Values, bool]:
         codes, uniques = hashed(values.to_numpy(), sort=False)
         distinct = pd.Index(uniques, dtype=object)
     else:
-        return values, str(values.dtype).startswith("date") and "time" not in str(values.dtype)
+        return values, values.dtype.type is date
     kind = distinct.inferred_type if distinct.dtype == object else None
     naive = kind in ("date", "datetime") and not any(getattr(x, "tzinfo", None) for x in distinct)
     if naive:  # NumPy reads years that do not fit into nanoseconds
