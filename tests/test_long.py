@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.backtests import CALLS, scorable_panels
 from tests.reference import assert_same
-from tests.strategies import panels, seeds
+from tests.strategies import seeds
 
 MODELS = ["p", "q"]
 
@@ -42,7 +43,7 @@ options = st.fixed_dictionaries(
 units = st.sampled_from([{}, {"over": "c"}, {"ci": 0.9}, {"ci": 0.9, "cluster": "c"}])
 
 
-@given(panels(), seeds, options, units, st.sampled_from(["i", ["a", "i"], ["i", "c", "b"]]))
+@given(scorable_panels, seeds, options, units, st.sampled_from(["i", ["a", "i"], ["i", "c", "b"]]))
 def test_long_equals_wide(frame, rng, options, units, id):
     log = melted(frame)
     absent = (rng.random(len(log)) < 0.2) & (log["i"] > 0)
@@ -53,21 +54,11 @@ def test_long_equals_wide(frame, rng, options, units, id):
     pd.testing.assert_frame_equal(result, wide.fit.summary("y", MODELS, **options, **units))
 
 
-CALLS = {
-    "r2": lambda fit, p: fit.r2("y", p, baseline="q", wide=True),
-    "pearson": lambda fit, p: fit.pearson("y", p, over=pd.Grouper(key="day", freq="W")),
-    "explain": lambda fit, p: fit.explain("y", p, ci=0.9, cluster="day"),
-    "rolling": lambda fit, p: fit.rolling("y", p, on="day", window=7, weights="w"),
-    "line": lambda fit, p: fit.line("y", p, cluster="day"),
-    "table": lambda fit, p: fit.table("y", p, weights="w").data,
-}
-
-
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 @pytest.mark.parametrize("by", [None, "region", pd.Grouper(key="day", freq="MS")], ids=str)
 def test_every_method_on_a_frame_and_a_groupby(sales, log, call, by):
     wide, log = (x if by is None else x.groupby(by) for x in (sales, log))
-    assert_same(call(long(log), "forecast"), call(wide.fit, MODELS))
+    assert_same(call(long(log), "y", "forecast"), call(wide.fit, "y", MODELS))
 
 
 def test_a_model_gains_nothing_by_skipping_hard_rows(log):
@@ -79,6 +70,11 @@ def test_a_model_gains_nothing_by_skipping_hard_rows(log):
     assert long(log).rmse("y", "forecast", missing="pairwise")["n"][0] == 600
     with pytest.raises(ValueError, match=r"predicted: 'q' has \d+ missing"):
         long(log).rmse("y", "forecast", missing="raise")
+
+
+def test_models_with_no_row_in_common_are_refused(log):
+    with pytest.raises(ValueError, match=r"leave no row.*pairwise"):
+        long(log[300:900]).rmse("y", "forecast")
 
 
 def test_compare_tests_the_other_models_against_the_baseline(sales, log):

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pandas_fitstats import from_chunks
+from tests.backtests import scorable_panels
 from tests.reference import assert_same
-from tests.strategies import cuts, panels, split
+from tests.strategies import cuts, split
 
 MODELS = ["p", "q"]
 LOSSES = {
@@ -32,9 +33,12 @@ def weighted_median(values, weights):
     return (values[order][reached >= half][0] + values[order][reached > half][0]) / 2
 
 
-def by_hand(rows, metric, model, average="equal", **options):
-    """Average one model's scores over the column c, with pandas."""
-    each = rows.fit.summary("y", MODELS, by="c", metrics=metric, **options)
+def by_hand(frame, b, metric, model, average="equal", **options):
+    """Average one model's scores over the column c with pandas, for a value of b or for all."""
+    each = frame.fit.summary(
+        "y", MODELS, by=["c"] if b is pd.NA else ["b", "c"], metrics=metric, **options
+    )
+    each = each if b is pd.NA else each[each["b"] == b]
     scores = each.pivot(index="c", columns="predicted", values="value")
     counted = scores.dropna(subset=model if options.get("missing") == "pairwise" else MODELS)
     if counted.empty:
@@ -69,19 +73,18 @@ options = st.fixed_dictionaries(
 )
 
 
-@given(panels(), st.sampled_from(sorted(LOSSES)), options, st.booleans())
+@given(scorable_panels, st.sampled_from(sorted(LOSSES)), options, st.booleans())
 def test_it_equals_scoring_and_then_averaging_in_groups_and_totals(frame, metric, options, sort):
     result = frame.fit.summary(
         "y", MODELS, by="b", over="c", metrics=metric, totals=True, sort=sort, **options
     )
     for _, row in result.iterrows():
-        rows = frame if row["level"] == 0 else frame[frame["b"] == row["b"]]
-        want = by_hand(rows, metric, row["predicted"], **options)
+        want = by_hand(frame, row["b"], metric, row["predicted"], **options)
         assert row[STATISTICS].tolist() == pytest.approx(want, rel=1e-10, abs=1e-12, nan_ok=True)
         assert (row["reason"] == "no_groups") == np.isnan(row["value"])
 
 
-@given(panels(), options, st.booleans(), st.booleans())
+@given(scorable_panels, options, st.booleans(), st.booleans())
 def test_groups_and_counts_of_rows_are_those_without_it(frame, options, sort, dropna):
     average = options.pop("average")
     options |= {"by": ["a", "b"], "totals": True, "sort": sort, "dropna": dropna}
@@ -90,7 +93,7 @@ def test_groups_and_counts_of_rows_are_those_without_it(frame, options, sort, dr
     assert_same(result[pooled.columns], pooled)
 
 
-@given(panels(), cuts, options)
+@given(scorable_panels, cuts, options)
 def test_chunks_give_the_same(frame, cuts, options):
     options |= {"by": "a", "over": ["b", "c"], "totals": True, "ci": 0.9}
     for call in (

@@ -5,16 +5,8 @@ import pandas as pd
 import pytest
 
 from pandas_fitstats import from_chunks
+from tests.backtests import CALLS
 from tests.reference import assert_same
-
-CALLS = {
-    "summary": lambda fit, y, p: fit.summary(y, p, weights="w", ci=0.9),
-    "over": lambda fit, y, p: fit.rmse(y, p, over="day", wide=True),
-    "compare": lambda fit, y, p: fit.compare(y, p, baseline="w"),
-    "rolling": lambda fit, y, p: fit.rolling(y, p, on="day", window=7),
-    "line": lambda fit, y, p: fit.line(y, p, ci=0.9),
-    "table": lambda fit, y, p: fit.table(y, p).data,
-}
 
 
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
@@ -23,7 +15,7 @@ CALLS = {
     [
         lambda frame: frame.fit,
         lambda frame: frame.groupby("region").fit,
-        lambda frame: frame.groupby(pd.Grouper(key="day", freq="W")).fit,
+        lambda frame: frame.groupby(pd.Grouper(key="day", freq="MS")).fit,
     ],
     ids=["frame", "groupby", "sorting groupby"],
 )

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pandas_fitstats import from_chunks
-from tests.strategies import panels
+from tests.backtests import scorable_panels
 
 METRICS = ["rmse", "r2", "pearson"]
 
@@ -42,7 +42,7 @@ def pivoted(tidy):
     return labels.assign(**scores, **rows.agg({x: how for x, how in shared.items() if x in tidy}))
 
 
-@given(panels(), options)
+@given(scorable_panels, options)
 def test_it_equals_the_pivoted_tidy_result(frame, options):
     tidy = frame.fit.summary("y", ["p", "q"], metrics=METRICS, **options)
     wide = frame.fit.summary("y", ["p", "q"], metrics=METRICS, wide=True, **options)

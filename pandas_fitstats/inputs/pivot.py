@@ -177,7 +177,7 @@ def _models(keys: list[KeyColumn], rows: int) -> tuple[np.ndarray, list[Hashable
                 f"{key.described} names no model in {gaps.sum():,} row(s), first at position "
                 f"{gaps.argmax()}. Fill in the name, or drop those rows."
             )
-        names.append(pd.Series(encoding.labels(own)).tolist())
+        names.append(list(pd.Series(encoding.labels(own))))
     models: list[Hashable] = names[0] if len(keys) == 1 else list(zip(*names, strict=True))
     return _renumbered(codes, grouping.codes.size, present), models
 

@@ -128,12 +128,24 @@ def _in_common(scores: np.ndarray, request: Request) -> np.ndarray:
 
 
 def _accuracy(scores: np.ndarray, metric: Metric) -> np.ndarray:
-    return _ACCURACY * np.maximum(abs(scores), float(metric.scale.high == 1))
+    size = abs(scores)
+    return _ACCURACY * (np.maximum(size, 1) if metric.scale.high == 1 else size)
 
 
 def _standings(scores: np.ndarray, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
     losses = -metric.better * scores if metric.better else abs(scores - metric.ideal)
-    return standings(losses, _accuracy(scores, metric) / 2)
+    return standings(losses, _accuracy(scores, metric))
+
+
+def _among_rivals(
+    scores: np.ndarray, metric: Metric, request: Request
+) -> tuple[np.ndarray, np.ndarray]:
+    if len(contests := _rivals(request)) == 1:
+        return _standings(scores, metric)
+    ranks, wins = np.empty((2, *scores.shape))
+    for rivals in contests:
+        ranks[rivals], wins[rivals] = _standings(scores[rivals], metric)
+    return ranks, wins
 
 
 @quiet
@@ -147,9 +159,7 @@ def _described(
     if request.ci is not None:
         error, limits = average.standard_error(), (metric.scale.low, metric.scale.high)
         columns |= _interval(average, error, limits, request.ci)
-    ranks, wins = np.empty((2, *scores.shape))
-    for rivals in _rivals(request):
-        ranks[rivals], wins[rivals] = _standings(scores[rivals], metric)
+    ranks, wins = _among_rivals(scores, metric, request)
     columns |= {"median": average.median(), "sd": average.sd()}
     columns |= {"mean_rank": average.of(ranks), "win_rate": average.of(wins)}
     return columns | _group_counts(average, cells)

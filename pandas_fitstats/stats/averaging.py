@@ -133,15 +133,16 @@ def standings(losses: np.ndarray, accuracy: np.ndarray) -> tuple[np.ndarray, np.
 
     Losses within their accuracy tie, or rounding would pick a winner. A NaN takes no part.
     """
-    low, high = losses - accuracy, losses + accuracy
-    ahead, not_behind = (_by_sorting if len(losses) > _FEW_RIVALS else _by_matches)(low, high)
+    count = _by_sorting if len(losses) > _FEW_RIVALS else _by_matches
+    ahead, not_behind = count(losses, losses + accuracy)
     winners = (ahead == 0) & (losses == losses)
-    return (ahead + 1.0 + not_behind) / 2, winners / np.maximum(winners.sum(axis=0), 1)
+    share = 1 / np.maximum(winners.sum(axis=0, dtype=ahead.dtype), 1)
+    return (ahead + not_behind + 1) * 0.5, winners * share
 
 
 def _by_matches(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Count the rivals ahead of each, and those that are not behind it, itself included."""
-    ahead, not_behind = np.zeros((2, *low.shape), np.int8)
+    ahead, not_behind = np.zeros((2, *low.shape), np.uint8)
     for rival_low, rival_high in zip(low, high, strict=True):
         ahead += rival_high < low
         not_behind += rival_low <= high
@@ -149,6 +150,7 @@ def _by_matches(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _by_sorting(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Count the same from the runs of ties in each cell's sorted losses."""
     order = np.argsort(low.T)
     low, high = (np.take_along_axis(side.T, order, -1) for side in (low, high))
     starts = np.ones(order.shape, bool)

@@ -44,6 +44,7 @@ def over():
     functions = [getattr(losses, name) for name in METRICS]
     for case, rows in {
         "Text ids": frame,
+        "Text ids as Python objects": frame.astype({"unique_id": object}),
         "Categorical ids": frame.astype({"unique_id": "category"}),
         "Text ids, shuffled": frame.sample(frac=1, random_state=0, ignore_index=True),
     }.items():
