@@ -1,10 +1,11 @@
 """``line`` and ``corr`` beside other tools, and how often their tests reject a true null.
 
-Name some of the parts to run only those: line, corr10, corr100, tests.
+Name some of the parts to run only those: line, groups10, groups100, whole10, whole100, tests.
 """
 
 import sys
-from itertools import combinations
+from functools import partial
+from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 import pandas as pd
@@ -41,11 +42,23 @@ def print_race(job, calls, rounds):
     print_row(job, ms(ours), others, f"{min(times.values()) / ours:.1f}×")
 
 
-def in_polars(query):
-    """Which engine is faster depends on the query, so both run."""
+def in_polars(frame, statistics):
+    """Give its own functions, and raw sums, which are faster but cancel under an offset.
+
+    Both run on the streaming engine, which is the faster one for each.
+    """
+    import polars as pl
+
+    rows = pl.from_pandas(frame).lazy()
+    pairs = combinations_with_replacement(frame.columns.drop("g"), 2)
+    products = rows.with_columns(**{f"{a} {b}": pl.col(a) * pl.col(b) for a, b in pairs})
+    queries = {
+        "Polars": rows.group_by("g").agg(statistics),
+        "Polars' raw sums": products.group_by("g").agg(pl.all().sum(), pl.len()),
+    }
     return {
-        "Polars": lambda: query.collect(engine="in-memory"),
-        "Polars streaming": lambda: query.collect(engine="streaming"),
+        name: partial(query.sort("g").collect, engine="streaming")
+        for name, query in queries.items()
     }
 
 
@@ -60,42 +73,61 @@ def race_lines(rows=10_000_000):
     database.from_df(frame).create("points")
     regressions = ", ".join(f"regr_{name}(y, x)" for name in ("slope", "intercept", "r2", "count"))
     sql = f"select g, {regressions} from points group by g order by g"
-    # Raw sums are the fastest form in Polars, though they cancel under an offset.
-    x, y = pl.col("x"), pl.col("y")
-    products = pl.from_pandas(frame).lazy().with_columns(xx=x * x, xy=x * y, yy=y * y)
+    slope = pl.cov("x", "y") / pl.var("x")
+    line = {
+        "slope": slope,
+        "intercept": pl.mean("y") - slope * pl.mean("x"),
+        "r": pl.corr("x", "y"),
+    }
     calls = {
         "ours": lambda: frame.fit.line("y", "x", by="g"),
         "DuckDB": lambda: database.sql(sql).df(),
-        **in_polars(products.group_by("g").agg(pl.all().sum(), pl.len()).sort("g")),
+        **in_polars(frame, [value.alias(name) for name, value in line.items()]),
     }
     print_race("`line`, 10 million rows, 1,000 groups", calls, 5)
 
 
-def race_correlations(columns, rounds, rows=1_000_000):
+def normal_columns(count, rows=1_000_000):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame({f"c{i}": rng.normal(i, size=rows) for i in range(count)})
+
+
+def race_in_groups(columns, rounds):
     import polars as pl
 
-    rng = np.random.default_rng(0)
-    plain = pd.DataFrame({f"c{i}": rng.normal(i, size=rows) for i in range(columns)})
-    frame = plain.assign(g=rng.integers(GROUPS, size=rows))
-    pairs = [pl.corr(a, b).alias(f"{a} {b}") for a, b in combinations(plain, 2)]
+    frame = normal_columns(columns)
+    pairs = [pl.corr(a, b).alias(f"{a} {b}") for a, b in combinations(frame, 2)]
+    frame["g"] = np.random.default_rng(1).integers(GROUPS, size=len(frame))
     calls = {
         "ours": lambda: frame.fit.corr(by="g"),
         "pandas": lambda: frame.groupby("g").corr(),
-        **in_polars(pl.from_pandas(frame).lazy().group_by("g").agg(pairs).sort("g")),
+        **in_polars(frame, pairs),
     }
-    job = f"`corr` of {columns} columns, 1 million rows"
-    print_race(f"{job}, 1,000 groups", calls, rounds)
-    print_race(job, {"ours": plain.fit.corr, "pandas": plain.corr}, rounds)
+    if columns > 10:  # thousands of products are slower, and take gigabytes
+        del calls["Polars' raw sums"]
+    print_race(f"`corr`, {columns} columns, 1 million rows, 1,000 groups", calls, rounds)
+
+
+def race_whole(columns, rounds):
+    frame = normal_columns(columns)
+    calls = {"ours": frame.fit.corr, "pandas": frame.corr}
+    print_race(f"`corr`, {columns} columns, 1 million rows", calls, rounds)
+
+
+RACES = {
+    "line": race_lines,
+    "groups10": partial(race_in_groups, 10, rounds=7),
+    "groups100": partial(race_in_groups, 100, rounds=1),
+    "whole10": partial(race_whole, 10, rounds=7),
+    "whole100": partial(race_whole, 100, rounds=1),
+}
 
 
 def main(parts):
-    print_header("job", "ms", "others, in ms", "lead")
-    if "line" in parts:
-        race_lines()
-    if "corr10" in parts:
-        race_correlations(10, rounds=7)
-    if "corr100" in parts:
-        race_correlations(100, rounds=1)
+    if races := [race for name, race in RACES.items() if name in parts]:
+        print_header("job", "ms", "others, in ms", "lead")
+    for race in races:
+        race()
     if "tests" in parts:
         print_header("errors", "`line`", "`corr`")
         for name, options in NULL_CASES.items():
@@ -103,4 +135,4 @@ def main(parts):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["line", "corr10", "corr100", "tests"])
+    main(sys.argv[1:] or [*RACES, "tests"])
