@@ -21,8 +21,8 @@ from pandas_fitstats.scoring.result import result_frame, tiled
 from pandas_fitstats.scoring.scores import Grids, evaluate, with_verdicts
 from pandas_fitstats.scoring.sides import FIRST, NEITHER, SECOND, Sides, side_by_side
 from pandas_fitstats.scoring.tally import Tally
-from pandas_fitstats.stats.contrast import first_reason, rate_and_mix, weight_share
-from pandas_fitstats.stats.reasons import CODE, DEFINED
+from pandas_fitstats.stats.contrast import rate_and_mix, weight_share
+from pandas_fitstats.stats.reasons import CODE, DEFINED, first_reason
 from pandas_fitstats.stats.wide import quiet
 
 _SIDES = ["before", "after", "neither"]

@@ -18,13 +18,14 @@ from pandas_fitstats.scoring.losses import column_of, losses_of
 from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.search import Searcher
 from pandas_fitstats.stats.moments import Moments
-from pandas_fitstats.stats.pooling import Ranges
+from pandas_fitstats.stats.pooling import Ranges, pool
 from pandas_fitstats.stats.rows import Block
 from pandas_fitstats.support.threads import in_threads, scan
 
 Rows: TypeAlias = slice | np.ndarray
 
 _THREADS_FROM = 50_000
+_PER_PASS = 10  # slices, whose overlaps make up to 2¹⁰ groups
 
 
 class Marks(NamedTuple):
@@ -62,12 +63,24 @@ def search_groups(
         total = totals[pair][group : group + 1]
         searcher = _searcher(blocks, usable, columns, total, request, search)
         combinations += searcher.combinations
-        for rank, (conditions, inside, open_rows, z, rivals) in enumerate(
-            islice(searcher, search.top)
-        ):
-            marks = Marks(rows, *map(np.packbits, (usable, open_rows, inside)))
-            sides = _moments(blocks, inside, request)
-            found.append(Slice(group, pair, rank, conditions, sides, marks, z, rivals))
+        findings, rank = islice(searcher, search.top), 0
+        while batch := list(islice(findings, _PER_PASS)):
+            sides = _moments(blocks, [finding.inside for finding in batch], request)
+            for i, (conditions, inside, open_rows, z, rivals) in enumerate(batch):
+                marks = Marks(rows, np.packbits(usable), open_rows, inside)
+                found.append(
+                    Slice(
+                        group,
+                        pair,
+                        rank + i,
+                        conditions,
+                        sides[2 * i : 2 * i + 2],
+                        marks,
+                        z,
+                        rivals,
+                    )
+                )
+            rank += len(batch)
     return found, combinations
 
 
@@ -108,7 +121,11 @@ def _searcher(
     return Searcher(features, losses, search.depth, counting.min_n)
 
 
-def _moments(blocks: list[Block], inside: np.ndarray, request: Request) -> Moments:
+def _moments(blocks: list[Block], insides: list[np.ndarray], request: Request) -> Moments:
+    """Give those of the rows outside and inside each slice in turn, from one pass.
+
+    The pass groups the rows by the slices that hold them, with a bit of the code for each.
+    """
     block = blocks[0]
     sample = Sample(
         column_of(block.actual, block.missing),
@@ -116,5 +133,14 @@ def _moments(blocks: list[Block], inside: np.ndarray, request: Request) -> Momen
         None if block.weights is None else column_of(block.weights),
         {label: column_of(values) for label, values in block.columns.items()},
     )
-    own, *baseline = accumulate(sample, Codes.of(inside.view(np.int8), 2), request.needs)[1]
-    return replace(own, baseline=baseline[0]) if baseline else own
+    codes = np.zeros(len(block.actual), np.int16)
+    for bit, inside in enumerate(insides):
+        codes |= np.unpackbits(inside, count=len(codes)) * np.int16(1 << bit)
+    cells, (own, *baseline) = accumulate(sample, Codes.of(codes, 1 << len(insides)), request.needs)
+    moments = replace(own, baseline=baseline[0]) if baseline else own
+    parts = [
+        np.flatnonzero(cells >> bit & 1 == side) for bit in range(len(insides)) for side in (0, 1)
+    ]
+    return pool(
+        moments[np.concatenate(parts)].take, Ranges.end_to_end(np.array(list(map(len, parts))))
+    )

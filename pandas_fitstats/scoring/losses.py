@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pandas_fitstats.codes.combined import group
 from pandas_fitstats.loops.accumulate import accumulate
 from pandas_fitstats.loops.sample import Codes, Column, Sample
 from pandas_fitstats.stats.contrast import loss_of
@@ -25,44 +26,8 @@ class Totals(NamedTuple):
     n: np.ndarray  # with frequency weights, of the repeated rows
     weight: np.ndarray
     weight_squares: np.ndarray
-    loss: np.ndarray
     capped: np.ndarray
-
-
-class Background(NamedTuple):
-    """The rows that segments are part of, and are judged against."""
-
-    whole: Totals  # of one element
-    variance: float  # of the capped losses
-    min_n: int
-    paired: bool
-
-    def has_room_for(self, own: Totals) -> np.ndarray:
-        """Mark the segments with enough rows, which also leave some."""
-        return (own.n >= self.min_n) & (own.n < self.whole.n)
-
-    def gap(self, own: Totals) -> np.ndarray:
-        """Give how far the mean loss is above the other rows', or above the baseline's."""
-        others = (
-            0 if self.paired else (self.whole.loss - own.loss) / (self.whole.weight - own.weight)
-        )
-        return own.loss / own.weight - others
-
-    def z_scores(self, own: Totals) -> tuple[np.ndarray, np.ndarray]:
-        """Give the capped gap in standard errors, if all rows' losses varied alike.
-
-        The second score is the one to rank by. It differs where the model loses to the baseline
-        overall, since it then leaves out that overall loss.
-        """
-        whole = self.whole
-        mean = whole.capped / whole.weight
-        if self.paired:
-            error = np.sqrt((self.variance + mean**2) * own.weight_squares)
-            return own.capped / error, (own.capped - own.weight * np.maximum(mean, 0)) / error
-        share, others = own.weight / whole.weight, whole.weight_squares - own.weight_squares
-        error = np.sqrt(self.variance * (own.weight_squares * (1 - share) ** 2 + others * share**2))
-        z = (own.capped - own.weight * mean) / error
-        return z, z
+    uncapped: np.ndarray
 
 
 class Losses(NamedTuple):
@@ -76,40 +41,41 @@ class Losses(NamedTuple):
     frequency: bool
     paired: bool  # with a baseline
 
-    @property
-    def needs(self) -> Needs:
-        return Needs(weighted=self.weights is not None, errors=True)
+    def take(self, rows: np.ndarray) -> "Losses":
+        weights = None if self.weights is None else self.weights.take(rows)
+        return self._replace(values=self.values.take(rows), weights=weights)
 
-    def take(self, rows: slice | np.ndarray) -> "Losses":
-        weights = None if self.weights is None else self.weights[rows]
-        return self._replace(values=self.values[rows], weights=weights)
+    def totals(self, codes: Codes) -> np.ndarray:
+        """Give codes × the fields of ``Totals``."""
+        cells, (capped, uncapped) = self._moments(codes)
+        weight = narrow(capped.weight)
+        counted = self.frequency or self.weights is None
+        squares = weight if counted else narrow(capped.weight_squares)
+        own = Totals(
+            weight if counted else capped.n,
+            weight,
+            squares,
+            narrow(capped.error),
+            narrow(uncapped.error),
+        )
+        table = np.zeros((codes.size, len(own)))
+        table[cells] = np.column_stack(own)
+        return table
 
-    def sample(self) -> Sample:
-        """Pose as predictions of zero, whose errors the loop adds up."""
-        zeros = np.zeros(len(self.values), np.float32)  # never written, so it takes no memory
-        return Sample(column_of(zeros), [column_of(self.values), self._capped], self._weights())
+    def variance(self) -> float:
+        """Give that of the capped losses. They lie about 0, so little cancels."""
+        _, (m, _) = self._moments(group([], len(self.values)).codes)
+        return float(narrow(m.sse / m.weight)[0] - narrow(m.error / m.weight)[0] ** 2)
 
-    def totals(self, raw: Moments, capped: Moments) -> Totals:
-        weight = narrow(raw.weight)
-        squares = weight if self.frequency or self.weights is None else narrow(raw.weight_squares)
-        count = weight if self.frequency else raw.n
-        return Totals(count, weight, squares, narrow(raw.error), narrow(capped.error))
-
-    @quiet
-    def background(self, taken: np.ndarray, min_n: int) -> Background:
-        """Describe the rows that are not taken. If their losses are equal, the variance is 0."""
-        sample = self.sample()._replace(actual=self._capped, predictions=[column_of(self.values)])
-        codes, (both,) = accumulate(sample, Codes.of(taken.view(np.int8), 2), self.needs)
-        m = both.take(np.array([-1 if codes[0] else 0]))
-        capped = narrow(m.actual_mean * m.weight)
-        whole = self.totals(m, m)._replace(loss=capped + narrow(m.error), capped=capped)
-        return Background(whole, narrow(m.syy / m.weight)[0], max(min_n, 1), self.paired)
-
-    def _capped(self, rows: slice) -> tuple[np.ndarray, None]:
-        return np.clip(self.values[rows], -1, 1), None
-
-    def _weights(self) -> Column | None:
-        return None if self.weights is None else column_of(self.weights)
+    def _moments(self, codes: Codes) -> tuple[np.ndarray, list[Moments]]:
+        """The losses pose as predictions of 0, whose errors the loop adds up."""
+        weights = None if self.weights is None else column_of(self.weights)
+        sample = Sample(
+            lambda rows: (np.zeros_like(self.values[rows]), None),
+            [lambda rows: (np.clip(self.values[rows], -1, 1), None), column_of(self.values)],
+            weights,
+        )
+        return accumulate(sample, codes, Needs(weights is not None, errors=True))
 
 
 def column_of(values: np.ndarray, missing: np.ndarray | None = None) -> Column:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats.inputs.features import Feature
-from pandas_fitstats.scoring.losses import Background, Losses, Totals
+from pandas_fitstats.scoring.losses import Losses, Totals
 from pandas_fitstats.scoring.segments import Table, tables_of
 from pandas_fitstats.stats.wide import quiet
 
@@ -21,46 +21,81 @@ _BEYOND_CHANCE = 2  # z-scores above the largest that chance leaves
 
 class Finding(NamedTuple):
     conditions: list[str]
-    inside: np.ndarray  # marks its rows
+    inside: np.ndarray  # marks its rows, as packed bits
     open_rows: np.ndarray  # marks those of all rows that no earlier finding holds
     z: float
     rivals: int  # the segments searched in its combination of features
+
+
+class _Background(NamedTuple):
+    """The rows that segments are part of, and are judged against."""
+
+    whole: Totals  # of one element
+    variance: float  # of the capped losses
+    min_n: int
+    paired: bool
+
+    def has_room_for(self, own: Totals) -> np.ndarray:
+        """Mark the segments with enough rows, which also leave some."""
+        return (own.n >= self.min_n) & (own.n < self.whole.n)
+
+    def gap(self, own: Totals) -> np.ndarray:
+        """Give how far the uncapped mean loss is above the other rows', or the baseline's."""
+        others = (self.whole.uncapped - own.uncapped) / (self.whole.weight - own.weight)
+        return own.uncapped / own.weight - (0 if self.paired else others)
+
+    def z_scores(self, own: Totals) -> tuple[np.ndarray, np.ndarray]:
+        """Give the capped gap in standard errors, if all rows' losses varied alike.
+
+        The second score is the one to rank by. It differs where the model loses to the baseline
+        overall, since it then leaves out that overall loss.
+        """
+        whole = self.whole
+        mean = whole.capped / whole.weight
+        if self.paired:
+            error = np.sqrt((self.variance + mean**2) * own.weight_squares)
+            return own.capped / error, (own.capped - own.weight * np.maximum(mean, 0)) / error
+        share, others = own.weight / whole.weight, whole.weight_squares - own.weight_squares
+        error = np.sqrt(self.variance * (own.weight_squares * (1 - share) ** 2 + others * share**2))
+        z = (own.capped - own.weight * mean) / error
+        return z, z
 
 
 class _Candidates:
     """The segments of one table that may still be found, with totals over the rows not taken."""
 
     @quiet
-    def __init__(self, table: Table, segments: Iterator[Totals], whole: Background) -> None:
-        self.table, self.findings_seen = table, 0
+    def __init__(self, table: Table, segments: Iterator[Totals], rest: _Background) -> None:
+        self.table, self.rest, self.findings_seen = table, rest, 0
         self.rivals, kept, parts = [], [], []
         for totals in segments:
-            large = whole.has_room_for(totals)
+            large = rest.has_room_for(totals)
             self.rivals.append(int(np.count_nonzero(large)))
-            kept.append(np.flatnonzero(large & (whole.gap(totals) > 0)))
+            kept.append(np.flatnonzero(large & (rest.gap(totals) > 0)))
             parts.append(np.array([x[kept[-1]] for x in totals]))
         self.combination = np.repeat(range(len(kept)), [len(x) for x in kept])
         self.segment, self.sums = np.concatenate(kept), np.concatenate(parts, axis=1)
         own = Totals(*self.sums)
-        self.full = np.array([own.weight, whole.gap(own), *whole.z_scores(own)])
+        self.full = np.array([own.weight, rest.gap(own), *rest.z_scores(own)])
         self.bound = np.inf  # no segment's merit can pass it any more
 
     def subtract(self, segments: Iterator[Totals]) -> None:
+        whole = Totals(*np.subtract(self.rest.whole, next(segments)))
+        self.rest = self.rest._replace(whole=whole)
         ends = self.combination.searchsorted(range(len(self.rivals) + 1))
         for totals, start, stop in zip(segments, ends, ends[1:], strict=False):
             self.sums[:, start:stop] -= [x[self.segment[start:stop]] for x in totals]
 
     @quiet
-    def best(self, rest: Background) -> tuple[float, int, float]:
+    def best(self) -> tuple[float, int, float]:
         """Give the highest merit, and the position and z-score of the segment that has it."""
         own, (full_weight, full_gap, full_z, full_excess) = Totals(*self.sums), self.full
-        gap, (z, excess) = rest.gap(own), rest.z_scores(own)
+        gap, (z, excess) = self.rest.gap(own), self.rest.z_scores(own)
         by_chance = np.sqrt(2 * np.log(np.maximum(self.rivals, 1)))[self.combination]
-        discount = (_PER_CONDITION ** np.array(list(map(len, self.table.combinations))))[
-            self.combination
-        ]
+        depths = np.array([len(axes) for axes in self.table.combinations])
+        discount = (_PER_CONDITION**depths)[self.combination]
 
-        possible = rest.has_room_for(own) & (own.weight >= full_weight / 2) & (full_z > 0)
+        possible = self.rest.has_room_for(own) & (own.weight >= full_weight / 2) & (full_z > 0)
         self.bound = np.max(full_excess * discount - by_chance, where=possible, initial=-np.inf)
         # One that owes most of its gap to earlier findings must be clearly bad without them.
         on_its_own = (gap >= full_gap / 2) | ((z > by_chance + _BEYOND_CHANCE) & (gap > 0))
@@ -76,13 +111,16 @@ class Searcher:
     """Gives the findings among one group's rows, the best first."""
 
     def __init__(self, features: list[Feature], losses: Losses, depth: int, min_n: int) -> None:
-        self.features, self.losses, self.min_n = features, losses, min_n
+        self.features, self.losses = features, losses
         self.taken_by = np.zeros(len(losses.values), np.int16)  # each row's finding, from 1
-        self.whole = losses.background(self.taken_by > 0, min_n)
-        self.candidates = [
-            _Candidates(table, table.totals(features, losses, None), self.whole)
-            for table in tables_of(features, depth, len(losses.values))
-        ]
+        variance = losses.variance()
+
+        def candidates(table: Table) -> _Candidates:
+            segments = table.totals(features, losses, None)
+            rest = _Background(next(segments), variance, max(min_n, 1), losses.paired)
+            return _Candidates(table, segments, rest)
+
+        self.candidates = list(map(candidates, tables_of(features, depth, len(losses.values))))
 
     @property
     def combinations(self) -> int:
@@ -90,14 +128,14 @@ class Searcher:
         return sum(int(np.count_nonzero(x.rivals)) for x in self.candidates)
 
     def __iter__(self) -> Iterator[Finding]:
-        rest, count = self.whole, 0
-        while finding := self._next(rest, count):
+        count = 0
+        while finding := self._next(count):
             yield finding
             count += 1
-            self.taken_by += (finding.inside & finding.open_rows) * np.int16(count)
-            rest = self.losses.background(self.taken_by > 0, self.min_n)
+            new = np.unpackbits(finding.inside & finding.open_rows, count=len(self.taken_by))
+            self.taken_by += new * np.int16(count)
 
-    def _next(self, rest: Background, count: int) -> Finding | None:
+    def _next(self, count: int) -> Finding | None:
         """Bring up to date only the tables that could still hold the best segment."""
         highest, winner = -np.inf, None
         seen, rows, gone = count, None, self.losses
@@ -111,7 +149,7 @@ class Searcher:
                     gone = self.losses.take(rows)
                 candidates.subtract(candidates.table.totals(self.features, gone, rows))
                 candidates.findings_seen = count
-            merit, at, z = candidates.best(rest)
+            merit, at, z = candidates.best()
             if merit > highest:
                 highest, winner = merit, (candidates, at, z)
         return winner and self._finding(*winner)
@@ -124,4 +162,5 @@ class Searcher:
         for axis, number in zip(axes, map(int, numbers), strict=True):
             texts.append(self.features[axis.feature].describe(number))
             inside &= self.features[axis.feature].selects(number)
-        return Finding(texts, inside, self.taken_by == 0, z, candidates.rivals[combination])
+        marks = np.packbits(inside), np.packbits(self.taken_by == 0)
+        return Finding(texts, *marks, z, candidates.rivals[combination])

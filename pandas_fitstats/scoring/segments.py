@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pandas_fitstats.inputs.features import Feature
-from pandas_fitstats.loops.accumulate import accumulate
 from pandas_fitstats.loops.sample import Codes
 from pandas_fitstats.request.diagnosis import MAX_SEGMENTS, check_search
 from pandas_fitstats.scoring.losses import Losses, Totals
@@ -37,11 +36,12 @@ class Table(NamedTuple):
     def totals(
         self, features: list[Feature], losses: Losses, rows: np.ndarray | None
     ) -> Iterator[Totals]:
-        """Give each combination's segments. ``losses`` are those of these rows, or of all."""
-        codes = _codes(self.axes, features, rows)
-        cells, moments = accumulate(losses.sample(), codes, losses.needs)
-        flat = np.zeros((codes.size, len(Totals._fields)))
-        flat[cells] = np.column_stack(losses.totals(*moments))
+        """Give the totals of these rows (or of all), and then those of each combination's segments.
+
+        ``losses`` holds only these rows.
+        """
+        flat = losses.totals(_codes(self.axes, features, rows))
+        yield Totals(*np.einsum("ij->j", flat)[:, None])
         table: Any = flat.reshape(*(axis.size for axis in self.axes), -1)
         every: Any = list(range(table.ndim))
         for own in self.combinations:
@@ -56,7 +56,7 @@ class Table(NamedTuple):
 def tables_of(features: list[Feature], depth: int, rows: int) -> list[Table]:
     """Share the combinations of features among passes, or refuse if they hold too many segments."""
     axes = [Axis(i, x.size, x.conditions) for i, x in enumerate(features) if x.conditions]
-    most = min(max(rows // 8, _FEW_CELLS), _SHARED_CELLS)
+    most = min(max(rows // 32, _FEW_CELLS), _SHARED_CELLS)
     bundles = _bundles(axes, most ** (1 / depth))
     bundle_of = {axis: i for i, bundle in enumerate(bundles) for axis in bundle}
     served: dict[tuple[Axis, ...], list[tuple[Axis, ...]]] = {}

@@ -11,6 +11,7 @@ from pandas_fitstats.stats import inference
 from pandas_fitstats.stats.jackknife import Spread, Units, jackknife
 from pandas_fitstats.stats.metric import Counting, Metric
 from pandas_fitstats.stats.moments import Moments
+from pandas_fitstats.stats.reasons import first_reason
 from pandas_fitstats.stats.terms import Term
 from pandas_fitstats.stats.wide import Real, in_range, narrow, quiet
 
@@ -94,11 +95,6 @@ def _spreads(
             freedom=np.where(related, joint.freedom, spread.freedom),
         )
     return spread, a, b
-
-
-def first_reason(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Give the code that takes precedence. Read as unsigned, DEFINED is the last."""
-    return np.minimum(one.view(np.uint8), other.view(np.uint8)).view(np.int8)
 
 
 def _welch(a: Spread, b: Spread) -> Spread:
