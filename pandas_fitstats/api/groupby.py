@@ -94,7 +94,8 @@ def _bins(grouper: Any, spec: Any) -> KeyColumn:
     """pandas sorts the rows by time, with NaT first, and notes where each bin ends."""
     labels = grouper.binlabels
     timeless = int(labels[:1].isna().sum())
-    codes = np.repeat(np.arange(len(labels)) - timeless, np.diff(grouper.bins, prepend=0))
+    sizes = np.diff(grouper.bins, prepend=0).astype(np.intp)
+    codes = np.repeat(np.arange(len(labels)) - timeless, sizes)
     if grouper.indexer is not None:
         codes = _unsorted(codes, grouper.indexer)
     name = spec.key if labels.name is None else labels.name

@@ -34,6 +34,7 @@ def timeline(cells: Tally, request: Request, count: int | None = None) -> Timeli
     if count is not None:
         start, span = np.zeros_like(start), np.full_like(span, count)
     request.check_size(span.sum(dtype=float))
+    span = span.astype(np.intp)
     codes, owner = Ranges(start, span).positions()
     source = np.full(len(codes), -1)
     shift = np.repeat(Ranges.end_to_end(span).first - start, series.length)
