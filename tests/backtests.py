@@ -7,7 +7,7 @@ from tests.strategies import panels
 
 # Panels whose first row is complete, since models with no row in common are refused.
 scorable_panels = panels().map(
-    lambda frame: frame.fillna(pd.DataFrame(1.5, [0], ["y", "p", "q", "w"]))
+    lambda frame: frame.fillna(pd.DataFrame(2.0, [0], ["y", "p", "q", "w"]))
 )
 
 

@@ -207,6 +207,14 @@ def test_any_number_of_models_is_ranked(count):
     assert result["win_rate"].tolist() == pytest.approx(wins.mean().tolist())
 
 
+def test_a_mean_that_says_nothing_of_the_fit_is_not_ranked(sales):
+    result = sales.fit.summary("y", MODELS, over="store", metrics="predicted_mean")
+    assert result["value"].tolist() == pytest.approx(
+        sales.groupby("store")[MODELS].mean().mean().tolist()
+    )
+    assert result[["mean_rank", "win_rate"]].isna().all(axis=None)
+
+
 def test_each_actual_has_its_own_ranking(sales):
     sales["z"] = sales["y"].mask(sales["store"] == 0)
     result = sales.fit.rmse(["y", "y", "z"], ["p", "q", "q"], over="store")

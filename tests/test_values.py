@@ -52,7 +52,7 @@ def test_names(sales):
     ids=["column vector", "nullable", "masked", "list"],
 )
 def test_arrays_as_libraries_give_them(sales, convert):
-    sales.loc[5, "p"] = np.nan
+    sales.loc[[0, 5], "p"] = np.nan
     result = sales.fit.rmse("y", {"p": convert(sales["p"].to_numpy())})
     assert_same(result, sales.fit.rmse("y", "p"))
     assert_same(sales.fit.rmse("y", convert(sales["p"].to_numpy())).iloc[:, 2:], result.iloc[:, 2:])
@@ -73,10 +73,23 @@ def test_rows_that_a_series_lacks_are_counted_as_dropped(sales):
     assert result["value"][0] == pytest.approx(sales[100:].fit.rmse("y", "p")["value"][0])
 
 
+def test_a_series_that_has_lost_its_index_is_refused(sales):
+    test = sales.sample(200, random_state=0)
+    with pytest.raises(ValueError, match=r"numbered from 0 to 199.*to_numpy"):
+        test.fit.rmse("y", pd.Series(test["p"].to_numpy()))
+    assert_same(test.fit.rmse("y", sales["p"]), test.fit.rmse("y", "p"))
+
+
+def test_an_array_of_column_names_is_a_list_of_labels(sales):
+    for names in (np.array(["p", "q"]), pd.Series(list("pqp")).unique()):
+        assert_same(sales.fit.rmse("y", names), sales.fit.rmse("y", ["p", "q"]))
+
+
 def test_a_baseline_is_values_a_column_or_one_of_the_predictions(sales):
     want = sales.fit.r2("y", ["p", "q"], baseline="q")
     both, without = {"p": sales["p"], "q": sales["q"]}, sales[["y"]]
     assert_same(without.fit.r2("y", both, baseline=sales["q"].to_numpy()), want)
+    assert_same(without.fit.r2("y", both, baseline=sales["q"].tolist()), want)
     assert_same(without.fit.r2("y", both, baseline="q"), want)
     assert_same(sales.fit.r2("y", both, baseline="q"), want)
     assert sales.fit.r2("y", sales["q"] * 0, baseline="q")["value"][0] < -10

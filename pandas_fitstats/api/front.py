@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from pandas_fitstats.request.call import Request, Sources, parse_request
-from pandas_fitstats.request.values import Named
+from pandas_fitstats.request.values import Named, by_content
 from pandas_fitstats.scoring.overlap import Overlap
 from pandas_fitstats.scoring.plan import SCORES, Plan
 from pandas_fitstats.scoring.reading import FrameReader
@@ -82,16 +81,10 @@ class InMemory(Front[pd.DataFrame]):
         options: Mapping[str, Any],
         **extra: Any,
     ) -> Request:
-        actual, predicted = self._as_columns(actual), self._as_columns(predicted)
+        actual, predicted = (by_content(x, self._schema) for x in (actual, predicted))
+        if isinstance(baseline := options.get("baseline"), list):
+            options = {**options, "baseline": by_content(baseline, self._schema)}
         return super()._request(actual, predicted, metrics, options, **extra)
-
-    def _as_columns(self, given: Columns) -> Columns:
-        """Take a list of numbers as values, unless numbers label the columns."""
-        if not (isinstance(given, list) and given and isinstance(given[0], Real)):
-            return given
-        if any(isinstance(label, Real) for label in self._schema().columns):
-            return given
-        return pd.Series(given).array
 
     def _in_order(self, values: Any, argument: str) -> Any:
         """Put values that were given by position in the order of the front end's rows."""

@@ -67,7 +67,20 @@ def named_values(frame: pd.DataFrame, name: Hashable, source: Named) -> tuple[pd
     described = source.argument if name == source.argument else f"{source.argument}: {name!r}"
     if getattr(values, "shape", ())[1:] == (1,):  # as neural networks give their predictions
         values = values.iloc[:, 0] if isinstance(values, pd.DataFrame) else values[:, 0]
+    if isinstance(values, pd.Series):
+        _refuse_row_numbers(values.index, frame.index, described)
     return lookup.per_row(frame, values, described), described
+
+
+def _refuse_row_numbers(own: pd.Index, rows: pd.Index, described: str) -> None:
+    """``pd.Series(model.predict(test))`` shares labels with a test set only by coincidence."""
+    if own is rows or len(own) != len(rows) or rows.dtype.kind not in "iu" or not len(rows):
+        return
+    if (rows.min() < 0 or rows.max() >= len(rows)) and own.equals(pd.RangeIndex(len(own))):
+        raise ValueError(
+            f"{described}: the Series is numbered from 0 to {len(own) - 1}, and the frame's rows "
+            "have other labels. Pass its to_numpy() to match the rows by position."
+        )
 
 
 def _baseline_source(frame: pd.DataFrame, request: Request) -> Named:

@@ -1,9 +1,12 @@
 """What ``actual``, ``predicted`` and ``baseline`` hold: column labels, or values with a name."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from pandas_fitstats.request.checks import refuse_repeats
 from pandas_fitstats.support.labels import is_label
@@ -15,6 +18,21 @@ class Named(NamedTuple):
     argument: str
     names: list[Hashable]
     values: dict[Hashable, Any]  # for each name that is not a label of the frame
+
+
+def by_content(given: Any, schema: Callable[[], pd.DataFrame]) -> Any:
+    """Take a list of numbers as values, and an array of column names as labels."""
+    if not isinstance(given, list | pd.Index | np.ndarray | ExtensionArray):
+        return given
+    if isinstance(given, list | pd.Index):
+        first = next((x for x in given if x is not None), None)
+        if isinstance(first, Real) and not any(isinstance(x, Real) for x in schema().columns):
+            return pd.Series(given).array
+    elif given.ndim == 1 and len(given) and isinstance(given[0], str):
+        columns = schema().columns
+        if all(isinstance(x, str) and x in columns for x in given):
+            return [str(x) for x in given]
+    return given
 
 
 def parse_columns(given: Any, argument: str) -> Named:

@@ -25,6 +25,7 @@ from pandas_fitstats.stats.wide import Real, Wide, narrow, quiet, widen
 from pandas_fitstats.support.threads import in_threads
 
 _BESIDE = ("median", "sd", "mean_rank", "win_rate", "n_groups", "n_undefined")
+_UNRANKED = ("actual_mean", "predicted_mean")  # they describe a column, and not a fit
 _ACCURACY = 1e-12
 _THREADS_FROM = 20_000  # scores of one metric
 
@@ -140,6 +141,8 @@ def _standings(scores: np.ndarray, metric: Metric) -> tuple[np.ndarray, np.ndarr
 def _among_rivals(
     scores: np.ndarray, metric: Metric, request: Request
 ) -> tuple[np.ndarray, np.ndarray]:
+    if metric.name in _UNRANKED:
+        return (np.full(scores.shape, np.nan),) * 2
     if len(contests := _rivals(request)) == 1:
         return _standings(scores, metric)
     ranks, wins = np.empty((2, *scores.shape))
