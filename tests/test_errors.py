@@ -16,7 +16,7 @@ WRONG = [
     (TypeError, "weights: column 'region'.*holds '", {"weights": "region"}),
     (
         TypeError,
-        "by: column 'y' must hold times.*to_datetime",
+        "by: column 'y' must hold times.*group by the column itself",
         {"by": pd.Grouper(key="y", freq="D")},
     ),
     (TypeError, "by holds values that cannot be grouped", {"by": pd.Series([[1]] * 600)}),

@@ -80,10 +80,13 @@ def test_large_ids_stay_apart_across_chunks(pieces):
     assert result["n"].tolist() == [1] * len(ids)
 
 
-def test_ids_that_read_csv_rounded_in_one_chunk_are_refused():
+def test_ids_that_read_csv_rounded_for_a_gap_are_refused():
     text = "k,y,p\n" + "".join(f"{k},1,2\n" for k in [*LOW, LOW[0], ""])
     with pytest.raises(TypeError, match="dtype='Int64'"):
         sse(from_chunks(pd.read_csv(StringIO(text), chunksize=2)), by="k")
+    with pytest.raises(TypeError, match="dtype='Int64'"):
+        sse(pd.read_csv(StringIO(text)).fit, by="k")
+    assert sse(numbered(k=[1e18, 2e18, None]).astype({"k": object}).fit, by="k")["n"].sum() == 3
     chunks = pd.read_csv(StringIO(text), chunksize=2, dtype={"k": "Int64"})
     assert sse(from_chunks(chunks), by="k")["n"].tolist() == [2, 1, 1]
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pandas_fitstats.codes import buffers
 from pandas_fitstats.codes.encoding import with_gaps
-from pandas_fitstats.inputs.integers import able_to_miss, has_large
+from pandas_fitstats.inputs.integers import able_to_miss, has_large, rounded_ids_error
 
 _INFERRED = {
     "string": "text",
@@ -67,18 +67,17 @@ def concat_keys(pieces: list[pd.Series], described: str) -> pd.Series:
 
 def _concat(pieces: list[pd.Series], described: str) -> pd.Series:
     """Act as ``pd.concat``, which would take large integers of two dtypes through float64."""
-    if len({piece.dtype for piece in pieces}) == 1 or not any(map(has_large, pieces)):
-        return pd.concat(pieces, ignore_index=True)
+    dtypes = {piece.dtype for piece in pieces}
     floats = [piece for piece in pieces if piece.dtype.kind == "f"]
-    if len(floats) == len(pieces):
+    alike = len(dtypes) == 1 or len(floats) == len(pieces) or np.dtype(object) in dtypes
+    if alike or not any(map(has_large, pieces)):
         return pd.concat(pieces, ignore_index=True)
     if any(map(has_large, floats)):
-        raise TypeError(
-            f"{described} holds integers beyond 2**53, and floats in a chunk, where a gap may have "
-            "made read_csv round them. Read that column with dtype='Int64' or dtype=str."
-        )
+        raise rounded_ids_error(described)
     objects = [value for piece in pieces for value in piece.dropna().tolist()]
-    exact = pd.Series([int(x) if x % 1 == 0 else x for x in objects], dtype=object)
+    exact = pd.Series(
+        [int(x) if isinstance(x, float) and x.is_integer() else x for x in objects], dtype=object
+    )
     if pd.api.types.infer_dtype(exact) == "integer":
         low, high = exact.min(), exact.max()
         fitting = (

@@ -13,6 +13,7 @@ _SAMPLE = 2000
 _UNITS = "%$€£¥₹'’ \u00a0\u202f"  # noqa: RUF001
 _DECIMAL_COMMA = r"[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?"
 _THOUSANDS_COMMA = r"[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?"
+_WITH_UNIT = r"(?P<before>[^\W\d]*) ?[-+]?[\d.,]+ ?(?P<after>[^\d\s]*)"
 _UTC_OFFSET = r".*:\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
 _DAY_OR_MONTH_FIRST = r"(\d\d?)[-/.](\d\d?)[-/.]\d{2,4}.*"
 WEEKS, _MONDAY = "%G%V%u", "1"  # a week is read with a day
@@ -55,9 +56,9 @@ def text_to_numbers(texts: pd.Series) -> tuple[str, str]:
 
 def _shared_unit(texts: pd.Series) -> str | None:
     """Find the word beside every number, as in "4.5 kg" or "USD 3"."""
-    units = {re.sub(r"[-+.,\s]*\d[\d.,\s]*", "", text, count=1) for text in texts}
-    unit = units.pop()
-    return unit if not units and unit not in set(texts) and re.fullmatch(r"\D+", unit) else None
+    found = [re.fullmatch(_WITH_UNIT, text) for text in texts[:_SAMPLE]]
+    units = {match and (match["before"] or match["after"]) for match in found}
+    return units.pop() if len(units) == 1 < len(texts) else None
 
 
 def _cleaned(texts: pd.Series, unit: str | None) -> tuple[pd.Series, str, str]:
@@ -127,11 +128,7 @@ def to_times(present: pd.Series) -> str:
     if present.dtype.kind in "iuf":
         if form := calendar_format(distinct):
             return from_calendar_numbers(present.name, form)
-        unit = ["D", "s", "ms", "us", "ns"][sum(distinct.max() > 10.0**x for x in (6, 11, 14, 17))]
-        return (
-            f"If it counts time since 1970, convert it with pd.to_datetime({code}, unit={unit!r}). "
-            "For another start, add origin=."
-        )
+        return _from_counts(code, float(distinct.max()))
     sample = distinct.iloc[:: len(distinct) // _SAMPLE + 1].astype(object)
     texts = sample.astype(str).str.strip()
     needed: dict[str, object] = {"utc": True} if texts.str.fullmatch(_UTC_OFFSET).any() else {}
@@ -149,6 +146,19 @@ def to_times(present: pd.Series) -> str:
             return f"Convert it with {_to_datetime(code, options)}.{notes}"
     coerced = _to_datetime(code, options | {"errors": "coerce"})
     return f"Not all of it reads as times. To count the rest as missing, use {coerced}.{notes}"
+
+
+def _from_counts(code: str, largest: float) -> str:
+    if largest < 20_000:
+        return (
+            "For steps such as horizons, group by the column itself, or give rolling whole numbers "
+            "as the key, the window and every."
+        )
+    if largest < 100_000:
+        days = _to_datetime(code, {"unit": "D", "origin": "1899-12-30"})
+        return f"If these are a spreadsheet's dates, convert them with {days}."
+    unit = ["s", "ms", "us", "ns"][sum(largest > 10.0**power for power in (11, 14, 17))]
+    return f"If it counts time since 1970, convert it with {_to_datetime(code, {'unit': unit})}."
 
 
 def _to_datetime(code: str, options: dict[str, object]) -> str:

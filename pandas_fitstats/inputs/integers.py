@@ -62,6 +62,14 @@ def has_large(values: pd.Series | pd.Index) -> bool:
     return max(-float(present.min()), float(present.max())) >= EXACT_UP_TO
 
 
+def rounded_ids_error(described: str) -> TypeError:
+    return TypeError(
+        f"{described} holds floats beyond 2**53, as when a gap makes pandas round ids, which "
+        "merges them. Read that column with dtype='Int64' or dtype=str. If they are true floats, "
+        "convert them with astype(object)."
+    )
+
+
 def able_to_miss(values: pd.Series) -> pd.Series:
     """Make large NumPy integers nullable, since a missing value would turn them into float64."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iu" and has_large(values):

@@ -12,7 +12,7 @@ from pandas_fitstats.codes.by_pandas import hashed
 from pandas_fitstats.codes.combined import group
 from pandas_fitstats.codes.encoding import Encoding, encode, take, with_missing
 from pandas_fitstats.inputs import lookup
-from pandas_fitstats.inputs.integers import has_large, inferred
+from pandas_fitstats.inputs.integers import EXACT_UP_TO, has_large, inferred, rounded_ids_error
 from pandas_fitstats.inputs.mixed_keys import mixed_key_error, spelled_twice
 from pandas_fitstats.inputs.times import encode_times
 from pandas_fitstats.loops.sample import Codes
@@ -48,6 +48,10 @@ class KeyColumn(NamedTuple):
             self._refuse_mixed(encoding.labels(np.arange(encoding.missing)))
         elif isinstance(array, pd.Categorical) and array.categories.inferred_type[:5] == "mixed":
             self._refuse_mixed(np.asarray(array.unique(), object))
+        elif array.dtype == np.float64 and encoding.missing > 0:
+            size = abs(encoding.labels(np.array([0, encoding.missing - 1])))
+            if ((size > EXACT_UP_TO) & (size < 2.0**64)).any() and self.values.hasnans:
+                raise rounded_ids_error(self.described)
         return encoding
 
     def _encode_values(self, array: Any) -> Encoding:
