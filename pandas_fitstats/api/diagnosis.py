@@ -160,10 +160,10 @@ class Slices(InMemory, Change[pd.DataFrame]):
         0  shop == 'b' and price > 179    4.0         1.0  40
         """
         from pandas_fitstats.request.diagnosis import check_slices, parse_search
-        from pandas_fitstats.scoring.slices import find_slices
+        from pandas_fitstats.scoring.slices import plan_slices
 
         search = parse_search(features, depth, bins, top)
         others = {"features": search.features}
         request = self._request(actual, predicted, [metric], options, others=others)
         check_slices(request)
-        return find_slices(self._data(request), request, search)
+        return self._run(request, plan_slices(search))

@@ -23,6 +23,12 @@ class Operand(NamedTuple):
     conversion: str
     values: pd.Series
 
+    def take(self, rows: slice | np.ndarray) -> "Operand":
+        values = self.values
+        return self._replace(
+            values=pd.Series(values.array[rows], dtype=values.dtype, name=values.name, copy=False)
+        )
+
     def compared(self, operator: str, value: Any) -> str:
         text, subject = literal(value), self.name + self.conversion
         if self._takes_operators(text, operator):

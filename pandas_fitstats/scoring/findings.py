@@ -16,7 +16,7 @@ from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.diagnosis import Search
 from pandas_fitstats.scoring.losses import column_of, losses_of
 from pandas_fitstats.scoring.reading import FrameReader
-from pandas_fitstats.scoring.search import Searcher
+from pandas_fitstats.scoring.search import Searcher, add_bits
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges, pool
 from pandas_fitstats.stats.rows import Block
@@ -59,7 +59,7 @@ def search_groups(
     request, found, combinations = reader.request, [], 0
     for group, pair, rows, blocks in _each_search(reader, totals[0].rows, searchable):
         usable = _usable(blocks[0])
-        columns = [column._replace(values=column.values.iloc[rows]) for column in operands]
+        columns = [column.take(rows) for column in operands]
         total = totals[pair][group : group + 1]
         searcher = _searcher(blocks, usable, columns, total, request, search)
         combinations += searcher.combinations
@@ -93,7 +93,9 @@ def _each_search(
     groups: list[Rows] = [slice(None)]
     if reader.request.by:
         runs = zip(*Ranges.end_to_end(sizes), strict=True)
-        groups = [np.sort(pairs[0].order[first : first + length]) for first, length in runs]
+        parts = [pairs[0].order[first : first + length] for first, length in runs]
+        # Clusters reorder a group's rows, and the search must not depend on them.
+        groups = [rows if reader.request.cluster is None else np.sort(rows) for rows in parts]
     del pairs  # their order is as large as a column
     for group, pair in np.argwhere(searchable).tolist():
         yield group, pair, groups[group], [block.take(groups[group]) for block in blocks[pair]]
@@ -135,7 +137,7 @@ def _moments(blocks: list[Block], insides: list[np.ndarray], request: Request) -
     )
     codes = np.zeros(len(block.actual), np.int16)
     for bit, inside in enumerate(insides):
-        codes |= np.unpackbits(inside, count=len(codes)) * np.int16(1 << bit)
+        add_bits(codes, inside, 1 << bit)
     cells, (own, *baseline) = accumulate(sample, Codes.of(codes, 1 << len(insides)), request.needs)
     moments = replace(own, baseline=baseline[0]) if baseline else own
     parts = [

@@ -14,6 +14,7 @@ from pandas_fitstats.inputs.features import Feature
 from pandas_fitstats.scoring.losses import Losses, Totals
 from pandas_fitstats.scoring.segments import Table, tables_of
 from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.support.threads import blocks
 
 _PER_CONDITION = 0.95  # a further condition must add so much evidence, or it only trims noise
 _BEYOND_CHANCE = 2  # z-scores above the largest that chance leaves
@@ -25,6 +26,13 @@ class Finding(NamedTuple):
     open_rows: np.ndarray  # marks those of all rows that no earlier finding holds
     z: float
     rivals: int  # the segments searched in its combination of features
+
+
+def add_bits(codes: np.ndarray, bits: np.ndarray, step: int) -> None:
+    """Add a step to the codes that packed bits mark, a block at a time."""
+    for rows in blocks(len(codes), 1 << 18):
+        marks = np.unpackbits(bits[rows.start // 8 :], count=rows.stop - rows.start)
+        codes[rows] += np.multiply(marks, step, dtype=np.int16)
 
 
 class _Background(NamedTuple):
@@ -65,26 +73,27 @@ class _Candidates:
     """The segments of one table that may still be found, with totals over the rows not taken."""
 
     @quiet
-    def __init__(self, table: Table, segments: Iterator[Totals], rest: _Background) -> None:
+    def __init__(self, table: Table, segments: Iterator[np.ndarray], rest: _Background) -> None:
         self.table, self.rest, self.findings_seen = table, rest, 0
         self.rivals, kept, parts = [], [], []
-        for totals in segments:
+        for sums in segments:
+            totals = Totals(*sums)
             large = rest.has_room_for(totals)
             self.rivals.append(int(np.count_nonzero(large)))
             kept.append(np.flatnonzero(large & (rest.gap(totals) > 0)))
-            parts.append(np.array([x[kept[-1]] for x in totals]))
+            parts.append(sums.take(kept[-1], axis=1))
         self.combination = np.repeat(range(len(kept)), [len(x) for x in kept])
         self.segment, self.sums = np.concatenate(kept), np.concatenate(parts, axis=1)
         own = Totals(*self.sums)
         self.full = np.array([own.weight, rest.gap(own), *rest.z_scores(own)])
         self.bound = np.inf  # no segment's merit can pass it any more
 
-    def subtract(self, segments: Iterator[Totals]) -> None:
+    def subtract(self, segments: Iterator[np.ndarray]) -> None:
         whole = Totals(*np.subtract(self.rest.whole, next(segments)))
         self.rest = self.rest._replace(whole=whole)
         ends = self.combination.searchsorted(range(len(self.rivals) + 1))
-        for totals, start, stop in zip(segments, ends, ends[1:], strict=False):
-            self.sums[:, start:stop] -= [x[self.segment[start:stop]] for x in totals]
+        for sums, start, stop in zip(segments, ends, ends[1:], strict=False):
+            self.sums[:, start:stop] -= sums.take(self.segment[start:stop], axis=1)
 
     @quiet
     def best(self) -> tuple[float, int, float]:
@@ -117,7 +126,7 @@ class Searcher:
 
         def candidates(table: Table) -> _Candidates:
             segments = table.totals(features, losses, None)
-            rest = _Background(next(segments), variance, max(min_n, 1), losses.paired)
+            rest = _Background(Totals(*next(segments)), variance, max(min_n, 1), losses.paired)
             return _Candidates(table, segments, rest)
 
         self.candidates = list(map(candidates, tables_of(features, depth, len(losses.values))))
@@ -132,8 +141,7 @@ class Searcher:
         while finding := self._next(count):
             yield finding
             count += 1
-            new = np.unpackbits(finding.inside & finding.open_rows, count=len(self.taken_by))
-            self.taken_by += new * np.int16(count)
+            add_bits(self.taken_by, finding.inside & finding.open_rows, count)
 
     def _next(self, count: int) -> Finding | None:
         """Bring up to date only the tables that could still hold the best segment."""

@@ -35,13 +35,13 @@ class Table(NamedTuple):
 
     def totals(
         self, features: list[Feature], losses: Losses, rows: np.ndarray | None
-    ) -> Iterator[Totals]:
+    ) -> Iterator[np.ndarray]:
         """Give the totals of these rows (or of all), and then those of each combination's segments.
 
-        ``losses`` holds only these rows.
+        Each has a row per field of ``Totals``. ``losses`` holds only these rows.
         """
         flat = losses.totals(_codes(self.axes, features, rows))
-        yield Totals(*np.einsum("ij->j", flat)[:, None])
+        yield np.einsum("ij->j", flat)[:, None]
         table: Any = flat.reshape(*(axis.size for axis in self.axes), -1)
         every: Any = list(range(table.ndim))
         for own in self.combinations:
@@ -50,7 +50,7 @@ class Table(NamedTuple):
             for axis in own:  # each step turns the first axis into the last
                 members, sums = features[axis.feature].members, sums.reshape(axis.size, -1).T
                 sums = sums[:, : axis.conditions] if members is None else sums @ members
-            yield Totals(*sums.reshape(len(Totals._fields), -1))
+            yield sums.reshape(len(Totals._fields), -1)
 
 
 def tables_of(features: list[Feature], depth: int, rows: int) -> list[Table]:

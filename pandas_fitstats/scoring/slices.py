@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from pandas_fitstats.request.diagnosis import Search
 from pandas_fitstats.scoring.findings import Slice, search_groups
 from pandas_fitstats.scoring.layout import Layout, lay_out
 from pandas_fitstats.scoring.levels import levels
+from pandas_fitstats.scoring.plan import Plan
 from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.result import result_frame, tiled
 from pandas_fitstats.scoring.slice_verdicts import verdicts
+from pandas_fitstats.scoring.tally import Tally
 from pandas_fitstats.stats.contrast import loss_share, weight_share
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.reasons import CODE, DEFINED, REASONS
@@ -23,16 +26,29 @@ from pandas_fitstats.stats.reasons import CODE, DEFINED, REASONS
 _NOTHING_TO_SEARCH = [CODE[name] for name in ("no_rows", "zero_weight", "too_few_rows")]
 
 
-def find_slices(frame: pd.DataFrame, request: Request, search: Search) -> pd.DataFrame:
-    search.check_size(len(request.pairs), len(frame) * len(request.pairs))
-    operands = [feature_operand(frame, label) for label in search.features]
-    reader = FrameReader(frame, request)
-    level = levels(reader.tally, replace(request, ci=None), reader)[0]
+class _FeatureReader(FrameReader):
+    """Checks the search before the first pass, and keeps the frame for the later ones."""
+
+    def __init__(self, search: Search, frame: pd.DataFrame, request: Request) -> None:
+        search.check_size(len(request.pairs), len(frame) * len(request.pairs))
+        self.frame, self.search = frame, search
+        self.operands = [feature_operand(frame, label) for label in search.features]
+        super().__init__(frame, request)
+
+
+def plan_slices(search: Search) -> Plan:
+    return Plan(_report, partial(_FeatureReader, search))
+
+
+def _report(cells: Tally, request: Request, reader: FrameReader | None) -> pd.DataFrame:
+    assert isinstance(reader, _FeatureReader)
+    frame, search = reader.frame, reader.search
+    level = levels(cells, replace(request, ci=None), reader)[0]
     layout, totals = lay_out([level], request), level.groups.moments
     searchable = np.stack([_searchable(total, layout, request) for total in totals], axis=1)
     search.check_size(int(searchable.sum()), 0)
 
-    found, combinations = search_groups(reader, totals, searchable, operands, search)
+    found, combinations = search_groups(reader, totals, searchable, reader.operands, search)
     scores = _scores(found, totals, request)
     if request.ci is not None:
         scores |= verdicts(found, combinations, frame, reader, request.ci)
