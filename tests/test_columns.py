@@ -128,3 +128,13 @@ def test_a_signalling_nan_is_named():
     frame = pd.DataFrame({"y": [Decimal(1), Decimal("sNaN")], "p": [1, 2]})
     with pytest.raises(ValueError, match=r"column 'y' holds Decimal\('sNaN'\)"):
         frame.fit.rmse("y", "p")
+
+
+@pytest.mark.parametrize("scale", [1e80, 1e200, 1e-80, 1e-200])
+def test_extreme_sizes_where_the_processor_reports_no_overflow(monkeypatch, sales, scale):
+    frame, errstate = sales[["y", "p", "w"]][:40] * scale, np.errstate
+    monkeypatch.setenv("PANDAS_FITSTATS_ENGINE", "numpy")
+    monkeypatch.setattr(np, "errstate", lambda **_: errstate(all="ignore"))  # as in WebAssembly
+    result = frame.fit.summary("y", "p", weights="w")
+    monkeypatch.undo()
+    assert_exact(result, frame)
