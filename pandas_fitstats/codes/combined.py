@@ -11,7 +11,7 @@ from pandas_fitstats.support.threads import blocks
 
 _ALWAYS_DENSE = 1 << 14
 _BLOCK = 1 << 16
-_ZEROS = np.frombuffer(bytes(1 << 20), np.int32)
+_ZEROS = np.frombuffer(bytes(1 << 22), np.int32)
 
 
 class Grouping(NamedTuple):

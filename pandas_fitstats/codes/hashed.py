@@ -126,5 +126,6 @@ def _arrow_strings(chunk: StringArray) -> _Piece:
     dtype = np.int64 if str(chunk.type).startswith("large") else np.int32
     own = np.frombuffer(offsets, dtype, chunk.offset + len(chunk) + 1)[chunk.offset :]
     own = own.astype(np.int64, copy=False)
-    strings = Strings(own[:-1], own[1:], 0 if data is None else data.address)
-    return _Piece(len(chunk), strings, buffers.arrow_nulls(chunk))
+    if data is None or data.size < 8:  # the kernel reads whole words
+        raise CollisionError
+    return _Piece(len(chunk), Strings(own[:-1], own[1:], data.address), buffers.arrow_nulls(chunk))

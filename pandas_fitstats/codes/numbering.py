@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 BLOCK = 1 << 16
 _CACHED = 1 << 13  # strings whose originals need no prefetching
-_NONE_MISSING = np.zeros(BLOCK, bool)
 
 
 class CollisionError(Exception):
@@ -39,9 +38,9 @@ class Numbering:
         self.whole = whole  # hash all of a long string, and not just its two ends
         self.count = 0
         self.slots = np.zeros(0, np.uint32)  # a hash table of numbers, with 0 where it is empty
-        self.words = np.zeros(1, np.uint64)  # by number
+        self.words = np.zeros((1, 2), np.uint64)  # by number
         self.originals = np.zeros(0, np.int64)  # by number, a long string's address and length
-        self._new, self._fingerprints = np.empty(BLOCK, np.int64), np.empty(BLOCK, np.uint64)
+        self._new, self._packed = np.empty(BLOCK, np.int64), np.empty((2, BLOCK), np.uint64)
 
     def add(
         self, keys: np.ndarray | Strings, missing: np.ndarray | None, out: np.ndarray
@@ -52,16 +51,17 @@ class Numbering:
         """
         self._reserve()
         if not isinstance(keys, Strings):
-            return self._enter(keys, missing, out)
-        strings, words = (len(out), keys.starts, keys.stops, keys.address), self._fingerprints
-        hashed = self.kernels.fingerprint(*strings, self.whole, words)
+            words = np.ascontiguousarray(keys, np.uint64)
+            return self._enter(words, words, missing, out)
+        strings, (heads, tails) = (len(out), keys.starts, keys.stops, keys.address), self._packed
+        has_long = self.kernels.pack(*strings, self.whole, heads, tails)
         if keys.widths is not None:
-            words[: len(out)] ^= keys.widths
-        new = self._enter(words, missing, out)
+            tails[: len(out)] ^= keys.widths
+        new = self._enter(heads, tails, missing, out)
         if len(self.originals) <= 2 * self.count:
             self.originals = np.pad(self.originals, (0, 2 * self.count + 2))
         prefetched = len(out) if self.count > _CACHED else 0
-        if hashed and not self.kernels.match(*strings, out, self.originals, prefetched):
+        if has_long and not self.kernels.match(*strings, out, self.originals, prefetched):
             raise CollisionError
         return new
 
@@ -71,15 +71,19 @@ class Numbering:
             known, count = self.words[1 : self.count + 1], self.count
             size = max(4 * count + 2 * BLOCK - 1, min(12 * count, 2**22))
             self.slots = np.zeros(min(1 << size.bit_length(), 2**32), np.uint32)
-            self.words, self.count = np.zeros(2 * count + 3 * BLOCK // 2, np.uint64), 0
+            self.words, self.count = np.zeros((2 * count + 3 * BLOCK // 2, 2), np.uint64), 0
             for part in blocks(count, BLOCK):
-                self._enter(known[part], None, np.empty(len(known[part]), np.uint32))
+                heads, tails = known[part].T.copy()
+                self._enter(heads, tails, None, np.empty(len(heads), np.uint32))
 
-    def _enter(self, words: np.ndarray, missing: np.ndarray | None, out: np.ndarray) -> np.ndarray:
-        missing = _NONE_MISSING if missing is None else np.ascontiguousarray(missing)
+    def _enter(
+        self, heads: np.ndarray, tails: np.ndarray, missing: np.ndarray | None, out: np.ndarray
+    ) -> np.ndarray:
+        gaps = 0 if missing is None else np.ascontiguousarray(missing)
         table = self.slots, len(self.slots), self.words, self.count
-        words = np.ascontiguousarray(words, np.uint64)
-        found = self.kernels.number_words(len(out), words, missing, *table, out, self._new)
+        found = self.kernels.number_keys(len(out), heads, tails, gaps, *table, out, self._new)
+        if missing is not None:
+            out *= ~missing
         self.count += found
         return self._new[:found].copy()
 

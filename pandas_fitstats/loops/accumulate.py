@@ -90,6 +90,7 @@ def _add_up(
 
     How the rows are sliced does not depend on how many threads run, and so neither do the bits.
     """
+    _keep_temporaries_warm()
     loop = _loop(codes.rows)
     threads = max(min(codes.rows // loop.rows_per_thread, loop.max_threads, machine_threads()), 1)
     count = max(min(threads, codes.rows // (32 * codes.size)), 1)
@@ -115,6 +116,12 @@ def _add_up(
         lambda rows: fill(loop(layout, codes.size, anchors), rows, all_groups),
         shares(codes.rows, count),
     )
+
+
+@cache
+def _keep_temporaries_warm() -> None:
+    """Once glibc has freed an array this large, it reuses smaller ones without page faults."""
+    np.empty(3 << 20)
 
 
 @quiet

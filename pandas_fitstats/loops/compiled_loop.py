@@ -31,15 +31,15 @@ class CompiledTable:
     shareable: ClassVar = True
 
     def __init__(self, layout: Layout, size: int, anchors: np.ndarray | None) -> None:
-        self.layout, self.size, self.anchored = layout, size, anchors is not None
-        self.chain = _CHAIN_ABOUT_MEANS if self.anchored else _CHAIN
+        self.layout, self.size = layout, size
+        self.chain = _CHAIN if anchors is None else _CHAIN_ABOUT_MEANS
         self.head = layout.anchors + _COUNTS  # the numbers before a record's place
         width = -(-(self.head + layout.sums + layout.largest) // 4) * 4
         self.records, self.totals = _aligned_zeros(size, width), _aligned_zeros(size, width)
-        self.anchors = self.records[:, : layout.anchors][:, ::-1]
         self.counts = self.records[:, layout.anchors : self.head].view(np.int64)
         if anchors is not None:
-            self.anchors[:] = anchors.T
+            given = np.where(anchors == 0, -0.0, anchors)  # to the kernel, 0.0 is no anchor
+            self.records[:, : layout.anchors] = np.nan_to_num(given[::-1].T, nan=0.0)
         self.reports: dict[int, np.ndarray] = {}  # one for each thread's groups
 
     @property
@@ -55,7 +55,7 @@ class CompiledTable:
 
     def block_length(self, tables: int) -> int:
         """NumPy works out the terms of a block, and they should stay in the cache."""
-        return 1 << 16 if self.layout.needs.terms else 1 << 18
+        return 1 << 16 if self.layout.needs.terms else 1 << 20
 
     @quiet
     def add(self, codes: np.ndarray, block: Block, groups: slice) -> None:
@@ -78,7 +78,7 @@ class CompiledTable:
             layout.models, needs.predicted, needs.errors, len(layout.added), len(layout.kept),
             self.records[0, self.head :], self.totals[0, self.head :], width,
             groups.start * width, groups.stop * width, groups != slice(0, self.size),
-            self.anchored, self.chain, self.reports.setdefault(groups.start, np.zeros(3, np.int64)),
+            self.chain, self.reports.setdefault(groups.start, np.zeros(3, np.int64)),
         )  # fmt: skip
 
     def sums(self, groups: np.ndarray) -> list[Sums]:
@@ -89,8 +89,7 @@ class CompiledTable:
         sums, largest = numbers[head : head + layout.sums], numbers[head + layout.sums :]
         if n.max(initial=0) > self.chain:
             sums += self.totals.take(groups, axis=0).T[head : head + layout.sums]
-        if self.anchored:
-            anchors[:, n == 0] = 0
+        anchors[:, np.flatnonzero(n == 0)] = 0
         faults = (dropped >> at.FAULTS_SHIFT).astype(np.uint8)
         rows = n + (dropped & (1 << at.FAULTS_SHIFT) - 1)
         chain = np.minimum(n, max(self.chain, self._reported(at.LONGEST_CHAIN))) + 8

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from functools import cache
 from importlib.util import find_spec
@@ -27,7 +28,13 @@ def kernels_for(rows: int) -> Kernels | None:
         return None
     if forced and not find_spec("numba"):
         require("numba", "fast")
-    return kernels()
+    found = kernels()
+    if forced and not found and not _is_switched_off():
+        raise ImportError(
+            "PANDAS_FITSTATS_ENGINE is 'numba', but the kernels could not be compiled. "
+            "Unset it to use NumPy, or call logging.basicConfig(level='INFO') first to see why."
+        )
+    return found
 
 
 def kernels() -> Kernels | None:
@@ -37,14 +44,19 @@ def kernels() -> Kernels | None:
 
 @cache
 def _load() -> Kernels | None:
-    if os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0") or not find_spec("numba"):
+    if _is_switched_off() or not find_spec("numba"):
         return None
     try:
         from pandas_fitstats.loops.machine_code import load
 
         return load()
     except Exception:  # however an installation is broken, NumPy gives the same answers
+        logging.getLogger("pandas_fitstats").info("No compiled loop.", exc_info=True)
         return None
+
+
+def _is_switched_off() -> bool:
+    return os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
 
 
 def _after_fork() -> None:

@@ -4,6 +4,7 @@ Importing Numba takes ten times as long as that, so it is imported only to compi
 """
 
 import ctypes
+import gc
 import hashlib
 import os
 import re
@@ -19,6 +20,8 @@ import llvmlite
 import llvmlite.binding as llvm
 import numpy as np
 
+from pandas_fitstats.loops.kernels.constants import PREFIX
+
 Kernel: TypeAlias = Callable[..., int]  # takes integers, and contiguous arrays as their addresses
 
 _PACKAGE = Path(__file__).parent.parent
@@ -28,10 +31,10 @@ _COMPILER_SETTINGS = re.compile(r"NUMBA_(OPT|CPU_\w+|\w+_VECTORIZE|ENABLE_AVX|DE
 
 class Kernels(NamedTuple):
     add_rows: Kernel
-    number_words: Kernel
+    number_keys: Kernel
     look_up: Kernel
     scatter: Kernel
-    fingerprint: Kernel
+    pack: Kernel
     match: Kernel
     find_characters: Kernel
 
@@ -46,17 +49,27 @@ def load() -> Kernels:
     )
     key = _key(triple, processor, features)
     if (code := _read(key)) is None:
-        from pandas_fitstats.loops.kernels.build import object_code
-
-        _write(key, code := object_code(machine))
+        _write(key, code := _compile(machine))
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return Kernels(*(_callable(engine, name) for name in Kernels._fields))
 
 
+def _compile(machine: llvm.TargetMachine) -> bytes:
+    collecting = gc.isenabled()
+    gc.disable()  # Numba makes so many objects that collecting them is a good part of its time
+    try:
+        from pandas_fitstats.loops.kernels.build import object_code
+
+        return object_code(machine)
+    finally:
+        if collecting:
+            gc.enable()
+
+
 def _callable(engine: llvm.ExecutionEngine, name: str) -> Kernel:
-    if not (address := engine.get_function_address(name)):
+    if not (address := engine.get_function_address(PREFIX + name)):
         raise RuntimeError(f"The compiled code has no kernel {name}.")
     function = ctypes.CFUNCTYPE(ctypes.c_ssize_t)(address)  # a call frees the GIL
 

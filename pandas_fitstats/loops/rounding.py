@@ -10,7 +10,7 @@ from pandas_fitstats.loops.sample import Codes, Sample
 from pandas_fitstats.loops.table import HUGE, TINY, Table
 from pandas_fitstats.stats.moments import Moments, merge
 from pandas_fitstats.stats.terms import Needs, Sums
-from pandas_fitstats.stats.wide import narrow, quiet
+from pandas_fitstats.stats.wide import Real, Wide, narrow, quiet
 from pandas_fitstats.support.threads import scan
 
 # Centring a sum of squares subtracts an excess, whose rounding error is at worst
@@ -38,13 +38,20 @@ def centre(tables: list[Table], groups: np.ndarray) -> list[Centred]:
 
     if len(groups) <= 2 * _GROUP_BLOCK:
         return of_block(slice(None))
-    joined = []
-    for parts in zip(*scan(of_block, len(groups), _GROUP_BLOCK), strict=True):
-        moments, cancelled, overflowed = zip(*parts, strict=True)
-        joined.append(
-            Centred(Moments.concat(moments), *map(np.concatenate, (cancelled, overflowed)))
-        )
-    return joined
+
+    # Block by block into arrays made once: fresh memory costs more than the arithmetic.
+    def like(values: Real) -> np.ndarray:
+        return np.empty(len(groups), narrow(values).dtype)
+
+    def fill(part: slice) -> bool:
+        for whole, block in zip(results, of_block(part), strict=True):
+            if isinstance(block.moments.syy, Wide):  # a merge left float64, so it does not fit
+                return False
+            whole.moments[part], whole.cancelled[part], whole.overflowed[part] = block
+        return True
+
+    results = [Centred(one.moments.map(like), *map(like, one[1:])) for one in of_block(slice(1))]
+    return results if all(scan(fill, len(groups), _GROUP_BLOCK)) else of_block(slice(None))
 
 
 def _centre(slices: tuple[Sums, ...]) -> Centred:

@@ -6,6 +6,7 @@ Beside it, ``places`` says where each row's record lies.
 
 import numpy as np
 
+from pandas_fitstats.loops.kernels.compiling import Floats, Integers, inlined, kernel
 from pandas_fitstats.loops.kernels.constants import (
     BATCH,
     DROPPED_AT,
@@ -17,15 +18,7 @@ from pandas_fitstats.loops.kernels.constants import (
     MET_EXTREME,
     MET_INFINITE_PREDICTION,
 )
-from pandas_fitstats.loops.kernels.intrinsics import (
-    Floats,
-    Integers,
-    ahead,
-    inlined,
-    pointer,
-    prefetch,
-    stack,
-)
+from pandas_fitstats.loops.kernels.intrinsics import ahead, pointer, prefetch, stack
 from pandas_fitstats.loops.table import TINY
 from pandas_fitstats.stats import rows
 
@@ -37,10 +30,10 @@ is_usable = inlined(rows.is_usable, float, float, float)
 row_faults = inlined(rows.row_faults, float, float, float)
 
 
-@inlined
+@kernel
 def read_batch(
     n: int, sources: Integers, columns: int, width: int, places: Integers, batch: Floats, fetch: int
-) -> None:
+) -> int:
     """Read the next n rows. ``sources`` has an address and a type for the codes and each column.
 
     The addresses move on. With ``fetch``, a later batch starts on its way from memory.
@@ -70,37 +63,40 @@ def read_batch(
         sources[2 * source] = address + size
         for line in range((size >> 6) * fetch):
             prefetch(address + 2 * size + 64 * line)
+    return 0
 
 
-@inlined
-def is_clean(batch: Floats, models: int) -> bool:
-    """Show cheaply that all rows are usable and no value is extreme, as in most batches."""
-    bits, signs = pointer(batch, np.int64), 0
+@kernel
+def is_clean(batch: Floats, models: int, met: Integers) -> int:
+    """Show cheaply that all rows are usable, as in most batches, and report extreme values.
+
+    A difference is negative where its test holds, so each test ends in a sign bit.
+    """
+    bits, unusable, extreme = pointer(batch, np.int64), 0, 0
     for i in range((2 + models) * BATCH):
         size = bits[i] & _SIZE
-        signs |= (_LARGE - 1 - size) | (size - _TINY & -size)
+        unusable |= _INFINITE - 1 - size
+        extreme |= (_LARGE - 1 - size) & (size - _INFINITE) | (size - _TINY) & -size
     for i in range(BATCH, 2 * BATCH):
-        signs |= bits[i] | (bits[i] - 1)
-    return signs >= 0
+        unusable |= bits[i] | (bits[i] - 1)
+    if extreme < 0:
+        met[MET_EXTREME] = 1
+    return unusable >= 0
 
 
-@inlined
+@kernel
 def drop_unusable(
     n: int, places: Integers, low: int, high: int, batch: Floats, models: int, columns: int,
     counts: Integers, met: Integers,
 ) -> int:  # fmt: skip
     """Keep the usable rows whose places are from low up to high, and count their other rows."""
     y, w, first = batch, ahead(batch, BATCH), ahead(batch, 2 * BATCH)
-    kept, others, extreme, infinite = stack(BATCH, np.int64), stack(BATCH, np.int64), 0, 0
-    for i in range((2 + models) * BATCH):
-        size = pointer(batch, np.int64)[i] & _SIZE
-        extreme |= (_LARGE - 1 - size & size - _INFINITE) | (size - _TINY & -size)
+    kept, others, infinite = stack(BATCH, np.int64), stack(BATCH, np.int64), 0
     for model in range(models if models > 1 else 0):
         for i in range(BATCH):
             p = first[model * BATCH + i]
             y[i] += 0.0 if p == p else np.nan
             infinite |= abs(p) == np.inf
-    met[MET_EXTREME] |= extreme < 0
     met[MET_INFINITE_PREDICTION] |= infinite
 
     for i in range(BATCH):  # 1 for a row to keep and 2 for one to count

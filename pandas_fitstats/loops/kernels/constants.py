@@ -1,5 +1,7 @@
 """What the kernels and their callers agree on. Of this package, only this imports no Numba."""
 
+PREFIX = "pandas_fitstats_"  # of a kernel's symbol
+
 BATCH = 128  # rows that stay in the first-level cache between the steps of a kernel
 
 # A group's record has the sums and largest values of a Layout from its place on. Before that

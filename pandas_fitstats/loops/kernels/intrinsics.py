@@ -1,45 +1,12 @@
-"""The types and options of every kernel, and the machine operations that Numba has no words for."""
+"""The few machine operations that Numba has no words for."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numba
 from llvmlite import ir
 from numba.extending import intrinsic
 
-# A kernel's signature is read from its annotations.
-if TYPE_CHECKING:
-    Floats: TypeAlias = Any
-    Integers: TypeAlias = Any
-    Words: TypeAlias = Any
-    Numbers: TypeAlias = Any
-    Bytes: TypeAlias = Any
-    RowSums: TypeAlias = Any
-else:
-    RowSums = numba.types.UniTuple(numba.float64, 10)
-    Floats, Integers, Words, Numbers, Bytes = map(
-        numba.types.CPointer, [numba.float64, numba.int64, numba.uint64, numba.uint32, numba.uint8]
-    )
-
-_SCALARS = {int: numba.intp, float: numba.float64, bool: numba.boolean}
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
 _I32 = ir.IntType(32)
-
-
-def _arguments(function: Callable[..., Any]) -> tuple[Any, ...]:
-    *kinds, _ = function.__annotations__.values()
-    return tuple(_SCALARS.get(kind, kind) for kind in kinds)
-
-
-def compiled(kernel: Callable[..., int]) -> Any:
-    return numba.cfunc(numba.intp(*_arguments(kernel)), **_OPTIONS)(kernel)
-
-
-def inlined(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Make a function callable from kernels. Fixed types spare compiling it for each constant."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    signature = tuple(map(_SCALARS.get, arguments)) or _arguments(function)
-    return numba.njit([signature], **options, **_OPTIONS)(function)
 
 
 def _cast(builder: Any, address: Any, kind: Any) -> Any:
@@ -90,6 +57,18 @@ def stack(_: Any, count: Any, kind: Any) -> Any:
             return builder.alloca(context.get_value_type(kind.dtype), count.literal_value)
 
     return numba.types.CPointer(kind.dtype)(count, kind), generate
+
+
+@intrinsic
+def pick(_: Any, condition: Any, a: Any, b: Any) -> Any:
+    """Give ``a if condition else b`` with no branch, for a condition that follows no pattern."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen = builder.select(*args)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return a(condition, a, a), generate
 
 
 @intrinsic

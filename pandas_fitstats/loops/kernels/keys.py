@@ -1,56 +1,53 @@
-"""Numbering keys by a hash table of 64-bit words, and moving rows to their groups."""
+"""Numbering keys by a hash table, and moving rows to their groups. A key is two 64-bit words."""
 
-from numpy import int64, uint16, uint32, uint64
+from numpy import int64, uint8, uint16, uint32, uint64
 
-from pandas_fitstats.loops.kernels.intrinsics import (
-    Bytes,
-    Integers,
-    Numbers,
-    Words,
-    ahead,
-    pointer,
-    prefetch,
-    stack,
-)
+from pandas_fitstats.loops.kernels.compiling import Integers, Numbers, Words, kernel
+from pandas_fitstats.loops.kernels.intrinsics import ahead, load, pointer, prefetch, stack
 
 MIX = uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
-_HALF = uint64(32)  # of a word
+HALF = uint64(32)  # of a word
 _BATCH = 256
 _CACHED = 1 << 13  # keys that need no prefetching
 
 
-def number_words(
-    rows: int, words: Words, missing: Bytes,
+@kernel
+def number_keys(
+    rows: int, heads: Words, tails: Words, missing: int,
     slots: Numbers, size: int, known: Words, count: int, out: Numbers, new: Integers,
 ) -> int:  # fmt: skip
-    """Give each row the number of its word, or 0 if it is missing. List and count the new keys."""
-    homes, found = stack(_BATCH, uint32), 0
+    """Give each row the number of its key, and list and count the new keys.
+
+    ``slots`` holds numbers, and ``known`` the two words of each. A missing row brings no new key.
+    """
+    homes, found = stack(_BATCH, int64), 0
     for start in range(0, rows, _BATCH):
         length = _BATCH if start + _BATCH < rows else rows - start
         for j in range(length):
-            word = words[start + j]
-            homes[j] = (word ^ word >> _HALF) * MIX >> _HALF & uint64(size - 1)
+            word = heads[start + j] * MIX + tails[start + j]
+            homes[j] = (word ^ word >> HALF) * MIX >> HALF & uint64(size - 1)
         if count > _CACHED:
             for j in range(length):
                 prefetch(ahead(slots, homes[j]))
             for j in range(length):
-                prefetch(ahead(known, slots[homes[j]]))
+                prefetch(ahead(known, 2 * slots[homes[j]]))
         for j in range(length):
-            i, at = start + j, int64(homes[j])
-            prefetch(ahead(words, i + 2 * _BATCH))
-            while slots[at] and known[slots[at]] != words[i]:
+            i, at = start + j, homes[j]
+            head, tail, number = heads[i], tails[i], int64(slots[at])
+            prefetch(ahead(heads, i + 2 * _BATCH))
+            while number and (known[2 * number] ^ head) | (known[2 * number + 1] ^ tail):
                 at = (at + 1) & (size - 1)
-            if missing[i]:
-                out[i] = 0
-                continue
-            if not slots[at]:
+                number = int64(slots[at])
+            if not number and not (missing and load(missing + i, uint8)):
                 new[found] = i
                 found += 1
-                slots[at], known[count + found] = count + found, words[i]
-            out[i] = slots[at]
+                slots[at] = number = count + found
+                known[2 * number], known[2 * number + 1] = head, tail
+            out[i] = number
     return found
 
 
+@kernel
 def look_up(rows: int, numbers: int, wide: int, table: Numbers, out: Numbers) -> int:
     """Do ``table.take(numbers)`` for numbers of 16 or 32 bits, which NumPy would first widen."""
     for i in range(rows):
@@ -58,6 +55,7 @@ def look_up(rows: int, numbers: int, wide: int, table: Numbers, out: Numbers) ->
     return 0
 
 
+@kernel
 def scatter(
     rows: int, codes: Numbers, places: Integers, values: Words, out: Words, move: int
 ) -> int:

@@ -1,7 +1,8 @@
-"""A 64-bit word for each string. Number i is the bytes from starts[i] up to stops[i]."""
+"""Strings as keys of two words. Number i is the bytes from starts[i] up to stops[i]."""
 
 from numpy import int64, uint8, uint64
 
+from pandas_fitstats.loops.kernels.compiling import Integers, Numbers, Words, kernel
 from pandas_fitstats.loops.kernels.constants import (
     ASCII,
     ASCII_AT,
@@ -11,56 +12,49 @@ from pandas_fitstats.loops.kernels.constants import (
     OTHER_AT,
     TYPE_AT,
 )
-from pandas_fitstats.loops.kernels.intrinsics import (
-    Integers,
-    Numbers,
-    Words,
-    ahead,
-    differ,
-    load,
-    prefetch,
-)
-from pandas_fitstats.loops.kernels.keys import MIX
+from pandas_fitstats.loops.kernels.intrinsics import ahead, differ, load, pick, prefetch
+from pandas_fitstats.loops.kernels.keys import HALF, MIX
 
-_HASHED = uint64(1 << 63)  # marks a word that is a hash, and not the string itself
-_BYTE, _TOP_BYTE, _FOLD = uint64(8), uint64(56), uint64(29)
+_BYTE = uint64(8)
 _AHEAD = 32
 
 
-def fingerprint(
-    rows: int, starts: Integers, stops: Integers, address: int, whole: int, words: Words
-) -> int:
-    """Pack each string of up to seven bytes, and hash the longer ones. Say if any is long.
+@kernel
+def pack(
+    rows: int, starts: Integers, stops: Integers, address: int, whole: int,
+    heads: Words, tails: Words,
+) -> int:  # fmt: skip
+    """Give the first eight bytes of each string, and its last seven under its length.
 
-    A hash reads only the two ends of a string, unless it is to read the ``whole``.
+    Those are all of a string of up to 15 bytes. Say if any is longer. With ``whole``, the rest of
+    such a string is hashed into its head. There must be eight bytes from ``address`` on.
     """
-    hashed = 0
+    lengths = 0
     for i in range(rows):
-        start, last = address + starts[i], address + stops[i] - 8
-        length, word = uint64(stops[i] - starts[i]), uint64(0)
-        if start <= last:
-            prefetch(last + 4096)
-            word, hashed = (load(last, uint64) + length) * MIX, 1
-            while whole and start < last - 8:
-                word = (word >> _FOLD ^ word ^ load(start, uint64)) * MIX
-                start += 8
-            words[i] = (word >> _FOLD ^ word) + load(start, uint64) | _HASHED
-            continue
-        if last >= address:
-            word = load(last, uint64)
+        start, last = starts[i], stops[i] - 8
+        length, short = last + 8 - start, last < start
+        prefetch(address + last + 4096)
+        if last >= 0:
+            tail = load(address + last, uint64)
         else:  # a whole word would start before the buffer
-            while start < last + 8:
-                word, start = word >> _BYTE | load(start, uint8) << _TOP_BYTE, start + 1
-        # The top byte is the length, and the bytes before the string are shifted out.
-        words[i] = word >> _BYTE >> _TOP_BYTE - _BYTE * length | length << _TOP_BYTE
-    return hashed
+            tail = load(address, uint64) << uint64(-8 * last & 63)
+        head = load(address + pick(short, 0 if last < 0 else last, start), uint64)
+        if whole:
+            for at in range(start + 8, last + 1, 8):
+                head = (head >> HALF ^ head) * MIX + load(address + at, uint64)
+        heads[i] = pick(short, uint64(0), head)
+        before = uint64(pick(short, 56 - 8 * length, 0))  # bits that are not of this string
+        tails[i] = tail >> _BYTE >> before | uint64(length << 56)
+        lengths |= length
+    return lengths > 15
 
 
+@kernel
 def match(
     rows: int, starts: Integers, stops: Integers, address: int,
     numbers: Numbers, originals: Integers, prefetched: int,
 ) -> int:  # fmt: skip
-    """Say if each long string equals the first of its number, unless that number is 0.
+    """Say if each string of over 15 bytes equals the first of its number, unless that is 0.
 
     ``originals`` has room for an address and a length per number, and is filled in here.
     """
@@ -71,23 +65,26 @@ def match(
             soon = originals[2 * numbers[i + _AHEAD // 2]]
             prefetch(soon)
             prefetch(soon + length)
-        if length < 8 or not at:
+        if length <= 15 or not at:
             continue
         if originals[at + 1] != length:
             if originals[at + 1]:
                 return 0
             originals[at], originals[at + 1] = own, length
         other = originals[at]
-        while length > 16:
+        while length > 40:
             length -= 16
             if differ(own + length, other + length, 16):
                 return 0
-        rest = length - 8 if length > 8 else 0
-        if differ(own, other, 8) | differ(own + rest, other + rest, 8):
+        early = 8 if length > 24 else 0
+        if differ(own + early, other + early, 16) | differ(
+            own + length - 16, other + length - 16, 16
+        ):
             return 0
     return 1
 
 
+@kernel
 def find_characters(
     rows: int, objects: Integers, str_type: int, starts: Integers, stops: Integers, widths: Integers
 ) -> int:
@@ -103,5 +100,5 @@ def find_characters(
         if flags & COMPACT:
             start, width = at + (ASCII_AT if flags & ASCII else OTHER_AT), flags >> 2 & 7
             starts[i], stops[i] = start, start + int64(load(at + LENGTH_AT, uint64)) * width
-            widths[i] = width << 59  # bits that a packed word leaves free
+            widths[i] = width << 61
     return 0
