@@ -50,13 +50,17 @@ def _categorical(codes: np.ndarray, dtype: pd.CategoricalDtype) -> pd.Categorica
 @lru_cache(maxsize=256, typed=True)
 def _coded(each: int, *labels: Hashable) -> tuple[np.ndarray, pd.CategoricalDtype]:
     known = [label for label in dict.fromkeys(labels) if pd.isna(label) is not True]  # type: ignore[call-overload]
-    codes = [known.index(label) if label in known else -1 for label in labels]
+    code_of = {label: code for code, label in enumerate(known)}
+    codes = [code_of.get(label, -1) for label in labels]
     return np.array(codes, np.int8 if len(known) < 127 else np.int32).repeat(each), _dtype(*known)
 
 
 @lru_cache(maxsize=256, typed=True)
 def _dtype(*categories: Hashable) -> pd.CategoricalDtype:
-    return pd.CategoricalDtype(_index(*categories))
+    index = _index(*categories)
+    values = index.to_numpy(copy=True)
+    values.flags.writeable = False  # results share it, and before pandas 3.1 users can write to it
+    return pd.CategoricalDtype(pd.Index(values, index.dtype, copy=False, tupleize_cols=False))
 
 
 @lru_cache(maxsize=256, typed=True)
