@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from pandas_fitstats.codes import buffers
 from pandas_fitstats.codes.encoding import take
 from pandas_fitstats.inputs.integers import able_to_miss
 
@@ -25,7 +26,7 @@ def aligned(values: pd.Series, frame: pd.DataFrame, argument: str) -> pd.Series:
     lacking = positions < 0
     if len(frame) and lacking.all():
         raise ValueError(f"{argument}: the Series shares no index label with the frame. {remedy}")
-    array = take((able_to_miss(values) if lacking.any() else values).array, positions)
+    array = take(buffers.plain(able_to_miss(values) if lacking.any() else values), positions)
     dtype = object if values.dtype == object else None
     return pd.Series(array, frame.index, dtype, values.name, copy=False)
 
