@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-STEPS = pd.Series(np.arange(240) % 12)
+STEPS = pd.Series(np.arange(240) % 15)
 TIMES = pd.Timestamp("2024-10-26") + pd.to_timedelta(STEPS * 6, "h")
 TEXTS = ["O'Hare", 'say "hi"', "a`b", "C:\\", "two\nlines", "@y", "", " ", "a & b", "#1", "Zürich"]
-TEXTS += ["') or (y == 0"]
+TEXTS += ["') or (y == 0", "nan", "1", "<b>"]
 
 COLUMNS = {
     "text": STEPS.map(TEXTS.__getitem__),
@@ -22,12 +22,12 @@ COLUMNS = {
     "categories of numbers": (STEPS / 10 - 0.5).astype("category"),
     "categories of float32": (STEPS / 10 - 0.5).astype("float32").astype("category"),
     "categories of times": TIMES.astype("category"),
-    "intervals": pd.cut(STEPS, [-1, 3, 7, 11]),
+    "intervals": pd.cut(STEPS, [-1, 3, 7, 14]),
     "booleans": STEPS < 4,
     "nullable booleans": (STEPS < 4).astype("boolean"),
     "integers": STEPS - 6,
-    "large integers": STEPS + 2**60,
-    "unsigned": STEPS.astype("uint64") + np.uint64(2**63),
+    "large integers": (STEPS + 2**60).astype("Int64"),
+    "unsigned": (STEPS.astype("uint64") + np.uint64(2**63)).astype("UInt64"),
     "nullable integers": (STEPS - 6).astype("Int8"),
     "floats": STEPS / 7 - 1,
     "close floats": 1 + STEPS * 2.0**-52,
@@ -61,9 +61,9 @@ if find_spec("pyarrow"):
 
 
 def assert_queries_hold(frame, **options):
-    """Make each twelfth of the rows the worst in turn, so that every kind of condition is met."""
+    """Make several values the worst in turn, so that every kind of condition is met."""
     queries = set()
-    for step in [0, 3, 6, 11, -1]:
+    for step in [0, 4, 7, 14, -1]:
         frame = frame.assign(
             y=0, p=1 + np.arange(240) / 1e4 + 5 / (1 + abs(STEPS.to_numpy() - step))
         )
@@ -138,8 +138,15 @@ def test_cuts_are_those_of_qcut_and_are_written_short():
         assert len(query) < 22
 
 
-@pytest.mark.parametrize(("common", "query"), [(0, "x > 0"), (100, "x <= 12")])
+@pytest.mark.parametrize(("common", "query"), [(0, "x > 0"), (100, "x <= 15")])
 def test_a_value_that_fills_most_bins_is_set_apart(common, query):
     x = (STEPS + 1).where(np.arange(240) < 36, common)
     frame = pd.DataFrame({"x": x, "y": 0, "p": 1 + (x != common)})
     assert frame.fit.slices("y", "p", features="x")["slice"].tolist() == [query]
+
+
+@pytest.mark.parametrize("month", [1, 2, 7, 12])
+def test_a_number_with_few_values_is_not_cut(month):
+    frame = pd.DataFrame({"month": np.arange(600) % 12 + 1, "y": 0})
+    frame["p"] = 1 + (frame["month"] == month)
+    assert frame.fit.slices("y", "p", features="month")["slice"].tolist() == [f"month == {month}"]

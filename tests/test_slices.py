@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
 
 from pandas_fitstats import from_chunks
 from tests.benchmarks.diagnosis import CASES, FEATURES, false_verdicts, recovery, simulated
-from tests.reference import assert_same
+from tests.reference import assert_exact, assert_same, row_reason, triples
+from tests.strategies import hard_frames, weights_of
 
 
 @pytest.fixture
@@ -37,13 +39,13 @@ def worse(frame, **options):
 def test_each_row_reports_the_rows_of_its_query(engine, frame, planted, weights, metric, power):
     frame.loc[::7, "p"] = np.nan
     untouched = frame.copy()
-    found = search(frame, weights=weights, metric=metric, top=5)
+    found = search(frame, weights=weights, metric=metric, top=3)
     pd.testing.assert_frame_equal(frame, untouched)
     assert (
         " ".join(found.columns)
         == "actual predicted slice metric value rest_value share loss_share n"
     )
-    assert found.index.equals(pd.RangeIndex(5))
+    assert found.index.equals(pd.RangeIndex(3))
     rows = frame.dropna()
     w = rows["w"] if weights else pd.Series(1, rows.index)
     loss = w * abs(rows["p"]) ** power
@@ -55,6 +57,23 @@ def test_each_row_reports_the_rows_of_its_query(engine, frame, planted, weights,
         assert got == pytest.approx([*values, *shares], rel=1e-12)
         assert row.n == inside.sum() >= 30
         assert row.value > row.rest_value
+
+
+@given(hard_frames())
+def test_hard_rows_are_scored_exactly(engine, frame):
+    frame["third"] = np.arange(len(frame)) % 3
+    options = {"features": ["g", "third"], "weights": weights_of(frame), "min_n": 1, "ci": 0.9}
+    try:
+        found = search(frame, **options)
+    except ValueError as error:
+        assert (row_reason(triples(frame)) or "out_of_range") in str(error)
+        return
+    assert found["p_adjusted"].between(0, 1).all()
+    assert (found["value"] > found["rest_value"]).all()
+    for i, query in enumerate(found["slice"]):
+        rows = frame.query(query)
+        row = found[i : i + 1].assign(reason=np.nan, n_dropped=len(rows) - found["n"][i])
+        assert_exact(row, rows)
 
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)

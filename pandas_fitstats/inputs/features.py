@@ -12,6 +12,7 @@ from pandas_fitstats.inputs.queries import Operand, cut_between, name_in_query, 
 from pandas_fitstats.loops.sample import Codes
 from pandas_fitstats.support.threads import blocks
 
+_FEW_VALUES = 12  # so few, as of months or codes, are not cut: each is a bin
 _LONGEST_RUN = 3  # of bins, unless it reaches an end
 _BLOCK = 1 << 18
 
@@ -58,7 +59,9 @@ def _by_value(column: Operand, min_n: int, copies: np.ndarray) -> Feature:
     codes = encoding.codes
     counts = np.zeros(codes.size)
     for rows in blocks(codes.rows, max(_BLOCK, codes.size)):
-        counts += np.bincount(codes.read(rows), copies[rows], codes.size)
+        counts += np.bincount(
+            codes.read(rows).astype(np.intp, copy=False), copies[rows], codes.size
+        )
     frequent = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= max(min_n, 1))]
     level = np.full(codes.size, len(frequent), np.min_scalar_type(-len(frequent) - 1))
     level[frequent] = np.arange(len(frequent))
@@ -138,12 +141,12 @@ def _bin_starts(ascending: np.ndarray, cumulative: np.ndarray | None, bins: int)
     ``cumulative`` counts the rows up to each position, where one may stand for several.
     """
     starts = [0]
-    while starts[-1] < len(ascending) and len(starts) <= bins:
+    while starts[-1] < len(ascending) and len(starts) <= max(bins, _FEW_VALUES):
         starts.append(int(ascending.searchsorted(ascending[starts[-1]], "right")))
-    if starts[-1] == len(ascending):  # there are no more values than bins
+    if starts[-1] == len(ascending):
         return np.array(starts[:-1], int)
     total = len(ascending) if cumulative is None else cumulative[-1]
-    ranks = np.arange(1, bins + 1) * (total - 1) // bins
+    ranks = np.arange(1, bins + 1, dtype=np.int64) * (total - 1) // bins
     edges = ascending[ranks if cumulative is None else cumulative[:-1].searchsorted(ranks, "right")]
     repeated = edges[1:][edges[1:] == edges[:-1]]
     cuts = np.r_[0, ascending.searchsorted(edges, "right"), ascending.searchsorted(repeated)]

@@ -62,10 +62,10 @@ class Losses(NamedTuple):
         table[cells] = np.column_stack(own)
         return table
 
-    def variance(self) -> float:
-        """Give that of the capped losses. They lie about 0, so little cancels."""
-        _, (m, _) = self._moments(group([], len(self.values)).codes)
-        return float(narrow(m.sse / m.weight)[0] - narrow(m.error / m.weight)[0] ** 2)
+    def variances(self) -> list[float]:
+        """Give those of the capped and the uncapped losses. Both lie about 0, so little cancels."""
+        _, both = self._moments(group([], len(self.values)).codes)
+        return [narrow(m.sse / m.weight)[0] - narrow(m.error / m.weight)[0] ** 2 for m in both]
 
     def _moments(self, codes: Codes) -> tuple[np.ndarray, list[Moments]]:
         """The losses pose as predictions of 0, whose errors the loop adds up."""

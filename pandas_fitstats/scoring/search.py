@@ -17,6 +17,7 @@ from pandas_fitstats.stats.wide import quiet
 from pandas_fitstats.support.threads import blocks
 
 _PER_CONDITION = 0.95  # a further condition must add so much evidence, or it only trims noise
+_LEAST_Z = 1  # a segment within a standard error of the rest is not worth a row
 _BEYOND_CHANCE = 2  # z-scores above the largest that chance leaves
 
 
@@ -40,6 +41,7 @@ class _Background(NamedTuple):
 
     whole: Totals  # of one element
     variance: float  # of the capped losses
+    uncapped_variance: float
     min_n: int
     paired: bool
 
@@ -80,7 +82,8 @@ class _Candidates:
             totals = Totals(*sums)
             large = rest.has_room_for(totals)
             self.rivals.append(int(np.count_nonzero(large)))
-            kept.append(np.flatnonzero(large & (rest.gap(totals) > 0)))
+            worse = (rest.gap(totals) > 0) & (rest.z_scores(totals)[0] > _LEAST_Z)
+            kept.append(np.flatnonzero(large & worse))
             parts.append(sums.take(kept[-1], axis=1))
         self.combination = np.repeat(range(len(kept)), [len(x) for x in kept])
         self.segment, self.sums = np.concatenate(kept), np.concatenate(parts, axis=1)
@@ -104,7 +107,7 @@ class _Candidates:
         depths = np.array([len(axes) for axes in self.table.combinations])
         discount = (_PER_CONDITION**depths)[self.combination]
 
-        possible = self.rest.has_room_for(own) & (own.weight >= full_weight / 2) & (full_z > 0)
+        possible = self.rest.has_room_for(own) & (own.weight >= full_weight / 2)
         self.bound = np.max(full_excess * discount - by_chance, where=possible, initial=-np.inf)
         # One that owes most of its gap to earlier findings must be clearly bad without them.
         on_its_own = (gap >= full_gap / 2) | ((z > by_chance + _BEYOND_CHANCE) & (gap > 0))
@@ -113,7 +116,12 @@ class _Candidates:
             return -np.inf, 0, 0.0
         merit = np.where(worse, np.minimum(excess, full_excess) * discount - by_chance, -np.inf)
         at = int(merit.argmax())
-        return merit[at], at, min(z[at], full_z[at])
+        scores = [z[at], full_z[at]]
+        if self.rest.paired:  # a baseline's rare large errors count, though most slices miss them
+            scores.append(
+                own.uncapped[at] / np.sqrt(self.rest.uncapped_variance * own.weight_squares[at])
+            )
+        return merit[at], at, min(scores)
 
 
 class Searcher:
@@ -122,11 +130,13 @@ class Searcher:
     def __init__(self, features: list[Feature], losses: Losses, depth: int, min_n: int) -> None:
         self.features, self.losses = features, losses
         self.taken_by = np.zeros(len(losses.values), np.int16)  # each row's finding, from 1
-        variance = losses.variance()
+        variance, uncapped = losses.variances()
 
         def candidates(table: Table) -> _Candidates:
             segments = table.totals(features, losses, None)
-            rest = _Background(Totals(*next(segments)), variance, max(min_n, 1), losses.paired)
+            rest = _Background(
+                Totals(*next(segments)), variance, uncapped, max(min_n, 1), losses.paired
+            )
             return _Candidates(table, segments, rest)
 
         self.candidates = list(map(candidates, tables_of(features, depth, len(losses.values))))
