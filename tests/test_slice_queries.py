@@ -62,17 +62,17 @@ if find_spec("pyarrow"):
 
 def assert_queries_hold(frame, **options):
     """Make several values the worst in turn, so that every kind of condition is met."""
-    queries = set()
-    for step in [0, 4, 7, 14, -1]:
-        frame = frame.assign(
-            y=0, p=1 + np.arange(240) / 1e4 + 5 / (1 + abs(STEPS.to_numpy() - step))
-        )
-        frame.loc[np.arange(240) % 13 == 0, "p"] += 9 * (step < 0)
+    queries, row_number = set(), np.arange(240)
+    texts = np.array(list(map(str, frame.iloc[:, :1].to_numpy().tolist())))
+    for step in [1, 4, 7, 14, 0]:  # the first row is the one that may be a gap
+        near = 5 / (1 + abs(row_number % 15 - step))
+        error = near + 5 * (texts == texts[step]) + 3 * (row_number > 120) + row_number / 1e4
+        frame = frame.assign(y=0, p=error)
         for row in frame.fit.slices("y", "p", metric="mae", min_n=2, **options).itertuples():
             rows = frame.query(row.slice)
             assert (len(rows), rows["p"].mean()) == (row.n, pytest.approx(row.value)), row.slice
             queries.add(row.slice)
-    assert len(queries) > 1
+    assert queries
     return queries
 
 

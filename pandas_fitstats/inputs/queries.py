@@ -133,6 +133,6 @@ def name_in_query(frame: pd.DataFrame, label: Hashable) -> str | None:
     try:
         positions.eval(f"""{quoted}.isin(["'", '"'])""", engine="python")
         found: Any = positions.eval(quoted, engine="python")
-    except (SyntaxError, NameError, ValueError, TokenError):
+    except (SyntaxError, NameError, AttributeError, ValueError, TokenError):
         return None
     return quoted if isinstance(found, pd.Series) and labels[found.iloc[0]] == label else None

@@ -63,23 +63,14 @@ def search_groups(
         total = totals[pair][group : group + 1]
         searcher = _searcher(blocks, usable, columns, total, request, search)
         combinations += searcher.combinations
-        findings, rank = islice(searcher, search.top), 0
+        findings, rank, packed = islice(searcher, search.top), 0, np.packbits(usable)
         while batch := list(islice(findings, _PER_PASS)):
             sides = _moments(blocks, [finding.inside for finding in batch], request)
+            worse = _are_worse(sides, request)
             for i, (conditions, inside, open_rows, z, rivals) in enumerate(batch):
-                marks = Marks(rows, np.packbits(usable), open_rows, inside)
-                found.append(
-                    Slice(
-                        group,
-                        pair,
-                        rank + i,
-                        conditions,
-                        sides[2 * i : 2 * i + 2],
-                        marks,
-                        z,
-                        rivals,
-                    )
-                )
+                own, marks = sides[2 * i : 2 * i + 2], Marks(rows, packed, open_rows, inside)
+                if worse[i]:
+                    found.append(Slice(group, pair, rank + i, conditions, own, marks, z, rivals))
             rank += len(batch)
     return found, combinations
 
@@ -146,3 +137,11 @@ def _moments(blocks: list[Block], insides: list[np.ndarray], request: Request) -
     return pool(
         moments[np.concatenate(parts)].take, Ranges.end_to_end(np.array(list(map(len, parts))))
     )
+
+
+def _are_worse(sides: Moments, request: Request) -> np.ndarray:
+    """Confirm from the exact moments what the search saw, which is wrong on extreme ranges."""
+    metric, own = request.metrics[0], sides[1::2]
+    other = sides[::2] if own.baseline is None else own.baseline
+    value, reference = (metric.compute(m, request.counting) * metric.better for m in (own, other))
+    return (value < reference) & np.isfinite(value)

@@ -62,6 +62,7 @@ class Losses(NamedTuple):
         table[cells] = np.column_stack(own)
         return table
 
+    @quiet
     def variances(self) -> list[float]:
         """Give those of the capped and the uncapped losses. Both lie about 0, so little cancels."""
         _, both = self._moments(group([], len(self.values)).codes)

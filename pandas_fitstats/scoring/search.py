@@ -18,6 +18,7 @@ from pandas_fitstats.support.threads import blocks
 
 _PER_CONDITION = 0.95  # a further condition must add so much evidence, or it only trims noise
 _LEAST_Z = 1  # a segment within a standard error of the rest is not worth a row
+_WIDEST_LATER = 2 / 3  # of the weight: after the first finding, a wider one only says what is easy
 _BEYOND_CHANCE = 2  # z-scores above the largest that chance leaves
 
 
@@ -77,6 +78,7 @@ class _Candidates:
     @quiet
     def __init__(self, table: Table, segments: Iterator[np.ndarray], rest: _Background) -> None:
         self.table, self.rest, self.findings_seen = table, rest, 0
+        self.total_weight = rest.whole.weight
         self.rivals, kept, parts = [], [], []
         for sums in segments:
             totals = Totals(*sums)
@@ -108,6 +110,8 @@ class _Candidates:
         discount = (_PER_CONDITION**depths)[self.combination]
 
         possible = self.rest.has_room_for(own) & (own.weight >= full_weight / 2)
+        if self.findings_seen:
+            possible &= full_weight <= _WIDEST_LATER * self.total_weight
         self.bound = np.max(full_excess * discount - by_chance, where=possible, initial=-np.inf)
         # One that owes most of its gap to earlier findings must be clearly bad without them.
         on_its_own = (gap >= full_gap / 2) | ((z > by_chance + _BEYOND_CHANCE) & (gap > 0))

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,10 @@ def verdicts(
             p_value[together] = np.maximum(p_value[together], tested)
 
     p_adjusted = np.fmin(p_value * tests, 1)  # a slice with too few units for a test gets 1
+    for _, run in groupby(range(len(found)), lambda i: (found[i].group, found[i].pair)):
+        # Slices with a verdict keep the search's order, so none gets less than one above it.
+        worse = [i for i in run if p_adjusted[i] < 1 - ci]
+        p_adjusted[worse] = np.maximum.accumulate(p_adjusted[worse])
     verdict = np.where(p_adjusted < 1 - ci, VERDICTS.index("worse"), VERDICTS.index("inconclusive"))
     return {"p_adjusted": p_adjusted, "verdict": verdict}
 
