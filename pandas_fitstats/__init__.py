@@ -1,9 +1,11 @@
-"""Exact grouped and weighted R², Pearson r and RMSE. Importing this adds ``df.fit`` to pandas."""
+"""Exact grouped and weighted measures of fit. Importing this adds ``df.fit`` to pandas."""
 
+from pandas_fitstats import metrics
 from pandas_fitstats.api import groupby, registration  # noqa: F401 (they register .fit)
 from pandas_fitstats.api.accessor import FitAccessor
 from pandas_fitstats.api.chunks import Chunks, from_chunks
+from pandas_fitstats.api.long import LongFit
 from pandas_fitstats.stats.reasons import REASONS
 
-__version__ = "0.1.1"
-__all__ = ["REASONS", "Chunks", "FitAccessor", "from_chunks"]
+__version__ = "0.2.0"
+__all__ = ["REASONS", "Chunks", "FitAccessor", "LongFit", "from_chunks", "metrics"]

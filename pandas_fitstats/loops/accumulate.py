@@ -65,8 +65,8 @@ def _one_pass(sample: Sample, codes: Codes, needs: Needs) -> tuple[np.ndarray, l
     return groups, results
 
 
-def _loop(rows: int) -> type[Table]:
-    return CompiledTable if kernels_for(rows) else NumpyTable
+def _loop(codes: Codes) -> type[Table]:
+    return CompiledTable if kernels_for(max(codes.rows, codes.part_of)) else NumpyTable
 
 
 def _pilot(sample: Sample, codes: Codes, layout: Layout) -> np.ndarray | None:
@@ -77,7 +77,7 @@ def _pilot(sample: Sample, codes: Codes, layout: Layout) -> np.ndarray | None:
     block = sample.read(slice(0, head))
     if block.weights is not None:  # only their signs, so that no heavy outlier drags a mean away
         block = block._replace(weights=np.sign(block.weights))
-    table = _loop(codes.rows)(layout, codes.size, None)
+    table = _loop(codes)(layout, codes.size, None)
     table.add(codes.read(slice(0, head)), block, slice(0, codes.size))
     groups = np.arange(codes.size)
     return _means([centred.moments for centred in centre([table], groups)], groups, codes.size)
@@ -91,9 +91,11 @@ def _add_up(
     How the rows are sliced does not depend on how many threads run, and so neither do the bits.
     """
     _keep_temporaries_warm()
-    loop = _loop(codes.rows)
+    loop = _loop(codes)
     threads = max(min(codes.rows // loop.rows_per_thread, loop.max_threads, machine_threads()), 1)
-    count = max(min(threads, codes.rows // (32 * codes.size)), 1)
+    # Threads that share a table would each work out the terms of all rows.
+    rows_per_group = 8 if layout.needs.terms else 32
+    count = max(min(threads, codes.rows // (rows_per_group * codes.size)), 1)
     all_rows, all_groups = slice(0, codes.rows), slice(0, codes.size)
     stopped = False
 

@@ -55,7 +55,9 @@ class CompiledTable:
 
     def block_length(self, tables: int) -> int:
         """NumPy works out the terms of a block, and they should stay in the cache."""
-        return 1 << 16 if self.layout.needs.terms else 1 << 20
+        if not self.layout.needs.terms:
+            return 1 << 20
+        return 1 << 16 if self.layout.models < 3 else 1 << 15
 
     @quiet
     def add(self, codes: np.ndarray, block: Block, groups: slice) -> None:

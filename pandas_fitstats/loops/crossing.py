@@ -11,8 +11,7 @@ import numpy as np
 from pandas_fitstats.loops.accumulate import accumulate
 from pandas_fitstats.loops.pieces import sorting
 from pandas_fitstats.loops.products import Products, floats
-from pandas_fitstats.loops.rounding import _CANCELLATION as CANCELLATION
-from pandas_fitstats.loops.rounding import _VANISHING as VANISHING
+from pandas_fitstats.loops.rounding import CANCELLATION, VANISHING
 from pandas_fitstats.loops.sample import Codes, Column, Sample
 from pandas_fitstats.loops.table import TINY
 from pandas_fitstats.stats.moments import Moments, merge

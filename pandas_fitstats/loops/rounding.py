@@ -15,8 +15,8 @@ from pandas_fitstats.support.threads import scan
 
 # Centring a sum of squares subtracts an excess, whose rounding error is at worst
 # excess * chain * 1.5e-16. This bound on excess * chain / result keeps it below 1e-12.
-_CANCELLATION = 4096
-_VANISHING = 2.0**-800  # a sum below this may have lost terms to underflow
+CANCELLATION = 4096
+VANISHING = 2.0**-800  # a sum below this may have lost terms to underflow
 _GROUP_BLOCK = 1 << 14
 
 _ACTUAL, _PREDICTED, _WEIGHT = np.uint8([1, 2, 4])  # bits that stand for columns
@@ -63,7 +63,7 @@ def _centre(slices: tuple[Sums, ...]) -> Centred:
             (getattr(sums, name) - getattr(centred, name)) * sums.chain
             for sums, centred in zip(slices, parts, strict=True)
         )
-        cancelled = cancelled | (excess / _CANCELLATION > narrow(getattr(moments, name)))
+        cancelled = cancelled | (excess / CANCELLATION > narrow(getattr(moments, name)))
         overflowed = overflowed | ~np.isfinite(excess)
     for sums in slices:
         for values in (sums.weight_squares, *sums.terms.values()):
@@ -81,13 +81,13 @@ def lost_to_range(
     Without such a value, a zero is exact and a NaN is a row outside the domain of its term.
     """
     several = m.n > 1
-    suspects = (several & (m.syy < _VANISHING)) * (_ACTUAL | _WEIGHT)
+    suspects = (several & (m.syy < VANISHING)) * (_ACTUAL | _WEIGHT)
     if needs.predicted:
-        suspects |= (several & (m.spp < _VANISHING)) * (_PREDICTED | _WEIGHT)
+        suspects |= (several & (m.spp < VANISHING)) * (_PREDICTED | _WEIGHT)
     for term in (needs.fused[0], *needs.terms):
-        suspects |= ~(abs(m.terms[term]) > _VANISHING) * (_ACTUAL | _PREDICTED | _WEIGHT)
+        suspects |= ~(abs(m.terms[term]) > VANISHING) * (_ACTUAL | _PREDICTED | _WEIGHT)
     if needs.weighted:  # a large weight can bring up a term that has already underflowed
-        suspects |= (~(m.weight_squares > _VANISHING) | bool(needs.terms)) * _WEIGHT
+        suspects |= (~(m.weight_squares > VANISHING) | bool(needs.terms)) * _WEIGHT
     suspects *= m.rows > 0
     if not suspects.any():
         return np.zeros(len(m), bool)

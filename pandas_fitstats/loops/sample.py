@@ -20,6 +20,7 @@ class Codes(NamedTuple):
     rows: int
     size: int
     read: Callable[[slice], np.ndarray]
+    part_of: int = 0  # the rows of the whole call, if these are only some of them
 
     @classmethod
     def of(cls, codes: np.ndarray, size: int) -> Codes:

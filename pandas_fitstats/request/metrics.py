@@ -14,6 +14,16 @@ from pandas_fitstats.stats.terms import ABS_ERROR, ERROR, FUSED, Needs, Term
 MetricLike: TypeAlias = str | Metric
 MetricList: TypeAlias = MetricLike | Sequence[MetricLike]
 
+_MADE = {  # by pandas_fitstats.metrics, with an example of the argument
+    "mase": "'scale column'",
+    "rmsse": "'scale column'",
+    "pinball": "0.9",
+    "huber": "1.5",
+    "tweedie": "1.5",
+    "hit_rate": "15",
+    "error_quantile": "0.9",
+    "mean_loss": "function",
+}
 _ARGUMENTS = {
     "n_params": "the number of fitted parameters, intercept included",
     "baseline": "a column of reference predictions",
@@ -46,6 +56,12 @@ def _look_up(metric: object) -> Metric:
         return METRICS[metric]
     meant = spelled_like(metric) if isinstance(metric, str) else None
     advice = f"Did you mean {meant!r}?" if meant else f"Choose from {', '.join(METRICS)}."
+    if (name := str(getattr(metric, "__name__", metric))) in _MADE:
+        advice = f"It has a parameter: pass pandas_fitstats.metrics.{name}({_MADE[name]})."
+    elif callable(metric):
+        advice = "For your own loss of each row, pass pandas_fitstats.metrics.mean_loss(function)."
+    elif not meant:
+        advice += f" pandas_fitstats.metrics makes {', '.join(_MADE)}."
     raise ValueError(f"metrics: there is no metric {metric!r}. {advice}")
 
 
@@ -65,6 +81,15 @@ def check_needs(metrics: Sequence[Metric], options: Mapping[str, object]) -> Non
         for argument, meaning in _ARGUMENTS.items():
             if argument in metric.needs and options[argument] is None:
                 raise ValueError(f"The metric {metric.name!r} needs {argument}=, {meaning}.")
+
+
+def refuse_without_rows(metrics: Sequence[Metric], where: str) -> None:
+    for metric in metrics:
+        if metric.needs_rows:
+            raise ValueError(
+                f"The metric {metric.name!r} needs all rows of a group at once, which {where} "
+                "cannot give it. Use df.fit.summary for it, or a metric such as mae or pearson."
+            )
 
 
 def check_comparable(metric: Metric, method: str = "compare") -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pandas_fitstats.request.call import Request
+from pandas_fitstats.request.metrics import refuse_without_rows
 from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.tally import Level, Tally
 from pandas_fitstats.scoring.windows import windows, with_empty_periods
@@ -26,10 +27,16 @@ def levels(cells: Tally, request: Request, reader: FrameReader | None) -> list[L
     if len(cells.keys) > depth and (unplaced := cells.keys[-1].is_missing()).any():
         cells = replace(cells, moments=[m.without_rows_of(unplaced) for m in cells.moments])
     if request.window:
-        return list(windows(cells, request, request.window.periods))
+        refuse_without_rows(request.metrics, "rolling")
+        return list(windows(cells, request, request.window))
     found = list(_groups(cells, request, rows))
     if depth == 1 and cells.keys[0].periodic:
         found[0] = with_empty_periods(found[0], request)
+    if any(metric.needs_rows for metric in request.metrics):
+        from pandas_fitstats.scoring.ranking import with_order_statistics
+
+        assert reader is not None  # the front ends without one refuse such metrics
+        found = [with_order_statistics(level, request, reader) for level in found]
     return found
 
 
@@ -63,7 +70,7 @@ def _groups(cells: Tally, request: Request, rows: list[RowMoments]) -> Iterator[
         if clustered:
             cells = cells.with_within(losses)
         of_rows = [_with_losses(*pair) for pair in zip(of_rows, losses, strict=False)]
-    for coarser in reversed(range(depth)):
+    for coarser in reversed(range(request.averaged, depth)):
         groups = groups.pooled(groups.keys[:coarser])
         if clustered:
             cells = cells.pooled([*cells.keys[:coarser], cells.keys[-1]])

@@ -13,12 +13,15 @@ from pandas_fitstats.inputs.keys import KeyColumn, key_columns
 from pandas_fitstats.inputs.samples import samples
 from pandas_fitstats.loops.accumulate import accumulate
 from pandas_fitstats.request.call import Request
+from pandas_fitstats.scoring.size import check_size_first
 from pandas_fitstats.scoring.tally import Tally, keys_of
 from pandas_fitstats.stats.moments import Moments, RowMoments
 
 
 class FrameReader:
     """Checks a request against a frame, and makes the one pass over its rows."""
+
+    cells: np.ndarray  # the code of each cell of the tally
 
     def __init__(
         self,
@@ -30,6 +33,7 @@ class FrameReader:
         self.samples = samples(frame, request)
         self.columns = key_columns(frame, request)
         self.encodings = [encode(column) for column in self.columns]
+        check_size_first(self.encodings, request)
         self.grouping = group([encoding.codes for encoding in self.encodings], len(frame))
         self.tally = self._accumulate()
 
@@ -37,10 +41,10 @@ class FrameReader:
         codes = self.grouping.codes
         pairs: dict[int, Moments] = {}
         for sample, positions in self.samples:
-            cells, moments = accumulate(sample, codes, self.request.needs)
+            self.cells, moments = accumulate(sample, codes, self.request.needs)
             pairs |= self._by_pair(positions, moments)
-        keys = keys_of(self.columns, self.encodings, self.grouping.split(cells))
-        first = None if self.request.sort else first_rows(codes, cells)
+        keys = keys_of(self.columns, self.encodings, self.grouping.split(self.cells))
+        first = None if self.request.sort else first_rows(codes, self.cells)
         return Tally(keys, [pairs[i] for i in sorted(pairs)], first)
 
     def rows(self) -> list[RowMoments]:

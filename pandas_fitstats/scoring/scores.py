@@ -1,15 +1,14 @@
 """The metrics of each group, with their counts, intervals and tests."""
 
-from typing import Any
-
 import numpy as np
 
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.scoring.layout import Layout
 from pandas_fitstats.scoring.tally import Level
-from pandas_fitstats.stats import inference
+from pandas_fitstats.stats import inference, uncertainty
+from pandas_fitstats.stats.jackknife import Units
 from pandas_fitstats.stats.moments import Moments
-from pandas_fitstats.stats.wide import in_range, narrow
+from pandas_fitstats.stats.wide import Real, in_range, narrow
 from pandas_fitstats.support.threads import scan
 
 VERDICTS = ("better", "worse", "inconclusive")
@@ -38,36 +37,39 @@ def evaluate(pairs: list[Moments], request: Request) -> tuple[Grids, Grids]:
     if request.weights is not None:
         counts |= {name: np.empty(shape) for name in ("weight_sum", "n_eff")}
 
-    grids = [*scores.values(), *counts.values()]
-
-    def effective(m: Moments) -> Any:
-        return (
-            m.weight
-            if counting.frequency
-            else m.weight * m.weight / (m.weight_squares + (m.n == 0))
-        )
-
     def fill(block: slice) -> None:
         for i, moments in enumerate(pairs):
             m = moments if shape[0] <= _BLOCK else moments[block]
-            tallies = [m.n, m.rows - m.n]
-            if request.weights is not None:
-                tallies += [narrow(m.weight), narrow(in_range(effective, m))]
+            own = counts_of(m, request)
             for j, metric in enumerate(metrics):
-                for grid, result in zip(
-                    grids, [*metric.evaluate(m, counting), *tallies], strict=True
-                ):
-                    grid[block, i, j] = result
+                value, reason = metric.evaluate(m, counting)
+                scores["value"][block, i, j], scores["reason"][block, i, j] = value, reason
+                for name, count in own.items():
+                    counts[name][block, i, j] = count
 
     scan(fill, shape[0], _BLOCK)
     return scores, counts
 
 
+def counts_of(m: Moments, request: Request) -> dict[str, np.ndarray]:
+    """Give the last columns of a result."""
+
+    def effective(weight: Real, squares: Real) -> Real:
+        return weight * weight / (squares + (m.n == 0))
+
+    counts = {"n": m.n, "n_dropped": m.rows - m.n}
+    if request.weights is not None:
+        counts["weight_sum"] = counts["n_eff"] = narrow(m.weight)
+        if not request.counting.frequency:
+            counts["n_eff"] = narrow(in_range(effective, m.weight, m.weight_squares))
+    return counts
+
+
 def _inference(found: list[Level], request: Request, ci: float) -> Grids:
-    def of_pair(groups: Moments, units: Any) -> inference.Columns:
+    def of_pair(groups: Moments, units: Units) -> inference.Columns:
         if request.comparison:
-            return inference.comparison(request.metrics[0], request.counting, groups, units, ci)
-        return inference.intervals(request.metrics, request.counting, groups, units, ci)
+            return uncertainty.comparison(request.metrics[0], request.counting, groups, units, ci)
+        return uncertainty.intervals(request.metrics, request.counting, groups, units, ci)
 
     results = [list(map(of_pair, level.groups.moments, level.units)) for level in found]
     return {

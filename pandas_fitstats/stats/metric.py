@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from pandas_fitstats.stats.moments import Moments
+from pandas_fitstats.stats.order import OrderStatistic
 from pandas_fitstats.stats.reasons import CODE, DEFINED
 from pandas_fitstats.stats.rows import INFINITE_VALUE, NEGATIVE_WEIGHT
 from pandas_fitstats.stats.scales import LOG, Scale
@@ -61,9 +62,14 @@ class Metric:
     needs: tuple[Need, ...] = ()
     ideal: float = 0  # for a metric with no better direction, its value in a perfect fit
     percent: bool = False  # a fraction that people quote as a percentage
-    interval: Literal["jackknife", "share"] | None = "jackknife"
+    interval: Literal["jackknife", "share", "order"] | None = "jackknife"
     loss: Term | None = None  # set if the metric is the mean of this term, or with root its root
     root: bool = False
+    order: OrderStatistic | None = None  # set if it comes from the rows in order
+
+    @property
+    def needs_rows(self) -> bool:
+        return self.order is not None
 
     def __repr__(self) -> str:
         return f"<metric {self.name}>"
@@ -111,4 +117,20 @@ def mean_of(
     return Metric(
         name, title, formula, scale, better, undefined, (loss,),
         percent=percent, loss=loss, root=root,
+    )  # fmt: skip
+
+
+def ordered(
+    statistic: OrderStatistic,
+    name: str,
+    title: str,
+    scale: Scale,
+    better: int,
+    undefined: tuple[Condition, ...] = (),
+    needs: tuple[Need, ...] = (),
+) -> Metric:
+    """Make a metric of ranks or quantiles. Its values are put into the moments of each level."""
+    return Metric(
+        name, title, lambda m, c: m.ordered[name, "value"], scale, better, undefined, needs,
+        interval="order", order=statistic,
     )  # fmt: skip

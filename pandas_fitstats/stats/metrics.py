@@ -2,8 +2,17 @@
 
 import numpy as np
 
-from pandas_fitstats.stats.metric import HIGHER, LOWER, Condition, Counting, Metric, mean_of
+from pandas_fitstats.stats.metric import (
+    HIGHER,
+    LOWER,
+    Condition,
+    Counting,
+    Metric,
+    mean_of,
+    ordered,
+)
 from pandas_fitstats.stats.moments import Moments
+from pandas_fitstats.stats.order import ErrorQuantile, RankCorrelation
 from pandas_fitstats.stats.rows import INFINITE_VALUE, Pair
 from pandas_fitstats.stats.scales import (
     CORRELATION,
@@ -117,6 +126,7 @@ _TABLE = [
     mean_of(ABS_ERROR, "mae", "MAE"),
     mean_of(ERROR, "bias", "Bias", scale=LINEAR, better=0),
     Metric("sse", "SSE", lambda m, c: m.sse, LOG, LOWER),
+    ordered(ErrorQuantile(0.5), "median_ae", "Median AE", LOG, LOWER),
     Metric("max_error", "Max error", lambda m, c: m.terms[_LARGEST_ERROR],
            LOG, LOWER, needs=(_LARGEST_ERROR,), interval=None),
     Metric("error_sd", "Error SD",
@@ -151,6 +161,8 @@ _TABLE = [
     Metric("pearson", "r", _pearson, CORRELATION, HIGHER, _AS_PEARSON, ("predicted",)),
     Metric("pearson_squared", "r²", lambda m, c: square(_pearson(m, c)),
            SQUARED_CORRELATION, HIGHER, _AS_PEARSON, ("predicted",)),
+    ordered(RankCorrelation(), "spearman", "Spearman ρ",
+            CORRELATION, HIGHER, _AS_PEARSON, ("predicted",)),
     Metric("ccc", "CCC", lambda m, c: 2 * m.syp / (m.syy + m.spp + m.error / m.weight * m.error),
            CORRELATION, HIGHER, (ONE_ROW, ONE_CONSTANT), ("predicted", ERROR)),
     Metric("kge", "KGE", lambda m, c: _kling_gupta(m, c, by_variation=False),

@@ -40,7 +40,7 @@ class Ranges(NamedTuple):
 
     def positions(self, step: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """List every step-th position of each range, beside the number of its range."""
-        count = -(-self.length // step)
+        count = (-(-self.length // step)).astype(np.intp, copy=False)
         owner = np.repeat(np.arange(len(count)), count)
         origin = self.first - (np.cumsum(count) - count) * step
         return origin[owner] + np.arange(0, len(owner) * step, step), owner

@@ -35,7 +35,7 @@ class Block(NamedTuple):
     missing: np.ndarray | None  # gaps that no NaN marks
     columns: Mapping[Hashable, np.ndarray] = {}  # others that terms read, by label
 
-    def take(self, index: np.ndarray) -> Block:
+    def take(self, index: slice | np.ndarray) -> Block:
         return Block(
             self.actual[index],
             [p[index] for p in self.predictions],

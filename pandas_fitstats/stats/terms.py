@@ -22,6 +22,7 @@ class Term:
     of_rows: Callable[[Pair], Real] = field(compare=False)
     combine: np.ufunc = field(default=np.add, compare=False)  # or np.maximum
     columns: tuple[Hashable, ...] = field(default=(), compare=False)  # the others that it reads
+    signed: bool = field(default=False, compare=False)  # its values may be negative
 
     @property
     def adds(self) -> bool:
@@ -30,7 +31,7 @@ class Term:
 
 # The loops sum these three together with the moments. Any other term needs no code in them.
 SQUARED_ERROR = Term("sse", lambda rows: rows.error * rows.error)
-ERROR = Term("error", lambda rows: rows.error)
+ERROR = Term("error", lambda rows: rows.error, signed=True)
 ABS_ERROR = Term("abs_error", lambda rows: rows.abs_error)
 FUSED = (SQUARED_ERROR, ERROR, ABS_ERROR)
 

@@ -1,0 +1,96 @@
+"""What a row contributes to the metrics that have a parameter, which comes first."""
+
+from collections.abc import Callable, Hashable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pandas_fitstats.stats.metrics import positive, square
+from pandas_fitstats.stats.rows import Pair
+from pandas_fitstats.stats.wide import Real, narrow, quiet
+
+_SERIES_TERMS = 11
+_CHECKED_ROWS = 3
+
+
+def scaled(scale: Hashable, rows: Pair) -> Real:
+    return rows.abs_error / positive(rows.columns[scale])
+
+
+def scaled_square(scale: Hashable, rows: Pair) -> Real:
+    return square(scaled(scale, rows))
+
+
+def pinball(q: float, rows: Pair) -> Real:
+    return np.maximum(-q * rows.error, (1 - q) * rows.error)
+
+
+def huber(delta: float, rows: Pair) -> Real:
+    capped = np.minimum(rows.abs_error, delta)
+    return capped * (rows.abs_error - capped / 2)
+
+
+def hit(tolerance: float, rows: Pair) -> Real:
+    return (rows.abs_error <= tolerance).astype(float)
+
+
+def tweedie(power: float, rows: Pair) -> Real:
+    """Give the deviance as 2·p^(2 − power) times a function of y/p, in which little cancels."""
+    if power == 0:
+        return square(rows.error)
+    p = positive(rows.p)
+    ratio, gap = rows.y / p, -rows.error / p
+    log_ratio = np.log(positive(ratio))
+    unit = ratio * _box_cox(1 - power, log_ratio) - _box_cox(2 - power, log_ratio)
+
+    # Near a perfect prediction even that cancels, so there its power series takes over.
+    near = abs(gap) < 1 / (32 * max(abs(power), 1))
+    gap, series = np.where(near, gap, 0.0), 1.0
+    for k in range(_SERIES_TERMS + 1, 1, -1):
+        series = 1 + gap * ((2 - power - k) / (k + 1)) * series
+    unit = np.where(near, square(gap) * series / 2, unit)
+
+    if power < 0:
+        unit = np.where(rows.y <= 0, 1 / (2 - power) - ratio / (1 - power), unit)
+    elif power < 2:
+        unit = np.where(rows.y == 0, 1 / (2 - power), unit)
+    return 2 * np.exp((2 - power) * np.log(p)) * unit
+
+
+def _box_cox(exponent: float, logarithm: Real) -> Real:
+    return np.expm1(exponent * logarithm) / exponent if exponent else logarithm
+
+
+@quiet
+def of_user(function: Callable[[np.ndarray, np.ndarray], ArrayLike], name: str, rows: Pair) -> Real:
+    """Call a user's function on copies of the usable rows, and check what it gives."""
+    y, p = narrow(rows.y), narrow(rows.p)
+    usable, result = rows.usable() & np.isfinite(p), np.zeros(len(y))
+    if not (count := np.count_nonzero(usable)):
+        return result
+    result[usable] = losses = _losses(function, name, y[usable], p[usable])
+    if count > _CHECKED_ROWS:
+        few = np.flatnonzero(usable)[:_CHECKED_ROWS]
+        alone = _losses(function, name, y[few], p[few])
+        if not np.allclose(alone, losses[:_CHECKED_ROWS], rtol=1e-5, atol=1e-12, equal_nan=True):
+            raise ValueError(
+                f"The function of the metric {name!r} gives a row another loss among other rows. "
+                "It sees the rows in blocks, so work out any mean or scale beforehand."
+            )
+    return np.where(np.isfinite(result), result, np.nan)
+
+
+def _losses(
+    function: Callable[[np.ndarray, np.ndarray], ArrayLike], name: str, y: np.ndarray, p: np.ndarray
+) -> np.ndarray:
+    losses = np.ma.asanyarray(function(y, p))
+    if losses.shape != y.shape:
+        raise ValueError(
+            f"The function of the metric {name!r} must give one loss per row, in the shape "
+            f"{y.shape}, but it gave the shape {losses.shape}. Leave the mean to mean_loss."
+        )
+    if losses.dtype.kind not in "biuf":
+        raise TypeError(
+            f"The function of the metric {name!r} must give real numbers, not {losses.dtype}."
+        )
+    return losses.astype(float, copy=False).filled(np.nan)

@@ -1,0 +1,173 @@
+"""Statistics that need a group's rows in order: quantiles and rank correlation.
+
+Every array here is a matrix with one group in each of its rows, so all of them are done at once.
+Weights may be None, and need not be normalised.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+import numpy as np
+
+from pandas_fitstats.stats.rows import Pair
+
+Weights: TypeAlias = np.ndarray | None
+
+_EVEN = 2.0**-50  # a split of the weight this close to q is even, as for ten weights of 0.1
+
+
+class OrderStatistic(Protocol):
+    def columns(self, rows: Pair) -> list[np.ndarray]:
+        """Give what it reads of each row."""
+
+    def value(self, columns: list[np.ndarray], weights: Weights) -> np.ndarray: ...
+
+    def influence(self, columns: list[np.ndarray], weights: Weights) -> np.ndarray:
+        """Give each row a number whose weighted mean varies between samples as the value does."""
+
+
+@dataclass(frozen=True)
+class ErrorQuantile:
+    q: float
+
+    def columns(self, rows: Pair) -> list[np.ndarray]:
+        return [rows.abs_error]
+
+    def value(self, columns: list[np.ndarray], weights: Weights) -> np.ndarray:
+        (errors,) = columns
+        if weights is not None:
+            return Distribution(errors, weights).quantile(self.q)
+        size = errors.shape[1]
+        lower = max(int(np.ceil((self.q - _EVEN) * size)) - 1, 0)
+        upper = min(int((self.q + _EVEN) * size), size - 1)
+        split = np.partition(errors, upper, axis=1)
+        high = split[:, upper]
+        return high if lower == upper else _halfway(split[:, :upper].max(axis=1), high)
+
+    def influence(self, columns: list[np.ndarray], weights: Weights) -> np.ndarray:
+        """It is on the scale of shares: whether the row lies above, with ties counted in part."""
+        (errors,), value = columns, self.value(columns, weights)[:, None]
+        above, tied, shares = errors > value, errors == value, _shares(weights, errors)
+        lacking = 1 - self.q - (shares * above).sum(axis=1, keepdims=True)
+        part = lacking / (shares * tied).sum(axis=1, keepdims=True)
+        return np.where(tied, np.clip(part, 0, 1), above) - (1 - self.q)
+
+    def reach(self, errors: np.ndarray, weights: Weights, margin: np.ndarray) -> np.ndarray:
+        """Give how far the quantile moves down and up when q moves by a margin, after Woodruff.
+
+        Among ties it does not move at all. It then gets its part of the step to the next value.
+        """
+        distribution = Distribution(errors, weights)
+        value, shares = distribution.quantile(self.q), _shares(weights, errors)
+        moves = []
+        for sign, tail in ((-1, self.q), (1, 1 - self.q)):
+            move = sign * (distribution.quantile(self.q + sign * margin[:, None]) - value)
+            beyond = sign * (errors - value[:, None])
+            step = np.where(beyond > 0, beyond, np.inf).min(axis=1)
+            tied = tail - (shares * (beyond > 0)).sum(axis=1)
+            moves.append(np.where(move > 0, move, step * np.minimum(margin / abs(tied), 1)))
+        down, up = moves
+        # With no value beyond it, one side takes after the other. With none at all, it is unknown.
+        return np.array([np.where(np.isinf(down), up, down), np.where(np.isinf(up), down, up)])
+
+
+@dataclass(frozen=True)
+class RankCorrelation:
+    def columns(self, rows: Pair) -> list[np.ndarray]:
+        return [rows.y, rows.p]
+
+    def value(self, columns: list[np.ndarray], weights: Weights) -> np.ndarray:
+        shares = None if weights is None else _shares(weights, weights)
+        a, b = (Ranking(values).centred_ranks(shares) for values in columns)
+        wa, wb = (a, b) if shares is None else (shares * a, shares * b)
+        return _dot(wa, b) / np.sqrt(_dot(wa, a)) / np.sqrt(_dot(wb, b))
+
+    def influence(self, columns: list[np.ndarray], weights: Weights) -> np.ndarray:
+        """A row acts on r through its own ranks, and by shifting the ranks of all the others."""
+        shares, rankings = _shares(weights, columns[0]), [Ranking(x) for x in columns]
+        ranks = [ranking.centred_ranks(shares) for ranking in rankings]
+        spreads = [np.sqrt(_dot(shares * x, x))[:, None] for x in ranks]
+        a, b = (x / spread for x, spread in zip(ranks, spreads, strict=True))
+        r = _dot(shares * a, b)[:, None]
+        own = a * b - r * (a * a + b * b) / 2
+        through_y = rankings[0].below_less_above(shares * (b - r * a)) / spreads[0]
+        through_p = rankings[1].below_less_above(shares * (a - r * b)) / spreads[1]
+        return own - through_y - through_p
+
+
+class Distribution:
+    """Sorted values, with the share of the weight up to and including each."""
+
+    def __init__(self, values: np.ndarray, weights: Weights) -> None:
+        order = _sorting(values)
+        self.values, shares = values.take(order), _shares(weights, values).take(order)
+        running = _running_sum(shares)
+        self.shares = running / running[:, -1:]
+
+    def quantile(self, q: float | np.ndarray) -> np.ndarray:
+        groups, last = np.arange(len(self.values)), self.values.shape[1] - 1
+        lower = np.count_nonzero(self.shares < q - _EVEN, axis=1)
+        upper = np.count_nonzero(self.shares <= q + _EVEN, axis=1)
+        return _halfway(*(self.values[groups, np.minimum(i, last)] for i in (lower, upper)))
+
+
+class Ranking:
+    """The order of each group's values, and its runs of ties."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.order = _sorting(values)
+        ordered, starts = values.take(self.order), np.ones(values.shape, bool)
+        np.not_equal(ordered[:, 1:], ordered[:, :-1], out=starts[:, 1:])
+        self.ties = None if starts.all() else np.append(np.flatnonzero(starts), starts.size)
+
+    def centred_ranks(self, shares: Weights) -> np.ndarray:
+        """Give twice each mid-rank's distance from their mean, in rows or in shares."""
+        if shares is not None:
+            return self.below_less_above(shares)
+        below = np.broadcast_to(np.arange(self.order.shape[1], dtype=float), self.order.shape)
+        return self._difference(below, below[:, ::-1])
+
+    def below_less_above(self, amounts: np.ndarray) -> np.ndarray:
+        """For each value, add up the amounts of the smaller ones less those of the larger ones."""
+        ordered, (below, above) = amounts.take(self.order), np.zeros((2, *amounts.shape))
+        below[:, 1:] = _running_sum(ordered[:, :-1])
+        above[:, -2::-1] = _running_sum(ordered[:, :0:-1])
+        return self._difference(below, above)
+
+    def _difference(self, below: np.ndarray, above: np.ndarray) -> np.ndarray:
+        if self.ties is None:
+            difference = (below - above).ravel()
+        else:
+            of_runs = below.take(self.ties[:-1]) - above.take(self.ties[1:] - 1)
+            difference = of_runs.repeat(np.diff(self.ties))
+        result = np.empty(self.order.size)
+        result[self.order.ravel()] = difference
+        return result.reshape(self.order.shape)
+
+
+def _sorting(values: np.ndarray) -> np.ndarray:
+    """Give the positions, in the flattened matrix, that sort each of its rows."""
+    order = values.argsort(axis=1)
+    order += np.arange(0, values.size, values.shape[1])[:, None]
+    return order
+
+
+def _shares(weights: Weights, like: np.ndarray) -> np.ndarray:
+    if weights is None:
+        return np.full(like.shape, 1 / like.shape[1])
+    relative = weights / weights.max(axis=1, keepdims=True)  # their sum could overflow
+    return relative / relative.sum(axis=1, keepdims=True)
+
+
+def _running_sum(shares: np.ndarray) -> np.ndarray:
+    """Keep rounding from building up: multiples of 2**-51 add exactly, and little is left over."""
+    coarse = (shares + 3) - 3
+    return coarse.cumsum(axis=1) + (shares - coarse).cumsum(axis=1)
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return (a * b).sum(axis=1)  # NumPy sums a row pairwise
+
+
+def _halfway(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return low + (high - low) / 2
