@@ -2,7 +2,6 @@
 
 import copy
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pandas_fitstats.metrics import hit_rate
 from pandas_fitstats.stats.metrics import METRICS
 from tests.rendered import cells, styled
 from tests.strategies import hard_frames, weights_of
@@ -54,7 +54,7 @@ def test_a_total_a_missing_key_and_a_key_named_total_are_told_apart(sales):
 
 def test_labels_that_would_read_the_same_stay_apart():
     frame = pd.DataFrame({"y": [1, 2], 1: [1, 3], "1": [2, 2], "model": ["(missing)", None]})
-    metrics = ["mae", replace(METRICS["mse"], name="n", title="n")]
+    metrics = ["mae", hit_rate(1, name="n")]
     table = frame.fit.table("y", [1, "1"], by="model", metrics=metrics, models="rows")
     assert list(table.data) == ["n", "MAE", "n (2)"]
     assert table.data.index.names == ["model", "model (2)"]
@@ -153,11 +153,21 @@ def test_digits_are_decimals(digits, shown):
     assert cells(frame.fit.table("y", "p", metrics=["mae", "mape"], digits=digits))[0][1:] == shown
 
 
-def test_a_share_reads_as_all_only_if_it_is():
-    share = replace(METRICS["mape"], scale=METRICS["mape"].scale._replace(high=1))
-    frame = pd.DataFrame({"g": list("abc"), "y": 1, "p": [0, 1e-5, 0.5]})
-    table = frame.fit.table("y", "p", by="g", metrics=share, digits=1)
-    assert [row[1] for row in cells(table)] == ["100.0%", ">99.9%", "50.0%"]
+@pytest.mark.parametrize(
+    ("misses", "digits", "shown"),
+    [(0, None, "100.0%"), (1, None, "99.995%"), (1, 1, ">99.9%"), (19_999, None, "0.0050%")],
+)
+def test_a_share_reads_as_all_or_none_only_if_it_is(misses, digits, shown):
+    frame = pd.DataFrame({"y": 0, "p": 2 * (np.arange(20_000) < misses)})
+    assert cells(frame.fit.table("y", "p", metrics=hit_rate(1), digits=digits))[0][1] == shown
+
+
+def test_a_perfect_correlation_reads_as_one_whatever_its_last_bit():
+    frame = pd.DataFrame({"g": np.arange(60) // 3, "y": np.sqrt(np.arange(60))})
+    table = frame.fit.table(
+        "y", 0.7 * frame["y"].rename("p"), by="g", metrics=["pearson", "spearman"]
+    )
+    assert {text for row in cells(table) for text in row[1:]} == {"1.000"}
 
 
 def test_models_as_rows_are_ranked_within_each_group():

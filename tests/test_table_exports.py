@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-from dataclasses import replace
 from io import BytesIO
 
 import numpy as np
@@ -10,6 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from pandas_fitstats.metrics import hit_rate
 from pandas_fitstats.stats.metrics import METRICS
 from tests.rendered import cells
 
@@ -20,7 +20,7 @@ def labelled(label, by=("g", "h"), **options):
     frame = pd.DataFrame({label + name: rng.uniform(1, 2, 12) for name in "ypqwc"})
     y, p, q, w, c = frame
     frame[label + "g"], frame[label + "h"] = label, [label, "other"] * 6
-    metrics = [replace(METRICS["mape"], name=label, title=label), "r2_baseline"]
+    metrics = [hit_rate(0.2, name=label), "r2_baseline"]
     options |= {"by": [label + key for key in by], "weights": w, "baseline": q, "cluster": c}
     return frame.fit.table(y, [p, q], metrics=metrics, ci=0.9, totals=True, **options)
 
@@ -63,9 +63,13 @@ def test_latex_has_bold_and_percentages_and_no_css():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
-def test_latex_compiles_with_no_package(tmp_path):
+def test_latex_compiles_with_no_package(tmp_path, sales):
     labels = ["[R&D_1 5%", "* $#{~^\\bad <|> -- ≤ −", "two\n\nlines\0"]
+    labels.append("".join(map(chr, range(0x3B1, 0x3CA))) + "Δ é ± × µ °")
     tables = [labelled(x, models=way).to_latex() for x in labels for way in ("columns", "rows")]
+    tables.append(
+        sales.fit.table("y", "p", metrics=list(METRICS), baseline="q", n_params=2).to_latex()
+    )
     document = "\n".join([r"\documentclass{article}\begin{document}", *tables, r"\end{document}"])
     (tmp_path / "table.tex").write_text(document, "utf-8")
     command = ["pdflatex", "-halt-on-error", "-no-shell-escape", "table.tex"]

@@ -23,7 +23,7 @@ class Digits(NamedTuple):
         text = self._rounded(value)
         if text == self._rounded(-0.0):
             return text[1:]
-        if self.bounded and value < 1 and text == self._rounded(1) and not self.scientific:
+        if self.bounded and value < 1 - ACCURACY and text == self._rounded(1):
             step = 10.0 ** -(self.decimals + 2 * self.percent)
             return f">{self._rounded(1 - step)}"  # only a perfect fit reads as one
         return text
@@ -84,7 +84,7 @@ def _decimals(numbers: np.ndarray, far: np.ndarray, metric: Metric) -> np.ndarra
     most_need = _quantile(need[np.isfinite(values)], 0.9, "higher") if len(sizes) else usual
     own = np.maximum(np.clip(most_need, usual, usual + 2), need)
     own = np.maximum(own, 2 * metric.percent)
-    if not bounded:  # nothing but zero reads as zero
+    if metric.percent or not bounded:  # nothing but zero reads as zero
         vanishes = (values != 0) & (abs(values) < 10.0**-own)
         own = np.where(vanishes, 1 - _exponent(abs(values)), own)
     # Decimals that suit the column would be noise on a huge number, or on an R² of −50.

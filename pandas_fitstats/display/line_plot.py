@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from pandas_fitstats.display import points
-from pandas_fitstats.display.digits import Digits, significant
+from pandas_fitstats.display.digits import ACCURACY, Digits, significant
 from pandas_fitstats.display.figures import COLOURS, LARGEST
 from pandas_fitstats.display.group_rows import Rows
 from pandas_fitstats.display.panels import Panels
@@ -90,5 +90,5 @@ def _equation(fit: "pd.Series[float]", axes: Axes) -> str:
 
 def _r2(value: float) -> str:
     """Keep two digits of what is left unexplained."""
-    decimals = 2 if value == 1 else int(np.clip(1 - np.floor(np.log10(1 - value)), 2, 6))
+    decimals = 2 if value > 1 - ACCURACY else int(np.clip(1 - np.floor(np.log10(1 - value)), 2, 6))
     return f"R² = {Digits(decimals, bounded=True).text(value)}"

@@ -5,6 +5,10 @@ from collections.abc import Callable
 from html import escape
 from typing import NamedTuple
 
+_GREEK = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho "
+    "varsigma sigma tau upsilon phi chi psi omega"
+)  # in the order of Unicode
 _LATEX = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -16,7 +20,10 @@ _LATEX = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
-        # pdfLaTeX does not know these, which are common in the names of ranges.
+        # pdfLaTeX does not know these, which are common in the names of ranges and metrics.
+        **{chr(0x3B1 + i): f"$\\{name}$" for i, name in enumerate(_GREEK.split())},
+        "\N{GREEK SMALL LETTER OMICRON}": "o",  # it has no command
+        "Δ": r"$\Delta$",
         "−": "$-$",
         "≤": r"$\le$",
         "≥": r"$\ge$",
