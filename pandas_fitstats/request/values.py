@@ -22,13 +22,11 @@ class Named(NamedTuple):
 
 def by_content(given: Any, schema: Callable[[], pd.DataFrame]) -> Any:
     """Take a list of numbers as values, and an array of column names as labels."""
-    if not isinstance(given, list | pd.Index | np.ndarray | ExtensionArray):
-        return given
     if isinstance(given, list | pd.Index):
         first = next((x for x in given if x is not None), None)
         if isinstance(first, Real) and not any(isinstance(x, Real) for x in schema().columns):
             return pd.Series(given).array
-    elif given.ndim == 1 and len(given) and isinstance(given[0], str):
+    elif isinstance(given, np.ndarray | ExtensionArray) and given.ndim == 1 and len(given):
         columns = schema().columns
         if all(isinstance(x, str) and x in columns for x in given):
             return [str(x) for x in given]
@@ -36,6 +34,8 @@ def by_content(given: Any, schema: Callable[[], pd.DataFrame]) -> Any:
 
 
 def parse_columns(given: Any, argument: str) -> Named:
+    if isinstance(given, str):  # the checks below would add 1% to a small call
+        return Named(argument, [given], {})
     if isinstance(given, Mapping | pd.DataFrame):
         items = list(given.items())
     else:

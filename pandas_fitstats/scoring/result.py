@@ -60,7 +60,7 @@ def _dtype(*categories: Hashable) -> pd.CategoricalDtype:
     index = _index(*categories)
     values = index.to_numpy(copy=True)
     values.flags.writeable = False  # results share it, and before pandas 3.1 users can write to it
-    return pd.CategoricalDtype(pd.Index(values, index.dtype, copy=False, tupleize_cols=False))
+    return pd.CategoricalDtype(pd.Index(values, dtype=index.dtype, copy=False, tupleize_cols=False))
 
 
 @lru_cache(maxsize=256, typed=True)
