@@ -17,6 +17,7 @@ from tests.benchmarks.relations import NULL_CASES, rejections
 from tests.strategies import hard_frames, weights_of
 
 FEATURES = list("abcde")
+METHODS = ["pearson", "spearman"]
 NUMBERS = ["value", "ci_low", "ci_high", "p_value"]
 # Few pairs are summed one by one, and many as matrix products.
 few_or_many = pytest.mark.parametrize("columns", [FEATURES[:3], FEATURES], ids=["few", "many"])
@@ -45,11 +46,11 @@ def in_chunks(frame, size=70):
     return from_chunks([frame[at : at + size] for at in range(0, len(frame), size)])
 
 
-def assert_equals_one_by_one(frame, columns, other=None, **options):
-    """The reference is ``pearson``, whose accuracy has tests of its own."""
-    result = frame.fit.corr(columns, other, **options)
+def assert_equals_one_by_one(frame, columns, other=None, method="pearson", **options):
+    """The reference is the metric, whose accuracy has tests of its own."""
+    result = frame.fit.corr(columns, other, method=method, **options)
     for (x, y), got in result.groupby(["x", "y"], observed=True):
-        want = frame.fit.pearson(y, x, **options)
+        want = frame.fit.summary(y, x, metrics=method, **options)
         reasons = (
             want["reason"].astype(str).str.replace("actual", "y").str.replace("predicted", "x")
         )
@@ -78,6 +79,23 @@ def test_groups_and_totals_equal_scipy(engine, survey, pairs):
         assert got == pytest.approx(numbers, rel=1e-9, abs=1e-200)
 
 
+@pytest.mark.parametrize("pairs", [(["a", "b"],), (FEATURES,), (["b", "d"], FEATURES)], ids=str)
+def test_ranks_of_groups_and_totals_equal_scipy(engine, survey, pairs):
+    survey = survey.round({"a": 0, "b": 0})  # ties
+    result = survey.fit.corr(*pairs, method="spearman", by="g", totals=True, ci=0.95)
+    for row in result[result["x"].astype(str) != result["y"].astype(str)].itertuples():
+        rows = rows_of(survey, row)
+        r, p_value = stats.spearmanr(rows[row.x], rows[row.y])
+        error = ((1 + r**2 / 2) / (len(rows) - 3)) ** 0.5
+        want = [r, np.tanh(np.arctanh(r) - stats.norm.ppf(0.975) * error), p_value]
+        assert [row.value, row.ci_low, row.p_value] == pytest.approx(want, rel=1e-9, abs=0)
+
+
+def test_ranks_refuse_chunks(survey):
+    with pytest.raises(ValueError, match="method='spearman' needs all rows"):
+        in_chunks(survey).corr(method="spearman")
+
+
 @pytest.mark.parametrize(("adjust", "method"), [("holm", "holm"), ("fdr", "fdr_bh")])
 def test_adjusted_p_values_equal_statsmodels(survey, adjust, method):
     result = survey.assign(e=1).fit.corr(FEATURES, by="g", ci=0.95, adjust=adjust)
@@ -96,7 +114,9 @@ def test_common_rows_have_every_column(survey, columns):
 
 
 @few_or_many
-@pytest.mark.parametrize("options", [{}, {"robust": True}, {"within": "subject"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"robust": True}, {"within": "subject"}, {"method": "spearman"}], ids=str
+)
 def test_frequency_weights_equal_repeated_rows(survey, columns, options):
     options = {"by": "g", "ci": 0.95, **options}
     weighted = survey.fit.corr(columns, weights="w", weight_kind="frequency", **options)
@@ -107,13 +127,14 @@ def test_frequency_weights_equal_repeated_rows(survey, columns, options):
 @pytest.mark.parametrize(
     "options", [{"robust": True}, {"weights": "w"}, {"cluster": "subject"}], ids=str
 )
-def test_robust_intervals_are_those_of_pearson_and_agree_with_the_test(survey, options):
+@pytest.mark.parametrize("method", METHODS)
+def test_robust_intervals_are_the_metrics_and_agree_with_the_test(survey, options, method):
     rows = survey[:60]
-    got = rows.fit.corr("d", "e", ci=0.95, **options).iloc[0]
+    got = rows.fit.corr("d", "e", method=method, ci=0.95, **options).iloc[0]
     shared = {name: value for name, value in options.items() if name != "robust"}
-    want = rows.fit.pearson("e", "d", ci=0.95, **shared).iloc[0]
+    want = rows.fit.summary("e", "d", metrics=method, ci=0.95, **shared).iloc[0]
     assert got[NUMBERS[:3]].tolist() == want[NUMBERS[:3]].tolist()
-    widest = rows.fit.corr("d", "e", ci=1 - got["p_value"], **options).iloc[0]
+    widest = rows.fit.corr("d", "e", method=method, ci=1 - got["p_value"], **options).iloc[0]
     assert widest[["ci_low", "ci_high"]].abs().min() < 1e-7
 
 
@@ -126,7 +147,7 @@ def test_scaling_sampling_weights_changes_nothing(survey, factor, ci):
 
 @pytest.mark.parametrize("case", list(NULL_CASES)[1:])
 def test_robust_tests_of_lines_and_correlations_keep_their_level(case):
-    assert rejections(NULL_CASES[case]) == pytest.approx([0.05, 0.05], abs=0.02)
+    assert rejections(NULL_CASES[case]) == pytest.approx([0.05] * 3, abs=0.02)
 
 
 @few_or_many
@@ -176,12 +197,13 @@ def test_dask_agrees(survey, options):
     pd.testing.assert_frame_equal(lazy.compute(), survey.fit.corr(**options), check_dtype=False)
 
 
-@given(hard_frames(), st.booleans())
-def test_many_pairs_are_as_exact_as_one_on_hard_input(frame, crossed):
+@given(hard_frames(), st.booleans(), st.sampled_from(METHODS))
+def test_many_pairs_are_as_exact_as_one_on_hard_input(frame, crossed, method):
     y, p = frame["y"].to_numpy(), frame["p"].to_numpy()
     frame = frame.assign(a=y[::-1], b=np.roll(p, 1), c=0.1)
     pairs = (["y", "a", "c"], ["p", "b", "y", "c"]) if crossed else (["y", "p", "a", "b", "c"],)
-    assert_equals_one_by_one(frame, *pairs, by="g", totals=True, weights=weights_of(frame))
+    options = {"method": method, "by": "g", "totals": True, "weights": weights_of(frame)}
+    assert_equals_one_by_one(frame, *pairs, **options)
 
 
 @pytest.mark.parametrize("weights", [None, "w"])
@@ -219,7 +241,9 @@ def test_a_perfect_correlation(survey, robust):
 
 
 @few_or_many
-@pytest.mark.parametrize("options", [{}, {"within": "subject"}, {"robust": True}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"within": "subject"}, {"robust": True}, {"method": "spearman"}], ids=str
+)
 def test_a_frame_with_no_rows(survey, columns, options):
     result = survey[:0].fit.corr(columns, ci=0.95, **options)
     assert result["reason"].tolist() == ["no_rows"] * len(list(combinations(columns, 2)))
@@ -267,6 +291,7 @@ def test_too_large_a_result_is_refused(columns, by):
         (ValueError, "cluster only shapes", {"cluster": "g"}),
         (ValueError, "robust must be True or False", {"robust": "HC3", "ci": 0.95}),
         (ValueError, "within and cluster", {"within": "subject", "cluster": "g", "ci": 0.95}),
+        (ValueError, "within cannot be combined", {"within": "subject", "method": "spearman"}),
         (TypeError, "has no option 'baseline'", {"baseline": "a"}),
     ],
 )

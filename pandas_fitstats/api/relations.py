@@ -176,6 +176,11 @@ def _corr_request(
 
     method = choice("method", options["method"], list(METHODS))
     adjust = choice("adjust", options["adjust"], ["holm", "fdr", None])
+    if METHODS[method].needs_rows and not isinstance(front, InMemory):
+        raise ValueError(
+            f"method={method!r} needs all rows of a group at once, which chunks and Dask cannot "
+            "give it. Use df.fit.corr for it, or method='pearson'."
+        )
     within = options["within"]
     if within is not None:
         _check_within(method, options.get("cluster"))

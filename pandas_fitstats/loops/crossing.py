@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats.loops.accumulate import accumulate
-from pandas_fitstats.loops.pieces import sorting
+from pandas_fitstats.loops.numpy_loop import sorting
 from pandas_fitstats.loops.products import Products, floats
 from pandas_fitstats.loops.rounding import CANCELLATION, VANISHING
 from pandas_fitstats.loops.sample import Codes, Column, Sample

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pandas_fitstats.loops.numpy_loop import sorting
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.support.threads import blocks
 
@@ -49,8 +50,3 @@ class Pieces(NamedTuple):
         first, length = self.padded.take(batch)
         own = values[:, first[0] : first[-1] + length[-1]]
         return own.reshape(len(values), len(first), length[0]).transpose(1, 0, 2)
-
-
-def sorting(codes: np.ndarray, size: int) -> np.ndarray:
-    """In 8 or 16 bits, NumPy sorts by radix."""
-    return codes.astype(np.min_scalar_type(size - 1), copy=False).argsort(kind="stable")

@@ -21,13 +21,14 @@ from pandas_fitstats.request.relation import Correlation
 from pandas_fitstats.scoring.layout import lay_out
 from pandas_fitstats.scoring.levels import levels
 from pandas_fitstats.scoring.lines import in_result_order
+from pandas_fitstats.scoring.membership import group_of_codes
 from pandas_fitstats.scoring.plan import Plan
 from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.result import result_frame, tiled
 from pandas_fitstats.scoring.scores import evaluate
 from pandas_fitstats.scoring.tally import Level, Tally, keys_of
-from pandas_fitstats.stats.correlations import centred, free_rows, textbook
-from pandas_fitstats.stats.inference import Columns, adjusted, intervals
+from pandas_fitstats.stats.correlations import METHODS, centred, free_rows, robust, textbook
+from pandas_fitstats.stats.inference import Columns, adjusted
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import pool
 from pandas_fitstats.stats.wide import Real, Wide
@@ -56,22 +57,20 @@ class PairReader(FrameReader):
         codes = self.grouping.codes
         if codes.size * len(request.pairs) > MAX_RESULT_ROWS:  # some codes may have no rows
             request.check_size(int(np.count_nonzero(np.bincount(codes.array()))))
-        crossing = crossing_of(frame, request)
+        self.crossing = crossing = crossing_of(frame, request)
         if len(request.pairs) < _MANY_PAIRS or request.robust:
             self.samples = [(sample, [i]) for i, sample in enumerate(crossing.samples())]
             self.tally = self._accumulate()
         else:
-            cells, moments = cross(crossing, codes)
-            keys = keys_of(self.columns, self.encodings, self.grouping.split(cells))
-            first = None if request.sort else first_rows(codes, cells)
+            self.cells, moments = cross(crossing, codes)
+            keys = keys_of(self.columns, self.encodings, self.grouping.split(self.cells))
+            first = None if request.sort else first_rows(codes, self.cells)
             self.samples, self.tally = [], Tally(keys, [moments], first)
 
 
 def _report(cells: Tally, call: Request, reader: FrameReader | None) -> pd.DataFrame:
     request = cast(Correlation, call)
-    found = levels(cells, request, reader)
-    if request.within:
-        found = [_within(level) for level in found]
+    found = _levels(cells, request, reader)
     layout = lay_out(found, request)
     pairs, groups = len(request.pairs), len(layout.moments[0])
     moments = [_flat(m, pairs // len(layout.moments)) for m in layout.moments]
@@ -80,11 +79,11 @@ def _report(cells: Tally, call: Request, reader: FrameReader | None) -> pd.DataF
     if request.ci is not None:
         if request.robust:
             scores |= in_result_order(
-                [_jackknife(level, request, request.ci) for level in found], layout
+                [_robust(level, request, request.ci) for level in found], layout
             )
         else:
             rows = np.stack([free_rows(m, request.counting) for m in moments], axis=1)[..., None]
-            of_ranks = request.metric_names == ["spearman"]
+            of_ranks = request.metrics[0].needs_rows
             scores |= textbook(scores["value"], scores["reason"], rows, of_ranks, request.ci)
         scores["p_adjusted"] = adjusted(scores["p_value"].ravel(), request.adjust)
 
@@ -98,6 +97,25 @@ def _report(cells: Tally, call: Request, reader: FrameReader | None) -> pd.DataF
     for name, grid in (scores | counts).items():
         columns[name] = grid.ravel()
     return result_frame(layout.key_columns(pairs), columns)
+
+
+def _levels(cells: Tally, request: Correlation, reader: FrameReader | None) -> list[Level]:
+    if request.within:
+        return [_within(level) for level in levels(cells, request, reader)]
+    if request.metrics[0].needs_rows and isinstance(reader, PairReader) and not reader.samples:
+        unranked = replace(request, metrics=[METHODS["pearson"]])
+        return [_with_ranks(level, reader) for level in levels(cells, unranked, reader)]
+    return levels(cells, request, reader)
+
+
+def _with_ranks(level: Level, reader: PairReader) -> Level:
+    from pandas_fitstats.scoring.rank_pairs import rank_correlations
+
+    groups, (m,) = level.groups, level.groups.moments
+    group_of = group_of_codes(groups, reader)
+    values = rank_correlations(reader.crossing, reader.grouping.codes, group_of, len(groups))
+    ranked = replace(m, ordered={("spearman", "value"): values})
+    return level._replace(groups=replace(groups, moments=[ranked]))
 
 
 def _within(level: Level) -> Level:
@@ -117,12 +135,9 @@ def _flat(m: Moments, pairs: int) -> Moments:
     return m.map(flat)
 
 
-def _jackknife(level: Level, request: Correlation, ci: float) -> list[Columns]:
-    found = (
-        intervals(request.metrics, request.counting, groups, units, ci, test=True)
-        for groups, units in zip(level.groups.moments, level.units, strict=True)
-    )
-    return [{name: values[0] for name, values in columns.items()} for columns in found]
+def _robust(level: Level, request: Correlation, ci: float) -> list[Columns]:
+    pairs = zip(level.groups.moments, level.units, strict=True)
+    return [robust(request.metrics[0], request.counting, *pair, ci) for pair in pairs]
 
 
 def _labels(names: list[Hashable], positions: np.ndarray, times: int) -> pd.Categorical:

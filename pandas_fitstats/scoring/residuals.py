@@ -1,10 +1,10 @@
 """Residuals that are too small for the moments to show, found from the rows where there are any."""
 
 import numpy as np
-import pandas as pd
 
 from pandas_fitstats.loops.accumulate import accumulate
 from pandas_fitstats.loops.sample import Codes, Column, Sample
+from pandas_fitstats.scoring.membership import group_of_codes
 from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.tally import Tally
 from pandas_fitstats.stats.lines import INTERCEPT, SLOPE, Fit, residual_squares
@@ -35,7 +35,8 @@ def fit_lines(groups: Tally, pair: int, counting: Counting, reader: FrameReader 
     if reader is None or not close.any():
         return Fit(slope, intercept, squares)
 
-    second = _residual_moments(reader, pair, _owners(reader, groups, close), slope, intercept)
+    owners = np.append(np.where(close, np.arange(len(m)), -1), -1)[group_of_codes(groups, reader)]
+    second = _residual_moments(reader, pair, owners, slope, intercept)
     refined = in_range(residual_squares, second)
     resolved = _share(refined, second.syy) >= _RESOLVED
     nothing = _share(second.syy, m.syy[close]) < _NOTHING
@@ -50,23 +51,10 @@ def _share(part: Real, whole: Real) -> np.ndarray:
     return narrow(in_range(np.divide, part, whole))
 
 
-def _owners(reader: FrameReader, groups: Tally, wanted: np.ndarray) -> np.ndarray:
-    """Give the group of each of the reader's codes, or -1 where its rows are not wanted."""
-    codes = reader.grouping.split(np.arange(reader.grouping.codes.size))
-    owner = np.zeros(reader.grouping.codes.size, np.intp)
-    if groups.keys:
-        known = pd.MultiIndex.from_arrays([key.codes for key in groups.keys])
-        owner = known.get_indexer(pd.MultiIndex.from_arrays(codes[: len(groups.keys)]))
-    for position, (own, encoding) in enumerate(zip(codes, reader.encodings, strict=True)):
-        if reader.request.dropna or position >= len(reader.request.by):  # the last is the cluster
-            owner[own == encoding.missing] = -1
-    return np.where(wanted[owner], owner, -1)
-
-
 def _residual_moments(
     reader: FrameReader, pair: int, owners: np.ndarray, slope: np.ndarray, intercept: np.ndarray
 ) -> Moments:
-    """Give the moments of the residuals and x, for the groups that own rows."""
+    """Give the moments of the residuals and x, for the groups that own a code. -1 owns none."""
     codes = reader.grouping.codes
     shared, pairs = next(found for found in reader.samples if pair in found[1])
     sample = shared.split(codes.rows)[pairs.index(pair)]

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from pandas_fitstats.stats import inference, uncertainty
 from pandas_fitstats.stats.inference import Columns, interval_columns, t_test, z_quantile
 from pandas_fitstats.stats.jackknife import Units
-from pandas_fitstats.stats.lines import PEARSON
-from pandas_fitstats.stats.metric import Counting
+from pandas_fitstats.stats.lines import FLAT_X, FLAT_Y
+from pandas_fitstats.stats.metric import Counting, Metric
+from pandas_fitstats.stats.metrics import METRICS
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.reasons import CODE, DEFINED
 from pandas_fitstats.stats.terms import Term
@@ -21,12 +23,8 @@ def free_rows(m: Moments, counting: Counting) -> np.ndarray:
     return narrow(counting.size(m) + 1.0 - m.terms.get(_MEANS, 1.0))
 
 
-METHODS = {
-    "pearson": replace(
-        PEARSON,
-        undefined=(("too_few_rows", lambda m, c: free_rows(m, c) < 2), *PEARSON.undefined[1:]),
-    ),
-}
+_UNDEFINED = (("too_few_rows", lambda m, c: free_rows(m, c) < 2), FLAT_Y, FLAT_X)
+METHODS = {name: replace(METRICS[name], undefined=_UNDEFINED) for name in ("pearson", "spearman")}
 
 
 def centred(units: Units) -> Units:
@@ -56,3 +54,18 @@ def textbook(
     p_value = t_test(r, np.sqrt((1 - r) * (1 + r) / (rows - 2)), rows - 2)
     interval = interval_columns(bounds, np.zeros(1, bool), reason)
     return interval | {"p_value": np.where(reason == DEFINED, p_value, np.nan)}
+
+
+@quiet
+def robust(
+    metric: Metric, counting: Counting, groups: Moments, units: Units, level: float
+) -> Columns:
+    """Give the metric's own interval, and the p-value that agrees with it."""
+    if metric.needs_rows:
+        found = uncertainty.intervals([metric], counting, groups, units, level)
+        r, spread = metric.compute(groups, counting), uncertainty.order_spread(metric, groups)
+        p_value = t_test(np.arctanh(r), spread.error / (1 - r * r), spread.freedom)
+        found["p_value"] = np.where(found["ci_reason"] == DEFINED, p_value, np.nan)
+    else:
+        found = inference.intervals([metric], counting, groups, units, level, test=True)
+    return {name: values[0] for name, values in found.items()}

@@ -23,7 +23,7 @@ NULL_CASES = {
 
 
 def rejections(options, rows=200, groups=2000, seed=0):
-    """Give the share of p < 0.05 in line and in corr, where x changes only the variance of y."""
+    """Give the share of p < 0.05 in line and both corr, where x changes only the variance of y."""
     rng = np.random.default_rng(seed)
     x, noise = rng.normal(size=(2, groups * rows))
     if "cluster" in options:
@@ -31,7 +31,8 @@ def rejections(options, rows=200, groups=2000, seed=0):
     row = np.arange(groups * rows)
     frame = pd.DataFrame({"g": row // rows, "c": row % rows // 10, "x": x, "y": abs(x) * noise})
     frame["w"] = rng.lognormal(size=len(row))
-    results = (f("y", "x", by="g", ci=0.95, **options) for f in (frame.fit.line, frame.fit.corr))
+    methods = frame.fit.line, frame.fit.corr, partial(frame.fit.corr, method="spearman")
+    results = (method("y", "x", by="g", ci=0.95, **options) for method in methods)
     return [(result["p_value"] < 0.05).mean() for result in results]
 
 
@@ -129,7 +130,7 @@ def main(parts):
     for race in races:
         race()
     if "tests" in parts:
-        print_header("errors", "`line`", "`corr`")
+        print_header("errors", "`line`", "Pearson", "Spearman")
         for name, options in NULL_CASES.items():
             print_row(name, *(f"{share:.1%}" for share in rejections(options)))
 
