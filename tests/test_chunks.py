@@ -116,6 +116,14 @@ def test_a_wrong_call_takes_no_chunk(sales, error, message, options):
     assert chunks.r2("y", "p")["n"][0] == 600
 
 
+@pytest.mark.parametrize("metric", ["spearman", "median_ae"])
+def test_a_metric_that_needs_the_rows_is_refused_by_name(sales, metric):
+    chunks = from_chunks(iter([sales]))
+    with pytest.raises(ValueError, match=f"'{metric}' needs all rows.*chunks"):
+        chunks.summary("y", "p", metrics=["mae", metric])
+    assert chunks.r2("y", "p")["n"][0] == 600
+
+
 def test_what_is_not_an_iterable_of_frames(sales):
     with pytest.raises(TypeError, match=r"use df\.fit"):
         from_chunks(sales)

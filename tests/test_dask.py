@@ -80,6 +80,8 @@ def test_only_the_named_columns_are_read_and_only_on_compute(sales):
         ddf.fit.rolling("y", "p", on="region", window=2)
     with pytest.raises(ValueError, match="need cluster="):
         ddf.fit.compare("y", "p", baseline="q")
+    with pytest.raises(ValueError, match=r"'spearman' needs all rows.*Dask"):
+        ddf.groupby("store").fit.summary("y", "p", metrics="spearman")
     assert not asked
     assert lazy.compute()["n"].sum() == 600
     assert asked == [["p", "store", "y"]] * 2

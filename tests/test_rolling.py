@@ -219,6 +219,7 @@ def test_empty_periods_change_no_interval(sales):
         (TypeError, "index must hold the times", {"on": None}),
         (TypeError, "times or whole numbers", {"on": "w"}),
         (TypeError, "times for a frequency", {"on": "store", "window": "7D"}),
+        (ValueError, "'median_ae' needs all rows.*rolling", {"metrics": "median_ae"}),
         (ValueError, "Use summary", {"totals": True, "metrics": "r2_within"}),
         (TypeError, "on: column 'region' must hold times.*to_datetime", {"on": "region"}),
         (TypeError, "no option 'cluster'", {"cluster": "day"}),

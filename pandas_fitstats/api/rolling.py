@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pandas_fitstats.api.front import Columns, Front, Result
 from pandas_fitstats.api.options import RollingOptions, takes
-from pandas_fitstats.request.metrics import MetricList
+from pandas_fitstats.request.metrics import MetricList, refuse_without_rows
 from pandas_fitstats.request.window import parse_window
 
 if TYPE_CHECKING:
@@ -65,4 +65,6 @@ class Rolling(Front[Result]):
         3 2024-05-04    0.0  1
         """
         periods = parse_window(on, window, every)
-        return self._run(self._request(actual, predicted, metrics, options, window=periods))
+        request = self._request(actual, predicted, metrics, options, window=periods)
+        refuse_without_rows(request.metrics, "rolling")
+        return self._run(request)

@@ -55,4 +55,5 @@ def _in_block(sample: Sample, models: int, rows: slice) -> np.ndarray:
     present = ~np.any([missing(*column(rows)) for column in shared], axis=0)
     gaps = np.array([missing(*column(rows))[present] for column in sample.predictions[:models]])
     count = gaps.sum(axis=0)
-    return np.array([np.broadcast_to(count == 0, gaps.shape), ~gaps, count == gaps]).any(axis=2)
+    common, own, others = np.broadcast_to(count == 0, gaps.shape), ~gaps, count == gaps
+    return np.array([marked.any(axis=1) for marked in (common, own, others)])

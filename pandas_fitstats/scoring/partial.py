@@ -14,6 +14,7 @@ from pandas_fitstats.inputs.chunk_keys import clash_of_kinds, concat_keys, kind_
 from pandas_fitstats.inputs.keys import KeyColumn, as_one_key, cluster_keys, encode_together
 from pandas_fitstats.inputs.times import encode_times
 from pandas_fitstats.request.call import Request
+from pandas_fitstats.request.metrics import refuse_without_rows
 from pandas_fitstats.scoring.overlap import Overlap
 from pandas_fitstats.scoring.plan import Plan, Report
 from pandas_fitstats.scoring.tally import Tally, keys_of
@@ -36,6 +37,7 @@ class Partial:
 
 def named_columns(request: Request) -> list[Hashable]:
     """Check that a request can be answered chunk by chunk, and give the labels it reads."""
+    refuse_without_rows(request.metrics, "a pass over chunks or Dask partitions")
     if request.rows_are_units:
         raise ValueError(
             "Intervals and compare need cluster= here, since the rows are read only once. "

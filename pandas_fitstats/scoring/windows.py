@@ -17,8 +17,8 @@ from pandas_fitstats.stats.pooling import Ranges, roll
 
 def with_empty_periods(level: Level, request: Request) -> Level:
     key = request.by[0]
-    from_groupby = isinstance(key, KeyColumn) and key.groups is not None
-    periods = timeline(level.groups, request, len(key.groups) if from_groupby else None)
+    bins = key.groups if isinstance(key, KeyColumn) else None  # a groupby's, which all stay
+    periods = timeline(level.groups, request, None if bins is None else len(bins))
     source = periods.source
 
     def moved(ranges: Ranges) -> Ranges:
@@ -29,8 +29,7 @@ def with_empty_periods(level: Level, request: Request) -> Level:
     return Level(level.depth, Tally(periods.keys, moments, periods.first), units)
 
 
-def windows(cells: Tally, request: Request, _: object = None) -> Iterator[Level]:
-    window: Window = request.window  # type: ignore[assignment]
+def windows(cells: Tally, request: Request, window: Window) -> Iterator[Level]:
     period = cells.keys[-1]
     length = (
         1 if period.is_missing().all() else window.periods(period.labels(period.codes[:0]).dtype)
