@@ -80,6 +80,11 @@ def test_a_metric_used_as_a_method_points_to_summary(sales, name, metric):
             getattr(fit, name)
 
 
+def test_a_metric_with_a_parameter_points_to_its_maker(sales):
+    with pytest.raises(AttributeError, match=r"metrics=pandas_fitstats\.metrics\.mase\("):
+        sales.fit.mase("y", "p")
+
+
 def test_writing_into_one_result_leaves_later_ones_alone(sales):
     def score():
         return sales.fit.summary("y", ["p", "q"], by="store", ci=0.9)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 
+from pandas_fitstats.metrics import mase, mean_loss
 from tests.reference import EVERYTHING, assert_groups_exact, assert_same
 from tests.strategies import (
     calls,
@@ -116,6 +117,16 @@ def test_groupby_a_series(sales):
     assert list(lazy.columns[:3]) == ["store_key", "store", "day"]
     with pytest.raises(TypeError, match="by must name a column"):
         ddf.fit.r2("y", "p", by=ddf["store"] % 2)
+
+
+def test_metrics_that_read_a_column_or_hold_a_function(sales):
+    ddf = dd.from_pandas(sales, npartitions=3)
+    losses = [mean_loss(lambda y, p, k=k: abs(p - y) ** k, name="loss") for k in (1, 3)]
+    lazy = [ddf.fit.summary("y", "p", metrics=[mase("w"), loss]) for loss in losses]
+    error = (sales["p"] - sales["y"]).abs()
+    for result, k in zip(dd.compute(*lazy), (1, 3), strict=True):
+        want = [(error / sales["w"]).mean(), (error**k).mean()]
+        assert result["value"].tolist() == pytest.approx(want, rel=1e-12)
 
 
 def test_columns_of_two_levels(sales):

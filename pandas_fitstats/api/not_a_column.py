@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, NoReturn
 
+from pandas_fitstats import metrics
 from pandas_fitstats.request.metrics import spelled_like
 
 _NOT_A_COLUMN = 'df.fit is the pandas_fitstats accessor. For a column named "fit", write df["fit"].'
@@ -11,6 +12,9 @@ def no_method(name: str, otherwise: str) -> AttributeError:
     """Point a metric that was used as a method to ``summary``."""
     if metric := spelled_like(name):
         otherwise = f"For that metric, call summary(actual, predicted, metrics={metric!r})."
+    elif name in metrics.__all__:
+        made = f"pandas_fitstats.metrics.{name}(...)"
+        otherwise = f"For that metric, call summary(actual, predicted, metrics={made})."
     return AttributeError(f"There is no method {name!r}. {otherwise}")
 
 
@@ -41,5 +45,4 @@ class NotAColumn:
     if not TYPE_CHECKING:  # a type checker should still report unknown methods
 
         def __getattr__(self, name: str) -> NoReturn:
-            metrics = "Other metrics come from summary(metrics=...)."
-            raise no_method(name, f"{metrics} {_NOT_A_COLUMN}")
+            raise no_method(name, f"Other metrics come from summary(metrics=...). {_NOT_A_COLUMN}")
