@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pandas_fitstats.metrics import mase
 from tests.backtests import CALLS, scorable_panels
 from tests.reference import assert_same
 from tests.strategies import seeds
@@ -75,6 +76,15 @@ def test_a_model_gains_nothing_by_skipping_hard_rows(log):
 def test_models_with_no_row_in_common_are_refused(log):
     with pytest.raises(ValueError, match=r"leave no row.*pairwise"):
         long(log[300:900]).rmse("y", "forecast")
+
+
+def test_a_scale_belongs_to_the_observation(sales, log):
+    options = {"over": "store", "metrics": [mase("w"), "median_ae"]}
+    want = sales.fit.summary("y", MODELS, **options)
+    assert_same(long(log).summary("y", "forecast", **options), want)
+    log.loc[0, "w"] += 1
+    with pytest.raises(ValueError, match="scale: column 'w' differs within an id"):
+        long(log).summary("y", "forecast", **options)
 
 
 def test_compare_tests_the_other_models_against_the_baseline(sales, log):

@@ -19,7 +19,9 @@ LOSSES = {
     "rmse": lambda x: x,
     "mape": lambda x: x,
     "max_error": lambda x: x,
+    "median_ae": lambda x: x,
     "r2": lambda x: -x,
+    "spearman": lambda x: -x.round(13),
     "bias": abs,
     "slope": lambda x: abs(x - 1),
 }
@@ -180,6 +182,20 @@ def test_a_test_leaves_out_what_is_undefined_for_the_baseline(sales):
     assert result[["value", "p_value", "n_groups", "n_undefined"]].tolist() == pytest.approx(
         [p.mean(), stats.ttest_rel(p, q).pvalue, 5, 1]
     )
+
+
+@pytest.mark.parametrize("metric", ["spearman", "median_ae", "max_error"])
+def test_the_t_test_serves_ranks_and_extremes_too(sales, metric):
+    p, q = (sales.fit.summary("y", x, by="store", metrics=metric)["value"] for x in MODELS)
+    options = {"by": "region", "over": "store", "totals": True, "metric": metric}
+    total = sales.fit.compare("y", "p", baseline="q", **options).iloc[-1]
+    want = [p.mean(), q.mean(), stats.ttest_rel(p, q).pvalue]
+    assert total[["value", "baseline_value", "p_value"]].tolist() == pytest.approx(want)
+
+
+def test_chunks_refuse_ranks(sales):
+    with pytest.raises(ValueError, match="spearman"):
+        from_chunks([sales]).summary("y", "p", over="store", metrics="spearman")
 
 
 def test_a_baseline_is_applied_within_each_value(sales):

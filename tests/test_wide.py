@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pandas_fitstats import from_chunks
+from pandas_fitstats.metrics import huber
 from tests.backtests import scorable_panels
 
 METRICS = ["rmse", "r2", "pearson"]
@@ -90,6 +91,12 @@ def test_it_survives_a_round_trip(sales, form, min_n):
 def test_a_key_named_like_a_metric_gets_a_suffix(sales):
     result = sales.rename(columns={"store": "rmse"}).fit.rmse("y", "p", by="rmse", wide=True)
     assert list(result) == ["rmse_key", "actual", "predicted", "rmse", "reason", "n", "n_dropped"]
+
+
+@pytest.mark.parametrize("name", ["n", "reason", "r2_low"])
+def test_a_metric_named_like_another_column_is_refused(sales, name):
+    with pytest.raises(ValueError, match=f"{name}' would take the name of another column"):
+        sales.fit.summary("y", "p", metrics=["r2", huber(1, name=name)], wide=True)
 
 
 def test_methods_with_one_row_per_pair_refuse_it(sales):

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from pandas_fitstats.api.diagnosis import Slices
+from pandas_fitstats.api.long import LongFit
 from pandas_fitstats.api.methods import Methods
 from pandas_fitstats.api.not_a_column import NotAColumn
 from pandas_fitstats.api.reports import Reports
 from pandas_fitstats.inputs.keys import as_keys
 from pandas_fitstats.request.call import Request
-
-if TYPE_CHECKING:
-    from pandas_fitstats.api.long import LongFit
 
 
 class FitAccessor(Methods[pd.DataFrame], Reports, Slices, NotAColumn):
@@ -52,8 +50,6 @@ class FitAccessor(Methods[pd.DataFrame], Reports, Slices, NotAColumn):
         0      y         a   rmse    1.0    NaN  1          1
         1      y         b   rmse    2.0    NaN  1          1
         """
-        from pandas_fitstats.api.long import LongFit
-
         return LongFit(self, model, id)
 
     def _complete(self, options: Mapping[str, Any]) -> Mapping[str, Any]:

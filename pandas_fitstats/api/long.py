@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -15,11 +15,13 @@ from pandas_fitstats.api.relations import Relations
 from pandas_fitstats.api.reports import Reports
 from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.keys import KeyColumn, as_keys, key_columns, resolve
-from pandas_fitstats.inputs.pivot import Pivot
 from pandas_fitstats.inputs.samples import named_values
 from pandas_fitstats.request.call import Request, Sources, as_list
 from pandas_fitstats.request.values import Named, parse_columns
 from pandas_fitstats.support.labels import is_label, suggestion
+
+if TYPE_CHECKING:
+    from pandas_fitstats.inputs.pivot import Pivot
 
 
 class _Observations(InMemory, Relations[pd.DataFrame]):
@@ -72,6 +74,8 @@ class LongFit(_Observations, Methods[pd.DataFrame], Reports, Slices):
     """The methods of ``df.fit``, on the predictions of each model. Make it with ``df.fit.long``."""
 
     def __init__(self, front: InMemory, model: Any, ids: Any) -> None:
+        from pandas_fitstats.inputs.pivot import Pivot
+
         frame = front._schema().copy(deep=False)  # so that later changes cannot move its rows
         for argument, keys in (("model", model), ("id", ids)):
             for key in as_list(keys):

@@ -92,7 +92,7 @@ class Request:
     def before_averaging(self) -> "Request":
         """Ask for the scores that ``over`` averages. Its keys lead, so totals keep them apart."""
         keys = [*self.over, *self.by]
-        return replace(self, by=keys, averaged=len(self.over), over=[], ci=None, comparison=None)
+        return replace(self, by=keys, averaged=len(self.over), over=[], ci=None)
 
     @property
     def metric_names(self) -> list[str]:

@@ -11,7 +11,7 @@ from pandas_fitstats.request.call import Request
 from pandas_fitstats.scoring.layout import lay_out
 from pandas_fitstats.scoring.levels import levels
 from pandas_fitstats.scoring.reading import FrameReader
-from pandas_fitstats.scoring.scores import Grids, with_verdicts
+from pandas_fitstats.scoring.scores import Grids, counts_of, with_verdicts
 from pandas_fitstats.scoring.tally import Level, Tally
 from pandas_fitstats.scoring.tidy import arranged
 from pandas_fitstats.scoring.windows import with_empty_periods
@@ -21,7 +21,7 @@ from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.reasons import CODE, DEFINED
-from pandas_fitstats.stats.wide import Real, Wide, narrow, quiet, widen
+from pandas_fitstats.stats.wide import Real, Wide, quiet, widen
 from pandas_fitstats.support.threads import in_threads
 
 _BESIDE = ("median", "sd", "mean_rank", "win_rate", "n_groups", "n_undefined")
@@ -43,7 +43,7 @@ def averaged(
 ) -> pd.DataFrame:
     """Report on a request from the tally of ``before``, its ``before_averaging()``."""
     found, parts = [], []
-    for level in levels(tally, before, reader)[: len(request.by) + 1]:
+    for level in levels(tally, before, reader):
         groups, cells = _gathered(level.groups, request)
         found.append(Level(len(groups.keys), groups, []))
         parts.append(_averages(cells, request))
@@ -218,15 +218,7 @@ def _group_counts(average: Average, cells: _Cells) -> inference.Columns:
 
 
 def _counts(pairs: list[Moments], request: Request) -> Grids:
-    def of_pair(m: Moments) -> dict[str, np.ndarray]:
-        counts = {"n": m.n, "n_dropped": m.rows - m.n}
-        if request.weights is not None:
-            effective = m.weight * m.weight / (m.weight_squares + (m.n == 0))
-            counts["weight_sum"] = narrow(m.weight)
-            counts["n_eff"] = narrow(m.weight if request.counting.frequency else effective)
-        return counts
-
-    found = [of_pair(m) for m in pairs]
+    found = [counts_of(m, request) for m in pairs]
     return {
         name: np.array([own[name] for own in found]).T[..., None].repeat(len(request.metrics), -1)
         for name in found[0]
