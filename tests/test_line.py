@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pandas_fitstats import from_chunks
 from pandas_fitstats.api.relations import line_request
 from pandas_fitstats.scoring.lines import LINES_WITH_BANDS
+from tests.strategies import hard_frames, weights_of
 
 NUMBERS = [
     "slope",
@@ -231,6 +234,18 @@ def test_a_jackknife_that_cannot_work_leaves_the_line(x, reason):
     frame = pd.DataFrame({"x": x, "y": np.sqrt(np.arange(len(x)))})
     got = frame.fit.line("y", "x", robust=True, ci=0.95).iloc[0]
     assert (got["reason"], list(got[NUMBERS + INFERRED].dropna().index)) == (reason, NUMBERS[:6])
+
+
+@given(hard_frames(), st.sampled_from(["sampling", "precision"]))
+def test_hard_input_gives_finite_numbers_or_a_reason(frame, kind):
+    options = {"by": "g", "totals": True, "weights": weights_of(frame)}
+    result = frame.fit.line("y", "p", weight_kind=kind, ci=0.95, **options)
+    numbers = result[NUMBERS + INFERRED]
+    assert not np.isinf(numbers).any(axis=None)
+    assert numbers.isna().any(axis=1).equals(result["reason"].notna())
+    np.testing.assert_array_equal(
+        result["pearson"], frame.fit.pearson("y", "p", **options)["value"]
+    )
 
 
 def test_a_frame_with_no_rows(sales):

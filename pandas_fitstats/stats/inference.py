@@ -69,19 +69,28 @@ def intervals(
     return columns
 
 
+def of_baseline(m: Moments) -> Moments:
+    """Give the moments by which the baseline is scored as a prediction."""
+    return replace(m.baseline, baseline=m.baseline, syy_within=m.syy_within)
+
+
+def beside_baseline(
+    metric: Metric, counting: Counting, groups: Moments
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give the metric's value, the baseline's, and a reason. Both are NaN if either is."""
+    value, own = metric.evaluate(groups, counting)
+    baseline, other = metric.evaluate(of_baseline(groups), counting)
+    reason = first_reason(own, other)
+    value[reason != DEFINED] = baseline[reason != DEFINED] = np.nan
+    return value, baseline, reason
+
+
 @quiet
 def comparison(
     metric: Metric, counting: Counting, groups: Moments, units: Units, level: float
 ) -> Columns:
     """Test the difference from the baseline, leaving each unit out of both at once."""
-
-    def of_baseline(m: Moments) -> Moments:
-        return replace(m.baseline, baseline=m.baseline, syy_within=m.syy_within)
-
-    value, own = metric.evaluate(groups, counting)
-    baseline, other = metric.evaluate(of_baseline(groups), counting)
-    reason = first_reason(own, other)
-    value[reason != DEFINED] = baseline[reason != DEFINED] = np.nan
+    value, baseline, reason = beside_baseline(metric, counting, groups)
     diff = value - baseline
 
     def change(rest: Moments, group: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 
 from pandas_fitstats.stats.moments import Moments, RowMoments, merge
 from pandas_fitstats.stats.pooling import Ranges, Take, pool
-from pandas_fitstats.stats.terms import ERROR
 from pandas_fitstats.stats.wide import Real, in_range, narrow, quiet
 from pandas_fitstats.support.threads import in_threads
 
@@ -131,7 +130,7 @@ def _cancelled(whole: Moments, rest: Moments) -> np.ndarray:
     """Mark where subtracting a unit lost too many digits. A group has at most a few such units."""
     lost = np.zeros(len(whole), bool)
     sums = [(getattr(whole, name), getattr(rest, name)) for name in ("weight", "syy", "spp", "see")]
-    sums += [(whole.terms[term], rest.terms[term]) for term in whole.terms if term != ERROR]
+    sums += [(whole.terms[term], rest.terms[term]) for term in whole.terms if not term.signed]
     for before, after in sums:
         if before is not None:
             lost |= (before > 0) & ~(after > before * _DOMINANT)
