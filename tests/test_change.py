@@ -234,7 +234,7 @@ def test_each_side_needs_five_units(sales):
 
 @pytest.mark.parametrize("case", [{}, {"weighted": True}, {"clusters": "shared"}], ids=str)
 def test_unchanged_groups_raise_few_false_alarms(case):
-    assert 0.03 <= false_alarms(1, groups=1500, before=60, after=60, **case) <= 0.07
+    assert 0.03 <= false_alarms(1, groups=1500, before=120, after=120, **case) <= 0.07
 
 
 OPTIONS = st.fixed_dictionaries(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats.stats import inference
-from pandas_fitstats.stats.jackknife import Spread, Units, jackknife
+from pandas_fitstats.stats.jackknife import MIN_UNITS, Spread, Units, jackknife
 from pandas_fitstats.stats.metric import Counting, Metric
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.reasons import first_reason
@@ -99,7 +99,12 @@ def _spreads(
 
 def _welch(a: Spread, b: Spread) -> Spread:
     error = np.hypot(a.error, b.error)
-    uncertainty = (a.error / error) ** 4 / a.freedom + (b.error / error) ** 4 / b.freedom
+    # A small side often holds none of the rare large errors, so both sides judge the tails.
+    kept = (a.freedom + b.freedom + 2) / (a.units + b.units)
+    freedoms = [
+        np.minimum(x.freedom, np.maximum(kept * x.units - 1, MIN_UNITS - 1)) for x in (a, b)
+    ]
+    uncertainty = (a.error / error) ** 4 / freedoms[0] + (b.error / error) ** 4 / freedoms[1]
     return Spread(
         np.minimum(a.units, b.units),
         np.minimum(a.effective_units, b.effective_units),

@@ -1,6 +1,7 @@
 """How often slices and change are right on simulated data, and how fast they are.
 
-The peer comes with ``pip install sliceline``, and is left out if it is absent.
+Name some of null, planted, alarms, peer and scale to run only those. The peer comes with
+``pip install sliceline``, and is left out if it is absent.
 """
 
 import sys
