@@ -13,7 +13,7 @@ from pandas_fitstats.stats.wide import quiet
 from pandas_fitstats.support.extras import require
 
 MIN_EFFECTIVE_UNITS = 1.1  # below it, one unit has over 95% of the weight
-_ACCURACY = 1e-12
+ACCURACY = 1e-12
 _NEAR_EDGE = 1e-6
 _FARTHEST_Z = 38  # beyond it, a normal tail is below the smallest float
 
@@ -43,7 +43,7 @@ def intervals(
         for i, metric in enumerate(metrics):
             value = metric.compute(rest, counting)
             scaled = metric.scale.forward(value)
-            if (perfect := metric.scale.at_edge(value, _ACCURACY)).any():
+            if (perfect := metric.scale.at_edge(value, ACCURACY)).any():
                 scaled = np.where(perfect, np.nan, scaled)
             if plain[i].any():
                 scaled = np.where(plain[i][group], value, scaled)
@@ -115,7 +115,7 @@ def difference(
     diff = value - reference
     # A difference within the metrics' own accuracy is no evidence.
     size = np.maximum(np.maximum(abs(value), abs(reference)), metric.scale.high == 1)
-    error = np.maximum(spread.error, _ACCURACY * size * (diff != 0))
+    error = np.maximum(spread.error, ACCURACY * size * (diff != 0))
     margin, widest = error * t_quantile(spread.freedom, level), metric.scale.high - metric.scale.low
     bounds = np.clip([diff - margin, diff + margin], -widest, widest)
     interval = with_reasons(bounds, margin, spread, reason[None])
