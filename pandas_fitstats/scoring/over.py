@@ -22,12 +22,10 @@ from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.reasons import CODE, DEFINED
 from pandas_fitstats.stats.wide import Real, Wide, quiet, widen
-from pandas_fitstats.support.threads import in_threads
 
 _BESIDE = ("median", "sd", "mean_rank", "win_rate", "n_groups", "n_undefined")
 _UNRANKED = ("actual_mean", "predicted_mean")  # they describe a column, and not a fit
 _ACCURACY = 1e-12
-_THREADS_FROM = 20_000  # scores of one metric
 
 
 class _Cells(NamedTuple):
@@ -106,8 +104,7 @@ def _averages(cells: _Cells, request: Request) -> Grids:
         scores = np.array([metric.evaluate(m, request.counting)[0] for m in cells.moments])
         return (_compared if request.comparison else _described)(scores, metric, cells, request)
 
-    many = len(cells.moments) * len(cells.moments[0]) >= _THREADS_FROM
-    columns = list((in_threads if many else map)(of_metric, request.metrics))  # type: ignore[operator]
+    columns = [of_metric(metric) for metric in request.metrics]
     return {name: np.array([own[name] for own in columns]).T for name in columns[0]}
 
 

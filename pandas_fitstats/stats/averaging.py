@@ -41,12 +41,15 @@ class Average:
     def __init__(self, scores: np.ndarray, weights: Wide | None, runs: Ranges) -> None:
         self._scores, self._runs, self._equal = scores, runs, weights is None
         self._counted = scores == scores
-        self.count = np.add.reduceat(self._counted, runs.first, axis=-1, dtype=np.int64)
+        complete = bool(self._counted.all())
+        self.count = np.tile(runs.length.astype(np.int64), (len(scores), 1))
+        if not complete:
+            self.count = np.add.reduceat(self._counted, runs.first, axis=-1, dtype=np.int64)
         self._weights, self._total = self._counted, self.count
         if weights is not None:
             self._weights, _ = _relative(np.where(self._counted, weights, 0.0), runs)  # type: ignore[arg-type, call-overload]
             self._total = run_sums(self._weights, runs)
-        self._plain = weights is None and bool(self._counted.all())
+        self._plain = weights is None and complete
 
     @quiet
     def of(self, values: np.ndarray) -> np.ndarray:
@@ -96,18 +99,24 @@ class Average:
     @quiet
     def median(self) -> np.ndarray:
         """Give the mean of the two middle scores where the weight splits evenly between them."""
-        first = self._runs.first
-        if self._equal and len(first) == 1:
-            ascending, middle = np.sort(self._scores), [(self.count - 1) // 2, self.count // 2]
+        if self._plain and len(self._runs.first) == 1:
+            count = self._scores.shape[1]
+            split = np.partition(self._scores, count // 2)
+            low = split[:, : (count + 1) // 2].max(axis=1, keepdims=True)
+            high = split[:, [count // 2]]
         else:
             order = self._ascending()
-            ascending, middle = np.take_along_axis(self._scores, order, -1), self._middle(order)
-        low, high = (np.take_along_axis(ascending, first + np.maximum(at, 0), -1) for at in middle)
+            middle = (self._runs.first + np.maximum(at, 0) for at in self._middle(order))
+            cells = (np.take_along_axis(order, at, -1) for at in middle)
+            low, high = (np.take_along_axis(self._scores, at, -1) for at in cells)
         return np.where(low == high, low, low / 2 + high / 2)
 
     def _ascending(self) -> np.ndarray:
         """Order each run by score, with those that do not count last."""
-        order, runs = np.argsort(self._scores), len(self._runs.first)
+        # NumPy sorts several times faster without NaN.
+        order = np.argsort(np.where(self._counted, self._scores, np.inf))
+        if (runs := len(self._runs.first)) == 1:
+            return order
         owner = np.arange(runs, dtype=np.min_scalar_type(runs)).repeat(self._runs.length)
         return np.take_along_axis(order, np.argsort(owner[order], kind="stable"), -1)
 
