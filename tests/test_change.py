@@ -10,7 +10,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy import stats
 
-from pandas_fitstats import from_chunks
+from pandas_fitstats import from_chunks, metrics
 from tests.benchmarks.diagnosis import false_alarms
 from tests.reference import Exact, assert_same, row_reason, sqrt, triples, usable
 from tests.strategies import cuts, hard_frames, panels, seeds, split, weights_of
@@ -80,7 +80,12 @@ def test_rate_and_mix_add_up_to_the_exact_difference(engine, frame, rng, metric)
         assert abs(Fraction(result["diff"].iloc[-1]) - (after - before)) <= allowed
 
 
-@pytest.mark.parametrize("metric", ["rmse", "r2", "mape", "relative_mae", "residual_se"])
+MEANS = ["rmse", "mape", metrics.pinball(0.9), metrics.rmsse("w"), metrics.hit_rate(3)]
+MEANS += [metrics.mean_loss(lambda y, p: np.log(abs(p - y)), name="log_error")]
+OTHERS = ["r2", "relative_mae", "residual_se", "max_error", "spearman", "median_ae"]
+
+
+@pytest.mark.parametrize("metric", MEANS + OTHERS, ids=str)
 @pytest.mark.parametrize("by", [None, "store", ["region", "store"]])
 def test_each_side_is_scored_as_summary_scores_its_rows(sales, metric, by):
     options = {"by": by, "weights": "w", "baseline": "q", "n_params": 2}
@@ -91,7 +96,10 @@ def test_each_side_is_scored_as_summary_scores_its_rows(sales, metric, by):
         assert result[side].tolist() == pytest.approx(want["value"].tolist())
         assert result[f"n_{side}"].tolist() == want["n"].tolist()
         assert result["predicted"].tolist() == want["predicted"].tolist()
-    assert ("rate" in result) == ("mix" in result) == (metric in ("rmse", "mape"))
+    assert ("rate" in result) == ("mix" in result) == (metric in MEANS)
+    if metric in MEANS:
+        total = result[-2:]
+        assert (total["rate"] + total["mix"]).tolist() == pytest.approx(total["diff"].tolist())
 
 
 def test_a_group_under_min_n_has_its_reason_and_stays_in_the_sum(sales):
@@ -220,10 +228,20 @@ def test_only_the_groups_that_moved_get_a_verdict(sales):
         assert judged[["store", "verdict"]].to_numpy().tolist() == [[1, "worse"], [4, "better"]]
 
 
-def test_a_verdict_follows_the_metrics_direction(sales):
-    sales["p"] = sales["p"].where(sales["day"] <= "2024-03-20", sales["q"])
-    result = sales.fit.change("y", "p", metric="r2", ci=0.95, **HALVES)
-    assert (result["diff"][0] < 0, result["verdict"][0]) == (True, "worse")
+@pytest.mark.parametrize(
+    "cluster", [None, "day", np.arange(600) % 30], ids=["rows", "days", "shared"]
+)
+@pytest.mark.parametrize("metric", [*MEANS, "r2", "spearman", "median_ae"], ids=str)
+def test_a_verdict_follows_the_metrics_direction(sales, metric, cluster):
+    late = sales["day"] > "2024-03-20"
+    sales["p"] += late * (sales["p"] - sales["y"]) * 3
+    result = sales.fit.change("y", "p", metric=metric, ci=0.9, cluster=cluster, **HALVES)
+    assert result["verdict"].tolist() == ["worse"]
+
+
+def test_chunks_refuse_a_metric_that_needs_the_rows(sales):
+    with pytest.raises(ValueError, match="'median_ae' needs all rows"):
+        from_chunks([sales]).change("y", "p", metric="median_ae", **HALVES)
 
 
 def test_each_side_needs_five_units(sales):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 
-from pandas_fitstats import from_chunks
+from pandas_fitstats import from_chunks, metrics
 from tests.benchmarks.diagnosis import CASES, FEATURES, false_verdicts, recovery, simulated
 from tests.reference import assert_exact, assert_same, row_reason, triples
 from tests.strategies import hard_frames, weights_of
@@ -153,6 +153,37 @@ def test_the_units_of_errors_and_weights_do_not_matter(engine, frame, planted, s
     assert_same(found, want)
 
 
+@pytest.mark.parametrize(
+    "metric",
+    [
+        "mape",
+        "rmsle",
+        metrics.pinball(0.9),
+        metrics.mase("scale"),
+        metrics.hit_rate(2),
+        metrics.mean_loss(lambda y, p: abs(p - y) - 5, name="negative"),
+        metrics.mean_loss(lambda y, p: np.exp(-abs(p - y)), name="closeness", better="higher"),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("baseline", [None, "q"])
+def test_any_mean_of_losses_will_do(frame, planted, metric, baseline):
+    frame[["y", "p", "q"]] += 50
+    frame["scale"] = (2 + frame["day"] / 100).mask(frame.index % 500 == 1)
+    options = {"metric": metric, "baseline": baseline, "ci": 0.95}
+    first = search(frame, **options).iloc[0]
+    assert first["slice"].startswith("shop == 'c' and price > ")
+    assert first["verdict"] == "worse"
+    want = frame.query(first["slice"]).fit.summary("y", "p", metrics=metric).iloc[0]
+    assert (first["value"], first["n"]) == (pytest.approx(want["value"]), want["n"])
+
+
+def test_the_loss_of_a_hit_rate_is_its_misses(frame, planted):
+    missed = abs(frame["p"]) > 2
+    found = search(frame, metric=metrics.hit_rate(2))
+    assert found["loss_share"][0] == pytest.approx(missed[planted].sum() / missed.sum())
+
+
 def test_with_a_baseline_it_finds_where_the_model_loses(frame, planted):
     frame.loc[frame["shop"] == "a", ["p", "q"]] = 20.0  # hard for both
     found = search(frame, baseline="q", ci=0.95)
@@ -231,6 +262,7 @@ def test_an_undefined_metric_raises_with_its_reason(frame):
     [
         ({"metric": "r2"}, ValueError, "mean of losses.*'r2'"),
         ({"metric": "bias"}, ValueError, "mean of losses.*'bias'"),
+        ({"metric": "median_ae"}, ValueError, "mean of losses.*'median_ae'"),
         ({"features": []}, ValueError, "features is an empty list"),
         ({"features": ["age", "age"]}, ValueError, "'age' is duplicated"),
         ({"features": "prize"}, KeyError, "features.*Did you mean 'price'"),

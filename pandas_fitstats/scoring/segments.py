@@ -116,4 +116,5 @@ def _codes(axes: tuple[Axis, ...], features: list[Feature], rows: np.ndarray | N
             codes += levels if axis.size == feature.size else np.minimum(levels, axis.size - 1)
         return codes
 
-    return Codes(len(features[0].levels if rows is None else rows), size, read)
+    every = len(features[0].levels)
+    return Codes(every if rows is None else len(rows), size, read, part_of=every)

@@ -38,7 +38,8 @@ def side_by_side(cells: Tally, request: Request, reader: FrameReader | None) -> 
     """Give the finest groups, and with totals then the grand total. ``by`` starts with the side."""
     depths = {len(request.by), 1} if request.totals else {len(request.by)}
     found = [level for level in levels(cells, request, reader) if level.depth in depths]
-    shared = {} if request.cluster is None else _shared_clusters(cells, request)
+    pairs_clusters = request.cluster is not None and not request.metrics[0].needs_rows
+    shared = _shared_clusters(cells, request) if pairs_clusters else {}
     return [_aligned(level, shared.get(level.depth - 1)) for level in found]
 
 

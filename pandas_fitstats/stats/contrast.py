@@ -13,6 +13,7 @@ from pandas_fitstats.stats.metric import Counting, Metric
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.reasons import first_reason
 from pandas_fitstats.stats.terms import Term
+from pandas_fitstats.stats.uncertainty import order_spread
 from pandas_fitstats.stats.wide import Real, in_range, narrow, quiet
 
 
@@ -79,6 +80,9 @@ def _spreads(
     metric: Metric, counting: Counting, first: Moments, second: Moments, units: SideUnits
 ) -> tuple[Spread, Spread, Spread]:
     """Measure how the difference varies, and how each side does."""
+    if metric.interval == "order":
+        a, b = order_spread(metric, first), order_spread(metric, second)
+        return _welch(a, b), a, b
     statistic = partial(metric.compute, counting=counting)
 
     def difference(both: Moments) -> np.ndarray:
@@ -94,6 +98,8 @@ def _spreads(
             error=np.where(related, joint.error, spread.error),
             freedom=np.where(related, joint.freedom, spread.freedom),
         )
+    if metric.interval == "share":  # one unit more might have differed, even if none of these did
+        spread = spread._replace(error=np.hypot(spread.error, 1 / spread.effective_units))
     return spread, a, b
 
 
