@@ -12,6 +12,7 @@ import polars as pl
 from sklearn.metrics import r2_score, root_mean_squared_error
 
 _DUCKDB = duckdb.connect()
+POLARS_ENGINES = ("in-memory", "streaming")
 
 
 class Job(NamedTuple):
