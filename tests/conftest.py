@@ -1,3 +1,4 @@
+import os
 from importlib.util import find_spec
 
 import numpy as np
@@ -20,6 +21,12 @@ settings.register_profile(
     "thorough", settings.get_profile("seeded"), derandomize=False, max_examples=1000
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Keep compiled code out of the user's own cache."""
+    folder = config.rootpath / ".pytest_cache" / "kernels"
+    os.environ.setdefault("PANDAS_FITSTATS_CACHE", str(folder))
 
 
 @pytest.fixture(params=["numpy", "numba"])

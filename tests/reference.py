@@ -2,16 +2,41 @@
 
 import math
 import sys
+from decimal import Context
 from fractions import Fraction
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
 
+from pandas_fitstats import metrics as made
+from pandas_fitstats.stats.metrics import METRICS
+
 N_PARAMS = 2
+_DIGITS = Context(prec=90)
 
 
 def sqrt(x):
     return Fraction(math.isqrt(x.numerator * x.denominator << 200), x.denominator << 100)
+
+
+def _decimal(x):
+    return _DIGITS.divide(x.numerator, x.denominator)
+
+
+def log(x):
+    near_one = abs(x - 1) < Fraction(1, 10**30)
+    return (x - 1) - (x - 1) ** 2 / 2 if near_one else Fraction(_DIGITS.ln(_decimal(x)))
+
+
+def power(x, exponent):
+    return Fraction(_DIGITS.power(_decimal(x), _decimal(exponent))) if x else x
+
+
+def rounded(x):
+    """Keep 200 bits, or a sum of many quotients would take long."""
+    shift = Fraction(2) ** (200 - x.numerator.bit_length() + x.denominator.bit_length())
+    return round(x * shift) / shift
 
 
 class Exact:
@@ -33,6 +58,38 @@ class Exact:
             total(map(abs, e)),
             total(about_y, about_y),
         )
+        self.rows, self.see = list(zip(y, p, w, strict=True)), self.syy - 2 * self.syp + self.spp
+
+    def mean(self, loss):
+        return sum(w * rounded(Fraction(loss(y, p))) for y, p, w in self.rows) / self.w
+
+    def any(self, condition):
+        return any(condition(y, p) for y, p, _ in self.rows)
+
+    def quantile(self, q):
+        """Average the least error with q of the weight up to it and the least with more."""
+        errors, passed, low = sorted((abs(p - y), w) for y, p, w in self.rows), 0, None
+        for error, w in errors:
+            passed += w
+            low = error if low is None and passed >= q * self.w else low
+            if passed > q * self.w:
+                return (low + error) / 2
+
+    def ranked(self):
+        def ranks(values):
+            weights = dict.fromkeys(sorted(values), 0)
+            for value, (*_, w) in zip(values, self.rows, strict=True):
+                weights[value] += w
+            ends = dict(zip(weights, accumulate(weights.values()), strict=True))
+            return [ends[value] - weights[value] / 2 for value in values]
+
+        y, p, w = zip(*self.rows, strict=True)
+        return Exact(list(zip(ranks(y), ranks(p), w, strict=True)))
+
+    def noise(self, column="y"):
+        """Give a column's standard deviation over its mean."""
+        mean, squares = (self.y, self.syy) if column == "y" else (self.p, self.spp)
+        return sqrt(squares / self.w) / abs(mean) if mean else math.inf
 
 
 def _relative(formula):
@@ -45,6 +102,63 @@ def _unitless(formula):
 
 def _loss(formula):
     return formula, lambda s: max(1, s.sse / s.syy)
+
+
+def _over_mean(formula, scale, columns="y"):
+    """A mean is good to 1e-14 of the standard deviation, which a quotient magnifies."""
+
+    def checked(s):
+        return "zero_mean" if max(map(s.noise, columns)) > 10**9 else formula(s)
+
+    return checked, lambda s: scale(s) * (1 + sum(map(s.noise, columns)) / 100)
+
+
+def _mean_of(loss, outside=None, reason=None, then=Fraction):
+    return _relative(lambda s: reason if outside and s.any(outside) else then(s.mean(loss)))
+
+
+def _r(s):
+    return s.syp / sqrt(s.syy * s.spp)
+
+
+def _kge(s, by_variation):
+    beta = s.p / s.y
+    alpha = sqrt(s.spp / s.syy) / (beta if by_variation else 1)
+    return 1 - sqrt((_r(s) - 1) ** 2 + (alpha - 1) ** 2 + (beta - 1) ** 2)
+
+
+def _tweedie(rho):
+    def deviance(y, p):
+        if y == p:
+            return 0
+        if rho == 1:
+            return 2 * ((y * log(y / p) if y else 0) - y + p)
+        if rho == 2:
+            return 2 * (log(p / y) + y / p - 1)
+        of_y = power(max(y, Fraction(0)), 2 - rho) / (1 - rho) / (2 - rho)
+        return 2 * (of_y - y * power(p, 1 - rho) / (1 - rho) + power(p, 2 - rho) / (2 - rho))
+
+    def outside(y, p):
+        return p <= 0 or (rho >= 1 and y < 0) or (rho >= 2 and y == 0)
+
+    return 1, "", *_mean_of(deviance, outside, "out_of_domain")
+
+
+def _huber(y, p):
+    return (p - y) ** 2 / 2 if abs(p - y) <= 2 else 2 * (abs(p - y) - 1)
+
+
+def _wape(s):
+    return s.sae / s.w / s.mean(lambda y, p: abs(y)) if s.any(lambda y, p: y) else "zero_actual"
+
+
+def _ccc(s):
+    divisor = s.syy + s.spp + s.w * (s.p - s.y) ** 2
+    return 2 * s.syp / divisor if divisor else "constant_actual"
+
+
+def larger(y, p):
+    return np.maximum(abs(y), abs(p))
 
 
 # name: the least rows, what must vary, the formula, and the scale of its error
@@ -69,8 +183,52 @@ FORMULAS = {
     "residual_se": (3, "", *_relative(lambda s: sqrt(s.sse / s.w * s.n / (s.n - N_PARAMS)))),
     "bias_loss": (2, "y", *_loss(lambda s: s.w * (s.p - s.y) ** 2 / s.syy)),
     "slope_loss": (2, "yp", *_loss(lambda s: (1 - s.syp / s.spp) ** 2 * s.spp / s.syy)),
+    "nse": (2, "y", *_unitless(lambda s: 1 - s.sse / s.syy)),
+    "explained_variance": (2, "y", *_unitless(lambda s: 1 - s.see / s.syy)),
+    "error_sd": (2, "", *_relative(lambda s: sqrt(s.see / s.w * s.n / (s.n - 1)))),
+    "max_error": (1, "", *_relative(lambda s: max(abs(p - y) for y, p, _ in s.rows))),
+    "mape": (1, "", *_mean_of(lambda y, p: abs(p / y - 1), lambda y, p: not y, "zero_actual")),
+    "smape": (1, "", *_mean_of(lambda y, p: 2 * abs(p - y) / (abs(y) + abs(p) or 1))),
+    "wape": (1, "", *_relative(_wape)),
+    "relative_bias": (1, "", *_over_mean(lambda s: s.p / s.y - 1, lambda s: s.sae / s.w / abs(s.y))),
+    "nrmse": (1, "", *_over_mean(*_relative(lambda s: sqrt(s.sse / s.w) / abs(s.y)))),
+    "rmsle": (1, "", *_mean_of(
+        lambda y, p: log((1 + p) / (1 + y)) ** 2, lambda y, p: min(y, p) <= -1, "out_of_domain", sqrt
+    )),
+    "ccc": (2, "", *_unitless(_ccc)),
+    "kge": (2, "yp", *_over_mean(*_unitless(lambda s: _kge(s, False)))),
+    "kge_2012": (2, "yp", *_over_mean(*_unitless(lambda s: _kge(s, True)), "yp")),
+    "sd_ratio": (2, "y", *_relative(lambda s: sqrt(s.spp / s.syy))),
+    "actual_mean": (1, "", lambda s: s.y, lambda s: abs(s.y) + sqrt(s.syy / s.w) / 100),
+    "predicted_mean": (1, "", lambda s: s.p, lambda s: abs(s.p) + sqrt(s.spp / s.w) / 100),
+    "spearman": (2, "yp", *_unitless(lambda s: _r(s.ranked()))),
+    "median_ae": (1, "", *_relative(lambda s: s.quantile(Fraction(1, 2)))),
+    # Those of MADE, in which the actual is also the scale.
+    "mase": (1, "", *_mean_of(lambda y, p: abs(p / y - 1), lambda y, p: y <= 0, "zero_scale")),
+    "rmsse": (1, "", *_mean_of(lambda y, p: (p / y - 1) ** 2, lambda y, p: y <= 0, "zero_scale", sqrt)),
+    "pinball_0.75": (1, "", *_mean_of(lambda y, p: (3 * max(y - p, 0) + max(p - y, Fraction(0))) / 4)),
+    "huber_2": (1, "", *_mean_of(_huber)),
+    **{f"tweedie_{rho:g}": _tweedie(Fraction(rho)) for rho in (-1, 1, 1.5, 2, 3)},
+    "hit_rate_3": (1, "", *_unitless(lambda s: s.mean(lambda y, p: abs(p - y) <= 3))),
+    "error_quantile_0.9": (1, "", *_relative(lambda s: s.quantile(Fraction(9, 10)))),
+    "larger": (1, "", *_mean_of(lambda y, p: max(abs(y), abs(p)))),
+}  # fmt: skip
+MADE = [
+    made.mase("y"),
+    made.rmsse("y"),
+    made.pinball(0.75),
+    made.huber(2),
+    *map(made.tweedie, (-1, 1, 1.5, 2, 3)),
+    made.hit_rate(3),
+    made.error_quantile(0.9),
+    made.mean_loss(larger),
+]
+ALL_METRICS = METRICS | {metric.name: metric for metric in MADE}
+# One metric for each kind of sum that a loop keeps. The others are checked where they are tested.
+EVERYTHING = {
+    "metrics": [*list(FORMULAS)[:15], "error_sd", "max_error", "smape"],
+    "n_params": N_PARAMS,
 }
-EVERYTHING = {"metrics": list(FORMULAS), "n_params": N_PARAMS}
 
 
 def triples(rows, predicted="p"):
@@ -103,7 +261,8 @@ def expected(metric, sums):
         return "constant_actual"
     if "p" in varying and not sums.spp:
         return "constant_predicted"
-    value = formula(sums)
+    if isinstance(value := formula(sums), str):
+        return value
     return "out_of_range" if abs(value) > sys.float_info.max else (value, scale(sums))
 
 

@@ -8,15 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pandas_fitstats.stats.metrics import METRICS
-from tests.reference import EVERYTHING, FORMULAS, Exact, assert_exact, assert_groups_exact, expected
+from tests.reference import EVERYTHING, Exact, assert_exact, assert_groups_exact, expected
 from tests.strategies import hard_frames, seeds, weights_of
 
 pytestmark = pytest.mark.usefixtures("engine")
-
-
-def test_every_metric_has_a_reference():
-    assert METRICS.keys() - FORMULAS.keys() == {"r2_baseline", "r2_within"}
 
 
 @given(hard_frames())
@@ -44,11 +39,6 @@ def test_repairing_one_prediction_leaves_the_others_alone():
     for rows in (frame, frame[::-1]):
         result = rows.fit.summary("y", ["p", "q"], **EVERYTHING)
         assert_exact(result[result["predicted"] == "q"], rows, "q")
-
-
-@pytest.mark.parametrize("metric", FORMULAS)
-def test_each_metric_alone_sums_what_it_needs(metric, sales):
-    assert_exact(sales.fit.summary("y", "p", weights="w", metrics=metric, n_params=2), sales)
 
 
 @pytest.mark.parametrize(
@@ -113,7 +103,7 @@ def test_an_odd_weight_late_in_a_long_run(odd):
 
 
 def test_groups_that_the_first_rows_misrepresent_or_lack():
-    """From two million rows on, anchors come from the first rows."""
+    """From a million rows on, anchors come from the first rows."""
     rng, rows = np.random.default_rng(4), 2_200_000
     frame = pd.DataFrame({"y": rng.normal(size=rows), "p": rng.normal(size=rows), "w": 1.0, "g": 0})
     for g, (head, late) in enumerate([(None, 1e9), (1e12, 0.1), (0.7, 0.7), (np.nan, 3e5)], 1):
@@ -157,3 +147,23 @@ def test_very_many_groups_summed_on_several_threads(magnitude):
     chosen = [0, 19_999, 20_000, 33_999]
     result = frame.fit.summary("y", "p", by="g", **EVERYTHING)
     assert_groups_exact(result[result["g"].isin(chosen)], frame[frame["g"].isin(chosen)])
+
+
+@pytest.mark.parametrize("odd", [np.inf, np.nan, 1e-70, 1e200])
+def test_one_odd_value_among_more_models_than_share_a_pass(odd):
+    rng = np.random.default_rng(6)
+    models = [f"m{i}" for i in range(19)]
+    frame = pd.DataFrame(rng.normal(size=(300, 20)), columns=["y", *models])
+    frame = frame.assign(g=rng.integers(0, 3, 300)).assign(y=lambda x: x["y"] * (x["g"] > 0))
+    frame.loc[[5, 200], "m11"] = odd
+    result = frame.fit.summary("y", models, by="g", **EVERYTHING)
+    common = frame.assign(y=frame["y"].mask(frame["m11"].isna()))
+    for name in ("m0", "m10", "m11", "m18"):
+        assert_groups_exact(result[result["predicted"] == name], common, predicted=name)
+
+
+def test_a_tiny_value_sends_no_constant_group_through_the_repair(monkeypatch):
+    frame = pd.DataFrame({"g": np.arange(400) % 4, "y": 3.0, "p": np.arange(400.0)})
+    frame.loc[7, "p"] = 1e-70
+    monkeypatch.setattr("pandas_fitstats.loops.accumulate._merge_rows", None)
+    assert_groups_exact(frame.fit.summary("y", "p", by="g"), frame)

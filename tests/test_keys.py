@@ -8,7 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pandas_fitstats.codes import numbering
 from pandas_fitstats.codes.buffers import shared_addresses
+from pandas_fitstats.loops.kernels import constants
 from tests.strategies import seeds
 
 pytestmark = pytest.mark.usefixtures("engine")
@@ -251,6 +253,21 @@ def test_shared_strings_of_a_frame_sliced_with_a_step(dtype, step, run):
     assert result["k"].dropna().tolist() == want.index.dropna().tolist()
 
 
+def test_pandas_takes_over_where_a_str_is_laid_out_otherwise(monkeypatch):
+    monkeypatch.setattr(constants, "ASCII_AT", constants.ASCII_AT + 1)
+    monkeypatch.setattr(numbering, "python_strings", None)
+    keys = pd.Series([f"key {i % 7}" for i in range(300)], dtype=object)
+    assert_like_groupby(keys.to_frame("k"), "k")
+
+
+@pytest.mark.parametrize("dtype", [object, pytest.param("string[pyarrow]", marks=needs_arrow)])
+@pytest.mark.parametrize("letter", ["x", "\0"])
+def test_strings_that_differ_only_in_length(dtype, letter):
+    keys = [letter * length for length in [*range(70), 264, 265]]
+    result = pd.DataFrame({"y": range(144)}).fit.rmse("y", "y", by=pd.Series(keys * 2, dtype=dtype))
+    assert (result["key"].tolist(), set(result["n"])) == (keys, {2})
+
+
 def test_strings_that_are_not_valid_unicode():
     keys = pd.Series(
         [f"{start}x" for start in ["a", "\ud800", "a", "a", "\ud800"] * 2], dtype=object
@@ -265,14 +282,14 @@ def test_strings_that_are_not_valid_unicode():
 @pytest.mark.parametrize(
     "rare", ["short", None, "x" * 8 + "a" + "x" * 8, "new", "x" * 8 + "b" + "x" * 8]
 )
-def test_a_key_that_a_sample_would_miss(dtype, rare):
+def test_a_rare_key_late_in_the_frame(dtype, rare):
     common = np.array(["short", "", None, "x" * 8 + "a" + "x" * 8], object)
     keys = common[np.random.default_rng(0).integers(0, 4, 300_000)]
     keys[200_000] = rare
     assert_like_groupby(pd.Series(keys, dtype=dtype).to_frame("k"), "k", sort=False)
 
 
-@pytest.mark.parametrize("length", [17, 32, 33, 64, 65, 100])
+@pytest.mark.parametrize("length", [7, 8, 9, 15, 16, 17, 24, 25, 32, 33, 40, 41, 57, 65, 100])
 @pytest.mark.parametrize("dtype", [object, pytest.param("string[pyarrow]", marks=needs_arrow)])
 def test_long_strings_that_differ_in_any_one_byte(length, dtype):
     for at in range(length):

@@ -1,13 +1,17 @@
-"""Agreement with scikit-learn, SciPy and statsmodels, on made-up and on real data."""
+"""Agreement with scikit-learn, SciPy and others, on made-up and on real data."""
 
+from functools import partial
+
+import hydroeval
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy import stats
+from scipy import special, stats
 from sklearn import metrics
 
 from docs.examples.flights import load_flights
+from pandas_fitstats import metrics as made
 
 
 def values(result):
@@ -96,3 +100,61 @@ def test_grunfeld_pooled_r2_hides_that_every_firm_is_missed():
         0.22,
     ]
     assert (result.query("level == 1 and metric == 'r2'")["value"] < 0).sum() == 11
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_the_other_regression_metrics_of_scikit_learn(engine, sales, weights):
+    scorers = {
+        "mape": metrics.mean_absolute_percentage_error,
+        "rmsle": metrics.root_mean_squared_log_error,
+        "explained_variance": metrics.explained_variance_score,
+        "median_ae": metrics.median_absolute_error,
+        made.pinball(0.9): partial(metrics.mean_pinball_loss, alpha=0.9),
+        **{
+            made.tweedie(power): partial(metrics.mean_tweedie_deviance, power=power)
+            for power in (-1.5, 0, 1, 1.5, 2, 3)
+        },
+    }
+    rows = sales["y"], sales["p"]
+    want = [score(*rows, sample_weight=sales.get(weights)) for score in scorers.values()]
+    result = sales.fit.summary("y", "p", weights=weights, metrics=[*scorers, "max_error"])
+    assert result["value"].tolist() == pytest.approx([*want, metrics.max_error(*rows)], rel=1e-10)
+
+
+def test_ranks_with_ties_huber_and_quantiles_match_scipy_and_numpy(engine, sales):
+    y, p = (sales["y"] // 5, sales["p"] // 3)
+    names = ["spearman", "error_sd", made.huber(4), *map(made.error_quantile, (0.1, 0.25, 0.8))]
+    result = sales.assign(y=y, p=p).fit.summary("y", "p", metrics=names)
+    want = [stats.spearmanr(y, p).statistic, (p - y).std(), special.huber(4, p - y).mean()]
+    want += np.quantile(abs(p - y), [0.1, 0.25, 0.8], method="averaged_inverted_cdf").tolist()
+    assert result["value"].tolist() == pytest.approx(want, rel=1e-12)
+
+
+def test_hydroeval(engine, sales):
+    p, y = sales["p"].to_numpy(), sales["y"].to_numpy()
+    scorers = {"nse": hydroeval.nse, "kge": hydroeval.kge, "kge_2012": hydroeval.kgeprime}
+    want = {name: hydroeval.evaluator(score, p, y).flat[0] for name, score in scorers.items()}
+    want["relative_bias"] = -hydroeval.evaluator(hydroeval.pbias, p, y)[0] / 100
+    want["wape"] = hydroeval.evaluator(hydroeval.mare, p, y)[0]
+    assert values(sales.fit.summary("y", "p", metrics=list(want))) == pytest.approx(want, rel=1e-11)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_utilsforecast(sales):
+    losses = pytest.importorskip("utilsforecast.losses")
+    frame = sales.assign(unique_id=sales["store"], ds=range(600))[
+        ["unique_id", "ds", "y", "p", "q"]
+    ]
+    past, future = frame[:400], frame[400:]
+    steps = past.groupby("unique_id")["y"].diff()
+    scales = {"s1": steps.abs(), "s2": steps**2}
+    future = future.join(pd.DataFrame(scales).groupby(past["unique_id"]).mean(), on="unique_id")
+    want = {
+        "smape": 2 * losses.smape(future, ["p"])["p"],
+        "relative_mae": losses.rmae(future, ["p"], baseline="q")["p"],
+        made.mase("s1"): losses.mase(future, ["p"], seasonality=1, train_df=past)["p"],
+        made.rmsse("s2"): losses.rmsse(future, ["p"], seasonality=1, train_df=past)["p"],
+    }
+    future = future.assign(s2=future["s2"] ** 0.5)
+    result = future.fit.summary("y", "p", by="unique_id", baseline="q", metrics=list(want))
+    np.testing.assert_allclose(result["value"], np.transpose(list(want.values())).ravel())

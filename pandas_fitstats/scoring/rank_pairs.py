@@ -9,8 +9,7 @@ from pandas_fitstats.loops.buckets import Buckets, Matrix, bucketed
 from pandas_fitstats.loops.crossing import Crossing
 from pandas_fitstats.loops.products import floats
 from pandas_fitstats.loops.sample import Codes, Column
-from pandas_fitstats.stats.order import Ranking
-from pandas_fitstats.stats.order import _shares as shares_of
+from pandas_fitstats.stats.order import Ranking, shares_of
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.wide import quiet
 

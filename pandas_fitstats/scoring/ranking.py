@@ -7,6 +7,7 @@ import numpy as np
 from pandas_fitstats.loops.buckets import bucketed
 from pandas_fitstats.loops.sample import Sample
 from pandas_fitstats.request.call import Request
+from pandas_fitstats.scoring.membership import group_of_codes
 from pandas_fitstats.scoring.ordered_rows import OrderedRows
 from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.tally import Level
@@ -16,7 +17,7 @@ from pandas_fitstats.stats.wide import quiet
 
 
 def with_order_statistics(level: Level, request: Request, reader: FrameReader) -> Level:
-    group_of = _group_of_codes(level, request, reader)
+    group_of = group_of_codes(level.groups, reader)
     found = list(level.groups.moments)
     for sample, positions in reader.samples:
         apart = sample.split(reader.grouping.codes.rows)
@@ -35,20 +36,6 @@ def with_order_statistics(level: Level, request: Request, reader: FrameReader) -
             baseline = replace(m.baseline, ordered=of_baseline) if of_baseline else m.baseline
             found[position] = replace(m, ordered=own, baseline=baseline)
     return level._replace(groups=replace(level.groups, moments=found))
-
-
-def _group_of_codes(level: Level, request: Request, reader: FrameReader) -> np.ndarray:
-    """Number each code by its group, or after the last group if its rows are left out."""
-    cells, groups = reader.tally, level.groups
-    kept = cells.complete(len(request.by) if request.dropna else 0)
-    # Both are sorted by key, so the cells of each group lie end to end.
-    ends = np.cumsum(groups.moments[0].rows)
-    owner = ends.searchsorted(np.cumsum(cells.moments[0].rows * kept))
-    if request.cluster is not None:
-        kept &= ~cells.keys[-1].is_missing()
-    group_of = np.full(reader.grouping.codes.size, len(groups))
-    group_of[reader.cells[kept]] = owner[kept]
-    return group_of
 
 
 def _grouped(

@@ -47,7 +47,7 @@ class ErrorQuantile:
     def influence(self, columns: list[np.ndarray], weights: Weights) -> np.ndarray:
         """It is on the scale of shares: whether the row lies above, with ties counted in part."""
         (errors,), value = columns, self.value(columns, weights)[:, None]
-        above, tied, shares = errors > value, errors == value, _shares(weights, errors)
+        above, tied, shares = errors > value, errors == value, shares_of(weights, errors)
         lacking = 1 - self.q - (shares * above).sum(axis=1, keepdims=True)
         part = lacking / (shares * tied).sum(axis=1, keepdims=True)
         return np.where(tied, np.clip(part, 0, 1), above) - (1 - self.q)
@@ -58,7 +58,7 @@ class ErrorQuantile:
         Among ties it does not move at all. It then gets its part of the step to the next value.
         """
         distribution = Distribution(errors, weights)
-        value, shares = distribution.quantile(self.q), _shares(weights, errors)
+        value, shares = distribution.quantile(self.q), shares_of(weights, errors)
         moves = []
         for sign, tail in ((-1, self.q), (1, 1 - self.q)):
             move = sign * (distribution.quantile(self.q + sign * margin[:, None]) - value)
@@ -77,14 +77,14 @@ class RankCorrelation:
         return [rows.y, rows.p]
 
     def value(self, columns: list[np.ndarray], weights: Weights) -> np.ndarray:
-        shares = None if weights is None else _shares(weights, weights)
+        shares = None if weights is None else shares_of(weights, weights)
         a, b = (Ranking(values).centred_ranks(shares) for values in columns)
         wa, wb = (a, b) if shares is None else (shares * a, shares * b)
-        return _dot(wa, b) / np.sqrt(_dot(wa, a)) / np.sqrt(_dot(wb, b))
+        return _dot(wa, b) / _dot(wa, a) * np.sqrt(_dot(wa, a) / _dot(wb, b))
 
     def influence(self, columns: list[np.ndarray], weights: Weights) -> np.ndarray:
         """A row acts on r through its own ranks, and by shifting the ranks of all the others."""
-        shares, rankings = _shares(weights, columns[0]), [Ranking(x) for x in columns]
+        shares, rankings = shares_of(weights, columns[0]), [Ranking(x) for x in columns]
         ranks = [ranking.centred_ranks(shares) for ranking in rankings]
         spreads = [np.sqrt(_dot(shares * x, x))[:, None] for x in ranks]
         a, b = (x / spread for x, spread in zip(ranks, spreads, strict=True))
@@ -100,7 +100,7 @@ class Distribution:
 
     def __init__(self, values: np.ndarray, weights: Weights) -> None:
         order = _sorting(values)
-        self.values, shares = values.take(order), _shares(weights, values).take(order)
+        self.values, shares = values.take(order), shares_of(weights, values).take(order)
         running = _running_sum(shares)
         self.shares = running / running[:, -1:]
 
@@ -152,7 +152,7 @@ def _sorting(values: np.ndarray) -> np.ndarray:
     return order
 
 
-def _shares(weights: Weights, like: np.ndarray) -> np.ndarray:
+def shares_of(weights: Weights, like: np.ndarray) -> np.ndarray:
     if weights is None:
         return np.full(like.shape, 1 / like.shape[1])
     relative = weights / weights.max(axis=1, keepdims=True)  # their sum could overflow

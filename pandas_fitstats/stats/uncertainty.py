@@ -1,7 +1,6 @@
 """Each metric's interval and test, by the method that is sound for it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from pandas_fitstats.stats.inference import Columns
 from pandas_fitstats.stats.jackknife import Spread, Units, jackknife
 from pandas_fitstats.stats.metric import Counting, Metric
 from pandas_fitstats.stats.moments import Moments
-from pandas_fitstats.stats.reasons import CODE, DEFINED, first_reason
+from pandas_fitstats.stats.reasons import CODE, DEFINED
 from pandas_fitstats.stats.scales import CORRELATION
 from pandas_fitstats.stats.wide import narrow, quiet
 
@@ -62,16 +61,13 @@ def comparison(
 ) -> Columns:
     if metric.interval == "jackknife":
         return inference.comparison(metric, counting, groups, units, level)
-    baseline = replace(groups.baseline, baseline=groups.baseline)
-    (value, own), (reference, other) = (metric.evaluate(m, counting) for m in (groups, baseline))
-    reason = first_reason(own, other)
-    value[reason != DEFINED] = reference[reason != DEFINED] = np.nan
+    value, reference, reason = inference.beside_baseline(metric, counting, groups)
     if metric.interval == "share":
         spread = _spread_of_share(metric, counting, groups, units, paired=True)
         # One unit more might have disagreed, even if none of these did.
         spread = spread._replace(error=np.hypot(spread.error, 1 / spread.effective_units))
     else:
-        ours, theirs = order_spread(metric, groups), order_spread(metric, baseline)
+        ours, theirs = order_spread(metric, groups), order_spread(metric, groups.baseline)
         error, freedom = (groups.ordered[metric.name, f"paired_{x}"] for x in ("error", "freedom"))
         known = np.isfinite(ours.error + theirs.error)
         spread = ours._replace(

@@ -1,0 +1,108 @@
+"""The kernels are compiled once, whatever the call, and NumPy answers where they cannot be."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import pandas_fitstats
+
+pytest.importorskip("numba")
+
+# It prints whether Numba was imported, the loops that ran, and some values.
+SCRIPT = """
+import json, sys
+import numpy as np, pandas as pd
+import pandas_fitstats
+from pandas_fitstats.loops import compiled_loop, numpy_loop
+
+loops = set()
+for table in (compiled_loop.CompiledTable, numpy_loop.NumpyTable):
+    table.add = lambda self, *rest, add=table.add: loops.add(type(self).__name__) or add(self, *rest)
+row = np.arange(200_000)
+df = pd.DataFrame({"g": row % 7, "y": row % 11 + 1.0, "p": row % 11 + row % 2 * 0.2 + 1})
+values = df.fit.summary("y", "p", metrics=["mae", "r2"])["value"].tolist()
+if "varied" in sys.argv:
+    df = df.assign(a=row.astype("f4"), b=row.astype("i2"), c=pd.array(row), k=df["g"].astype(str))
+    metrics = ["mape", "max_error", "spearman", "error_sd", pandas_fitstats.metrics.huber(1)]
+    df.fit.summary("y", list("pabc"), by=["k", "g"], weights="b", metrics=metrics)
+print(json.dumps(["numba" in sys.modules, sorted(loops), values]))
+"""
+COMPILED, NUMPY = ["CompiledTable"], ["NumpyTable"]
+VALUES = pytest.approx([0.1, 1 - 0.02 / 10], rel=1e-5)
+
+
+def start(*arguments, package=None, **variables):
+    """Run the script with none of the package's variables set but these."""
+    own = {name: x for name, x in os.environ.items() if not name.startswith("PANDAS_FITSTATS")}
+    own |= {name: str(value) for name, value in variables.items()}
+    folder = package or Path(pandas_fitstats.__file__).parent.parent
+    command = [sys.executable, "-W", "error", "-c", SCRIPT, *arguments]
+    return subprocess.Popen(command, env=own, cwd=folder, stdout=subprocess.PIPE, text=True)
+
+
+def outcome(process):
+    output, _ = process.communicate(timeout=300)
+    assert process.returncode == 0
+    return json.loads(output)
+
+
+@pytest.fixture(scope="module")
+def raced(tmp_path_factory):
+    """A home folder in which two processes have compiled at once, and what they gave."""
+    home = tmp_path_factory.mktemp("home")
+    variables = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], home)
+    return variables, [outcome(process) for process in [start(**variables), start(**variables)]]
+
+
+@pytest.fixture
+def cache(raced, tmp_path):
+    (stored,) = raced[0]["HOME"].rglob("kernels-*")
+    return Path(shutil.copy(stored, tmp_path))
+
+
+def test_by_default_a_second_process_compiles_nothing_and_gives_the_same_bits(raced):
+    variables, firsts = raced
+    assert any(imported for imported, _, _ in firsts)
+    assert [first[1:] for first in firsts] == [[COMPILED, VALUES]] * 2
+    assert outcome(start("varied", **variables)) == [False, *firsts[0][1:]]
+    assert [path.suffix for path in variables["HOME"].rglob("*") if path.is_file()] == [".bin"]
+
+
+def test_a_damaged_file_is_rebuilt(cache):
+    damaged = bytearray(cache.read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    cache.write_bytes(damaged)
+    assert outcome(start(PANDAS_FITSTATS_CACHE=cache.parent)) == [True, COMPILED, VALUES]
+    assert outcome(start(PANDAS_FITSTATS_CACHE=cache.parent)) == [False, COMPILED, VALUES]
+
+
+def test_a_folder_that_cannot_be_written_costs_a_compilation(cache):
+    assert outcome(start(PANDAS_FITSTATS_CACHE=cache / "below")) == [True, COMPILED, VALUES]
+
+
+def test_an_upgrade_compiles_its_own_kernels(cache, tmp_path):
+    package = shutil.copytree(Path(pandas_fitstats.__file__).parent, tmp_path / "pandas_fitstats")
+    options = {"package": tmp_path, "PANDAS_FITSTATS_CACHE": cache.parent}
+    assert outcome(start(**options)) == [False, COMPILED, VALUES]
+    with (package / "stats" / "rows.py").open("a") as source:
+        source.write("# changed\n")
+    assert outcome(start(**options)) == [True, COMPILED, VALUES]
+
+
+def test_numpy_answers_when_compiling_is_switched_off(cache):
+    process = start(PANDAS_FITSTATS_CACHE=cache.parent, NUMBA_DISABLE_JIT=1)
+    assert outcome(process) == [False, NUMPY, VALUES]
+
+
+@pytest.mark.parametrize("broken", ["numba", "llvmlite"])
+def test_numpy_answers_when_the_installation_is_broken(tmp_path, broken):
+    (tmp_path / broken).mkdir()
+    (tmp_path / broken / "__init__.py").write_text("raise OSError('a library is missing')")
+    (tmp_path / broken / "_version.py").touch()
+    process = start(PANDAS_FITSTATS_CACHE=tmp_path, PYTHONPATH=tmp_path)
+    assert outcome(process)[1:] == [NUMPY, VALUES]

@@ -1,0 +1,143 @@
+"""What holds for every metric. A new entry in the table needs only its reference formula."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+
+from pandas_fitstats import from_chunks
+from pandas_fitstats.stats.metrics import METRICS
+from tests.benchmarks.metric_coverage import coverage
+from tests.reference import (
+    ALL_METRICS,
+    FORMULAS,
+    N_PARAMS,
+    assert_exact,
+    assert_groups_exact,
+    assert_same,
+)
+from tests.strategies import cuts, hard_frames, split, weights_of
+
+EXACT = [ALL_METRICS[name] for name in FORMULAS]
+MERGING = [metric for metric in EXACT if not metric.needs_rows]
+NEEDED = {"n_params": N_PARAMS, "baseline": "q"}
+SCORES = ["value", "reason", "ci_low", "ci_high", "ci_reason"]
+each_metric = pytest.mark.parametrize("metric", ALL_METRICS.values(), ids=ALL_METRICS)
+
+
+def test_every_metric_has_a_reference():
+    """The three that read more than one pair of columns have tests of their own."""
+    assert METRICS.keys() - FORMULAS.keys() == {"r2_baseline", "r2_within", "relative_mae"}
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(hard_frames())
+def test_groups_and_their_total_are_exact(engine, frame):
+    options = {"weights": weights_of(frame), "metrics": EXACT, "n_params": N_PARAMS}
+    result = frame.fit.summary("y", "p", by="g", totals=True, **options)
+    assert_groups_exact(result[result["level"] == 1], frame)
+    assert_exact(result[result["level"] == 0], frame)
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(hard_frames(), cuts)
+def test_any_split_is_exact(frame, cuts):
+    frame = frame.abs()  # which the logarithms and deviances are defined for
+    options = {"weights": weights_of(frame), "metrics": MERGING, "n_params": N_PARAMS}
+    result = from_chunks(split(frame, cuts)).summary("y", "p", by="g", **options)
+    assert_groups_exact(result, frame)
+
+
+@pytest.mark.parametrize("metric", EXACT, ids=FORMULAS)
+@pytest.mark.parametrize("in_order", [False, True])
+def test_alone_on_two_models_with_gaps_and_rows_of_no_weight(engine, sales, metric, in_order):
+    frame = sales[:90].assign(g=np.arange(90) // 45 if in_order else np.arange(90) % 2)
+    frame.loc[3, "q"], frame.loc[8, ["y", "p", "w"]] = np.nan, (-1e9, 0, 0)
+    options = {"weights": "w", "metrics": metric, "n_params": N_PARAMS}
+    result = frame.fit.summary("y", ["q", "p"], by="g", **options)
+    assert_groups_exact(result[1::2], frame.assign(y=frame["y"].mask(frame["q"].isna())))
+
+
+@each_metric
+@pytest.mark.parametrize("cluster", [None, "day"])
+def test_frequency_weights_repeat_rows_in_values_and_intervals(sales, metric, cluster):
+    sales["k"] = np.arange(600) % 3 + 1
+    options = {"metrics": metric, "by": "region", "totals": True, "ci": 0.9, "cluster": cluster}
+    weighted = sales.fit.summary(
+        "y", "p", weights="k", weight_kind="frequency", **options, **NEEDED
+    )
+    repeated = sales.loc[sales.index.repeat(sales["k"])].fit.summary("y", "p", **options, **NEEDED)
+    pd.testing.assert_frame_equal(weighted[SCORES], repeated[SCORES], rtol=1e-6)
+    if metric.interval is None:
+        assert set(weighted["ci_reason"]) == {"no_interval"}
+    else:
+        assert weighted.eval("ci_low < value < ci_high").all()
+
+
+@each_metric
+def test_windows_and_chunks_equal_the_rows_or_refuse_by_name(sales, metric):
+    options = {"metrics": metric, "weights": "w", "ci": 0.9, **NEEDED}
+    last = sales[sales["day"] > "2024-03-31"]
+    calls = [
+        lambda: sales.fit.rolling("y", "p", on="day", window=9, **options)[-1:],
+        lambda: from_chunks(split(last, [0.3, 0.5])).summary("y", "p", cluster="day", **options),
+    ]
+    want = last.fit.summary("y", "p", cluster="day", **options)[SCORES]
+    for call in calls:
+        if metric.needs_rows:
+            with pytest.raises(ValueError, match=f"'{metric.name}' needs all rows"):
+                call()
+        else:
+            assert_same(call()[SCORES].reset_index(drop=True), want)
+
+
+@each_metric
+def test_compare_finds_the_better_model_or_refuses(sales, metric):
+    sales["bad"] = 0.5 * sales["q"]
+    options = {"metric": metric, "n_params": N_PARAMS, "weights": "w"}
+    if not (metric.better and metric.interval):
+        with pytest.raises(ValueError, match="compare cannot judge it"):
+            sales.fit.compare("y", "p", baseline="bad", **options)
+    elif metric.name != "larger":  # which is no measure of fit
+        result = sales.assign(same=sales["bad"]).fit.compare(
+            "y", ["p", "same"], baseline="bad", **options
+        )
+        assert result["verdict"].tolist() == ["better", "inconclusive"]
+        assert result["p_value"][1] == 1
+
+
+@each_metric
+def test_long_data_and_the_mean_over_groups(sales, metric):
+    options = {"metrics": metric, **NEEDED}
+    each = sales.fit.summary("y", "p", by="store", **options)
+    long = sales.reset_index().melt(["index", "store", "y"], ["p", "q"], "model", "forecast")
+    mean = long.fit.long(model="model", id="index").summary(
+        "y", "forecast", over="store", **options
+    )
+    assert mean["value"][0] == pytest.approx(each["value"].mean(), rel=1e-11)
+
+
+def test_tables_and_plots_name_every_metric(sales):
+    metrics = list(ALL_METRICS.values())
+    options = {"metrics": metrics, "by": "region", "ci": 0.9, **NEEDED}
+    text = sales.fit.table("y", "p", **options).to_string()
+    assert [metric for metric in metrics if metric.title not in text] == []
+    figure = sales.fit.plot("y", "p", kind="metric", **options)
+    assert len(figure.axes) == len(metrics)
+
+
+def test_dask_gives_every_metric_that_merges(sales):
+    dd = pytest.importorskip("dask.dataframe")
+    pytest.importorskip("pandas_fitstats.dask")
+    options = {"metrics": MERGING, "by": "store", "ci": 0.9, "cluster": "day", **NEEDED}
+    ddf = dd.from_pandas(sales, npartitions=3)
+    assert_same(
+        ddf.fit.summary("y", "p", **options).compute(), sales.fit.summary("y", "p", **options)
+    )
+    with pytest.raises(ValueError, match="'spearman' needs all rows"):
+        ddf.fit.summary("y", "p", metrics="spearman")
+
+
+def test_intervals_hold_the_true_value_about_as_often_as_they_claim():
+    shares = coverage(groups=600, population=400_000)
+    assert shares[~shares.between(0.92, 0.98)].to_dict() == {}
