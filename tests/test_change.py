@@ -154,6 +154,9 @@ SIZES = pd.Categorical(["S", "M", "L", "XL", None], ["S", "M", "L", "XL"], order
         (TIMES.dt.tz_localize("Asia/Tokyo"), "2024-05"),
         (TIMES.dt.tz_localize("Asia/Tokyo"), slice("2024-04-30 15:00Z", "2024-05-31 09:00Z")),
         (TIMES.dt.date, "2024-05"),
+        (TIMES, pd.period_range("2024-05-01", "2024-05-31")),
+        (TIMES.dt.strftime("%Y-%m-%d %H:%M"), "2024-05"),
+        (TIMES.dt.strftime("%Y-%m-%dT%H:%M"), slice("2024-05-01", "2024-05-31")),
         (TIMES.astype("category"), "2024-05"),
         (TIMES.dt.to_period("M"), "2024-05"),
         (TIMES - TIMES[0], slice("1h", "30D 19h")),
@@ -195,6 +198,12 @@ def test_a_side_with_no_rows_shows_the_values_of_on(sales, front):
 def test_a_wrong_call_is_refused_by_name(sales, options, error, message):
     with pytest.raises(error, match=message):
         sales.fit.change("y", "p", **{"on": "store", "before": 0, "after": 1} | options)
+
+
+def test_a_slice_of_dates_as_text_that_does_not_sort_is_refused(sales):
+    sales["day"] = sales["day"].dt.strftime("%d/%m/%Y")
+    with pytest.raises(TypeError, match="to_datetime"):
+        sales.fit.change("y", "p", on="day", before=slice(None, "20/03/2024"), after="01/04/2024")
 
 
 def test_the_test_of_a_mean_is_welchs():

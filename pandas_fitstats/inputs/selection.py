@@ -1,5 +1,6 @@
 """The rows that a value, a list or a slice selects in a column, as ``.loc`` would in an index."""
 
+import re
 from datetime import date, datetime
 from functools import reduce
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
+_LOCAL_DATE = re.compile(r"\d\d?[-/.]\w+[-/.]\d{2,4}\b")
+_FEW_PERIODS = 8
 _MOST_SAMPLED = 1 << 16
 
 
@@ -20,13 +24,21 @@ def selected(values: pd.Series, wanted: Any) -> np.ndarray:
         return _between(values, wanted.start, wanted.stop)
     items = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
     present = [item for item in items if pd.isna(item) is not True]
-    marks = [np.zeros(len(values), bool)]
-    if len(present) < len(items):
-        marks.append(_marks(values.isna()))
-    if values.dtype.kind in "mM" or isinstance(values.dtype, pd.PeriodDtype):
-        return reduce(np.logical_or, (_between(values, x, x) for x in present), marks[-1])
-    found = values == present[0] if len(present) == 1 else values.isin(present)
-    return _marks(found) | marks[-1]
+    times = values.dtype.kind in "mM" or isinstance(values.dtype, pd.PeriodDtype)
+    if times or all(_is_iso_text(values, x) for x in present):
+        found = _in_any_period(values, present)
+    else:
+        found = _marks(values == present[0] if len(present) == 1 else values.isin(present))
+    return found | _marks(values.isna()) if len(present) < len(items) else found
+
+
+def _in_any_period(values: pd.Series, periods: list[Any]) -> np.ndarray:
+    codes: slice | np.ndarray = slice(None)
+    if len(periods) > _FEW_PERIODS:  # each distinct time is then compared once
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        values = pd.Series(distinct)
+    none = np.zeros(len(values), bool)
+    return reduce(np.logical_or, (_between(values, x, x) for x in periods), none)[codes]
 
 
 def time_dtype(values: pd.Series) -> str | None:
@@ -76,9 +88,13 @@ def _between(values: pd.Series, low: Any, high: Any) -> np.ndarray:
     return marks
 
 
-def _span(values: pd.Series, bound: Any) -> tuple[pd.Series, Any, pd.Timestamp | None]:
+def _span(values: pd.Series, bound: Any) -> tuple[pd.Series, Any, Any]:
     """Give what a bound is compared with, its start and, if it is a period, where that stops."""
+    if _is_iso_text(values, bound):  # such texts sort as their times do
+        return values, bound, bound + "~"
     if values.dtype.kind != "M":
+        if isinstance(bound, str) and _LOCAL_DATE.match(bound) and _is_text(values):
+            raise ValueError("Text does not sort as dates do. Convert it with pd.to_datetime.")
         return values, bound, None
     if isinstance(bound, str) and pd.Timestamp(bound).tz is not None:
         bound = pd.Timestamp(bound)
@@ -90,6 +106,15 @@ def _span(values: pd.Series, bound: Any) -> tuple[pd.Series, Any, pd.Timestamp |
         return values, bound, None
     period = pd.Period(bound)
     return values, period.start_time, (period + 1).start_time
+
+
+def _is_iso_text(values: pd.Series, bound: Any) -> bool:
+    """Tell a date such as "2024-05" among texts, as ``read_csv`` leaves times."""
+    return _is_text(values) and isinstance(bound, str) and bool(_ISO_DATE.fullmatch(bound))
+
+
+def _is_text(values: pd.Series) -> bool:
+    return values.dtype.type in (str, np.object_)
 
 
 def _marks(found: pd.Series) -> np.ndarray:

@@ -78,7 +78,7 @@ def _selected(values: pd.Series, periods: Periods, side: str) -> np.ndarray:
         shown = _listed([_shown(x) for x in values.take(examples(values, _EXAMPLES))])
         raise TypeError(
             f"{side}={wanted!r:.200} cannot be compared with the column {periods.on!r}, whose "
-            f"dtype is {values.dtype} and whose values include {shown}."
+            f"dtype is {values.dtype} and whose values include {shown}. {error}"
         ) from error
 
 

@@ -81,7 +81,7 @@ def _spreads(
 ) -> tuple[Spread, Spread, Spread]:
     """Measure how the difference varies, and how each side does."""
     if metric.interval == "order":
-        a, b = order_spread(metric, first), order_spread(metric, second)
+        a, b = _order_spread(metric, first), _order_spread(metric, second)
         return _welch(a, b), a, b
     statistic = partial(metric.compute, counting=counting)
 
@@ -101,6 +101,13 @@ def _spreads(
     if metric.interval == "share":  # one unit more might have differed, even if none of these did
         spread = spread._replace(error=np.hypot(spread.error, 1 / spread.effective_units))
     return spread, a, b
+
+
+def _order_spread(metric: Metric, groups: Moments) -> Spread:
+    """Take the mean of the reaches below and above. The larger one would make the test timid."""
+    spread = order_spread(metric, groups)
+    below, above = (narrow(groups.ordered[metric.name, part]) for part in ("below", "above"))
+    return spread._replace(error=np.minimum(spread.error, (below + above) / 2))
 
 
 def _welch(a: Spread, b: Spread) -> Spread:
