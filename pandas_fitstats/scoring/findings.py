@@ -11,12 +11,12 @@ import numpy as np
 from pandas_fitstats.inputs.features import as_feature
 from pandas_fitstats.inputs.queries import Operand
 from pandas_fitstats.loops.accumulate import accumulate
-from pandas_fitstats.loops.sample import Codes, Sample
+from pandas_fitstats.loops.sample import Codes, Column, Sample
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.diagnosis import Search
-from pandas_fitstats.scoring.losses import column_of, losses_of
+from pandas_fitstats.scoring.losses import losses_of
 from pandas_fitstats.scoring.reading import FrameReader
-from pandas_fitstats.scoring.search import Searcher, add_bits
+from pandas_fitstats.scoring.search import Finding, Searcher, add_bits
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges, pool
 from pandas_fitstats.stats.rows import Block
@@ -63,15 +63,11 @@ def search_groups(
         total = totals[pair][group : group + 1]
         searcher = _searcher(blocks, usable, columns, total, request, search)
         combinations += searcher.combinations
-        findings, rank, packed = islice(searcher, search.top), 0, np.packbits(usable)
-        while batch := list(islice(findings, _PER_PASS)):
-            sides = _moments(blocks, [finding.inside for finding in batch], request)
-            worse = _are_worse(sides, request)
-            for i, (conditions, inside, open_rows, z, rivals) in enumerate(batch):
-                own, marks = sides[2 * i : 2 * i + 2], Marks(rows, packed, open_rows, inside)
-                if worse[i]:
-                    found.append(Slice(group, pair, rank + i, conditions, own, marks, z, rivals))
-            rank += len(batch)
+        findings = _confirmed(enumerate(islice(searcher, search.top)), blocks, request)
+        packed = np.packbits(usable)
+        for rank, (conditions, inside, open_rows, z, rivals), sides in findings:
+            marks = Marks(rows, packed, open_rows, inside)
+            found.append(Slice(group, pair, rank, conditions, sides, marks, z, rivals))
     return found, combinations
 
 
@@ -114,6 +110,21 @@ def _searcher(
     return Searcher(features, losses, search.depth, counting.min_n)
 
 
+def _confirmed(
+    findings: Iterator[tuple[int, Finding]], blocks: list[Block], request: Request
+) -> Iterator[tuple[int, Finding, Moments]]:
+    """Keep those that the exact moments show to be worse. On extreme ranges the search may err."""
+    metric = request.metrics[0]
+    while batch := list(islice(findings, _PER_PASS)):
+        sides = _moments(blocks, [finding.inside for _, finding in batch], request)
+        own = sides[1::2]
+        other = sides[::2] if own.baseline is None else own.baseline
+        value, reference = (metric.compute(m, request.counting) for m in (own, other))
+        worse = (value * metric.better < reference * metric.better) & np.isfinite(value)
+        for i in np.flatnonzero(worse).tolist():
+            yield *batch[i], sides[2 * i : 2 * i + 2]
+
+
 def _moments(blocks: list[Block], insides: list[np.ndarray], request: Request) -> Moments:
     """Give those of the rows outside and inside each slice in turn, from one pass.
 
@@ -121,10 +132,10 @@ def _moments(blocks: list[Block], insides: list[np.ndarray], request: Request) -
     """
     block = blocks[0]
     sample = Sample(
-        column_of(block.actual, block.missing),
-        [column_of(x.predictions[0]) for x in blocks],
-        None if block.weights is None else column_of(block.weights),
-        {label: column_of(values) for label, values in block.columns.items()},
+        _column(block.actual, block.missing),
+        [_column(x.predictions[0]) for x in blocks],
+        None if block.weights is None else _column(block.weights),
+        {label: _column(values) for label, values in block.columns.items()},
     )
     codes = np.zeros(len(block.actual), np.int16)
     for bit, inside in enumerate(insides):
@@ -139,9 +150,5 @@ def _moments(blocks: list[Block], insides: list[np.ndarray], request: Request) -
     )
 
 
-def _are_worse(sides: Moments, request: Request) -> np.ndarray:
-    """Confirm from the exact moments what the search saw, which is wrong on extreme ranges."""
-    metric, own = request.metrics[0], sides[1::2]
-    other = sides[::2] if own.baseline is None else own.baseline
-    value, reference = (metric.compute(m, request.counting) * metric.better for m in (own, other))
-    return (value < reference) & np.isfinite(value)
+def _column(values: np.ndarray, missing: np.ndarray | None = None) -> Column:
+    return lambda rows: (values[rows], None if missing is None else missing[rows])

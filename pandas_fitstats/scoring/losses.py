@@ -41,13 +41,9 @@ class Losses(NamedTuple):
     frequency: bool
     paired: bool  # with a baseline
 
-    def take(self, rows: np.ndarray) -> "Losses":
-        weights = None if self.weights is None else self.weights.take(rows)
-        return self._replace(values=self.values.take(rows), weights=weights)
-
-    def totals(self, codes: Codes) -> np.ndarray:
-        """Give codes × the fields of ``Totals``."""
-        cells, (capped, uncapped) = self._moments(codes)
+    def totals(self, codes: Codes, rows: np.ndarray | None) -> np.ndarray:
+        """Give codes × the fields of ``Totals``, for these rows or for all."""
+        cells, (capped, uncapped) = self._moments(codes, rows)
         weight = narrow(capped.weight)
         counted = self.frequency or self.weights is None
         squares = weight if counted else narrow(capped.weight_squares)
@@ -65,22 +61,22 @@ class Losses(NamedTuple):
     @quiet
     def variances(self) -> list[float]:
         """Give those of the capped and the uncapped losses. Both lie about 0, so little cancels."""
-        _, both = self._moments(group([], len(self.values)).codes)
+        _, both = self._moments(group([], len(self.values)).codes, None)
         return [narrow(m.sse / m.weight)[0] - narrow(m.error / m.weight)[0] ** 2 for m in both]
 
-    def _moments(self, codes: Codes) -> tuple[np.ndarray, list[Moments]]:
+    def _moments(self, codes: Codes, rows: np.ndarray | None) -> tuple[np.ndarray, list[Moments]]:
         """The losses pose as predictions of 0, whose errors the loop adds up."""
-        weights = None if self.weights is None else column_of(self.weights)
+
+        def column(values: np.ndarray) -> Column:
+            return lambda part: (values[part] if rows is None else values.take(rows[part]), None)
+
+        uncapped = column(self.values)
         sample = Sample(
-            lambda rows: (np.zeros_like(self.values[rows]), None),
-            [lambda rows: (np.clip(self.values[rows], -1, 1), None), column_of(self.values)],
-            weights,
+            lambda part: (np.zeros(part.stop - part.start, np.float32), None),
+            [lambda part: (np.clip(uncapped(part)[0], -1, 1), None), uncapped],
+            None if self.weights is None else column(self.weights),
         )
-        return accumulate(sample, codes, Needs(weights is not None, errors=True))
-
-
-def column_of(values: np.ndarray, missing: np.ndarray | None = None) -> Column:
-    return lambda rows: (values[rows], None if missing is None else missing[rows])
+        return accumulate(sample, codes, Needs(self.weights is not None, errors=True))
 
 
 @quiet
@@ -122,11 +118,11 @@ def _evenly(copies: np.ndarray) -> np.ndarray:
     """Pick evenly spaced rows, as if each were there as often as it counts."""
     total = float(copies.sum())
     ranks = np.floor(np.linspace(0, total - 1, int(min(total, _SAMPLE))))
-    if copies.dtype == bool:
-        return (
-            ranks.astype(int) if total == len(copies) else np.flatnonzero(copies)[ranks.astype(int)]
-        )
+    if copies.dtype == bool and total == len(copies):
+        return ranks.astype(np.intp)
     rows = np.flatnonzero(copies)
+    if copies.dtype == bool:
+        return rows[ranks.astype(np.intp)]
     return rows[np.cumsum(copies[rows])[:-1].searchsorted(ranks, "right")]
 
 

@@ -160,16 +160,15 @@ class Searcher:
     def _next(self, count: int) -> Finding | None:
         """Bring up to date only the tables that could still hold the best segment."""
         highest, winner = -np.inf, None
-        seen, rows, gone = count, None, self.losses
+        seen, rows = count, None
         for candidates in sorted(self.candidates, key=attrgetter("bound"), reverse=True):
             if candidates.bound <= highest:
                 break
             if candidates.findings_seen < count:
                 if seen != candidates.findings_seen:
-                    seen = candidates.findings_seen
+                    seen, rows = candidates.findings_seen, None  # frees the old ones first
                     rows = np.flatnonzero(self.taken_by > seen)
-                    gone = self.losses.take(rows)
-                candidates.subtract(candidates.table.totals(self.features, gone, rows))
+                candidates.subtract(candidates.table.totals(self.features, self.losses, rows))
                 candidates.findings_seen = count
             merit, at, z = candidates.best()
             if merit > highest:

@@ -38,9 +38,9 @@ class Table(NamedTuple):
     ) -> Iterator[np.ndarray]:
         """Give the totals of these rows (or of all), and then those of each combination's segments.
 
-        Each has a row per field of ``Totals``. ``losses`` holds only these rows.
+        Each has a row per field of ``Totals``.
         """
-        flat = losses.totals(_codes(self.axes, features, rows))
+        flat = losses.totals(_codes(self.axes, features, rows), rows)
         yield np.einsum("ij->j", flat)[:, None]
         table: Any = flat.reshape(*(axis.size for axis in self.axes), -1)
         every: Any = list(range(table.ndim))
