@@ -1,6 +1,6 @@
 """``over``: each series, fold or date is scored apart, and the scores are averaged."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,7 +25,6 @@ from pandas_fitstats.stats.wide import Real, Wide, quiet, widen
 
 _BESIDE = ("median", "sd", "mean_rank", "win_rate", "n_groups", "n_undefined")
 _UNRANKED = ("actual_mean", "predicted_mean")  # they describe a column, and not a fit
-_ACCURACY = 1e-12
 
 
 class _Cells(NamedTuple):
@@ -101,11 +100,15 @@ def _stacked(weights: list[Real]) -> Wide:
 
 def _averages(cells: _Cells, request: Request) -> Grids:
     def of_metric(metric: Metric) -> inference.Columns:
-        scores = np.array([metric.evaluate(m, request.counting)[0] for m in cells.moments])
+        scores = _scores(metric, cells.moments, request)
         return (_compared if request.comparison else _described)(scores, metric, cells, request)
 
     columns = [of_metric(metric) for metric in request.metrics]
     return {name: np.array([own[name] for own in columns]).T for name in columns[0]}
+
+
+def _scores(metric: Metric, pairs: Iterable[Moments], request: Request) -> np.ndarray:
+    return np.array([metric.evaluate(m, request.counting)[0] for m in pairs])
 
 
 def _rivals(request: Request) -> list[list[int]]:
@@ -127,7 +130,7 @@ def _in_common(scores: np.ndarray, request: Request) -> np.ndarray:
 
 def _accuracy(scores: np.ndarray, metric: Metric) -> np.ndarray:
     size = abs(scores)
-    return _ACCURACY * (np.maximum(size, 1) if metric.scale.high == 1 else size)
+    return inference.ACCURACY * (np.maximum(size, 1) if metric.scale.high == 1 else size)
 
 
 def _standings(scores: np.ndarray, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
@@ -170,10 +173,7 @@ def _compared(
     scores: np.ndarray, metric: Metric, cells: _Cells, request: Request
 ) -> inference.Columns:
     """Make the paired t test against the baseline, which is each prediction's only rival."""
-    of_baseline = [
-        replace(m.baseline, baseline=m.baseline, syy_within=m.syy_within) for m in cells.moments
-    ]
-    baselines = np.array([metric.evaluate(m, request.counting)[0] for m in of_baseline])
+    baselines = _scores(metric, map(inference.of_baseline, cells.moments), request)
     differences = _in_common(scores - baselines, request)
     both = np.where(np.isnan(differences), np.nan, [scores, baselines])
     value, baseline = (Average(side, cells.weights, cells.runs).mean() for side in both)

@@ -36,26 +36,30 @@ def report(case, times):
 
 
 def over():
+    import polars as pl
     from utilsforecast import losses
     from utilsforecast.evaluation import evaluate
 
     print_header("30,490 series × 28 days × 5 models", "`over`, ms", "utilsforecast, ms", "Ratio")
     frame = forecasts(30_490, 28).drop(columns="cutoff")
     functions = [getattr(losses, name) for name in METRICS]
-    for case, rows in {
-        "Text ids": frame,
-        "Text ids as Python objects": frame.astype({"unique_id": object}),
-        "Categorical ids": frame.astype({"unique_id": "category"}),
-        "Text ids, shuffled": frame.sample(frac=1, random_state=0, ignore_index=True),
-    }.items():
+    shuffled = frame.sample(frac=1, random_state=0, ignore_index=True)
+    for case, rows, convert in [
+        ("Ids as Python strings", frame.astype({"unique_id": object}), pd.DataFrame),
+        ("Ids as Arrow strings", frame, pd.DataFrame),
+        ("Categorical ids", frame.astype({"unique_id": "category"}), pd.DataFrame),
+        ("Arrow strings, shuffled", shuffled, pd.DataFrame),
+        ("Arrow strings, the peer on Polars", frame, pl.from_pandas),
+    ]:
+        theirs = convert(rows)
         calls = {
             "ours": lambda x=rows: x.fit.summary("y", MODELS, over="unique_id", metrics=METRICS),
-            "peer": lambda x=rows: evaluate(x, functions, MODELS, agg_fn="mean"),
+            "peer": lambda x=theirs: evaluate(x, functions, MODELS, agg_fn="mean"),
         }
-        want = calls["peer"]().set_index("metric").loc[METRICS, MODELS]
+        want = pd.DataFrame(calls["peer"]()[MODELS].to_numpy(), METRICS).copy()
         want.loc["smape"] *= 2  # theirs runs from 0 to 1
         np.testing.assert_allclose(calls["ours"]()["value"], want.T.to_numpy().ravel(), rtol=1e-9)
-        report(case, best_times(calls))
+        report(case, best_times(calls, rounds=7))
 
 
 def long():
