@@ -252,6 +252,23 @@ def test_many_equal_scores_have_that_mean_and_no_spread():
     assert result.loc[0, ["value", "median", "sd"]].tolist() == [0.1, 0.1, 0]
 
 
+@pytest.mark.parametrize(
+    "over", ["store", ["store", "late"], pd.Grouper(key="day", freq="W")], ids=str
+)
+@pytest.mark.parametrize("by", [None, "region"])
+def test_dropna_counts_the_rows_that_have_no_value_as_dropped(sales, over, by):
+    sales["late"] = sales.index > 300
+    sales["region"] = sales["region"].mask(sales.index % 7 == 0)
+    unnamed = sales.index % 5 == 0
+    gapped = sales.assign(store=sales["store"].mask(unnamed), day=sales["day"].mask(unnamed))
+    options = {"by": by, "over": over, "dropna": True, "totals": True}
+    options["metrics"] = ["rmse", "median_ae", "spearman"]
+    result, want = (x.fit.summary("y", MODELS, **options) for x in (gapped, sales[~unnamed]))
+    assert_same(result.loc[:, :"n_groups"], want.loc[:, :"n_groups"])
+    assert result["n"].equals(want["n"])
+    assert result["n_dropped"].iloc[-1] == unnamed[sales["region"].notna() | (by is None)].sum()
+
+
 def test_periods_with_no_rows_are_not_values(sales):
     gapped = sales[sales["day"].dt.day % 2 == 0]
     result = gapped.fit.rmse("y", "p", over=pd.Grouper(key="day", freq="D"))

@@ -39,6 +39,8 @@ def averaged(
     request: Request, tally: Tally, before: Request, reader: FrameReader | None
 ) -> pd.DataFrame:
     """Report on a request from the tally of ``before``, its ``before_averaging()``."""
+    if request.dropna:
+        tally = _dropping_unnamed(tally, len(request.over))
     found, parts = [], []
     for level in levels(tally, before, reader):
         groups, cells = _gathered(level.groups, request)
@@ -52,6 +54,14 @@ def averaged(
     if request.comparison:
         grids = with_verdicts(grids, request, request.comparison.adjust)
     return arranged(grids | beside | _counts(layout.moments, request), layout, request)
+
+
+def _dropping_unnamed(cells: Tally, over: int) -> Tally:
+    """Count the rows with a missing key of ``over`` as dropped, where they would vanish."""
+    if (named := cells.complete(over)).all():
+        return cells
+    keys = [key._replace(missing=-1) for key in cells.keys[:over]] + cells.keys[over:]
+    return replace(cells, keys=keys, moments=[m.without_rows_of(~named) for m in cells.moments])
 
 
 def _gathered(cells: Tally, request: Request) -> tuple[Tally, _Cells]:
