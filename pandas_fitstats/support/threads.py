@@ -82,6 +82,7 @@ def in_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         with suppress(RuntimeError):  # where no thread can start, this one does all the work
             for _ in range(threads - 1):
                 pool.submit(work)
+        pool.shutdown(wait=False)  # so each ends when it is done, and need not be woken for that
         work()
     if errors:
         raise errors[0]
