@@ -13,13 +13,15 @@ import pandas_fitstats
 
 pytest.importorskip("numba")
 
-# It prints whether Numba was imported, the loops that ran, and some values.
+# It prints whether it compiled, the loops that ran, and some values.
 SCRIPT = """
 import json, sys
 import numpy as np, pandas as pd
 import pandas_fitstats
 from pandas_fitstats.loops import compiled_loop, numpy_loop
 
+if "embedded" in sys.argv:
+    sys.executable = "/no/such/application"
 loops = set()
 for table in (compiled_loop.CompiledTable, numpy_loop.NumpyTable):
     table.add = lambda self, *rest, add=table.add: loops.add(type(self).__name__) or add(self, *rest)
@@ -30,7 +32,8 @@ if "varied" in sys.argv:
     df = df.assign(a=row.astype("f4"), b=row.astype("i2"), c=pd.array(row), k=df["g"].astype(str))
     metrics = ["mape", "max_error", "spearman", "error_sd", pandas_fitstats.metrics.huber(1)]
     df.fit.summary("y", list("pabc"), by=["k", "g"], weights="b", metrics=metrics)
-print(json.dumps(["numba" in sys.modules, sorted(loops), values]))
+assert "embedded" in sys.argv or "numba" not in sys.modules
+print(json.dumps(["pandas_fitstats.loops.build" in sys.modules, sorted(loops), values]))
 """
 COMPILED, NUMPY = ["CompiledTable"], ["NumpyTable"]
 VALUES = pytest.approx([0.1, 1 - 0.02 / 10], rel=1e-5)
@@ -67,7 +70,7 @@ def cache(raced, tmp_path):
 
 def test_by_default_a_second_process_compiles_nothing_and_gives_the_same_bits(raced):
     variables, firsts = raced
-    assert any(imported for imported, _, _ in firsts)
+    assert any(compiled for compiled, _, _ in firsts)
     assert [first[1:] for first in firsts] == [[COMPILED, VALUES]] * 2
     assert outcome(start("varied", **variables)) == [False, *firsts[0][1:]]
     assert [path.suffix for path in variables["HOME"].rglob("*") if path.is_file()] == [".bin"]
@@ -83,6 +86,10 @@ def test_a_damaged_file_is_rebuilt(cache):
 
 def test_a_folder_that_cannot_be_written_costs_a_compilation(cache):
     assert outcome(start(PANDAS_FITSTATS_CACHE=cache / "below")) == [True, COMPILED, VALUES]
+
+
+def test_an_application_that_embeds_python_compiles_in_its_own_process(tmp_path):
+    assert outcome(start("embedded", PANDAS_FITSTATS_CACHE=tmp_path)) == [True, COMPILED, VALUES]
 
 
 def test_an_upgrade_compiles_its_own_kernels(cache, tmp_path):

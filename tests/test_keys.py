@@ -296,3 +296,19 @@ def test_long_strings_that_differ_in_any_one_byte(length, dtype):
         pair = ["x" * at + letter + "x" * (length - at - 1) for letter in "ab"]
         result = pd.DataFrame({"y": [1, 2]}).fit.rmse("y", "y", by=pd.Series(pair, dtype=dtype))
         assert result["key"].tolist() == pair
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.parametrize("stray", [-1, -(2**31), 70, 2**31 - 1])
+def test_a_stray_among_small_integers_in_runs(dtype, stray):
+    keys = np.repeat([0, 1, 2], 4000).astype(dtype)
+    keys[7001] = stray
+    assert_like_groupby(pd.DataFrame({"k": keys}), "k", sort=False)
+
+
+@pytest.mark.parametrize("late", [None, 0, 39_999])
+def test_very_many_groups_in_order_or_nearly(late):
+    keys = np.arange(400_000) // 10
+    if late is not None:
+        keys[[100_000, 300_000]] = late
+    assert_like_groupby(pd.DataFrame({"k": keys}), "k")

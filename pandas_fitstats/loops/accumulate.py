@@ -27,6 +27,8 @@ from pandas_fitstats.support.threads import (
 
 MODELS_PER_PASS = 8  # with more, a group's sums no longer stay in the cache
 _MANY_GROUPS = 1 << 18  # from here, a table per thread costs more than it saves
+_ROWS_PER_GROUP = 12  # that a thread needs for a table of its own to pay
+_ORDERED_GROUPS, _ORDERED_BLOCK = 1 << 14, 1 << 16
 
 
 def accumulate(sample: Sample, codes: Codes, needs: Needs) -> tuple[np.ndarray, list[Moments]]:
@@ -93,31 +95,45 @@ def _add_up(
     _keep_temporaries_warm()
     loop = _loop(codes)
     threads = max(min(codes.rows // loop.rows_per_thread, loop.max_threads, machine_threads()), 1)
-    # Threads that share a table would each work out the terms of all rows.
-    rows_per_group = 8 if layout.needs.terms else 32
-    count = max(min(threads, codes.rows // (rows_per_group * codes.size)), 1)
+    count = max(min(threads, codes.rows // (_ROWS_PER_GROUP * codes.size)), 1)
+    in_order = loop.shareable and _is_in_order(codes)
     all_rows, all_groups = slice(0, codes.rows), slice(0, codes.size)
     stopped = False
 
     def fill(table: Table, rows: slice, groups: slice) -> Table:
         nonlocal stopped
+        length = min(table.block_length(count), _ORDERED_BLOCK if in_order else codes.rows + 1)
         try:
-            for part in blocks(rows.stop, table.block_length(count), rows.start):
-                if not stopped:  # by an error or Ctrl-C on another thread
-                    table.add(codes.read(part), read(part), groups)
+            for part in blocks(rows.stop, length, rows.start):
+                if stopped:  # by an error or Ctrl-C on another thread
+                    break
+                own = codes.read(part)
+                low, high = (own.min(), own.max()) if in_order else (0, codes.size - 1)
+                if groups.start <= low and high < groups.stop:
+                    table.add(own, read(part), all_groups)
+                elif groups.start <= high and low < groups.stop:
+                    table.add(own, read(part), groups)
         except BaseException:
             stopped = True
             raise
         return table
 
-    if loop.shareable and (codes.size > _MANY_GROUPS or count == 1 < threads):
+    if loop.shareable and (codes.size > _MANY_GROUPS or count == 1 < threads or in_order):
         table = loop(layout, codes.size, anchors)
-        in_threads(partial(fill, table, all_rows), shares(codes.size, thread_count()))
+        count = min(thread_count(), codes.size)
+        in_threads(partial(fill, table, all_rows), shares(codes.size, count))
         return [table]
     return in_threads(
         lambda rows: fill(loop(layout, codes.size, anchors), rows, all_groups),
         shares(codes.rows, count),
     )
+
+
+def _is_in_order(codes: Codes) -> bool:
+    """Say if many groups seem sorted. Most blocks then hold those of one thread alone."""
+    head = slice(0, min(codes.rows, _ORDERED_BLOCK) // 16)
+    many = codes.size >= _ORDERED_GROUPS and head.stop > 0
+    return many and codes.read(head).max() < codes.size // 4
 
 
 @cache

@@ -1,5 +1,6 @@
 """The pass over rows in compiled code: the table that the kernel adds to, and its arguments."""
 
+from threading import get_ident
 from typing import ClassVar
 
 import numpy as np
@@ -23,6 +24,10 @@ _COUNTS = 2
 _CHAIN, _CHAIN_ABOUT_MEANS = 64, 256
 
 
+class StrayCodeError(Exception):
+    """A code lies outside the table."""
+
+
 class CompiledTable:
     """Running sums per group, in one record for each."""
 
@@ -40,7 +45,7 @@ class CompiledTable:
         if anchors is not None:
             given = np.where(anchors == 0, -0.0, anchors)  # to the kernel, 0.0 is no anchor
             self.records[:, : layout.anchors] = np.nan_to_num(given[::-1].T, nan=0.0)
-        self.reports: dict[int, np.ndarray] = {}  # one for each thread's groups
+        self.reports: dict[int, np.ndarray] = {}  # one for each thread
 
     @property
     def may_have_extremes(self) -> bool:
@@ -57,7 +62,7 @@ class CompiledTable:
         """NumPy works out the terms of a block, and they should stay in the cache."""
         if not self.layout.needs.terms:
             return 1 << 20
-        return 1 << 16 if self.layout.models < 3 else 1 << 15
+        return 1 << 16
 
     @quiet
     def add(self, codes: np.ndarray, block: Block, groups: slice) -> None:
@@ -70,18 +75,22 @@ class CompiledTable:
         sources = np.array([(x.ctypes.data, _KINDS[x.dtype]) for x in arrays], np.int64)
         if block.weights is None:
             sources[2, 1] = at.ABSENT
-        missing = 0 if block.missing is None else np.ascontiguousarray(block.missing)
+        has_gaps = block.missing is not None and block.missing.any()
+        missing = np.ascontiguousarray(block.missing) if has_gaps else 0
         batch = _aligned_zeros(len(arrays) - 1, at.BATCH)
         batch.fill(1)  # the weight of unweighted rows
+        shared = groups != slice(0, self.size)
         compiled = kernels()
         assert compiled is not None
-        compiled.add_rows(
+        in_range = compiled.add_rows(
             len(codes), sources, missing, batch,
             layout.models, needs.predicted, needs.errors, len(layout.added), len(layout.kept),
-            self.records[0, self.head :], self.totals[0, self.head :], width,
-            groups.start * width, groups.stop * width, groups != slice(0, self.size),
-            self.chain, self.reports.setdefault(groups.start, np.zeros(3, np.int64)),
+            self.records[0, self.head :], self.totals[0, self.head :], self.size, width,
+            groups.start * width, groups.stop * width, shared,
+                        self.chain, self.reports.setdefault(get_ident(), np.zeros(3, np.int64)),
         )  # fmt: skip
+        if not in_range:
+            raise StrayCodeError
 
     def sums(self, groups: np.ndarray) -> list[Sums]:
         layout, head = self.layout, self.head

@@ -1,13 +1,12 @@
 """The kernels' machine code: compiled once per installation, kept on disk, and loaded by llvmlite.
 
-Importing Numba takes ten times as long as that, so it is imported only to compile.
+Importing Numba takes ten times as long as that, so this process never does.
 """
 
 import ctypes
-import gc
 import hashlib
+import marshal
 import os
-import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,13 +19,19 @@ import llvmlite
 import llvmlite.binding as llvm
 import numpy as np
 
+from pandas_fitstats.loops.kernels import target
 from pandas_fitstats.loops.kernels.constants import PREFIX
 
 Kernel: TypeAlias = Callable[..., int]  # takes integers, and contiguous arrays as their addresses
 
 _PACKAGE = Path(__file__).parent.parent
-_SOURCES = ["loops/kernels/*.py", "loops/table.py", "stats/rows.py", "stats/terms.py"]
-_COMPILER_SETTINGS = re.compile(r"NUMBA_(OPT|CPU_\w+|\w+_VECTORIZE|ENABLE_AVX|DEBUGINFO)")
+_SOURCES = [
+    "loops/kernels/*.py",
+    "loops/build.py",
+    "loops/table.py",
+    "stats/rows.py",
+    "stats/terms.py",
+]
 
 
 class Kernels(NamedTuple):
@@ -40,32 +45,17 @@ class Kernels(NamedTuple):
 
 
 def load() -> Kernels:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    triple, processor = llvm.get_process_triple(), llvm.get_host_cpu_name()
-    features = llvm.get_host_cpu_features().flatten()
-    machine = llvm.Target.from_triple(triple).create_target_machine(
-        cpu=processor, features=features, opt=3, jit=True
-    )
-    key = _key(triple, processor, features)
+    key = _key()
     if (code := _read(key)) is None:
-        _write(key, code := _compile(machine))
+        from pandas_fitstats.loops.build import object_files
+
+        _write(key, code := marshal.dumps(object_files()))
+    machine = target.machine()
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    for file in marshal.loads(code):
+        engine.add_object_file(llvm.ObjectFileRef.from_data(file))
     engine.finalize_object()
     return Kernels(*(_callable(engine, name) for name in Kernels._fields))
-
-
-def _compile(machine: llvm.TargetMachine) -> bytes:
-    collecting = gc.isenabled()
-    gc.disable()  # Numba makes so many objects that collecting them is a good part of its time
-    try:
-        from pandas_fitstats.loops.kernels.build import object_code
-
-        return object_code(machine)
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def _callable(engine: llvm.ExecutionEngine, name: str) -> Kernel:
@@ -80,12 +70,13 @@ def _callable(engine: llvm.ExecutionEngine, name: str) -> Kernel:
     return call
 
 
-def _key(*target: str) -> str:
+def _key() -> str:
     """Sum up all that the machine code depends on."""
     numba = Path(getattr(find_spec("numba"), "origin", "")).parent
     files = [path for pattern in _SOURCES for path in sorted(_PACKAGE.glob(pattern))]
-    settings = sorted(item for item in os.environ.items() if _COMPILER_SETTINGS.fullmatch(item[0]))
-    digest = hashlib.sha256(repr([target, llvmlite.__version__, sys.version, settings]).encode())
+    digest = hashlib.sha256(
+        repr([target.description(), llvmlite.__version__, sys.version]).encode()
+    )
     for path in [*files, numba / "_version.py"]:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:32]

@@ -1,17 +1,21 @@
 """The one pass over a frame, which leaves a tally."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pandas_fitstats.codes import buffers
 from pandas_fitstats.codes.combined import first_rows, group
+from pandas_fitstats.codes.dense import presumed
 from pandas_fitstats.codes.encoding import Encoding
 from pandas_fitstats.inputs.keys import KeyColumn, key_columns
 from pandas_fitstats.inputs.samples import samples
 from pandas_fitstats.loops.accumulate import accumulate
+from pandas_fitstats.loops.compiled_loop import StrayCodeError
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.scoring.size import check_size_first
 from pandas_fitstats.scoring.tally import Tally, keys_of
@@ -32,12 +36,16 @@ class FrameReader:
         self.request = request
         self.samples = samples(frame, request)
         self.columns = key_columns(frame, request)
-        self.encodings = [encode(column) for column in self.columns]
-        check_size_first(self.encodings, request)
-        self.grouping = group([encoding.codes for encoding in self.encodings], len(frame))
-        self.tally = self._accumulate()
+        if guess := _presumed(self.columns):
+            with suppress(StrayCodeError):
+                self.tally = self._accumulate([guess], len(frame))
+                return
+        self.tally = self._accumulate([encode(column) for column in self.columns], len(frame))
 
-    def _accumulate(self) -> Tally:
+    def _accumulate(self, encodings: list[Encoding], rows: int) -> Tally:
+        check_size_first(encodings, self.request)
+        self.encodings = encodings
+        self.grouping = group([encoding.codes for encoding in encodings], rows)
         codes = self.grouping.codes
         pairs: dict[int, Moments] = {}
         for sample, positions in self.samples:
@@ -68,3 +76,10 @@ class FrameReader:
         if self.request.baseline is not None:
             items = [replace(item, baseline=items[-1]) for item in items[:-1]]
         return dict(zip(positions, items, strict=True))
+
+
+def _presumed(columns: list[KeyColumn]) -> Encoding | None:
+    if len(columns) != 1 or (key := columns[0]).grouper or key.parts or key.groups is not None:
+        return None
+    found = presumed(buffers.plain(key.values))
+    return found and Encoding(*found)

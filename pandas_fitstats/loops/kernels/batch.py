@@ -26,28 +26,34 @@ from pandas_fitstats.stats import rows
 _SIZE = 2**63 - 1
 _TINY, _LARGE, _INFINITE = np.array([TINY, 2.0**53, np.inf]).view(np.int64).tolist()
 
-is_usable = inlined(rows.is_usable, float, float, float)
-row_faults = inlined(rows.row_faults, float, float, float)
+is_usable, row_faults = inlined(rows.is_usable), inlined(rows.row_faults)
 
 
 @kernel
 def read_batch(
-    n: int, sources: Integers, columns: int, width: int, places: Integers, batch: Floats, fetch: int
+    n: int,
+    sources: Integers,
+    columns: int,
+    groups: int,
+    width: int,
+    places: Integers,
+    batch: Floats,
 ) -> int:
     """Read the next n rows. ``sources`` has an address and a type for the codes and each column.
 
-    The addresses move on. With ``fetch``, a later batch starts on its way from memory.
+    The addresses move on. Say if every code is below ``groups``.
     """
+    codes, wide, largest = sources[0], sources[1] == INT64, np.uint64(0)
+    for i in range(n):
+        code = pointer(codes, np.int64)[i] if wide else pointer(codes, np.int32)[i]
+        places[i], largest = code * width, np.uint64(code) if np.uint64(code) > largest else largest
     for source in range(1 + columns):
         address, kind = sources[2 * source], sources[2 * source + 1]
         out = ahead(batch, (source - 1) * BATCH)
-        if source == 0 and kind == INT64:
-            for i in range(n):
-                places[i] = pointer(address, np.int64)[i] * width
-        elif source == 0:
-            for i in range(n):
-                places[i] = pointer(address, np.int32)[i] * width
-        elif kind == FLOAT64:
+        sources[2 * source] = address + (8 * BATCH >> (kind & 1))
+        if source == 0:
+            continue
+        if kind == FLOAT64:
             for i in range(n):
                 out[i] = pointer(address, np.float64)[i]
         elif kind == FLOAT32:
@@ -59,29 +65,30 @@ def read_batch(
         elif kind == INT32:
             for i in range(n):
                 out[i] = pointer(address, np.int32)[i]
-        size = BATCH * 8 >> (kind & 1)
-        sources[2 * source] = address + size
-        for line in range((size >> 6) * fetch):
-            prefetch(address + 2 * size + 64 * line)
+    return largest < np.uint64(groups)
+
+
+@kernel
+def fetch(sources: Integers, count: int, quarter: int) -> int:
+    """Start a quarter of a later batch on its way. Asking for all at once would stall."""
+    for source in range(count):
+        address = sources[2 * source] + 24 * BATCH + 2 * BATCH * quarter
+        for line in range(0, 2 * BATCH, 64):
+            prefetch(address + line)
     return 0
 
 
 @kernel
-def is_clean(batch: Floats, models: int, met: Integers) -> int:
-    """Show cheaply that all rows are usable, as in most batches, and report extreme values.
-
-    A difference is negative where its test holds, so each test ends in a sign bit.
-    """
-    bits, unusable, extreme = pointer(batch, np.int64), 0, 0
+def is_ordinary(batch: Floats, models: int) -> int:
+    """Show cheaply that all rows are usable and that no value is extreme, as in most batches."""
+    bits, least, most, lightest = pointer(batch, np.int64), np.uint64(_SIZE), 0, 1
     for i in range((2 + models) * BATCH):
         size = bits[i] & _SIZE
-        unusable |= _INFINITE - 1 - size
-        extreme |= (_LARGE - 1 - size) & (size - _INFINITE) | (size - _TINY) & -size
+        below = np.uint64(size - 1)  # a zero wraps round, and so is never the least
+        least, most = below if below < least else least, size if size > most else most
     for i in range(BATCH, 2 * BATCH):
-        unusable |= bits[i] | (bits[i] - 1)
-    if extreme < 0:
-        met[MET_EXTREME] = 1
-    return unusable >= 0
+        lightest = bits[i] if bits[i] < lightest else lightest
+    return (np.int64(least) >= _TINY) & (most < _LARGE) & (lightest > 0)
 
 
 @kernel
@@ -91,7 +98,11 @@ def drop_unusable(
 ) -> int:  # fmt: skip
     """Keep the usable rows whose places are from low up to high, and count their other rows."""
     y, w, first = batch, ahead(batch, BATCH), ahead(batch, 2 * BATCH)
-    kept, others, infinite = stack(BATCH, np.int64), stack(BATCH, np.int64), 0
+    kept, others, extreme, infinite = stack(BATCH, np.int64), stack(BATCH, np.int64), 0, 0
+    for i in range((2 + models) * BATCH):  # a difference is negative where its test holds
+        size = pointer(batch, np.int64)[i] & _SIZE
+        extreme |= (_LARGE - 1 - size) & (size - _INFINITE) | (size - _TINY) & -size
+    met[MET_EXTREME] |= extreme < 0
     for model in range(models if models > 1 else 0):
         for i in range(BATCH):
             p = first[model * BATCH + i]

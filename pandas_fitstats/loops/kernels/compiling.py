@@ -1,10 +1,11 @@
-"""The two ways in which Numba compiles a function here. Its annotations are its signature."""
+"""The two kinds of function that Numba compiles here."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import llvmlite.binding as llvm
 import numba
+from numba.extending import register_jitable
 
 from pandas_fitstats.loops.kernels.constants import PREFIX
 
@@ -13,34 +14,38 @@ if TYPE_CHECKING:
     Integers: TypeAlias = Any
     Words: TypeAlias = Any
     Numbers: TypeAlias = Any
-    RowSums: TypeAlias = Any
 else:
     Floats, Integers, Words, Numbers = map(
         numba.types.CPointer, [numba.float64, numba.int64, numba.uint64, numba.uint32]
     )
-    RowSums = numba.types.UniTuple(numba.float64, 10)
 
-COMPILED: dict[str, Any] = {}  # every kernel so far, by its symbol
+F = TypeVar("F", bound=Callable[..., Any])
 
-_SCALARS = {int: numba.intp, float: numba.float64, bool: numba.boolean}
+KERNELS: list[Callable[..., int]] = []
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 
-def _arguments(function: Callable[..., Any]) -> tuple[Any, ...]:
-    *kinds, _ = function.__annotations__.values()
-    return tuple(_SCALARS.get(kind, kind) for kind in kinds)
-
-
 def kernel(function: Callable[..., int]) -> Callable[..., int]:
-    """Compile a function on its own. Others call it by its symbol, so it is optimised once."""
-    symbol, signature = PREFIX + function.__name__, numba.intp(*_arguments(function))
-    COMPILED[symbol] = numba.cfunc(signature, **_OPTIONS)(function)
-    llvm.add_symbol(symbol, COMPILED[symbol].address)
-    return numba.types.ExternalFunction(symbol, signature)
+    """Declare a function that is compiled on its own, with its annotations as its signature."""
+    KERNELS.append(function)
+    symbol = PREFIX + function.__name__
+    llvm.add_symbol(symbol, 1)  # Numba wants an address to link with, but never runs the code
+    return numba.types.ExternalFunction(symbol, _signature(function))
 
 
-def inlined(function: Callable[..., Any], *arguments: type) -> Any:
-    """Make a function part of each kernel that calls it."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    signature = tuple(map(_SCALARS.get, arguments)) or _arguments(function)
-    return numba.njit([signature], **options, **_OPTIONS)(function)
+def inlined(function: F) -> F:
+    """Make a plain function part of each kernel that calls it."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def module_of(function: Callable[..., int]) -> llvm.ModuleRef:
+    """Compile a kernel into a module of LLVM's in which it has its symbol."""
+    compiled = numba.cfunc(_signature(function), **_OPTIONS)(function)
+    module = llvm.parse_assembly(compiled.inspect_llvm())
+    module.get_function(compiled.native_name).name = PREFIX + function.__name__
+    return module
+
+
+def _signature(function: Callable[..., int]) -> Any:
+    *arguments, result = (numba.intp if x is int else x for x in function.__annotations__.values())
+    return result(*arguments)

@@ -1,4 +1,4 @@
-"""What the kernels and their callers agree on. Of this package, only this imports no Numba."""
+"""What the kernels and their callers agree on."""
 
 PREFIX = "pandas_fitstats_"  # of a kernel's symbol
 
