@@ -190,10 +190,13 @@ FORMULAS = {
     "mape": (1, "", *_mean_of(lambda y, p: abs(p / y - 1), lambda y, p: not y, "zero_actual")),
     "smape": (1, "", *_mean_of(lambda y, p: 2 * abs(p - y) / (abs(y) + abs(p) or 1))),
     "wape": (1, "", *_relative(_wape)),
-    "relative_bias": (1, "", *_over_mean(lambda s: s.p / s.y - 1, lambda s: s.sae / s.w / abs(s.y))),
+    "relative_bias": (1, "", *_over_mean(
+        lambda s: s.p / s.y - 1, lambda s: s.sae / s.w / abs(s.y)
+    )),
     "nrmse": (1, "", *_over_mean(*_relative(lambda s: sqrt(s.sse / s.w) / abs(s.y)))),
     "rmsle": (1, "", *_mean_of(
-        lambda y, p: log((1 + p) / (1 + y)) ** 2, lambda y, p: min(y, p) <= -1, "out_of_domain", sqrt
+        lambda y, p: log((1 + p) / (1 + y)) ** 2,
+        lambda y, p: min(y, p) <= -1, "out_of_domain", sqrt,
     )),
     "ccc": (2, "", *_unitless(_ccc)),
     "kge": (2, "yp", *_over_mean(*_unitless(lambda s: _kge(s, False)))),
@@ -205,8 +208,10 @@ FORMULAS = {
     "median_ae": (1, "", *_relative(lambda s: s.quantile(Fraction(1, 2)))),
     # Those of MADE, in which the actual is also the scale.
     "mase": (1, "", *_mean_of(lambda y, p: abs(p / y - 1), lambda y, p: y <= 0, "zero_scale")),
-    "rmsse": (1, "", *_mean_of(lambda y, p: (p / y - 1) ** 2, lambda y, p: y <= 0, "zero_scale", sqrt)),
-    "pinball_0.75": (1, "", *_mean_of(lambda y, p: (3 * max(y - p, 0) + max(p - y, Fraction(0))) / 4)),
+    "rmsse": (1, "", *_mean_of(
+        lambda y, p: (p / y - 1) ** 2, lambda y, p: y <= 0, "zero_scale", sqrt
+    )),
+    "pinball_0.75": (1, "", *_mean_of(lambda y, p: 3 * (y - p) / 4 if y > p else (p - y) / 4)),
     "huber_2": (1, "", *_mean_of(_huber)),
     **{f"tweedie_{rho:g}": _tweedie(Fraction(rho)) for rho in (-1, 1, 1.5, 2, 3)},
     "hit_rate_3": (1, "", *_unitless(lambda s: s.mean(lambda y, p: abs(p - y) <= 3))),

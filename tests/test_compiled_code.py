@@ -24,7 +24,7 @@ if "embedded" in sys.argv:
     sys.executable = "/no/such/application"
 loops = set()
 for table in (compiled_loop.CompiledTable, numpy_loop.NumpyTable):
-    table.add = lambda self, *rest, add=table.add: loops.add(type(self).__name__) or add(self, *rest)
+    table.add = lambda own, *rest, add=table.add: loops.add(type(own).__name__) or add(own, *rest)
 row = np.arange(200_000)
 df = pd.DataFrame({"g": row % 7, "y": row % 11 + 1.0, "p": row % 11 + row % 2 * 0.2 + 1})
 values = df.fit.summary("y", "p", metrics=["mae", "r2"])["value"].tolist()

@@ -53,7 +53,7 @@ def _product(outer: Grouping, inner: Grouping) -> Grouping:
     dtype = np.int32 if size < 2**31 else np.int64
 
     def read(rows: slice) -> np.ndarray:
-        codes = outer.codes.read(rows).astype(dtype)
+        codes: np.ndarray = outer.codes.read(rows).astype(dtype)
         codes *= width
         codes += inner.codes.read(rows).astype(dtype, copy=False)
         return codes

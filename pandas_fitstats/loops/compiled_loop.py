@@ -31,9 +31,9 @@ class StrayCodeError(Exception):
 class CompiledTable:
     """Running sums per group, in one record for each."""
 
-    rows_per_thread: ClassVar = 1 << 16
-    max_threads: ClassVar = MAX_THREADS
-    shareable: ClassVar = True
+    rows_per_thread: ClassVar[int] = 1 << 16
+    max_threads: ClassVar[int] = MAX_THREADS
+    shareable: ClassVar[bool] = True
 
     def __init__(self, layout: Layout, size: int, anchors: np.ndarray | None) -> None:
         self.layout, self.size = layout, size

@@ -30,9 +30,9 @@ _PIECE = 256  # of a dot product; BLAS starts no threads for so few
 class NumpyTable:
     """Running sums per group, with a row of the arrays for each number of the layout."""
 
-    rows_per_thread: ClassVar = 1 << 18
-    max_threads: ClassVar = 2  # np.add.at holds the GIL
-    shareable: ClassVar = False
+    rows_per_thread: ClassVar[int] = 1 << 18
+    max_threads: ClassVar[int] = 2  # np.add.at holds the GIL
+    shareable: ClassVar[bool] = False
 
     def __init__(self, layout: Layout, size: int, anchors: np.ndarray | None) -> None:
         self.layout, self.size = layout, size

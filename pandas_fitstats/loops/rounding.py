@@ -19,7 +19,7 @@ CANCELLATION = 4096
 VANISHING = 2.0**-800  # a sum below this may have lost terms to underflow
 _GROUP_BLOCK = 1 << 14
 
-_ACTUAL, _PREDICTED, _WEIGHT = np.uint8([1, 2, 4])  # bits that stand for columns
+_ACTUAL, _PREDICTED, _WEIGHT = map(np.uint8, (1, 2, 4))  # bits that stand for columns
 
 
 class Centred(NamedTuple):

@@ -64,11 +64,16 @@ class Table(Protocol):
     max_threads: ClassVar[int]
     shareable: ClassVar[bool]  # threads may add to different groups of one table
 
-    may_have_extremes: bool  # if not, every value so far is 0 or of a size from TINY to 2**53
-    has_infinite_prediction: bool  # among several, which leaves the sums of no use
-
     def __init__(self, layout: Layout, size: int, anchors: np.ndarray | None) -> None:
         """A group that is given no anchors, or NaN, takes them from one of its rows."""
+
+    @property
+    def may_have_extremes(self) -> bool:
+        """If not, every finite value so far is 0, or of a size from TINY to below 2**53."""
+
+    @property
+    def has_infinite_prediction(self) -> bool:
+        """Say if one among several predictions has one, which leaves the sums of no use."""
 
     def block_length(self, tables: int) -> int:
         """Say how many rows to add at a time, when so many tables are filled at once."""

@@ -38,14 +38,18 @@ class FrameReader:
         self.columns = key_columns(frame, request)
         if guess := _presumed(self.columns):
             with suppress(StrayCodeError):
-                self.tally = self._accumulate([guess], len(frame))
+                self._group([guess], len(frame))
+                self.tally = self._accumulate()
                 return
-        self.tally = self._accumulate([encode(column) for column in self.columns], len(frame))
+        self._group([encode(column) for column in self.columns], len(frame))
+        self.tally = self._accumulate()
 
-    def _accumulate(self, encodings: list[Encoding], rows: int) -> Tally:
+    def _group(self, encodings: list[Encoding], rows: int) -> None:
         check_size_first(encodings, self.request)
         self.encodings = encodings
         self.grouping = group([encoding.codes for encoding in encodings], rows)
+
+    def _accumulate(self) -> Tally:
         codes = self.grouping.codes
         pairs: dict[int, Moments] = {}
         for sample, positions in self.samples:

@@ -45,7 +45,8 @@ def tweedie(power: float, rows: Pair) -> Real:
 
     # Near a perfect prediction even that cancels, so there its power series takes over.
     near = abs(gap) < 1 / (32 * max(abs(power), 1))
-    gap, series = np.where(near, gap, 0.0), 1.0
+    gap = np.where(near, gap, 0.0)
+    series: Real = 1.0
     for k in range(_SERIES_TERMS + 1, 1, -1):
         series = 1 + gap * ((2 - power - k) / (k + 1)) * series
     unit = np.where(near, square(gap) * series / 2, unit)
@@ -83,7 +84,7 @@ def of_user(function: Callable[[np.ndarray, np.ndarray], ArrayLike], name: str, 
 def _losses(
     function: Callable[[np.ndarray, np.ndarray], ArrayLike], name: str, y: np.ndarray, p: np.ndarray
 ) -> np.ndarray:
-    losses = np.ma.asanyarray(function(y, p))
+    losses: np.ndarray = np.ma.asanyarray(function(y, p))
     if losses.shape != y.shape:
         raise ValueError(
             f"The function of the metric {name!r} must give one loss per row, in the shape "
@@ -93,4 +94,4 @@ def _losses(
         raise TypeError(
             f"The function of the metric {name!r} must give real numbers, not {losses.dtype}."
         )
-    return losses.astype(float, copy=False).filled(np.nan)
+    return np.ma.filled(losses.astype(float, copy=False), np.nan)

@@ -136,7 +136,8 @@ class Moments:
         """Apply a function to each array, beside the same array of any others."""
         every = (self, *others)
         *arrays, terms, ordered, baselines = zip(*(vars(m).values() for m in every), strict=True)
-        mapped = Moments(*[None if same[0] is None else function(*same) for same in arrays])
+        values: list[Real] = [None if same[0] is None else function(*same) for same in arrays]
+        mapped = Moments(*values)
         mapped.terms = {term: function(*[own[term] for own in terms]) for term in self.terms}
         for part in self.ordered.keys() & ordered[-1].keys() if self.ordered else ():
             mapped.ordered[part] = function(*[own[part] for own in ordered])

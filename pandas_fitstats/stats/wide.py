@@ -56,7 +56,7 @@ class Wide(NDArrayOperatorsMixin):
             if ufunc in _COMPARISONS:
                 return ufunc((a - b).mantissa, 0)
             if ufunc in (np.maximum, np.minimum):
-                return np.where((a >= b) == (ufunc is np.maximum), a, b)
+                return _where((a >= b) == (ufunc is np.maximum), a, b)
             if ufunc is np.isnan:
                 return np.isnan(a.mantissa)
             if ufunc is np.log:
@@ -67,7 +67,7 @@ class Wide(NDArrayOperatorsMixin):
             if ufunc in (np.log1p, np.expm1):  # both are x itself near 0, and lose the 1 far out
                 far = np.log(a) if ufunc is np.log1p else np.exp(a)
                 near = ufunc(narrow(a))
-                return np.where(a.exponent < -60, a, np.where(near == np.inf, far, near))
+                return _where(a.exponent < -60, a, _where(near == np.inf, far, near))
         return NotImplemented
 
     def _far_log(self) -> np.ndarray:
@@ -75,10 +75,7 @@ class Wide(NDArrayOperatorsMixin):
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function is np.where:
-            a, b = widen(args[1]), widen(args[2])
-            return Wide(
-                np.where(args[0], a.mantissa, b.mantissa), np.where(args[0], a.exponent, b.exponent)
-            )
+            return _where(*args)
         if function is np.concatenate:
             parts = [widen(part) for part in args[0]]
             return Wide(
@@ -86,6 +83,13 @@ class Wide(NDArrayOperatorsMixin):
                 np.concatenate([part.exponent for part in parts]),
             )
         return NotImplemented
+
+
+def _where(condition: Real, chosen: Real, otherwise: Real) -> Wide:
+    a, b = widen(chosen), widen(otherwise)
+    return Wide(
+        np.where(condition, a.mantissa, b.mantissa), np.where(condition, a.exponent, b.exponent)
+    )
 
 
 def widen(values: Real) -> Wide:

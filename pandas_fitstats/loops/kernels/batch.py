@@ -88,7 +88,7 @@ def is_ordinary(batch: Floats, models: int) -> int:
         least, most = below if below < least else least, size if size > most else most
     for i in range(BATCH, 2 * BATCH):
         lightest = bits[i] if bits[i] < lightest else lightest
-    return (np.int64(least) >= _TINY) & (most < _LARGE) & (lightest > 0)
+    return bool(np.int64(least) >= _TINY) & (most < _LARGE) & (lightest > 0)
 
 
 @kernel

@@ -41,7 +41,7 @@ def number_keys(
             if not number and not (missing and load(missing + i, uint8)):
                 new[found] = i
                 found += 1
-                slots[at] = number = count + found
+                slots[at] = number = int64(count + found)
                 known[2 * number], known[2 * number + 1] = head, tail
             out[i] = number
     return found
