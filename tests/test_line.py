@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from pandas_fitstats import from_chunks
 from pandas_fitstats.api.relations import line_request
-from pandas_fitstats.scoring.lines import LINES_WITH_BANDS
+from pandas_fitstats.scoring.relations.lines import LINES_WITH_BANDS
 from tests.strategies import hard_frames, weights_of
 
 NUMBERS = [

@@ -97,7 +97,7 @@ class Change(Front[Result]):
         2  NaN     3.0    4.0   1.0   0.0  1.000
         """
         from pandas_fitstats.request.diagnosis import check_change, parse_periods
-        from pandas_fitstats.scoring.change import plan_change
+        from pandas_fitstats.scoring.change.result import plan_change
 
         periods = parse_periods(on, before, after, adjust)
         request = self._request(actual, predicted, [metric], options, others={"on": [on]})
@@ -160,7 +160,7 @@ class Slices(InMemory, Change[pd.DataFrame]):
         0  shop == 'b' and price > 179    4.0         1.0  40
         """
         from pandas_fitstats.request.diagnosis import check_slices, parse_search
-        from pandas_fitstats.scoring.slices import plan_slices
+        from pandas_fitstats.scoring.slices.result import plan_slices
 
         search = parse_search(features, depth, bins, top)
         others = {"features": search.features}

@@ -98,7 +98,7 @@ class Relations(Front[Result]):
            slope  intercept     r2  slope_se
         0    2.2        0.7  0.931     0.424
         """
-        from pandas_fitstats.scoring.lines import LINES
+        from pandas_fitstats.scoring.relations.lines import LINES
 
         return self._run(line_request(self, y, x, options), LINES)
 
@@ -144,7 +144,7 @@ class Relations(Front[Result]):
         1  a  c  pearson  -1.00    NaN  3          1
         2  b  c  pearson  -0.93    NaN  3          1
         """
-        from pandas_fitstats.scoring.correlations import CORRELATIONS
+        from pandas_fitstats.scoring.relations.correlations import CORRELATIONS
 
         own = {"method": method, "within": within, "adjust": adjust}
         return self._run(_corr_request(self, columns, other, {**options, **own}), CORRELATIONS)

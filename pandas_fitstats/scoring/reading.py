@@ -50,14 +50,16 @@ class FrameReader:
         self.grouping = group([encoding.codes for encoding in encodings], rows)
 
     def _accumulate(self) -> Tally:
-        codes = self.grouping.codes
         pairs: dict[int, Moments] = {}
         for sample, positions in self.samples:
-            self.cells, moments = accumulate(sample, codes, self.request.needs)
+            self.cells, moments = accumulate(sample, self.grouping.codes, self.request.needs)
             pairs |= self._by_pair(positions, moments)
+        return self._with_keys([pairs[i] for i in sorted(pairs)])
+
+    def _with_keys(self, moments: list[Moments]) -> Tally:
         keys = keys_of(self.columns, self.encodings, self.grouping.split(self.cells))
-        first = None if self.request.sort else first_rows(codes, self.cells)
-        return Tally(keys, [pairs[i] for i in sorted(pairs)], first)
+        first = None if self.request.sort else first_rows(self.grouping.codes, self.cells)
+        return Tally(keys, moments, first)
 
     def rows(self) -> list[RowMoments]:
         """Give each pair's rows cell by cell, without those that ``dropna`` leaves out."""

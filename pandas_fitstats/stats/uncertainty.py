@@ -39,7 +39,9 @@ def _interval(
     value, reason = metric.evaluate(groups, counting)
     if metric.interval is None:
         reason[reason == DEFINED] = CODE["no_interval"]
-        return inference.interval_columns(np.array([value, value]), np.zeros(len(value), bool), reason)
+        return inference.interval_columns(
+            np.array([value, value]), np.zeros(len(value), bool), reason
+        )
     if metric.interval == "share":
         spread = _spread_of_share(metric, counting, groups, units, paired=False)
         bounds = _wilson(value, spread, level)

@@ -65,7 +65,7 @@ def read_batch(
         elif kind == INT32:
             for i in range(n):
                 out[i] = pointer(address, np.int32)[i]
-    return largest < np.uint64(groups)
+    return bool(largest < np.uint64(groups))
 
 
 @kernel

@@ -11,13 +11,13 @@ import pandas as pd
 from pandas_fitstats.inputs.features import feature_operand, key_conditions
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.diagnosis import Search
-from pandas_fitstats.scoring.findings import Slice, search_groups
 from pandas_fitstats.scoring.layout import Layout, lay_out
 from pandas_fitstats.scoring.levels import levels
 from pandas_fitstats.scoring.plan import Plan
 from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.result import result_frame, tiled
-from pandas_fitstats.scoring.slice_verdicts import verdicts
+from pandas_fitstats.scoring.slices.findings import Slice, search_groups
+from pandas_fitstats.scoring.slices.verdicts import verdicts
 from pandas_fitstats.scoring.tally import Tally
 from pandas_fitstats.stats.contrast import loss_share, weight_share
 from pandas_fitstats.stats.moments import Moments

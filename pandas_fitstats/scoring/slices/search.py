@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats.inputs.features import Feature
-from pandas_fitstats.scoring.losses import Losses, Totals
-from pandas_fitstats.scoring.segments import Table, tables_of
+from pandas_fitstats.scoring.slices.losses import Losses, Totals
+from pandas_fitstats.scoring.slices.segments import Table, tables_of
 from pandas_fitstats.stats.wide import quiet
 from pandas_fitstats.support.threads import blocks
 

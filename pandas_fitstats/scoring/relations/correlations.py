@@ -10,23 +10,21 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.codes.combined import first_rows, group
 from pandas_fitstats.codes.encoding import Encoding
 from pandas_fitstats.inputs.keys import KeyColumn, as_keys, key_columns, resolve
 from pandas_fitstats.inputs.variables import crossing_of
 from pandas_fitstats.loops.crossing import cross
 from pandas_fitstats.request.call import Request, as_list
-from pandas_fitstats.request.limits import MAX_RESULT_ROWS
 from pandas_fitstats.request.relation import Correlation
 from pandas_fitstats.scoring.layout import lay_out
 from pandas_fitstats.scoring.levels import levels
-from pandas_fitstats.scoring.lines import in_result_order
 from pandas_fitstats.scoring.membership import group_of_codes
 from pandas_fitstats.scoring.plan import Plan
 from pandas_fitstats.scoring.reading import FrameReader
+from pandas_fitstats.scoring.relations.lines import in_result_order
 from pandas_fitstats.scoring.result import result_frame, tiled
 from pandas_fitstats.scoring.scores import evaluate
-from pandas_fitstats.scoring.tally import Level, Tally, keys_of
+from pandas_fitstats.scoring.tally import Level, Tally
 from pandas_fitstats.stats.correlations import METHODS, centred, free_rows, robust, textbook
 from pandas_fitstats.stats.inference import Columns, adjusted
 from pandas_fitstats.stats.moments import Moments
@@ -52,20 +50,14 @@ class PairReader(FrameReader):
             for key in as_list(as_keys(frame, request.cluster)):
                 resolve(frame, key, "within")
         self.columns = key_columns(frame, request)
-        self.encodings = [encode(column) for column in self.columns]
-        self.grouping = group([encoding.codes for encoding in self.encodings], len(frame))
-        codes = self.grouping.codes
-        if codes.size * len(request.pairs) > MAX_RESULT_ROWS:  # some codes may have no rows
-            request.check_size(int(np.count_nonzero(np.bincount(codes.array()))))
+        self._group([encode(column) for column in self.columns], len(frame))
         self.crossing = crossing = crossing_of(frame, request)
         if len(request.pairs) < _MANY_PAIRS or request.robust:
             self.samples = [(sample, [i]) for i, sample in enumerate(crossing.samples())]
             self.tally = self._accumulate()
         else:
-            self.cells, moments = cross(crossing, codes)
-            keys = keys_of(self.columns, self.encodings, self.grouping.split(self.cells))
-            first = None if request.sort else first_rows(codes, self.cells)
-            self.samples, self.tally = [], Tally(keys, [moments], first)
+            self.cells, moments = cross(crossing, self.grouping.codes)
+            self.samples, self.tally = [], self._with_keys([moments])
 
 
 def _report(cells: Tally, call: Request, reader: FrameReader | None) -> pd.DataFrame:
@@ -109,7 +101,7 @@ def _levels(cells: Tally, request: Correlation, reader: FrameReader | None) -> l
 
 
 def _with_ranks(level: Level, reader: PairReader) -> Level:
-    from pandas_fitstats.scoring.rank_pairs import rank_correlations
+    from pandas_fitstats.scoring.relations.rank_pairs import rank_correlations
 
     groups, (m,) = level.groups, level.groups.moments
     group_of = group_of_codes(groups, reader)

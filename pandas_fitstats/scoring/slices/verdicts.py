@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.request.call import Request
-from pandas_fitstats.scoring.findings import Marks, Slice
+from pandas_fitstats.scoring.change.sides import FIRST, NEITHER, SECOND, side_by_side
 from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.scores import VERDICTS
-from pandas_fitstats.scoring.sides import FIRST, NEITHER, SECOND, side_by_side
+from pandas_fitstats.scoring.slices.findings import Marks, Slice
 from pandas_fitstats.stats import inference
 from pandas_fitstats.stats.contrast import excess_p_value, paired_excess_p_value
 

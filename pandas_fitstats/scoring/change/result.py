@@ -14,12 +14,12 @@ from pandas_fitstats.inputs.keys import KeyColumn
 from pandas_fitstats.inputs.selection import examples, selected
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.diagnosis import Periods
+from pandas_fitstats.scoring.change.sides import FIRST, NEITHER, SECOND, Sides, side_by_side
 from pandas_fitstats.scoring.layout import lay_out
 from pandas_fitstats.scoring.plan import Plan
 from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.result import result_frame, tiled
 from pandas_fitstats.scoring.scores import Grids, evaluate, with_verdicts
-from pandas_fitstats.scoring.sides import FIRST, NEITHER, SECOND, Sides, side_by_side
 from pandas_fitstats.scoring.tally import Tally
 from pandas_fitstats.stats.contrast import rate_and_mix, weight_share
 from pandas_fitstats.stats.reasons import CODE, DEFINED, first_reason

@@ -13,7 +13,7 @@ from pandas_fitstats.scoring.layout import Layout, lay_out
 from pandas_fitstats.scoring.levels import levels
 from pandas_fitstats.scoring.plan import Plan
 from pandas_fitstats.scoring.reading import FrameReader
-from pandas_fitstats.scoring.residuals import fit_lines
+from pandas_fitstats.scoring.relations.residuals import fit_lines
 from pandas_fitstats.scoring.result import result_frame, tiled
 from pandas_fitstats.scoring.scores import evaluate
 from pandas_fitstats.scoring.tally import Level, Tally

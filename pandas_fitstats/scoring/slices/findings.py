@@ -14,9 +14,9 @@ from pandas_fitstats.loops.accumulate import accumulate
 from pandas_fitstats.loops.sample import Codes, Column, Sample
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.diagnosis import Search
-from pandas_fitstats.scoring.losses import losses_of
 from pandas_fitstats.scoring.reading import FrameReader
-from pandas_fitstats.scoring.search import Finding, Searcher, add_bits
+from pandas_fitstats.scoring.slices.losses import losses_of
+from pandas_fitstats.scoring.slices.search import Finding, Searcher, add_bits
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges, pool
 from pandas_fitstats.stats.rows import Block

@@ -1,0 +1,1 @@
+"""``change``: why a score moved between two sets of rows."""

@@ -1,0 +1,1 @@
+"""``line`` and ``corr``: how variables are related."""

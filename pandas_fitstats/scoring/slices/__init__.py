@@ -1,0 +1,1 @@
+"""``slices``: the search for the segments in which a model does worst."""
