@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from pandas_fitstats.stats.metrics import METRICS
 from tests.benchmarks.coverage import simulate
+from tests.frames import walk
 from tests.leave_one_out import SCALES, interval
 from tests.reference import assert_same
 from tests.strategies import hard_frames, panels, weights_of
-from tests.test_totals import walk
 
 BOUNDS = ["value", "ci_low", "ci_high", "ci_reason"]
 ALL = {"metrics": list(METRICS), "n_params": 2, "baseline": "q", "ci": 0.95}

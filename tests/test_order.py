@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pandas_fitstats.metrics import error_quantile
+from tests.frames import walk
 from tests.reference import assert_exact
 from tests.strategies import panels
-from tests.test_totals import walk
 
 ORDERED = ["spearman", "median_ae", error_quantile(0.9)]
 

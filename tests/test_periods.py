@@ -7,10 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pandas_fitstats import from_chunks
-from tests.frames import numbered, sse
+from tests.frames import assert_like_groupby, needs_arrow, numbered, sse
 from tests.reference import assert_same
 from tests.strategies import cuts, seeds, split
-from tests.test_keys import assert_like_groupby, needs_arrow
 
 FIXED = ["h", "7h", "90min", "36h"]
 CALENDAR = ["D", "3D", "B", "W", "2W-WED", "MS", "ME", "2MS", "2ME", "QE", "SMS", "YS"]

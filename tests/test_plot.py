@@ -11,9 +11,9 @@ from matplotlib.text import Text
 from sklearn.metrics import r2_score
 
 from pandas_fitstats.stats.metrics import METRICS
+from tests.frames import walk
 from tests.rendered import drawn_text
 from tests.strategies import hard_frames, weights_of
-from tests.test_totals import walk
 
 SCORING = ["scatter", "residual", "calibration", "agreement", "metric"]
 KINDS = [*SCORING, "line"]

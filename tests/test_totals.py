@@ -6,16 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.frames import walk
 from tests.reference import EVERYTHING, Exact, assert_exact, triples, usable
 from tests.strategies import hard_frames, panels, weights_of
-
-
-def walk(rows, keys, sort, depth=0):
-    """Give the level and the rows of each group and total, in the order of the result."""
-    if depth < len(keys):
-        for _, part in rows.groupby(keys[depth], sort=sort, dropna=False):
-            yield from walk(part, keys, sort, depth + 1)
-    yield depth, rows
 
 
 @given(panels(), st.booleans(), st.booleans())
