@@ -1,8 +1,11 @@
 """This machine's processor, as LLVM knows it."""
 
+from functools import cache
+
 import llvmlite.binding as llvm
 
 
+@cache
 def description() -> tuple[str, str, str]:
     features = llvm.get_host_cpu_features().flatten()
     return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
