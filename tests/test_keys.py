@@ -1,7 +1,5 @@
 """Every kind of key gives the groups, order and dtypes of DataFrame.groupby."""
 
-from importlib.util import find_spec
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,26 +9,10 @@ from hypothesis import strategies as st
 from pandas_fitstats.codes import numbering
 from pandas_fitstats.codes.buffers import shared_addresses
 from pandas_fitstats.loops.kernels import constants
+from tests.frames import assert_like_groupby, needs_arrow
 from tests.strategies import seeds
 
 pytestmark = pytest.mark.usefixtures("engine")
-needs_arrow = pytest.mark.skipif(not find_spec("pyarrow"), reason="PyArrow is not installed")
-
-
-def assert_like_groupby(frame, by, **options):
-    """Each row's error is its number, so a group's sum of errors tells which rows it has."""
-    frame = frame.assign(y=0.0, p=np.arange(len(frame), dtype=float))
-    options = {"dropna": False, **options}
-    result = frame.fit.summary("y", "p", by=by, metrics="sse", **options)
-    grouped = frame.assign(p=frame["p"] ** 2).groupby(by, observed=True, **options)["p"]
-    want = grouped.agg(["sum", "size"])
-    assert result["n"].tolist() == want["size"].tolist()
-    np.testing.assert_allclose(result["value"].fillna(0), want["sum"], rtol=1e-12)
-    for position in range(want.index.nlevels):
-        got, keys = result.iloc[:, position], want.index.get_level_values(position)
-        assert got.isna().tolist() == keys.isna().tolist()
-        assert got.dropna().tolist() == keys.dropna().tolist()
-        assert got.dtype == (frame[got.name].dtype if got.name in frame else keys.dtype)
 
 
 def column(values, dtype):

@@ -1,14 +1,15 @@
-"""Start-up, memory and growth, each in a process of its own. It needs Linux and 8 GB of memory."""
+"""Models, memory and growth, each in a process of its own. It needs Linux and 8 GB of memory."""
 
 import multiprocessing
 import re
 import subprocess
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import numpy as np
 
 import pandas_fitstats
 from tests.benchmarks.shapes import GRID, Shape, make
@@ -29,10 +30,30 @@ def importing():
     print_row("import, after pandas", f"{ms(best)} ms")
 
 
-def first_call(case):
-    frame, start = make(GRID[case], 1_000_000)[0], time.perf_counter()
-    frame.fit.summary(**CALL)
-    print_row(f"first large call, {case}", f"{time.perf_counter() - start:.1f} s")
+def models():
+    """Many models, also with the odd values that must not change their cost."""
+    frame, _, names = make(Shape(models=300), 500_000)
+    infinite = frame.assign(p7=frame["p7"].mask(frame.index == 5, np.inf))
+    constant = frame.assign(y=frame["y"].mask(frame["a"] == 3, 1.0))
+    cases = {"ten": (frame, names[:10]), "300": (frame, names)}
+    cases |= {"one infinity": (infinite, names), "one constant group": (constant, names)}
+    times = best_times(
+        {k: partial(x.fit.summary, **CALL | {"predicted": own}) for k, (x, own) in cases.items()}, 3
+    )
+    print_row(
+        "time per model at 300 models against ten", f"{times['300'] / times['ten'] / 30:.2f}×"
+    )
+    for name in ("one infinity", "one constant group"):
+        print_row(f"300 models with {name}", f"{times[name] / times['300']:.2f}× the time")
+
+
+def tiny_value():
+    frame = make(Shape(), 5_000_000)[0].assign(y=1.0)
+    tiny = frame.assign(p0=frame["p0"].mask(frame.index == 5, 1e-70))
+    plain, odd = best_times(
+        {i: partial(x.fit.summary, **CALL) for i, x in enumerate([frame, tiny])}
+    ).values()
+    print_row("constant groups with one prediction of 1e-70", f"{odd / plain:.2f}× the time")
 
 
 def extra_memory(case):
@@ -95,10 +116,9 @@ if __name__ == "__main__":
     cases = ["1,000 integer keys (base)", "Arrow UUIDs"]
     steps = [
         importing,
-        *(partial(step, case) for step in (first_call, extra_memory) for case in cases),
-    ]
-    steps += [
-        partial(extra_memory, "sparse integers"),
+        models,
+        tiny_value,
+        *(partial(extra_memory, case) for case in cases),
         growth,
         partial(chunks, 20),
         partial(chunks, 200),

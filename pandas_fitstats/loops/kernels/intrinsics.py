@@ -60,18 +60,6 @@ def stack(_: Any, count: Any, kind: Any) -> Any:
 
 
 @intrinsic
-def pick(_: Any, condition: Any, a: Any, b: Any) -> Any:
-    """Give ``a if condition else b`` with no branch, for a condition that follows no pattern."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        chosen = builder.select(*args)
-        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
-        return chosen
-
-    return a(condition, a, a), generate
-
-
-@intrinsic
 def plus(_: Any, sums: Any, terms: Any) -> Any:
     """Add two tuples. A loop may reorder these additions and, unlike with fastmath, no others."""
 

@@ -6,16 +6,16 @@ from pandas_fitstats.loops.kernels.compiling import Integers, Numbers, Words, ke
 from pandas_fitstats.loops.kernels.constants import (
     ASCII,
     ASCII_AT,
+    BATCH,
     COMPACT,
     FLAGS_AT,
     LENGTH_AT,
     OTHER_AT,
     TYPE_AT,
 )
-from pandas_fitstats.loops.kernels.intrinsics import ahead, differ, load, pick, prefetch
+from pandas_fitstats.loops.kernels.intrinsics import ahead, differ, load, prefetch
 from pandas_fitstats.loops.kernels.keys import HALF, MIX
 
-_BYTE = uint64(8)
 _AHEAD = 32
 
 
@@ -30,22 +30,22 @@ def pack(
     such a string is hashed into its head. There must be eight bytes from ``address`` on.
     """
     lengths = 0
-    for i in range(rows):
-        start, last = starts[i], stops[i] - 8
-        length, short = last + 8 - start, last < start
-        prefetch(address + last + 4096)
-        if last >= 0:
-            tail = load(address + last, uint64)
-        else:  # a whole word would start before the buffer
-            tail = load(address, uint64) << uint64(-8 * last & 63)
-        head = load(address + pick(short, 0 if last < 0 else last, start), uint64)
-        if whole:
-            for at in range(start + 8, last + 1, 8):
-                head = (head >> HALF ^ head) * MIX + load(address + at, uint64)
-        heads[i] = pick(short, uint64(0), head)
-        before = uint64(pick(short, 56 - 8 * length, 0))  # bits that are not of this string
-        tails[i] = tail >> _BYTE >> before | uint64(length << 56)
-        lengths |= length
+    for first in range(0, rows, BATCH):
+        stop = first + BATCH if first + BATCH < rows else rows
+        for i in range(first, stop):  # no word starts before the buffer
+            last = stops[i] - 8 if stops[i] > 8 else 0
+            prefetch(address + last + 4096)
+            heads[i] = load(address + (starts[i] if starts[i] < last else last), uint64)
+            tails[i] = load(address + last, uint64)
+        for i in range(first, stop):  # with vector instructions, clear what is not of the string
+            length, late = stops[i] - starts[i], 8 - stops[i] if stops[i] < 8 else 0
+            before = 7 - length if length < 7 else 0
+            tail = tails[i] << uint64(8 * late & 63) >> uint64(8) >> uint64(8 * before)
+            heads[i], tails[i] = heads[i] * uint64(length > 7), tail | uint64(length << 56)
+            lengths |= length
+    for i in range(rows if whole else 0):
+        for at in range(starts[i] + 8, stops[i] - 7, 8):
+            heads[i] = (heads[i] >> HALF ^ heads[i]) * MIX + load(address + at, uint64)
     return lengths > 15
 
 
