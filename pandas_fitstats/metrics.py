@@ -13,6 +13,7 @@ Examples
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from decimal import Decimal
 from functools import partial
 from numbers import Real as Number
 from typing import Literal
@@ -98,8 +99,8 @@ def pinball(q: float, *, name: str | None = None) -> Metric:
     2.0
     """
     q, text = _parameter("pinball", "q", q, lambda x: 0 < x < 1, "between 0 and 1, such as 0.9")
-    term = Term(f"pinball_{text}", partial(losses.pinball, q))
-    return _named(mean_of(term, term.name, f"Pinball {text}"), name)
+    term = Term(f"pinball {q}", partial(losses.pinball, q))
+    return _named(mean_of(term, f"pinball_{text}", f"Pinball {text}"), name)
 
 
 def huber(delta: float, *, name: str | None = None) -> Metric:
@@ -118,8 +119,8 @@ def huber(delta: float, *, name: str | None = None) -> Metric:
     4.25
     """
     delta, text = _parameter("huber", "delta", delta, lambda x: x > 0, "above 0")
-    term = Term(f"huber_{text}", partial(losses.huber, delta))
-    return _named(mean_of(term, term.name, f"Huber {text}"), name)
+    term = Term(f"huber {delta}", partial(losses.huber, delta))
+    return _named(mean_of(term, f"huber_{text}", f"Huber {text}"), name)
 
 
 def tweedie(power: float, *, name: str | None = None) -> Metric:
@@ -140,8 +141,10 @@ def tweedie(power: float, *, name: str | None = None) -> Metric:
     """
     allowed = "up to 0 or from 1 on, such as 1.5"
     power, text = _parameter("tweedie", "power", power, lambda x: not 0 < x < 1, allowed)
-    term = Term(f"tweedie_{text}", partial(losses.tweedie, power))
-    return _named(mean_of(term, term.name, f"Tweedie {text}", outside="out_of_domain"), name)
+    term = Term(f"tweedie {power}", partial(losses.tweedie, power))
+    return _named(
+        mean_of(term, f"tweedie_{text}", f"Tweedie {text}", outside="out_of_domain"), name
+    )
 
 
 def hit_rate(tolerance: float, *, name: str | None = None) -> Metric:
@@ -160,8 +163,10 @@ def hit_rate(tolerance: float, *, name: str | None = None) -> Metric:
     0.5
     """
     tolerance, text = _parameter("hit_rate", "tolerance", tolerance, lambda x: x >= 0, "from 0 on")
-    term = Term(f"hit_rate_{text}", partial(losses.hit, tolerance))
-    metric = mean_of(term, term.name, f"Within {text}", scale=SHARE, better=HIGHER, percent=True)
+    term = Term(f"hit_rate {tolerance}", partial(losses.hit, tolerance))
+    metric = mean_of(
+        term, f"hit_rate_{text}", f"Within {text}", scale=SHARE, better=HIGHER, percent=True
+    )
     return _named(replace(metric, interval="share"), name)
 
 
@@ -219,17 +224,19 @@ def mean_loss(
     own = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
     name, title = _names(name, own, own)
     term = Term(f"loss {name}", partial(losses.of_user, function, name), signed=True)
-    return mean_of(term, name, title, outside="out_of_domain", scale=LINEAR, better=direction)
+    metric = mean_of(term, name, title, outside="out_of_domain", scale=LINEAR, better=direction)
+    return replace(metric, may_jump=True)
 
 
 def _parameter(
     metric: str, argument: str, value: object, allowed: Callable[[float], bool], meaning: str
 ) -> tuple[float, str]:
-    """Check a number, and give it beside its text."""
-    number = float(value) if isinstance(value, Number) and not isinstance(value, bool) else math.nan
+    """Check a number, and give it beside its text, in which 1 − 0.975 reads as 0.025."""
+    is_number = isinstance(value, Number | Decimal) and not isinstance(value, bool)
+    number = float(value) if is_number else math.nan  # type: ignore[arg-type]
     if not (math.isfinite(number) and allowed(number)):
         raise ValueError(f"{metric}: {argument} must be a number {meaning}, not {value!r:.80}.")
-    return number, repr(number).removesuffix(".0")
+    return number, f"{number:.12g}"
 
 
 def _column(metric: str, scale: Hashable) -> tuple[Hashable]:

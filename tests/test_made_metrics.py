@@ -12,7 +12,7 @@ from tests.reference import assert_same
 
 def test_default_and_given_names(sales):
     metrics = [
-        made.pinball(0.025),
+        made.pinball(1 - 0.975),
         made.huber(np.float32(1.5)),
         made.hit_rate(15.0),
         made.tweedie(1, name="poisson"),
@@ -43,6 +43,11 @@ def test_default_and_given_names(sales):
         (ValueError, "better must be one of", lambda: made.mean_loss(np.hypot, better="less")),
         (ValueError, "'mae' is duplicated", lambda: ["mae", made.huber(1, name="mae")]),
         (ValueError, r"metrics\.pinball\(0\.9\)", lambda: "pinball"),
+        (ValueError, r"metrics\.pinball\(0\.25\)", lambda: "pinball_0.25"),
+        (ValueError, r"metrics\.mase\(", lambda: "MASE"),
+        (ValueError, "duplicated.*name=", lambda: [made.mase("w"), made.mase("q")]),
+        (ValueError, "NumPy arrays.*np.maximum", lambda: made.mean_loss(lambda y, p: max(y, p))),
+        (ValueError, "among other rows", lambda: made.mean_loss(lambda y, p: np.cumsum(y - p))),
         (ValueError, r"metrics\.huber\(1\.5\)", lambda: made.huber),
         (ValueError, r"metrics\.mean_loss\(function\)", lambda: np.hypot),
         (ValueError, r"gave the shape \(\)", lambda: made.mean_loss(lambda y, p: np.mean(y - p))),
@@ -94,6 +99,18 @@ def test_a_hit_rate_of_all_rows_has_wilsons_interval_and_no_certain_test(sales):
     )
     test = frame[:6].fit.compare("y", "p", baseline="q", metric=made.hit_rate(100)).iloc[0]
     assert 1e-4 < test["p_value"] < 0.05
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_a_users_loss_that_never_varies_gives_no_false_certainty(sales, weights):
+    frame, miss = sales[:8].assign(q=1e3), made.mean_loss(lambda y, p: abs(p - y) > 100)
+    result = frame.fit.summary("y", ["p", "q"], metrics=miss, ci=0.95, weights=weights)
+    assert result["value"].tolist() == pytest.approx([0, 1])
+    assert set(result["ci_reason"]) == {"unstable"}
+    tests = frame.fit.compare("y", ["p", "q"], baseline="q", metric=miss, weights=weights)
+    assert 1e-5 < tests["p_value"][0] < 0.05
+    assert tests["ci_low"][0] < -1 < tests["ci_high"][0] < 0
+    assert tests["p_value"][1] == 1
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")

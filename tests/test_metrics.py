@@ -141,3 +141,14 @@ def test_dask_gives_every_metric_that_merges(sales):
 def test_intervals_hold_the_true_value_about_as_often_as_they_claim():
     shares = coverage(groups=600, population=400_000)
     assert shares[~shares.between(0.92, 0.98)].to_dict() == {}
+
+
+@pytest.mark.parametrize("noise", [0.03, 0.1, 0.3, 1])
+def test_the_intervals_of_kge_hold_also_near_a_perfect_fit(noise):
+    y, error = np.random.default_rng(0).normal([10, 0], [1, noise], (300_000, 2)).T
+    frame, ratio = pd.DataFrame({"y": y, "p": y + error}), np.hypot(1, noise)
+    result = frame.fit.summary(
+        "y", "p", by=frame.index // 200, metrics=["kge", "kge_2012"], ci=0.95
+    )
+    truth = 1 - np.hypot(1 / ratio - 1, ratio - 1)
+    assert 0.935 < ((result["ci_low"] < truth) & (truth < result["ci_high"])).mean() < 0.99

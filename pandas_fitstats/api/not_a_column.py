@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING, NoReturn
 
-from pandas_fitstats import metrics
-from pandas_fitstats.request.metrics import spelled_like
+from pandas_fitstats.request.metrics import maker_of, spelled_like
 
 _NOT_A_COLUMN = 'df.fit is the pandas_fitstats accessor. For a column named "fit", write df["fit"].'
 
@@ -12,8 +11,7 @@ def no_method(name: str, otherwise: str) -> AttributeError:
     """Point a metric that was used as a method to ``summary``."""
     if metric := spelled_like(name):
         otherwise = f"For that metric, call summary(actual, predicted, metrics={metric!r})."
-    elif name in metrics.__all__:
-        made = f"pandas_fitstats.metrics.{name}(...)"
+    elif made := maker_of(name):
         otherwise = f"For that metric, call summary(actual, predicted, metrics={made})."
     return AttributeError(f"There is no method {name!r}. {otherwise}")
 

@@ -35,7 +35,8 @@ def parse_metrics(metrics: MetricList) -> list[Metric]:
     if not given:
         raise ValueError("metrics is empty. Name at least one metric, or leave the argument out.")
     found = [_look_up(metric) for metric in given]
-    refuse_repeats("metrics: the name", [metric.name for metric in found])
+    remedy = "List it once, or make each with a name= of its own."
+    refuse_repeats("metrics: the name", [metric.name for metric in found], remedy)
     return found
 
 
@@ -49,6 +50,12 @@ def spelled_like(name: str) -> str | None:
     return (spellings | {letters(known): known for known in METRICS}).get(letters(name))
 
 
+def maker_of(name: str) -> str | None:
+    """Give the call that makes a metric with a parameter, for a name such as "pinball_0.9"."""
+    found = re.fullmatch(rf"({'|'.join(_MADE)})(?:_(-?\d+\.?\d*))?", name.casefold())
+    return found and f"pandas_fitstats.metrics.{found[1]}({found[2] or _MADE[found[1]]})"
+
+
 def _look_up(metric: object) -> Metric:
     if isinstance(metric, Metric):
         return metric
@@ -56,8 +63,8 @@ def _look_up(metric: object) -> Metric:
         return METRICS[metric]
     meant = spelled_like(metric) if isinstance(metric, str) else None
     advice = f"Did you mean {meant!r}?" if meant else f"Choose from {', '.join(METRICS)}."
-    if (name := str(getattr(metric, "__name__", metric))) in _MADE:
-        advice = f"It has a parameter: pass pandas_fitstats.metrics.{name}({_MADE[name]})."
+    if call := maker_of(str(getattr(metric, "__name__", metric))):
+        advice = f"It has a parameter: pass {call}."
     elif callable(metric):
         advice = "For your own loss of each row, pass pandas_fitstats.metrics.mean_loss(function)."
     elif not meant:

@@ -51,6 +51,13 @@ def intervals(
         return moved
 
     spread = jackknife(groups, units, change)
+    for i, (metric, value) in enumerate(values):
+        error = spread.error[i]
+        if metric.parts:
+            curved = _curvature(metric, counting, groups, units, 1 - value, error)
+            spread.error[i] = np.where(plain[i], error, np.hypot(error, curved))
+        if metric.may_jump:
+            error[error <= ACCURACY * abs(value)] = np.nan
     below, above = margins(spread, level)
     margin = np.maximum(below, above)
     margin[plain & (margin > _NEAR_EDGE)] = np.nan  # the fit is perfect only thanks to one unit
@@ -67,6 +74,25 @@ def intervals(
         defined = columns["ci_reason"] == DEFINED
         columns["p_value"] = np.where(defined, leaning_test(centre, spread), np.nan)
     return columns
+
+
+def _curvature(
+    metric: Metric,
+    counting: Counting,
+    groups: Moments,
+    units: Units,
+    distance: np.ndarray,
+    error: np.ndarray,
+) -> np.ndarray:
+    """Give the error that a distance takes from moves across it, which the jackknife misses."""
+
+    def parts(m: Moments) -> np.ndarray:
+        return np.array([counting.apply(part, m) for part in metric.parts])
+
+    whole = parts(groups)
+    errors = jackknife(groups, units, lambda rest, group: parts(rest) - whole[:, group]).error
+    across = np.maximum((errors**2).sum(axis=0) - error**2, 0)
+    return np.fmin(across / (distance * np.sqrt(2)), np.sqrt(across))
 
 
 def of_baseline(m: Moments) -> Moments:
@@ -116,6 +142,8 @@ def difference(
     # A difference within the metrics' own accuracy is no evidence.
     size = np.maximum(np.maximum(abs(value), abs(reference)), metric.scale.high == 1)
     error = np.maximum(spread.error, ACCURACY * size * (diff != 0))
+    if metric.may_jump:  # one unit more might have disagreed, even if none of these did
+        error = np.where(spread.error <= ACCURACY * size, abs(diff) / spread.effective_units, error)
     margin, widest = error * t_quantile(spread.freedom, level), metric.scale.high - metric.scale.low
     bounds = np.clip([diff - margin, diff + margin], -widest, widest)
     interval = with_reasons(bounds, margin, spread, reason[None])

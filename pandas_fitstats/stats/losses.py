@@ -71,9 +71,9 @@ def of_user(function: Callable[[np.ndarray, np.ndarray], ArrayLike], name: str, 
         return result
     result[usable] = losses = _losses(function, name, y[usable], p[usable])
     if count > _CHECKED_ROWS:
-        few = np.flatnonzero(usable)[:_CHECKED_ROWS]
+        few = np.flatnonzero(usable)[-_CHECKED_ROWS:]  # a running sum agrees on the first ones
         alone = _losses(function, name, y[few], p[few])
-        if not np.allclose(alone, losses[:_CHECKED_ROWS], rtol=1e-5, atol=1e-12, equal_nan=True):
+        if not np.allclose(alone, losses[-_CHECKED_ROWS:], rtol=1e-5, atol=1e-12, equal_nan=True):
             raise ValueError(
                 f"The function of the metric {name!r} gives a row another loss among other rows. "
                 "It sees the rows in blocks, so work out any mean or scale beforehand."
@@ -84,7 +84,15 @@ def of_user(function: Callable[[np.ndarray, np.ndarray], ArrayLike], name: str, 
 def _losses(
     function: Callable[[np.ndarray, np.ndarray], ArrayLike], name: str, y: np.ndarray, p: np.ndarray
 ) -> np.ndarray:
-    losses: np.ndarray = np.ma.asanyarray(function(y, p))
+    try:
+        losses: np.ndarray = np.ma.asanyarray(function(y, p))
+    except (TypeError, ValueError, AttributeError) as error:
+        if type(error) not in (TypeError, ValueError, AttributeError):  # the user's own kind
+            raise
+        raise type(error)(
+            f"The function of the metric {name!r} failed on y and p, which are NumPy arrays of "
+            f"many rows (use np.where for if, and np.maximum for max): {error}"
+        ) from error
     if losses.shape != y.shape:
         raise ValueError(
             f"The function of the metric {name!r} must give one loss per row, in the shape "

@@ -32,6 +32,9 @@ class Counting(NamedTuple):
         """The residual degrees of freedom."""
         return self.size(m) - self.n_params
 
+    def apply(self, formula: "Formula", m: Moments) -> np.ndarray:
+        return narrow(in_range(lambda m: formula(m, self), m))
+
 
 Formula: TypeAlias = Callable[[Moments, Counting], Real]
 Condition: TypeAlias = tuple[str, Formula]  # a reason, and where it holds
@@ -66,6 +69,8 @@ class Metric:
     loss: Term | None = None  # set if the metric is the mean of this term, or with root its root
     root: bool = False
     order: OrderStatistic | None = None  # set if it comes from the rows in order
+    parts: tuple[Formula, ...] = ()  # set if it is 1 less the distance of these from all being 1
+    may_jump: bool = False  # as a count of misses does, so units that all agree prove little
 
     @property
     def needs_rows(self) -> bool:
@@ -76,7 +81,7 @@ class Metric:
 
     def compute(self, m: Moments, counting: Counting) -> np.ndarray:
         """Apply the formula, whether or not the metric is defined."""
-        value = narrow(in_range(lambda m: self.formula(m, counting), m))
+        value = counting.apply(self.formula, m)
         if self.scale.low > -np.inf:
             value = np.maximum(value, self.scale.low)
         return np.minimum(value, self.scale.high)

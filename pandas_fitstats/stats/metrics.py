@@ -7,6 +7,7 @@ from pandas_fitstats.stats.metric import (
     LOWER,
     Condition,
     Counting,
+    Formula,
     Metric,
     mean_of,
     ordered,
@@ -21,6 +22,7 @@ from pandas_fitstats.stats.scales import (
     ROOT,
     SKILL,
     SQUARED_CORRELATION,
+    UP_TO_ONE,
 )
 from pandas_fitstats.stats.terms import ABS_ERROR, ERROR, SQUARED_ERROR, Term
 from pandas_fitstats.stats.wide import Real, in_range
@@ -68,11 +70,21 @@ def _bias_loss(m: Moments, c: Counting) -> Real:
     return m.error / m.weight * m.error / m.syy
 
 
-def _kling_gupta(m: Moments, c: Counting, by_variation: bool) -> Real:
-    mean_ratio = m.predicted_mean / m.actual_mean
-    spread_ratio = _sd_ratio(m, c) / mean_ratio if by_variation else _sd_ratio(m, c)
-    distance = square(_pearson(m, c) - 1) + square(spread_ratio - 1) + square(mean_ratio - 1)
-    return 1 - np.sqrt(distance)
+def _mean_ratio(m: Moments, c: Counting) -> Real:
+    return m.predicted_mean / m.actual_mean
+
+
+def _variation_ratio(m: Moments, c: Counting) -> Real:
+    return _sd_ratio(m, c) / _mean_ratio(m, c)
+
+
+def _kling_gupta(name: str, title: str, spread_ratio: Formula, *undefined: Condition) -> Metric:
+    parts = (_pearson, spread_ratio, _mean_ratio)
+
+    def formula(m: Moments, c: Counting) -> Real:
+        return 1 - np.sqrt(sum(square(part(m, c) - 1) for part in parts))
+
+    return Metric(name, title, formula, UP_TO_ONE, HIGHER, undefined, ("predicted",), parts=parts)
 
 
 def _is_centred(mean: Real, squares: Real, weight: Real) -> Real:
@@ -165,10 +177,9 @@ _TABLE = [
             CORRELATION, HIGHER, _AS_PEARSON, ("predicted",)),
     Metric("ccc", "CCC", lambda m, c: 2 * m.syp / (m.syy + m.spp + m.error / m.weight * m.error),
            CORRELATION, HIGHER, (ONE_ROW, ONE_CONSTANT), ("predicted", ERROR)),
-    Metric("kge", "KGE", lambda m, c: _kling_gupta(m, c, by_variation=False),
-           SKILL, HIGHER, (*_AS_PEARSON, ZERO_MEAN), ("predicted",)),
-    Metric("kge_2012", "KGE (2012)", lambda m, c: _kling_gupta(m, c, by_variation=True),
-           SKILL, HIGHER, (*_AS_PEARSON, ZERO_MEAN, ZERO_PREDICTED_MEAN), ("predicted",)),
+    _kling_gupta("kge", "KGE", _sd_ratio, *_AS_PEARSON, ZERO_MEAN),
+    _kling_gupta("kge_2012", "KGE (2012)", _variation_ratio,
+                 *_AS_PEARSON, ZERO_MEAN, ZERO_PREDICTED_MEAN),
 
     # Calibration
     Metric("slope", "Slope", lambda m, c: m.syp / m.spp,

@@ -57,8 +57,8 @@ _OF_INTERVALS = {
         "all the weight; use larger groups or finer clusters."
     ),
     "unstable": (
-        "Without one row or cluster the metric is undefined, perfect or out of range; "
-        "look at that unit, and do not rely on the value."
+        "Without one row or cluster the metric is undefined, perfect or out of range, or none of "
+        "them moves it; look at the rows, and do not rely on the value."
     ),
 }
 

@@ -22,6 +22,7 @@ class Scale(NamedTuple):
 LINEAR = Scale(-np.inf, np.inf, np.asarray, np.asarray)
 LOG = Scale(0, np.inf, np.log, np.exp)
 SHARE = Scale(0, 1, np.asarray, np.asarray)
+UP_TO_ONE = Scale(-np.inf, 1, np.asarray, np.asarray)
 ROOT = Scale(0, np.inf, np.sqrt, lambda z: np.maximum(z, 0) ** 2)
 SKILL = Scale(-np.inf, 1, lambda value: -np.log1p(-value), lambda z: -np.expm1(-z))
 CORRELATION = Scale(-1, 1, np.arctanh, np.tanh)
