@@ -80,15 +80,23 @@ def test_large_ids_stay_apart_across_chunks(pieces):
     assert result["n"].tolist() == [1] * len(ids)
 
 
-def test_ids_that_read_csv_rounded_for_a_gap_are_refused():
-    text = "k,y,p\n" + "".join(f"{k},1,2\n" for k in [*LOW, LOW[0], ""])
+@pytest.mark.parametrize("ids", [LOW, [10**18 + 1, 10**18 + 2]])
+def test_ids_that_read_csv_rounded_for_a_gap_are_refused(ids):
+    text = "k,y,p\n" + "".join(f"{k},1,2\n" for k in [*ids, ids[0], ""])
     with pytest.raises(TypeError, match="dtype='Int64'"):
         sse(from_chunks(pd.read_csv(StringIO(text), chunksize=2)), by="k")
     with pytest.raises(TypeError, match="dtype='Int64'"):
         sse(pd.read_csv(StringIO(text)).fit, by="k")
-    assert sse(numbered(k=[1e18, 2e18, None]).astype({"k": object}).fit, by="k")["n"].sum() == 3
+    assert sse(pd.read_csv(StringIO(text)).astype({"k": object}).fit, by="k")["n"].sum() == 4
     chunks = pd.read_csv(StringIO(text), chunksize=2, dtype={"k": "Int64"})
     assert sse(from_chunks(chunks), by="k")["n"].tolist() == [2, 1, 1]
+
+
+@pytest.mark.parametrize("doses", [[1e16, 2.5e17], [-0.5, 2.0**60], [1e30, np.inf]])
+def test_large_quantities_are_keys_like_any_other(doses):
+    chunks = [numbered(k=[0]), numbered(k=[*doses, None])]
+    for fit in (pd.concat(chunks).fit, from_chunks(chunks)):
+        np.testing.assert_array_equal(sse(fit, by="k")["k"], np.sort([0, *doses, np.nan]))
 
 
 @pytest.mark.parametrize("by", [pd.Series(LOW), dict(enumerate(LOW)), [[*LOW, None]]])

@@ -190,8 +190,9 @@ def test_monthly_series_on_different_days_are_still_monthly():
 )
 def test_dates_written_as_numbers_are_not_steps(numbers, every):
     frame = numbered(t=numbers)
-    with pytest.raises(ValueError, match=f"every={every or 1!r}") as error:
-        sse(frame.fit, on="t", window=2)
+    for window in (None, 1, 2):
+        with pytest.raises(ValueError, match=f"every={every or 1!r}") as error:
+            sse(frame.fit, on="t", window=window)
     frame["t"] = follow(error.value, "pd.to_datetime", df=frame)
     assert sse(frame.fit, on="t", window=2, every=every)["n"].tolist() == [1, 2, 2]
 

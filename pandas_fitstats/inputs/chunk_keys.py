@@ -69,8 +69,8 @@ def _concat(pieces: list[pd.Series], described: str) -> pd.Series:
     """Act as ``pd.concat``, which would take large integers of two dtypes through float64."""
     dtypes = {piece.dtype for piece in pieces}
     floats = [piece for piece in pieces if piece.dtype.kind == "f"]
-    alike = len(dtypes) == 1 or len(floats) == len(pieces) or np.dtype(object) in dtypes
-    if alike or not any(map(has_large, pieces)):
+    others = (piece for piece in pieces if piece.dtype.kind != "f")
+    if len(dtypes) == 1 or np.dtype(object) in dtypes or not any(map(has_large, others)):
         return pd.concat(pieces, ignore_index=True)
     if any(map(has_large, floats)):
         raise rounded_ids_error(described)

@@ -62,6 +62,14 @@ def has_large(values: pd.Series | pd.Index) -> bool:
     return max(-float(present.min()), float(present.max())) >= EXACT_UP_TO
 
 
+def may_be_rounded_ids(low: float, high: float) -> bool:
+    """Tell 64-bit ids from quantities such as doses of 2.5e17, which have few digits."""
+    if not (low.is_integer() and high.is_integer() and EXACT_UP_TO <= max(-low, high) <= 2**64):
+        return False
+    all_merged = low == high  # as ids that count up from 10**18 would be
+    return all_merged or any(float(f"{x:.12g}") != x for x in (low, high))
+
+
 def rounded_ids_error(described: str) -> TypeError:
     return TypeError(
         f"{described} holds floats beyond 2**53, as when a gap makes pandas round ids, which "

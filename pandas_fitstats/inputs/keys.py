@@ -12,7 +12,12 @@ from pandas_fitstats.codes.by_pandas import hashed
 from pandas_fitstats.codes.combined import group
 from pandas_fitstats.codes.encoding import Encoding, encode, take, with_missing
 from pandas_fitstats.inputs import lookup
-from pandas_fitstats.inputs.integers import EXACT_UP_TO, has_large, inferred, rounded_ids_error
+from pandas_fitstats.inputs.integers import (
+    has_large,
+    inferred,
+    may_be_rounded_ids,
+    rounded_ids_error,
+)
 from pandas_fitstats.inputs.mixed_keys import mixed_key_error, spelled_twice
 from pandas_fitstats.inputs.times import encode_times
 from pandas_fitstats.loops.sample import Codes
@@ -49,8 +54,8 @@ class KeyColumn(NamedTuple):
         elif isinstance(array, pd.Categorical) and array.categories.inferred_type[:5] == "mixed":
             self._refuse_mixed(np.asarray(array.unique(), object))
         elif array.dtype == np.float64 and encoding.missing > 0:
-            size = abs(encoding.labels(np.array([0, encoding.missing - 1])))
-            if ((size > EXACT_UP_TO) & (size < 2.0**64)).any() and self.values.hasnans:
+            ends = encoding.labels(np.array([0, encoding.missing - 1])).tolist()
+            if may_be_rounded_ids(*ends) and self.values.hasnans:
                 raise rounded_ids_error(self.described)
         return encoding
 

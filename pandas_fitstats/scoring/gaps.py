@@ -8,7 +8,6 @@ import pandas as pd
 from pandas_fitstats.inputs.conversions import WEEKS, calendar_format, from_calendar_numbers
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.limits import excess_of_gaps
-from pandas_fitstats.request.window import UNBOUNDED
 from pandas_fitstats.scoring.tally import Key, Tally
 from pandas_fitstats.stats.pooling import Ranges
 
@@ -79,21 +78,13 @@ def _refuse_stray_times(cells: Tally, series: Ranges, argument: str) -> None:
 def refuse_wrong_default(cells: Tally, length: int) -> None:
     """Raise where the period that ``every`` defaults to cannot be the one that was meant."""
     period, steps = cells.keys[-1], _steps(cells, _series(cells))
-    if not 1 < length < UNBOUNDED or not steps.any():
-        return
     described, steps = _described(period, "on"), steps[steps > 0]
+    if not len(steps):
+        return
     dtype = period.labels(period.codes[:0]).dtype
     if dtype.kind in "iuf":
-        numbers = pd.Series(period.labels(np.unique(period.codes[~period.is_missing()])))
-        form = calendar_format(numbers)
-        if form and form != "%Y" and numbers.min() // 100 < numbers.max() // 100:
-            then = {"%Y%m": " Then give every='MS'.", WEEKS: " Then give every='W'."}.get(form, "")
-            raise ValueError(
-                f"{described} holds numbers such as {int(numbers[0])}, which read as dates and not "
-                f"as steps. {from_calendar_numbers(period.name, form)}{then} "
-                "If they do count steps, give every=1."
-            )
-    if (nearest := int(steps.min())) < length:
+        _refuse_dates_as_numbers(period, described)
+    if not 1 < length <= (nearest := int(steps.min())):
         return
     every: int | str
     if dtype.kind in "iuf" or isinstance(dtype, pd.PeriodDtype):
@@ -107,3 +98,16 @@ def refuse_wrong_default(cells: Tally, length: int) -> None:
         f"{unit} would hold two periods. Name the data's period, as in every={every!r}, "
         f"or give every={default} if {unit} were meant."
     )
+
+
+def _refuse_dates_as_numbers(period: Key, described: str) -> None:
+    """Counted as steps, 202312 would be followed by 202313."""
+    numbers = pd.Series(period.labels(np.unique(period.codes[~period.is_missing()])))
+    form = calendar_format(numbers)
+    if form and form != "%Y" and numbers.min() // 100 < numbers.max() // 100:
+        then = {"%Y%m": " Then give every='MS'.", WEEKS: " Then give every='W'."}.get(form, "")
+        raise ValueError(
+            f"{described} holds numbers such as {int(numbers[0])}, which read as dates and not "
+            f"as steps. {from_calendar_numbers(period.name, form)}{then} "
+            "If they do count steps, give every=1."
+        )
