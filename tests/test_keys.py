@@ -245,7 +245,7 @@ def test_pandas_takes_over_where_a_str_is_laid_out_otherwise(monkeypatch):
 @pytest.mark.parametrize("dtype", [object, pytest.param("string[pyarrow]", marks=needs_arrow)])
 @pytest.mark.parametrize("letter", ["x", "\0"])
 def test_strings_that_differ_only_in_length(dtype, letter):
-    keys = [letter * length for length in [*range(70), 264, 265]]
+    keys = [letter * length for length in [*range(70), 104, 264, 265]]
     result = pd.DataFrame({"y": range(144)}).fit.rmse("y", "y", by=pd.Series(keys * 2, dtype=dtype))
     assert (result["key"].tolist(), set(result["n"])) == (keys, {2})
 
@@ -294,3 +294,11 @@ def test_very_many_groups_in_order_or_nearly(late):
     if late is not None:
         keys[[100_000, 300_000]] = late
     assert_like_groupby(pd.DataFrame({"k": keys}), "k")
+
+
+@pytest.mark.parametrize("dtype", [object, pytest.param("string[pyarrow]", marks=needs_arrow)])
+@pytest.mark.parametrize("longer", [16, 32, 96, 256, 65_536])
+def test_a_long_string_with_the_ends_of_a_short_one(dtype, longer):
+    keys = ["x" * 8, "x" * (8 + longer), "\u7878" * 4]
+    result = pd.DataFrame({"y": range(3)}).fit.rmse("y", "y", by=pd.Series(keys, dtype=dtype))
+    assert result["key"].tolist() == keys

@@ -1,16 +1,17 @@
 """Rows become moments: one fast pass, a check of its rounding, and a repair where that fails."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, reduce
+from operator import or_
 
 import numpy as np
 
 from pandas_fitstats.loops.compiled_loop import CompiledTable
 from pandas_fitstats.loops.engine import kernels_for
 from pandas_fitstats.loops.numpy_loop import NumpyTable
-from pandas_fitstats.loops.rounding import centre, lost_to_range
+from pandas_fitstats.loops.rounding import centre, extreme_columns, suspect_columns
 from pandas_fitstats.loops.sample import Codes, Sample
-from pandas_fitstats.loops.table import Layout, Table
+from pandas_fitstats.loops.table import PREDICTIONS, Layout, Table
 from pandas_fitstats.stats.moments import Moments, RowMoments
 from pandas_fitstats.stats.pooling import Ranges, pool
 from pandas_fitstats.stats.rows import Block
@@ -41,8 +42,10 @@ def _one_pass(sample: Sample, codes: Codes, needs: Needs) -> tuple[np.ndarray, l
     layout = Layout(needs, len(sample.predictions))
     tables = _add_up(sample.read, codes, layout, _pilot(sample, codes, layout))
     groups = np.flatnonzero(np.logical_or.reduce([table.occupied() for table in tables]))
-    if may_have_extremes := any(table.may_have_extremes for table in tables):
+    if extremes := reduce(or_, [table.extremes for table in tables]):
         sample.verify()
+    if needs.columns:  # no loop looks at these, and they count among the predictions
+        extremes |= PREDICTIONS
     apart = cache(lambda: sample.split(codes.rows))
     if any(table.has_infinite_prediction for table in tables):
         # Its row is still usable for the other predictions, so they cannot share a pass.
@@ -56,8 +59,8 @@ def _one_pass(sample: Sample, codes: Codes, needs: Needs) -> tuple[np.ndarray, l
             again = _add_up(apart()[model].read, codes, Layout(needs, 1), anchors)
             moments, cancelled, doubtful = centre(again, groups)[0]
         doubtful = doubtful | cancelled
-        if may_have_extremes or needs.columns:
-            doubtful |= lost_to_range(moments, lambda: apart()[model], codes, groups, needs)  # noqa: B023
+        if extremes and (suspects := suspect_columns(moments, needs) & extremes).any():
+            doubtful |= suspects & extreme_columns(apart()[model], codes)[groups] > 0
         if needs.error_spread:
             doubtful |= _add_error_spread(moments, apart()[model], codes)
         if doubtful.any():

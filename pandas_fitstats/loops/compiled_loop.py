@@ -48,8 +48,8 @@ class CompiledTable:
         self.reports: dict[int, np.ndarray] = {}  # one for each thread
 
     @property
-    def may_have_extremes(self) -> bool:
-        return self._reported(at.MET_EXTREME) > 0
+    def extremes(self) -> int:
+        return int(np.bitwise_or.reduce([x[at.MET_EXTREME] for x in self.reports.values()]))
 
     @property
     def has_infinite_prediction(self) -> bool:

@@ -9,7 +9,7 @@ from typing import ClassVar, TypeAlias
 
 import numpy as np
 
-from pandas_fitstats.loops.table import ACTUAL_SUMS, Layout
+from pandas_fitstats.loops.table import ACTUAL, ACTUAL_SUMS, PREDICTIONS, WEIGHTS, Layout
 from pandas_fitstats.stats.rows import Block, is_usable, row_faults
 from pandas_fitstats.stats.terms import Sums, carry
 from pandas_fitstats.stats.wide import quiet
@@ -45,7 +45,7 @@ class NumpyTable:
         self.faults = np.zeros(size, np.uint8)
         self.chain = 0  # the longest running sum so far
         self.due = False  # to be carried over before the next block
-        self.may_have_extremes = True  # this loop does not look
+        self.extremes = ACTUAL | WEIGHTS | PREDICTIONS  # this loop does not look
         self.has_infinite_prediction = False
         # Without weights, the count of rows stands for the first two sums.
         self.summed = self.recent[0 if layout.needs.weighted else ACTUAL_SUMS.index("sy") :]

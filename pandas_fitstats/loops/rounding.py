@@ -1,15 +1,14 @@
 """From a loop's sums to moments, with the groups for which float64 may not have been enough."""
 
-from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from pandas_fitstats.loops.sample import Codes, Sample
-from pandas_fitstats.loops.table import HUGE, TINY, Table
+from pandas_fitstats.loops.table import ACTUAL, HUGE, PREDICTIONS, TINY, WEIGHTS, Table
 from pandas_fitstats.stats.moments import Moments, merge
-from pandas_fitstats.stats.terms import Needs, Sums
+from pandas_fitstats.stats.terms import SQUARED_ERROR, Needs, Sums
 from pandas_fitstats.stats.wide import Real, Wide, narrow, quiet
 from pandas_fitstats.support.threads import scan
 
@@ -18,8 +17,6 @@ from pandas_fitstats.support.threads import scan
 CANCELLATION = 4096
 VANISHING = 2.0**-800  # a sum below this may have lost terms to underflow
 _GROUP_BLOCK = 1 << 14
-
-_ACTUAL, _PREDICTED, _WEIGHT = map(np.uint8, (1, 2, 4))  # bits that stand for columns
 
 
 class Centred(NamedTuple):
@@ -73,34 +70,29 @@ def _centre(slices: tuple[Sums, ...]) -> Centred:
 
 
 @quiet
-def lost_to_range(
-    m: Moments, sample: Callable[[], Sample], codes: Codes, groups: np.ndarray, needs: Needs
-) -> np.ndarray:
-    """Mark the groups with a sum that is NaN or nearly zero, and an extreme value behind it.
+def suspect_columns(m: Moments, needs: Needs) -> np.ndarray:
+    """Give for each group the columns behind any sum of it that is NaN or nearly zero.
 
-    Without such a value, a zero is exact and a NaN is a row outside the domain of its term.
+    Unless they hold an extreme value, a zero is exact and a NaN is a row outside a term's domain.
     """
-    several = m.n > 1
-    suspects = (several & (m.syy < VANISHING)) * (_ACTUAL | _WEIGHT)
+    several, suspects = m.n > 1, np.zeros(len(m), np.uint8)
+    suspects[several & (m.syy < VANISHING)] = ACTUAL | WEIGHTS
     if needs.predicted:
-        suspects |= (several & (m.spp < VANISHING)) * (_PREDICTED | _WEIGHT)
-    for term in (needs.fused[0], *needs.terms):
-        suspects |= ~(abs(m.terms[term]) > VANISHING) * (_ACTUAL | _PREDICTED | _WEIGHT)
+        suspects[several & (m.spp < VANISHING)] |= PREDICTIONS | WEIGHTS
+    for term in (SQUARED_ERROR, *needs.terms):
+        suspects[~(abs(m.terms[term]) > VANISHING)] = ACTUAL | PREDICTIONS | WEIGHTS
     if needs.weighted:  # a large weight can bring up a term that has already underflowed
-        suspects |= (~(m.weight_squares > VANISHING) | bool(needs.terms)) * _WEIGHT
-    suspects *= m.rows > 0
-    if not suspects.any():
-        return np.zeros(len(m), bool)
-    return suspects & _extreme_columns(sample(), codes)[groups] > 0
+        suspects[~(m.weight_squares > VANISHING) | bool(needs.terms)] |= WEIGHTS
+    return suspects * (m.n > 0)
 
 
-def _extreme_columns(sample: Sample, codes: Codes) -> np.ndarray:
+def extreme_columns(sample: Sample, codes: Codes) -> np.ndarray:
     """Give for each code the columns in which it has a tiny or a huge value."""
 
-    def look(part: slice) -> list[tuple[np.uint8, np.ndarray]]:
+    def look(part: slice) -> list[tuple[int, np.ndarray]]:
         block, found = sample.read(part), []
-        columns = [(_ACTUAL, block.actual), (_WEIGHT, block.weights)]
-        columns += [(_PREDICTED, x) for x in (*block.predictions, *block.columns.values())]
+        columns = [(ACTUAL, block.actual), (WEIGHTS, block.weights)]
+        columns += [(PREDICTIONS, x) for x in (*block.predictions, *block.columns.values())]
         for bit, values in columns:
             if values is not None and values.dtype == np.float64:
                 size = abs(values)

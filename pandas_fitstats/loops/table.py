@@ -8,6 +8,10 @@ import numpy as np
 from pandas_fitstats.stats.rows import Block
 from pandas_fitstats.stats.terms import Needs, Sums
 
+# While all values are within these sizes, no built-in term over- or underflows.
+TINY, HUGE = 2.0**-160, 2.0**160
+ACTUAL, WEIGHTS, PREDICTIONS = 1, 2, 4  # bits that stand for columns
+
 ACTUAL_SUMS = ("weight", "weight_squares", "sy", "syy")
 PREDICTED_SUMS = ("sp", "spp", "syp")
 
@@ -68,8 +72,8 @@ class Table(Protocol):
         """A group that is given no anchors, or NaN, takes them from one of its rows."""
 
     @property
-    def may_have_extremes(self) -> bool:
-        """If not, every finite value so far is 0, or of a size from TINY to below 2**53."""
+    def extremes(self) -> int:
+        """Give the columns that may have a finite value from 2**53 on, or between 0 and TINY."""
 
     @property
     def has_infinite_prediction(self) -> bool:
@@ -86,7 +90,3 @@ class Table(Protocol):
 
     def sums(self, groups: np.ndarray) -> list[Sums]:
         """Give each prediction's sums for these groups."""
-
-
-# While all values are within these sizes, no built-in term over- or underflows.
-TINY, HUGE = 2.0**-160, 2.0**160

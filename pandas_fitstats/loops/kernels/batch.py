@@ -19,7 +19,7 @@ from pandas_fitstats.loops.kernels.constants import (
     MET_INFINITE_PREDICTION,
 )
 from pandas_fitstats.loops.kernels.intrinsics import ahead, pointer, prefetch, stack
-from pandas_fitstats.loops.table import TINY
+from pandas_fitstats.loops.table import ACTUAL, PREDICTIONS, TINY, WEIGHTS
 from pandas_fitstats.stats import rows
 
 # Without its sign, a float's bits order as its size does, with NaN on top.
@@ -98,11 +98,14 @@ def drop_unusable(
 ) -> int:  # fmt: skip
     """Keep the usable rows whose places are from low up to high, and count their other rows."""
     y, w, first = batch, ahead(batch, BATCH), ahead(batch, 2 * BATCH)
-    kept, others, extreme, infinite = stack(BATCH, np.int64), stack(BATCH, np.int64), 0, 0
-    for i in range((2 + models) * BATCH):  # a difference is negative where its test holds
-        size = pointer(batch, np.int64)[i] & _SIZE
-        extreme |= (_LARGE - 1 - size) & (size - _INFINITE) | (size - _TINY) & -size
-    met[MET_EXTREME] |= extreme < 0
+    kept, others, infinite = stack(BATCH, np.int64), stack(BATCH, np.int64), 0
+    for column in range(2 + models):
+        bits, extreme = pointer(ahead(batch, column * BATCH), np.int64), 0
+        for i in range(BATCH):  # a difference is negative where its test holds
+            size = bits[i] & _SIZE
+            extreme |= (_LARGE - 1 - size) & (size - _INFINITE) | (size - _TINY) & -size
+        if extreme < 0:
+            met[MET_EXTREME] |= ACTUAL if column == 0 else WEIGHTS if column == 1 else PREDICTIONS
     for model in range(models if models > 1 else 0):
         for i in range(BATCH):
             p = first[model * BATCH + i]

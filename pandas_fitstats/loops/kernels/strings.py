@@ -24,7 +24,7 @@ def pack(
     rows: int, starts: Integers, stops: Integers, address: int, whole: int,
     heads: Words, tails: Words,
 ) -> int:  # fmt: skip
-    """Give the first eight bytes of each string, and its last seven under its length.
+    """Give the first eight bytes of each string, and its last seven under five bits of its length.
 
     Those are all of a string of up to 15 bytes. Say if any is longer. With ``whole``, the rest of
     such a string is hashed into its head. There must be eight bytes from ``address`` on.
@@ -41,7 +41,8 @@ def pack(
             length, late = stops[i] - starts[i], 8 - stops[i] if stops[i] < 8 else 0
             before = 7 - length if length < 7 else 0
             tail = tails[i] << uint64(8 * late & 63) >> uint64(8) >> uint64(8 * before)
-            heads[i], tails[i] = heads[i] * uint64(length > 7), tail | uint64(length << 56)
+            marked = length & 15 | (length > 15) << 4  # a long string never passes for a short one
+            heads[i], tails[i] = heads[i] * uint64(length > 7), tail | uint64(marked << 56)
             lengths |= length
     for i in range(rows if whole else 0):
         for at in range(starts[i] + 8, stops[i] - 7, 8):
@@ -100,5 +101,5 @@ def find_characters(
         if flags & COMPACT:
             start, width = at + (ASCII_AT if flags & ASCII else OTHER_AT), flags >> 2 & 7
             starts[i], stops[i] = start, start + int64(load(at + LENGTH_AT, uint64)) * width
-            widths[i] = width << 61
+            widths[i] = width << 61  # bits that a tail leaves free
     return 0
