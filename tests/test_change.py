@@ -135,6 +135,7 @@ TIMES = pd.Series(
         ["2024-04-30 23:00", "2024-05-01 00:00", "2024-05-31 18:00", "2024-06-01 00:00", None]
     )
 )
+YEARS = ["2023-12-31", "2024-01-01", "2024-12-31", "2025-01-01", None]
 SIZES = pd.Categorical(["S", "M", "L", "XL", None], ["S", "M", "L", "XL"], ordered=True)
 
 
@@ -154,11 +155,26 @@ SIZES = pd.Categorical(["S", "M", "L", "XL", None], ["S", "M", "L", "XL"], order
         (TIMES.dt.tz_localize("Asia/Tokyo"), "2024-05"),
         (TIMES.dt.tz_localize("Asia/Tokyo"), slice("2024-04-30 15:00Z", "2024-05-31 09:00Z")),
         (TIMES.dt.date, "2024-05"),
+        (TIMES.astype(object), "2024-05"),
         (TIMES, pd.period_range("2024-05-01", "2024-05-31")),
         (TIMES.dt.strftime("%Y-%m-%d %H:%M"), "2024-05"),
         (TIMES.dt.strftime("%Y-%m-%dT%H:%M"), slice("2024-05-01", "2024-05-31")),
         (TIMES.astype("category"), "2024-05"),
         (TIMES.dt.to_period("M"), "2024-05"),
+        (TIMES.dt.to_period("D"), "2024-05"),
+        (TIMES.dt.to_period("h"), slice(date(2024, 5, 1), "2024-05-31")),
+        (TIMES.dt.to_period("D"), pd.date_range("2024-05-01", "2024-05-31")),
+        (pd.PeriodIndex(["2023Q4", "2024Q1", "2024Q1", "2024Q2", None], freq="Q-MAR"), "2024Q1"),
+        (TIMES, np.datetime64("2024-05")),
+        (TIMES, pd.date_range("2024-05-01", "2024-05-31 23:00", freq="h")),
+        (TIMES.dt.tz_localize("UTC"), pd.date_range("2024-05", periods=124, freq="6h", tz="UTC")),
+        (TIMES.astype("string"), pd.date_range("2024-05-01", "2024-05-31").astype(str)),
+        (YEARS, "2024"),
+        (pd.to_datetime(YEARS), slice("2024Q1", "2024Q4")),
+        (pd.to_datetime(YEARS).to_period("M"), "2024"),
+        (YEARS, slice("2024", "2024")),
+        (["20245", "2024", "2024", "2024-A", None], "2024"),
+        (np.array([0.1, 0.2, 0.3, 0.4, np.nan], "float32"), [0.2, 0.3]),
         (TIMES - TIMES[0], slice("1h", "30D 19h")),
     ],
 )
@@ -190,6 +206,7 @@ def test_a_side_with_no_rows_shows_the_values_of_on(sales, front):
         ({"metric": "bias", "ci": 0.95}, ValueError, "no better direction"),
         ({"metric": "r2_within"}, ValueError, "r2_within"),
         ({"adjust": "none"}, ValueError, "adjust"),
+        ({"adjust": "fdr"}, ValueError, "adjust only shapes"),
         ({"cluster": "day"}, ValueError, "cluster"),
         ({"totals": True}, TypeError, "no option 'totals'"),
         ({"over": "day"}, TypeError, "no option 'over'"),
@@ -200,10 +217,11 @@ def test_a_wrong_call_is_refused_by_name(sales, options, error, message):
         sales.fit.change("y", "p", **{"on": "store", "before": 0, "after": 1} | options)
 
 
-def test_a_slice_of_dates_as_text_that_does_not_sort_is_refused(sales):
-    sales["day"] = sales["day"].dt.strftime("%d/%m/%Y")
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%b", "%B %Y", "%A"])
+def test_a_slice_of_dates_as_text_that_does_not_sort_is_refused(sales, form):
+    sales["day"], end = sales["day"].dt.strftime(form), date(2024, 3, 20).strftime(form)
     with pytest.raises(TypeError, match="to_datetime"):
-        sales.fit.change("y", "p", on="day", before=slice(None, "20/03/2024"), after="01/04/2024")
+        sales.fit.change("y", "p", on="day", before=slice(None, end), after=None)
 
 
 def test_the_test_of_a_mean_is_welchs():

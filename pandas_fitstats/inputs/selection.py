@@ -2,16 +2,39 @@
 
 import re
 from datetime import date, datetime
-from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
+_YEAR = re.compile(r"\d{4}")
 _LOCAL_DATE = re.compile(r"\d\d?[-/.]\w+[-/.]\d{2,4}\b")
-_FEW_PERIODS = 8
+_MONTH_OR_DAY = re.compile(
+    r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?"
+    r"|(nov|dec)(ember)?|(mon|fri|sun)(day)?|tue(sday)?|wed(nesday)?|thu(rsday)?|sat(urday)?)\b",
+    re.IGNORECASE,
+)
+_FEW_SPANS = 8
 _MOST_SAMPLED = 1 << 16
+
+
+class _Span(NamedTuple):
+    """The values that one bound stands for."""
+
+    start: Any
+    stop: Any
+    closed: bool = True  # it holds its stop
+
+    @property
+    def has_zone(self) -> bool:
+        return getattr(self.start, "tzinfo", None) is not None
+
+    def has_begun(self, clock: pd.Series) -> np.ndarray:
+        return _marks(clock >= self.start)
+
+    def has_not_ended(self, clock: pd.Series) -> np.ndarray:
+        return _marks(clock <= self.stop if self.closed else clock < self.stop)
 
 
 def selected(values: pd.Series, wanted: Any) -> np.ndarray:
@@ -26,23 +49,31 @@ def selected(values: pd.Series, wanted: Any) -> np.ndarray:
     present = [item for item in items if pd.isna(item) is not True]
     times = values.dtype.kind in "mM" or isinstance(values.dtype, pd.PeriodDtype)
     if times or all(_is_iso_text(values, x) for x in present):
-        found = _in_any_period(values, present)
+        spans = [_span(values, item) for item in present]
+        found = np.zeros(len(values), bool)
+        for zoned in {span.has_zone for span in spans}:
+            found |= _in_any(_clock(values, zoned), [x for x in spans if x.has_zone == zoned])
+    elif values.dtype.type is np.float32:  # in which 0.1 is not quite Python's 0.1
+        found = _marks(values.isin(np.array(present, np.float32)))
     else:
         found = _marks(values == present[0] if len(present) == 1 else values.isin(present))
     return found | _marks(values.isna()) if len(present) < len(items) else found
 
 
-def _in_any_period(values: pd.Series, periods: list[Any]) -> np.ndarray:
-    codes: slice | np.ndarray = slice(None)
-    if len(periods) > _FEW_PERIODS:  # each distinct time is then compared once
-        codes, distinct = pd.factorize(values, use_na_sentinel=False)
-        values = pd.Series(distinct)
-    none = np.zeros(len(values), bool)
-    return reduce(np.logical_or, (_between(values, x, x) for x in periods), none)[codes]
+def _in_any(clock: pd.Series, spans: list[_Span]) -> np.ndarray:
+    if len(spans) <= _FEW_SPANS:
+        return np.any([x.has_begun(clock) & x.has_not_ended(clock) for x in spans], axis=0)
+    codes, distinct = pd.factorize(clock, sort=True)
+    ascending = distinct.astype(object) if _is_text(clock) else distinct
+    kept = np.zeros(len(ascending) + 1, bool)  # the code of a missing value, -1, picks the last
+    for start, stop, closed in spans:
+        first = ascending.get_slice_bound(start, "left")
+        kept[first : ascending.get_slice_bound(stop, "right" if closed else "left")] = True
+    return kept[codes]
 
 
 def time_dtype(values: pd.Series) -> str | None:
-    """Name pandas' own dtype for dates and for Arrow's times, in which they compare to text."""
+    """Name pandas' own dtype for Python's and Arrow's times, in which they compare to text."""
     dtype = values.dtype
     if isinstance(dtype, pd.ArrowDtype) and dtype.kind in "mM":
         unit, zone = (
@@ -51,8 +82,10 @@ def time_dtype(values: pd.Series) -> str | None:
         )
         kind = "datetime64" if dtype.kind == "M" else "timedelta64"
         return f"{kind}[{unit}, {zone}]" if zone else f"{kind}[{unit}]"
-    is_dates = dtype.type is np.object_ and pd.api.types.infer_dtype(values) == "date"
-    return "datetime64[s]" if is_dates else None
+    held = pd.api.types.infer_dtype(values) if dtype.type is np.object_ else None
+    if held == "datetime" and not any(getattr(x, "tzinfo", None) for x in values.to_numpy()):
+        return "datetime64[us]"
+    return "datetime64[s]" if held == "date" else None
 
 
 def examples(values: pd.Series, most: int) -> np.ndarray:
@@ -78,39 +111,71 @@ def _of_categories(values: pd.Series, wanted: Any) -> np.ndarray:
 
 
 def _between(values: pd.Series, low: Any, high: Any) -> np.ndarray:
+    for end in (low, high):
+        is_text = isinstance(end, str) and _is_text(values)
+        if is_text and (_LOCAL_DATE.match(end) or _MONTH_OR_DAY.match(end)):
+            raise ValueError(
+                "Text does not sort as dates do. Convert it with pd.to_datetime, or give a list."
+            )
     marks = _marks(values.notna())
-    if low is not None:
-        clock, start, _ = _span(values, low)
-        marks = marks & _marks(clock >= start)
-    if high is not None:
-        clock, start, stop = _span(values, high)
-        marks = marks & _marks(clock <= start if stop is None else clock < stop)
+    for end, holds in ((low, _Span.has_begun), (high, _Span.has_not_ended)):
+        if end is not None:
+            span = _span(values, end)
+            marks = marks & holds(span, _clock(values, span.has_zone))
     return marks
 
 
-def _span(values: pd.Series, bound: Any) -> tuple[pd.Series, Any, Any]:
-    """Give what a bound is compared with, its start and, if it is a period, where that stops."""
+def _clock(values: pd.Series, has_zone: bool) -> pd.Series:
+    """Give what a bound is compared with. A time with no zone is read off the local clock."""
+    local = not has_zone and isinstance(values.dtype, pd.DatetimeTZDtype)
+    return values.dt.tz_localize(None) if local else values
+
+
+def _span(values: pd.Series, bound: Any) -> _Span:
     if _is_iso_text(values, bound):  # such texts sort as their times do
-        return values, bound, bound + "~"
-    if values.dtype.kind != "M":
-        if isinstance(bound, str) and _LOCAL_DATE.match(bound) and _is_text(values):
-            raise ValueError("Text does not sort as dates do. Convert it with pd.to_datetime.")
-        return values, bound, None
-    if isinstance(bound, str) and pd.Timestamp(bound).tz is not None:
-        bound = pd.Timestamp(bound)
-    if getattr(bound, "tzinfo", None) is None and values.dt.tz is not None:
-        values = values.dt.tz_localize(None)  # a time with no zone is read off the local clock
-    if isinstance(bound, date) and not isinstance(bound, datetime):
+        return _Span(bound, bound + "~")
+    if isinstance(values.dtype, pd.PeriodDtype):
+        return _of_periods(bound, values.dt.freq)
+    if values.dtype.kind == "M":
+        if isinstance(bound := _period_or_instant(bound), pd.Period):
+            return _Span(bound.start_time, (bound + 1).start_time, closed=False)
+    elif values.dtype.kind == "m" and isinstance(bound, str):
+        bound = pd.Timedelta(bound)
+    return _Span(bound, bound)
+
+
+def _of_periods(bound: Any, frequency: Any) -> _Span:
+    """Give the first and the last of a column's periods that a bound reaches into."""
+    if isinstance(bound, str) and str(own := pd.Period(bound, frequency)) == bound:
+        return _Span(own, own)  # a fiscal "2024Q1" is not the calendar's
+    bound = _period_or_instant(bound)
+    if isinstance(bound, pd.Period):
+        return _Span(bound.asfreq(frequency, "start"), bound.asfreq(frequency, "end"))
+    own = pd.Period(bound, frequency) if isinstance(bound, datetime) else bound
+    return _Span(own, own)
+
+
+def _period_or_instant(bound: Any) -> Any:
+    """Take a date, or a text with no zone, for all of the time that it names."""
+    if isinstance(bound, np.datetime64):
+        is_date = np.datetime_data(bound.dtype)[0] in ("Y", "M", "D")
+        bound = str(bound) if is_date else pd.Timestamp(bound)
+    elif isinstance(bound, date) and not isinstance(bound, datetime):
         bound = bound.isoformat()
-    if not isinstance(bound, str | pd.Period):
-        return values, bound, None
-    period = pd.Period(bound)
-    return values, period.start_time, (period + 1).start_time
+    if not isinstance(bound, str):
+        return bound
+    has_zone = ":" in bound and pd.Timestamp(bound).tz is not None
+    return pd.Timestamp(bound) if has_zone else pd.Period(bound)
 
 
 def _is_iso_text(values: pd.Series, bound: Any) -> bool:
     """Tell a date such as "2024-05" among texts, as ``read_csv`` leaves times."""
-    return _is_text(values) and isinstance(bound, str) and bool(_ISO_DATE.fullmatch(bound))
+    if not (_is_text(values) and isinstance(bound, str)):
+        return False
+    if _YEAR.fullmatch(bound):  # among other texts, it may be a code
+        first = next((value for value in values.array if isinstance(value, str)), "")
+        return bool(_ISO_DATE.match(first))
+    return bool(_ISO_DATE.fullmatch(bound))
 
 
 def _is_text(values: pd.Series) -> bool:
