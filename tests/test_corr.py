@@ -282,6 +282,9 @@ def test_too_large_a_result_is_refused(columns, by):
         (ValueError, "columns: the column 'a' is duplicated", {"columns": ["a", "b", "a"]}),
         (TypeError, "columns: column 'g' must hold real numbers", {"columns": ["a", "g"]}),
         (KeyError, "other: there is no column 'z'", {"other": "z"}),
+        (ValueError, "A tuple is one label", {"columns": ("a", "b")}),
+        (ValueError, "matrix as a DataFrame", {"columns": np.zeros((5, 2))}),
+        (ValueError, "within: column 'b' has 80 missing", {"within": "b", "missing": "raise"}),
         (KeyError, "within: there is no column 'z'", {"within": "z"}),
         (ValueError, "column 'b' has 80 missing", {"missing": "raise"}),
         (ValueError, "method must be one of 'pearson'", {"method": "kendall"}),
@@ -298,3 +301,14 @@ def test_too_large_a_result_is_refused(columns, by):
 def test_wrong_calls(survey, error, message, options):
     with pytest.raises(error, match=message):
         survey.fit.corr(**options)
+
+
+def test_an_array_of_names_holds_labels_and_a_list_of_numbers_values(survey):
+    expected = survey["a"].corr(survey["b"])
+    names = np.array(["a", "b"])
+    results = [
+        survey.fit.corr(names),
+        from_chunks(iter([survey])).corr(names),
+        survey.fit.corr("a", survey["b"].tolist()),
+    ]
+    assert [result["value"].item() for result in results] == pytest.approx([expected] * 3)

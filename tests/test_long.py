@@ -218,3 +218,9 @@ def test_wrong_arguments(log, error, message, call):
 def test_a_pivot_that_would_be_nearly_empty_is_refused():
     with pytest.raises(ValueError, match="100,000 models and 100,000 ids"):
         long(pd.DataFrame({"model": range(100_000), "i": range(100_000)}))
+
+
+def test_an_error_about_on_names_that_argument():
+    log = pd.DataFrame({"model": ["a", "b"], "day": 1, "y": 0, "p": 1})
+    with pytest.raises(ValueError, match="on: 'model' names the model"):
+        log.fit.long("model", "day").change("y", "p", on="model", before="a", after="b")

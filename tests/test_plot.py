@@ -196,3 +196,9 @@ def test_agreement_has_bland_and_altmans_limits(sales, metrics):
 def test_an_option_that_would_be_ignored_is_refused(sales, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         sales.fit.plot("y", "p", **options)
+
+
+def test_too_many_models_for_a_panel_each_are_refused():
+    frame = pd.DataFrame(np.eye(52))
+    with pytest.raises(ValueError, match=r"51 models.*kind='metric'"):
+        frame.fit.plot(0, list(range(1, 52)))

@@ -290,3 +290,11 @@ def test_chunks_and_dask_refuse_it(frame):
     pytest.importorskip("pandas_fitstats.dask")
     with pytest.raises(TypeError, match=r"slices .* in memory"):
         dd.from_pandas(frame, npartitions=2).fit.slices("y", "p", features="shop")
+
+
+def test_features_may_be_an_array_of_names_and_hold_pythons_times():
+    times = pd.Series(pd.date_range("2024-01-01", periods=500, freq="h"))
+    frame = pd.DataFrame({"t": times.astype(object), "y": 0, "p": [1] * 400 + [3] * 100})
+    found = frame.fit.slices("y", "p", features=np.array(["t"]))
+    assert found[["value", "n"]].to_numpy().tolist() == [[3, 100]]
+    assert frame.query(found["slice"][0]).index.tolist() == list(range(400, 500))

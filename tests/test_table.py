@@ -289,3 +289,11 @@ def test_a_table_too_large_to_show_is_refused():
 def test_wrong_options_are_refused(sales, options, message):
     with pytest.raises(ValueError, match=message):
         sales.fit.table("y", "p", **options)
+
+
+def test_ranks_and_wins_go_by_the_first_metric_that_has_them():
+    frame = pd.DataFrame({"s": [1, 2], "y": 0, "a": 1, "b": 2})
+    options = {"over": "s", "metrics": ["actual_mean", "mae"], "models": "rows"}
+    table = frame.fit.table("y", ["a", "b"], **options)
+    assert table.data[["Mean rank", "Wins"]].to_numpy().tolist() == [[1, 1], [2, 0]]
+    assert "Ranks and wins are by MAE" in table.caption

@@ -11,6 +11,7 @@ from pandas_fitstats.api.diagnosis import Slices
 from pandas_fitstats.api.long import LongFit
 from pandas_fitstats.api.methods import Methods
 from pandas_fitstats.api.not_a_column import NotAColumn
+from pandas_fitstats.api.options import Keys
 from pandas_fitstats.api.reports import Reports
 from pandas_fitstats.inputs.keys import as_keys
 from pandas_fitstats.request.call import Request
@@ -23,7 +24,7 @@ class FitAccessor(Methods[pd.DataFrame], Reports, Slices, NotAColumn):
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame
 
-    def long(self, model: Any, id: Any) -> LongFit:
+    def long(self, model: Keys, id: Keys) -> LongFit:
         """Read a frame that has one row per model and observation, as most tools log them.
 
         Parameters

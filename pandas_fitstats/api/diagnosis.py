@@ -4,33 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
 from pandas_fitstats.api.front import Columns, Front, InMemory, Labels, Result
-from pandas_fitstats.api.options import takes
+from pandas_fitstats.api.options import ChangeOptions, SlicesOptions, takes
+from pandas_fitstats.request.call import parse_adjust
 from pandas_fitstats.request.metrics import MetricLike
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-
-class SlicesOptions(TypedDict, total=False):
-    by: Any
-    weights: Any
-    weight_kind: Literal["sampling", "frequency"]
-    missing: Literal["common", "pairwise", "raise"]
-    min_n: int
-    dropna: bool
-    sort: bool
-    baseline: Any
-    ci: float | None
-    cluster: Any
-
-
-class ChangeOptions(SlicesOptions, total=False):
-    n_params: int | None
 
 
 _CHANGE_DOCS = {
@@ -57,8 +41,8 @@ class Change(Front[Result]):
         predicted: Columns,
         *,
         on: Hashable,
-        before: Any,
-        after: Any,
+        before: object,
+        after: object,
         metric: MetricLike = "rmse",
         adjust: Literal["holm", "fdr"] | None = "holm",
         **options: Unpack[ChangeOptions],
@@ -73,7 +57,7 @@ class Change(Front[Result]):
         before, after : value, list or slice
             Values of ``on``. As in ``.loc``, a slice holds both its ends, and among times
             a text such as "2024-05" stands for its whole period.
-        metric : str or metric, default "rmse"
+        metric : str or Metric, default "rmse"
             Only a mean of losses or its root has ``rate`` and ``mix``.
         adjust : {"holm", "fdr", None}, default "holm"
             How ``p_adjusted`` allows for the many tests in the result.
@@ -99,7 +83,7 @@ class Change(Front[Result]):
         from pandas_fitstats.request.diagnosis import check_change, parse_periods
         from pandas_fitstats.scoring.change.result import plan_change
 
-        periods = parse_periods(on, before, after, adjust)
+        periods = parse_periods(on, before, after, parse_adjust(adjust, options.get("ci")))
         request = self._request(actual, predicted, [metric], options, others={"on": [on]})
         check_change(request)
         return self._run(replace(request, by=[on, *request.by]), plan_change(periods))
@@ -134,7 +118,7 @@ class Slices(InMemory, Change[pd.DataFrame]):
         features : label or list of labels
             The columns or index levels to search. Numbers and times are cut at quantiles;
             other values, and missing ones, are taken as they are.
-        metric : str or metric, default "rmse"
+        metric : str or Metric, default "rmse"
             A mean of losses or its root, such as "mae", "mape" or ``pinball(0.9)``.
         depth : int, default 2
             The most features that one slice may combine.

@@ -11,15 +11,19 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from pandas_fitstats.request.call import Request, Sources, parse_request
+from pandas_fitstats.request.metrics import MetricList
 from pandas_fitstats.request.values import Named, by_content
 from pandas_fitstats.scoring.overlap import Overlap
 from pandas_fitstats.scoring.plan import SCORES, Plan
 from pandas_fitstats.scoring.reading import FrameReader
 
 Result = TypeVar("Result")
+Given = TypeVar("Given")
 Labels: TypeAlias = Hashable | Sequence[Hashable]
 Column: TypeAlias = "Hashable | pd.Series[Any] | np.ndarray | ExtensionArray"
 Columns: TypeAlias = "Column | Sequence[Column] | Mapping[Any, Column] | pd.DataFrame"
+
+_ARRAYS = np.ndarray, ExtensionArray
 
 
 class Front(ABC, Generic[Result]):
@@ -36,14 +40,21 @@ class Front(ABC, Generic[Result]):
         """Add what the front end itself knows to the options of a call."""
         return options
 
+    def _by_content(self, given: Columns) -> Columns:
+        """Tell labels from values where the type does not. A list holds labels here."""
+        return by_content(given, self._schema) if isinstance(given, _ARRAYS) else given
+
     def _request(
         self,
         actual: Columns,
         predicted: Columns,
-        metrics: Any,
+        metrics: MetricList | None,
         options: Mapping[str, Any],
         **extra: Any,
     ) -> Request:
+        actual, predicted = self._by_content(actual), self._by_content(predicted)
+        if isinstance(baseline := options.get("baseline"), list):
+            options = {**options, "baseline": self._by_content(baseline)}
         request = parse_request(actual, predicted, metrics, self._complete(options), **extra)
         if any(source.values for source in request.sources):
             return self._with_values(request)
@@ -73,20 +84,10 @@ class InMemory(Front[pd.DataFrame]):
     def _data(self, request: Request) -> pd.DataFrame:
         """Give the frame that holds what a request names."""
 
-    def _request(
-        self,
-        actual: Columns,
-        predicted: Columns,
-        metrics: Any,
-        options: Mapping[str, Any],
-        **extra: Any,
-    ) -> Request:
-        actual, predicted = (by_content(x, self._schema) for x in (actual, predicted))
-        if isinstance(baseline := options.get("baseline"), list):
-            options = {**options, "baseline": by_content(baseline, self._schema)}
-        return super()._request(actual, predicted, metrics, options, **extra)
+    def _by_content(self, given: Columns) -> Columns:
+        return by_content(given, self._schema)
 
-    def _in_order(self, values: Any, argument: str) -> Any:
+    def _in_order(self, values: Given, argument: str) -> Given:
         """Put values that were given by position in the order of the front end's rows."""
         return values
 

@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from pandas_fitstats.api.diagnosis import Slices
-from pandas_fitstats.api.front import Columns, InMemory
+from pandas_fitstats.api.front import Columns, Given, InMemory
 from pandas_fitstats.api.methods import Methods
+from pandas_fitstats.api.options import Keys
 from pandas_fitstats.api.relations import Relations
 from pandas_fitstats.api.reports import Reports
 from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.keys import KeyColumn, as_keys, key_columns, resolve
 from pandas_fitstats.inputs.samples import named_values
 from pandas_fitstats.request.call import Request, Sources, as_list
+from pandas_fitstats.request.metrics import MetricList
 from pandas_fitstats.request.values import Named, parse_columns
 from pandas_fitstats.support.labels import is_label, suggestion
 
@@ -73,7 +75,7 @@ class _Observations(InMemory, Relations[pd.DataFrame]):
 class LongFit(_Observations, Methods[pd.DataFrame], Reports, Slices):
     """The methods of ``df.fit``, on the predictions of each model. Make it with ``df.fit.long``."""
 
-    def __init__(self, front: InMemory, model: Any, ids: Any) -> None:
+    def __init__(self, front: InMemory, model: Keys, ids: Keys) -> None:
         from pandas_fitstats.inputs.pivot import Pivot
 
         frame = front._schema().copy(deep=False)  # so that later changes cannot move its rows
@@ -108,22 +110,22 @@ class LongFit(_Observations, Methods[pd.DataFrame], Reports, Slices):
                 "with each other, or a column and then the predictions."
             )
         observations = _Observations(self._front, self._frame, self._pivot)
-        first = parse_columns(columns, "columns")
-        last = first if other is None else parse_columns(other, "other")
+        first = parse_columns(self._by_content(columns), "columns")
+        last = first if other is None else parse_columns(self._by_content(other), "other")
         models = _joined(self._spread(last, refuse_missing=False))
         if other is None:
             return observations.corr(models, **options)
         shared = {name: self._shared(name, first) for name in first.names}
         return observations.corr(shared, models, **options)
 
-    def _in_order(self, values: Any, argument: str) -> Any:
+    def _in_order(self, values: Given, argument: str) -> Given:
         return self._front._in_order(values, argument)
 
     def _request(
         self,
         actual: Columns,
         predicted: Columns,
-        metrics: Any,
+        metrics: MetricList | None,
         options: Mapping[str, Any],
         **extra: Any,
     ) -> Request:
@@ -188,5 +190,5 @@ def _labels_read(request: Request) -> dict[Hashable, str]:
         "on": [request.window and request.window.on],
     }
     listed = [*given.items(), *request.others.items()]
-    named = [(argument, key) for argument, keys in listed for key in keys] + request.named_keys
+    named = request.named_keys + [(argument, key) for argument, keys in listed for key in keys]
     return {key: argument for argument, key in named if key is not None and is_label(key)}

@@ -10,8 +10,7 @@ from pandas_fitstats.api.front import Columns, Result
 from pandas_fitstats.api.options import CompareOptions, ScoreOptions, takes
 from pandas_fitstats.api.relations import Relations
 from pandas_fitstats.api.rolling import Rolling
-from pandas_fitstats.request.call import Comparison
-from pandas_fitstats.request.checks import choice
+from pandas_fitstats.request.call import Comparison, parse_adjust
 from pandas_fitstats.request.metrics import MetricLike, MetricList
 
 if TYPE_CHECKING:
@@ -200,7 +199,7 @@ class Methods(Rolling[Result], Relations[Result], Change[Result]):
         {columns}
         baseline : label, Series or array
             The predictions to test against, paired on the same rows.
-        metric : str, default "rmse"
+        metric : str or Metric, default "rmse"
             Any metric for which higher or lower is better.
         ci : float, default 0.95
             The level of the interval for ``diff``. A verdict needs ``p_adjusted`` < 1 − ci.
@@ -222,6 +221,6 @@ class Methods(Rolling[Result], Relations[Result], Change[Result]):
            diff verdict
         0 -3.86  better
         """
-        comparison = Comparison(choice("adjust", adjust, ["holm", "fdr", None]))
+        comparison = Comparison(parse_adjust(adjust, ci))
         given = {**options, "baseline": baseline, "ci": ci}
         return self._score(self._request(actual, predicted, [metric], given, comparison=comparison))

@@ -5,53 +5,81 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypedDict, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, cast
 
 from pandas_fitstats.request.call import DEFAULTS
 from pandas_fitstats.support.labels import suggestion
 
+if TYPE_CHECKING:
+    from pandas_fitstats.api.front import Column, Columns
+
 F = TypeVar("F", bound=Callable[..., Any])
+Keys: TypeAlias = "Column | Mapping[Any, Any] | list[Any]"  # a Grouper or function is Hashable
 
 
-class RowOptions(TypedDict, total=False):
-    by: Any
-    weights: Any
-    weight_kind: Literal["sampling", "frequency"]
+class _Shared(TypedDict, total=False):
+    by: Keys
+    weights: Column | list[float]
     missing: Literal["common", "pairwise", "raise"]
     min_n: int
-    n_params: int | None
     dropna: bool
     sort: bool
-    totals: bool
 
 
-class Options(RowOptions, total=False):
-    baseline: Any
+class _Weighted(_Shared, total=False):
+    weight_kind: Literal["sampling", "frequency"]
+
+
+class _Intervals(TypedDict, total=False):
     ci: float | None
-    cluster: Any
+    cluster: Keys
 
 
-class OverOptions(TypedDict, total=False):
-    over: Any
+class _Averages(TypedDict, total=False):
+    over: Keys
     average: Literal["equal", "weighted"]
 
 
-class ReportOptions(Options, OverOptions, total=False):
-    pass
+class _Scores(_Weighted, total=False):
+    n_params: int | None
+    totals: bool
+
+
+class ReportOptions(_Scores, _Averages, _Intervals, total=False):
+    baseline: Columns
 
 
 class ScoreOptions(ReportOptions, total=False):
     wide: bool
 
 
-class CompareOptions(RowOptions, OverOptions, total=False):
-    cluster: Any
+class CompareOptions(_Scores, _Averages, total=False):
+    cluster: Keys
 
 
-class RollingOptions(RowOptions, total=False):
-    baseline: Any
+class RollingOptions(_Scores, total=False):
+    baseline: Columns
     ci: float | None
     wide: bool
+
+
+class SlicesOptions(_Weighted, _Intervals, total=False):
+    baseline: Columns
+
+
+class ChangeOptions(SlicesOptions, total=False):
+    n_params: int | None
+
+
+class CorrOptions(_Weighted, _Intervals, total=False):
+    totals: bool
+    robust: bool
+
+
+class LineOptions(_Shared, _Intervals, total=False):
+    weight_kind: Literal["sampling", "frequency", "precision"]
+    totals: bool
+    robust: bool
 
 
 _COLUMNS = """\

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
 
 from pandas_fitstats.api.front import Columns, Front, InMemory, Result
-from pandas_fitstats.api.options import takes
-from pandas_fitstats.request.call import Request, Sources, as_list
+from pandas_fitstats.api.options import CorrOptions, Keys, LineOptions, takes
+from pandas_fitstats.request.call import Request, Sources, as_list, parse_adjust
 from pandas_fitstats.request.checks import choice, refuse_repeats
 from pandas_fitstats.request.values import Named, parse_columns
 
@@ -16,27 +18,6 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from pandas_fitstats.request.relation import Correlation, Relation
-
-
-class _RelationOptions(TypedDict, total=False):
-    by: Any
-    weights: Any
-    missing: Literal["pairwise", "common", "raise"]
-    min_n: int
-    dropna: bool
-    sort: bool
-    totals: bool
-    ci: float | None
-    cluster: Any
-    robust: bool
-
-
-class LineOptions(_RelationOptions, total=False):
-    weight_kind: Literal["sampling", "frequency", "precision"]
-
-
-class CorrOptions(_RelationOptions, total=False):
-    weight_kind: Literal["sampling", "frequency"]
 
 
 _ROBUST = """bool, default False
@@ -109,7 +90,7 @@ class Relations(Front[Result]):
         other: Columns | None = None,
         *,
         method: Literal["pearson", "spearman"] = "pearson",
-        within: Any = None,
+        within: Keys = None,
         adjust: Literal["holm", "fdr"] | None = "holm",
         **options: Unpack[CorrOptions],
     ) -> Result:
@@ -175,7 +156,7 @@ def _corr_request(
     from pandas_fitstats.stats.correlations import METHODS
 
     method = choice("method", options["method"], list(METHODS))
-    adjust = choice("adjust", options["adjust"], ["holm", "fdr", None])
+    adjust = parse_adjust(options["adjust"], options.get("ci"))
     if METHODS[method].needs_rows and not isinstance(front, InMemory):
         raise ValueError(
             f"method={method!r} needs all rows of a group at once, which chunks and Dask cannot "
@@ -189,17 +170,16 @@ def _corr_request(
     cluster = request.cluster
     if within is not None:
         cluster = front._complete({**options, "cluster": within})["cluster"]
-    if request.ci is None and (options["robust"] or adjust != "holm"):
-        idle = "robust" if options["robust"] else "adjust"
-        raise ValueError(f"{idle} only shapes intervals and tests. Add ci=0.95, or leave it out.")
+    if request.ci is None and options["robust"]:
+        raise ValueError("robust only shapes intervals and tests. Add ci=0.95, or leave it out.")
 
-    y = None if other is None else parse_columns(other, "other")
+    y = None if other is None else parse_columns(front._by_content(other), "other")
     if columns is None:
         taken = [*request.by, request.weights, *as_list(cluster)]
         taken += [y.values.get(name, name) for name in y.names] if y else []
         x = Named("columns", numeric_columns(front._variables(), taken), {})
     else:
-        x = parse_columns(columns, "columns")
+        x = parse_columns(front._by_content(columns), "columns")
     _check_variables(x, y, by_default=columns is None)
 
     robust = request.ci is not None and _needs_jackknife(front, request, cluster, options["robust"])
@@ -235,6 +215,10 @@ def _check_variables(x: Named, y: Named | None, by_default: bool) -> None:
     for source in filter(None, (x, y)):
         refuse_repeats(f"{source.argument}: the column", source.names)
     if len(x.names) < (2 if y is None else 1):
+        if any(isinstance(name, tuple) for name in x.names):
+            raise ValueError("corr has no pair of columns. A tuple is one label: use a list.")
+        if any(np.ndim(values) > 1 for values in x.values.values()):
+            raise ValueError("corr has no pair of columns. Pass a matrix as a DataFrame.")
         found = "Beside keys and weights, the numeric columns are" if by_default else "columns is"
         raise ValueError(
             f"corr has no pair of columns. {found} {x.names}. Name two columns, or pass other=. "

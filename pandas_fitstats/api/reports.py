@@ -16,7 +16,6 @@ from pandas_fitstats.api.relations import line_request
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.checks import choice, whole_number
 from pandas_fitstats.request.metrics import MetricLike, MetricList, parse_metrics
-from pandas_fitstats.request.reports import check_kind, parse_digits, shown_metric
 from pandas_fitstats.request.window import parse_window
 from pandas_fitstats.support.extras import require
 
@@ -80,6 +79,8 @@ class Reports(InMemory):
         a  3  0.5  0.111
         b  2  NaN  0.200
         """
+        from pandas_fitstats.request.reports import parse_digits, shown_metric
+
         request = self._request(actual, predicted, metrics, options)
         decimals = parse_digits(digits, request)
         models_down = choice("models", models, ["columns", "rows"]) == "rows"
@@ -150,6 +151,8 @@ class Reports(InMemory):
         >>> len(df.fit.plot("y", "p", by="g").axes)
         2
         """
+        from pandas_fitstats.request.reports import check_kind
+
         if metric is not None and metrics is not None:
             raise ValueError("Give either metric or metrics, not both.")
         metrics = metrics if metric is None else metric

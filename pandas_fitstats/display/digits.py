@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pandas_fitstats.stats.inference import ACCURACY
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.wide import quiet
 
-ACCURACY = 1e-12  # closer values count as equal
 _MOST_GROUPS = 12  # among more, some are bound to agree in their leading digits
 _NO_NEED = -400.0  # fewer decimals than any float64 has
 

@@ -13,7 +13,8 @@ from pandas_fitstats.display.points import MOST_POINTS
 from pandas_fitstats.display.wording import Wording
 from pandas_fitstats.stats.wide import quiet
 
-_MOST_PANELS = 16
+_MOST_PANELS = 16  # by default
+_MOST_MODELS = 50  # each takes a panel, and those a tenth of a second
 _BOLD = 0.88  # the share of the letters that fit on a line in bold
 _ONE_PANEL = "Choose one model and one group"
 
@@ -50,6 +51,11 @@ class Panels(ABC):
     @quiet
     def draw(self, canvas: Canvas, rows: GroupRows, limit: int | None) -> None:
         words, models = self.words, len(self.words.models)
+        if models > _MOST_MODELS:
+            raise ValueError(
+                f"This kind of plot has a panel for each of the {models:,} models, and the limit "
+                f"is {_MOST_MODELS}. Choose fewer, or use kind='metric'."
+            )
         groups, notes = words.groups_to_draw(limit or max(_MOST_PANELS // models, 1))
         notes += self.notes(groups)
         grid, side = _grid(len(groups), models)

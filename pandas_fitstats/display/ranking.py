@@ -4,14 +4,9 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from pandas_fitstats.display.digits import ACCURACY
 from pandas_fitstats.display.labels import GroupKeys
+from pandas_fitstats.stats.inference import ACCURACY
 from pandas_fitstats.stats.metric import Metric
-
-
-def badness(values: np.ndarray, metric: Metric) -> np.ndarray:
-    """Turn scores so that higher is worse. With no better direction, that is farther from ideal."""
-    return -metric.better * values if metric.better else abs(values - metric.ideal)
 
 
 def best_models(values: np.ndarray, metric: Metric, actuals: Sequence[Hashable]) -> np.ndarray:

@@ -10,7 +10,6 @@ from pandas_fitstats.display.cells import Cell
 from pandas_fitstats.display.digits import Digits
 from pandas_fitstats.display.labels import distinct
 from pandas_fitstats.display.ranking import (
-    badness,
     best_models,
     groups_best_first,
     models_best_first,
@@ -18,6 +17,7 @@ from pandas_fitstats.display.ranking import (
 from pandas_fitstats.display.styler import Content, Table
 from pandas_fitstats.display.wording import Wording, in_words, listed
 from pandas_fitstats.request.call import Request
+from pandas_fitstats.stats.averaging import badness, is_ranked
 from pandas_fitstats.stats.reasons import REASONS
 
 _MOST_VALUES = 100_000  # a page of more is too slow to build and to open
@@ -55,7 +55,7 @@ def table(
             "Use fewer groups, or summary."
         )
     words = Wording(result, request)
-    ranked_by = (sort_by or 0) if request.over and len(words.models) > 1 else None
+    ranked_by = _ranked_by(request, sort_by) if request.over and len(words.models) > 1 else None
     measures = _counts(words) + _scores(words, digits) + _standings(words, ranked_by)
     titles = distinct(measure.title for measure in measures)
     measures = [x._replace(title=title) for x, title in zip(measures, titles, strict=True)]
@@ -121,6 +121,12 @@ def _scores(words: Wording, digits: Mapping[int, int]) -> list[_Measure]:
         )
         for i, metric in enumerate(words.request.metrics)
     ]
+
+
+def _ranked_by(request: Request, sort_by: int | None) -> int | None:
+    """Choose the metric that sorts the table, or else the first that has ranks."""
+    ranked = [i for i, metric in enumerate(request.metrics) if is_ranked(metric)]
+    return sort_by if sort_by in ranked else next(iter(ranked), None)
 
 
 def _standings(words: Wording, metric: int | None) -> list[_Measure]:

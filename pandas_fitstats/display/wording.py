@@ -9,9 +9,10 @@ import pandas as pd
 from pandas_fitstats.display.cells import Cell, End
 from pandas_fitstats.display.digits import choose_digits
 from pandas_fitstats.display.labels import GroupKeys, as_text, distinct, key_name
-from pandas_fitstats.display.ranking import badness, worst
+from pandas_fitstats.display.ranking import worst
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.window import Window
+from pandas_fitstats.stats.averaging import badness
 from pandas_fitstats.support.labels import is_label
 
 

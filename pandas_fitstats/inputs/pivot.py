@@ -11,6 +11,7 @@ from pandas_fitstats.codes.combined import first_rows, group
 from pandas_fitstats.codes.encoding import take
 from pandas_fitstats.inputs.columns import real_numbers
 from pandas_fitstats.inputs.keys import KeyColumn, as_keys, resolve
+from pandas_fitstats.loops.columns import column_of, floats
 from pandas_fitstats.loops.sample import Codes, Column
 from pandas_fitstats.request.call import as_list
 from pandas_fitstats.support.labels import is_label
@@ -47,10 +48,7 @@ class Pivot:
         spread = np.full(len(self.models) * len(self), np.nan)
 
         def place(rows: slice) -> None:
-            block, missing = numbers.read(rows)
-            spread[self._cells(rows)] = (
-                block if missing is None else np.where(missing, np.nan, block)
-            )
+            spread[self._cells(rows)] = floats(numbers.read, rows)
 
         scan(place, self._rows)
         return spread.reshape(len(self.models), len(self))
@@ -146,8 +144,7 @@ def _at(column: KeyColumn, row: int) -> Any:
 
 
 def _as_codes(column: KeyColumn) -> Column:
-    codes = column._replace(grouper=None, sort=False).encode().codes.array()
-    return lambda rows: (codes[rows], None)
+    return column_of(column._replace(grouper=None, sort=False).encode().codes.array())
 
 
 def _present(codes: np.ndarray, size: int) -> np.ndarray:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from pandas_fitstats.inputs.columns import real_numbers
 from pandas_fitstats.inputs.samples import named_values, weights_of
+from pandas_fitstats.loops.columns import floats
 from pandas_fitstats.loops.crossing import Crossing
-from pandas_fitstats.loops.products import floats
 from pandas_fitstats.loops.sample import Column
 from pandas_fitstats.request.relation import Correlation
 from pandas_fitstats.stats.rows import union

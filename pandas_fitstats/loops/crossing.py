@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats.loops.accumulate import accumulate
+from pandas_fitstats.loops.columns import column_of, floats
 from pandas_fitstats.loops.numpy_loop import sorting
-from pandas_fitstats.loops.products import Products, floats
+from pandas_fitstats.loops.products import Products
 from pandas_fitstats.loops.rounding import CANCELLATION, VANISHING
 from pandas_fitstats.loops.sample import Codes, Column, Sample
 from pandas_fitstats.loops.table import TINY
@@ -136,15 +137,11 @@ def _repair(moments: Moments, doubtful: np.ndarray, crossing: Crossing, codes: C
     read = cache(lambda column: floats(column, whole))
     needs = Needs(weighted=crossing.weights is not None, predicted=True)
 
-    def picked(column: Column, rows: np.ndarray) -> Column:
-        values = read(column)[rows]
-        return lambda part: (values[part], None)
-
     for pair in np.flatnonzero(doubtful.any(axis=0)):
         cells = np.flatnonzero(doubtful[:, pair])
         positions, owner = runs.take(cells).positions()
         rows = order[positions]
-        y, x = (picked(crossing.columns[i], rows) for i in (of_y[pair], of_x[pair]))
-        sample = Sample(y, [x], crossing.weights and picked(crossing.weights, rows))
+        y, x = (column_of(read(crossing.columns[i])[rows]) for i in (of_y[pair], of_x[pair]))
+        sample = Sample(y, [x], crossing.weights and column_of(read(crossing.weights)[rows]))
         _, (exact,) = accumulate(sample, Codes.of(owner, len(cells)), needs)
         moments[cells, pair] = exact  # type: ignore[index]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pandas_fitstats.loops.columns import floats
 from pandas_fitstats.loops.pieces import Pieces
 from pandas_fitstats.loops.sample import Column
 from pandas_fitstats.loops.table import HUGE, TINY
@@ -106,13 +107,6 @@ class Products:
         if x != y:
             sums["sp"], sums["spp"] = (values.swapaxes(1, 2) for values in of_side(x, has_y))
         return sums
-
-
-def floats(column: Column, rows: slice) -> np.ndarray:
-    """Read a column as float64, with NaN in its gaps."""
-    values, missing = column(rows)
-    values = values.astype(float, copy=False)
-    return values if missing is None or not missing.any() else np.where(missing, np.nan, values)
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -60,8 +60,10 @@ class Sources(NamedTuple):
     baseline: Named
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)  # each method that it writes slows the import
 class Request:
+    """What a call asks for. Change a copy, with ``replace``."""
+
     pairs: list[tuple[Hashable, Hashable]]
     metrics: list[Metric]
     by: list[Any]
@@ -114,8 +116,8 @@ class Request:
 
 
 def parse_request(
-    actual: Any,
-    predicted: Any,
+    actual: object,
+    predicted: object,
     metrics: MetricList | None,
     options: Mapping[str, Any],
     window: Window | None = None,
@@ -137,9 +139,9 @@ def parse_request(
     baseline, totals = next(iter(sources.baseline.names), None), _flag(given, "totals")
     if metrics is None:
         metrics = ["r2", "pearson", "rmse"]
-        metrics += ["r2_baseline"] * (baseline is not None) + ["r2_within"] * (
-            totals and not window
-        )
+        metrics += ["r2_baseline"] * (baseline is not None)
+        metrics += ["r2_within"] * (totals and not window)
+    n_params = 0 if given["n_params"] is None else whole_number("n_params", given["n_params"], 0)
     kind = choice("weight_kind", given["weight_kind"], weight_kinds)
     request = Request(
         pairs=pair_up(sources.actual, sources.predicted),
@@ -149,9 +151,7 @@ def parse_request(
         counting=Counting(
             frequency=kind == "frequency" and given["weights"] is not None,
             min_n=whole_number("min_n", given["min_n"], 0),
-            n_params=0
-            if given["n_params"] is None
-            else whole_number("n_params", given["n_params"], 0),
+            n_params=n_params,
         ),
         missing=choice("missing", given["missing"], ["common", "pairwise", "raise"]),
         dropna=_flag(given, "dropna"),
@@ -179,11 +179,17 @@ def _flag(given: Mapping[str, Any], argument: str) -> bool:
     return bool(given[argument])
 
 
-def _level(ci: Any) -> float:
+def _level(ci: object) -> float:
     if not isinstance(ci, Real) or not 0 < float(ci) < 1:
         raise ValueError(f"ci must be a level between 0 and 1, such as 0.95, not {ci!r}.")
     require("scipy.special", "stats")
     return float(ci)
+
+
+def parse_adjust(adjust: object, ci: float | None) -> str | None:
+    if choice("adjust", adjust, ["holm", "fdr", None]) != "holm" and ci is None:
+        raise ValueError("adjust only shapes tests. Add ci=0.95, or leave adjust out.")
+    return None if adjust is None else str(adjust)
 
 
 def as_list(keys: Any) -> list[Any]:

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.request.call import Request
-from pandas_fitstats.request.checks import choice, refuse_repeats, whole_number
+from pandas_fitstats.request.checks import refuse_repeats, whole_number
 from pandas_fitstats.request.metrics import check_comparable
+from pandas_fitstats.request.values import holds_text
 from pandas_fitstats.stats.metrics import METRICS
 from pandas_fitstats.support.labels import is_label
 
@@ -24,8 +25,8 @@ class Periods(NamedTuple):
     """The two sets of rows that ``change`` compares."""
 
     on: Hashable
-    before: Any
-    after: Any
+    before: object
+    after: object
     adjust: str | None
 
 
@@ -51,13 +52,12 @@ def check_search(what: str, size: int, limit: int) -> None:
         )
 
 
-def parse_periods(on: Any, before: Any, after: Any, adjust: Any) -> Periods:
+def parse_periods(on: Hashable, before: object, after: object, adjust: str | None) -> Periods:
     if on is None or not is_label(on):
         raise TypeError(
             f"on must be the label of a column, not {type(on).__name__}. "
             "Add the values to the frame with assign, and pass the column's label."
         )
-    adjust = choice("adjust", adjust, ["holm", "fdr", None])
     return Periods(on, _side(before, "before"), _side(after, "after"), adjust)
 
 
@@ -82,7 +82,9 @@ def check_change(request: Request) -> None:
         check_comparable(request.metrics[0], "change with ci=")
 
 
-def parse_search(features: Any, depth: Any, bins: Any, top: Any) -> Search:
+def parse_search(features: Any, depth: int, bins: int, top: int) -> Search:
+    if holds_text(features):
+        features = [str(label) for label in features]
     labels = list(features) if isinstance(features, list | pd.Index) else [features]
     if not labels:
         raise ValueError("features is an empty list. Name at least one column.")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Relation(Request):
     """Each pair is a y and an x, which the moments hold as the actual and the prediction."""
 
@@ -55,7 +55,7 @@ class Pairs:
         return y, x
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Correlation(Relation):
     pairs: Pairs  # type: ignore[assignment]
     within: bool  # ``cluster`` is the key on whose means the columns are centred

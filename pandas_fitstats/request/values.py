@@ -26,11 +26,16 @@ def by_content(given: Any, schema: Callable[[], pd.DataFrame]) -> Any:
         first = next((x for x in given if x is not None), None)
         if isinstance(first, Real) and not any(isinstance(x, Real) for x in schema().columns):
             return pd.Series(given).array
-    elif isinstance(given, np.ndarray | ExtensionArray) and given.ndim == 1 and len(given):
-        columns = schema().columns
-        if all(isinstance(x, str) and x in columns for x in given):
-            return [str(x) for x in given]
+    elif holds_text(given) and all(x in schema().columns for x in given):
+        return [str(x) for x in given]
     return given
+
+
+def holds_text(given: object) -> bool:
+    """Tell an array of texts, such as ``np.setdiff1d(df.columns, ["y"])``."""
+    if not isinstance(given, np.ndarray | ExtensionArray) or given.ndim != 1:
+        return False
+    return len(given) > 0 and all(isinstance(x, str) for x in given)
 
 
 def parse_columns(given: Any, argument: str) -> Named:

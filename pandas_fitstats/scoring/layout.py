@@ -9,6 +9,7 @@ import pandas as pd
 from pandas_fitstats.codes.encoding import with_gaps
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.scoring.tally import Key, Level
+from pandas_fitstats.stats.inference import Columns
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges
 
@@ -24,6 +25,21 @@ class Layout(NamedTuple):
     def key_columns(self, repeats: int) -> list[tuple[Hashable, Any]]:
         """Give each key's name and values, with every group repeated."""
         return [(key.name, _values(key, repeats, self.depth is not None)) for key in self.keys]
+
+    def level_column(self, repeats: int) -> dict[Hashable, Any]:
+        return {} if self.depth is None else {"level": self.depth.repeat(repeats)}
+
+    def in_order(self, by_level: list[Columns]) -> Columns:
+        """Join the grids of all levels, whose first axis is the groups."""
+        return {
+            name: np.concatenate([level[name] for level in by_level])[self.order]
+            for name in by_level[0]
+        }
+
+
+def by_pair(pairs: list[Columns]) -> Columns:
+    """Put the columns of each pair side by side, in grids of groups × pairs."""
+    return {name: np.stack([pair[name] for pair in pairs], axis=1) for name in pairs[0]}
 
 
 def lay_out(levels: list[Level], request: Request) -> Layout:

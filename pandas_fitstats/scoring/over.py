@@ -16,7 +16,14 @@ from pandas_fitstats.scoring.tally import Level, Tally
 from pandas_fitstats.scoring.tidy import arranged
 from pandas_fitstats.scoring.windows import with_empty_periods
 from pandas_fitstats.stats import inference
-from pandas_fitstats.stats.averaging import Average, run_sums, run_sums_of_weights, standings
+from pandas_fitstats.stats.averaging import (
+    Average,
+    badness,
+    is_ranked,
+    run_sums,
+    run_sums_of_weights,
+    standings,
+)
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges
@@ -24,7 +31,6 @@ from pandas_fitstats.stats.reasons import CODE, DEFINED
 from pandas_fitstats.stats.wide import Real, Wide, quiet, widen
 
 _BESIDE = ("median", "sd", "mean_rank", "win_rate", "n_groups", "n_undefined")
-_UNRANKED = ("actual_mean", "predicted_mean")  # they describe a column, and not a fit
 
 
 class _Cells(NamedTuple):
@@ -47,9 +53,7 @@ def averaged(
         found.append(Level(len(groups.keys), groups, []))
         parts.append(_averages(cells, request))
     layout = lay_out(found, request)
-    grids = {
-        name: np.concatenate([part[name] for part in parts])[layout.order] for name in parts[0]
-    }
+    grids = layout.in_order(parts)
     beside = {name: grids.pop(name) for name in _BESIDE if name in grids}
     if request.comparison:
         grids = with_verdicts(grids, request, request.comparison.adjust)
@@ -144,14 +148,13 @@ def _accuracy(scores: np.ndarray, metric: Metric) -> np.ndarray:
 
 
 def _standings(scores: np.ndarray, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
-    losses = -metric.better * scores if metric.better else abs(scores - metric.ideal)
-    return standings(losses, _accuracy(scores, metric))
+    return standings(badness(scores, metric), _accuracy(scores, metric))
 
 
 def _among_rivals(
     scores: np.ndarray, metric: Metric, request: Request
 ) -> tuple[np.ndarray, np.ndarray]:
-    if metric.name in _UNRANKED:
+    if not is_ranked(metric):
         return (np.full(scores.shape, np.nan),) * 2
     if len(contests := _rivals(request)) == 1:
         return _standings(scores, metric)

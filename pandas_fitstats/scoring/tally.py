@@ -29,7 +29,7 @@ class Key(NamedTuple):
         return np.asarray(self.codes == self.missing)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Tally:
     """Cells, one per combination of keys, in the sorted order of those keys."""
 

@@ -29,11 +29,7 @@ def arranged(grids: Grids, layout: Layout, request: Request) -> pd.DataFrame:
     """Put the keys and labels before the scores, with the metrics down or across."""
     groups, metrics = len(layout.moments[0]), 1 if request.wide else len(request.metrics)
     repeats = len(request.pairs) * metrics
-    columns: dict[Hashable, Any] = {}
-    if layout.depth is not None:
-        columns["level"] = layout.depth.repeat(repeats)
-    for name, labels in zip(("actual", "predicted"), zip(*request.pairs, strict=True), strict=True):
-        columns[name] = tiled(labels, metrics, groups)
+    columns = layout.level_column(repeats) | pair_columns(request, metrics, groups)
     if request.comparison:
         columns["baseline"] = tiled([request.baseline], repeats, groups)
     if request.wide:
@@ -43,6 +39,15 @@ def arranged(grids: Grids, layout: Layout, request: Request) -> pd.DataFrame:
     for name, grid in grids.items():
         columns[name] = grid.ravel()
     return result_frame(layout.key_columns(repeats), columns)
+
+
+def pair_columns(request: Request, each: int, times: int) -> dict[Hashable, Any]:
+    """Name the two columns of each pair, under the names of the method's arguments."""
+    first, second = zip(*request.pairs, strict=True)
+    return {
+        request.sources.actual.argument: tiled(first, each, times),
+        request.sources.predicted.argument: tiled(second, each, times),
+    }
 
 
 def _across(grids: Grids, metrics: list[str]) -> Grids:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.wide import Real, Wide, quiet, widen
 
@@ -134,6 +135,16 @@ class Average:
         slack = int(_FIXED_POINT * 1e-14)  # weights such as 0.1 + 0.2 and 0.3 split evenly
         sides = reached < half - slack, reached <= half + slack
         return [np.minimum(run_sums(side.astype(int), runs), self.count - 1) for side in sides]
+
+
+def is_ranked(metric: Metric) -> bool:
+    """The two means describe a column, and not a fit."""
+    return metric.name not in ("actual_mean", "predicted_mean")
+
+
+def badness(values: np.ndarray, metric: Metric) -> np.ndarray:
+    """Turn scores so that higher is worse. With no better direction, that is farther from ideal."""
+    return -metric.better * values if metric.better else abs(values - metric.ideal)
 
 
 @quiet

@@ -1,9 +1,8 @@
 """The result of ``change``: each group's score before and after, and its part in the total's."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +20,7 @@ from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.result import result_frame, tiled
 from pandas_fitstats.scoring.scores import Grids, evaluate, with_verdicts
 from pandas_fitstats.scoring.tally import Tally
+from pandas_fitstats.scoring.tidy import pair_columns
 from pandas_fitstats.stats.contrast import rate_and_mix, weight_share
 from pandas_fitstats.stats.reasons import CODE, DEFINED, first_reason
 from pandas_fitstats.stats.wide import quiet
@@ -118,16 +118,14 @@ def _report(
     parts = [_scores(sides, found[-1], request) for sides in found]
     if "rate" in parts[0] and len(found[0].second[0]):
         _add_up(parts[0], parts[-1])
-    grids = {name: np.concatenate([x[name] for x in parts])[layout.order] for name in parts[0]}
+    grids = layout.in_order(parts)
     if request.ci is not None:
         judged = {"value": grids["after"], "baseline_value": grids["before"]} | grids
         judged = with_verdicts(judged, request, periods.adjust)
         grids |= {name: judged[name] for name in ("p_adjusted", "verdict")}
 
     groups, pairs = len(layout.moments[0]), len(request.pairs)
-    columns: dict[Hashable, Any] = {"level": np.repeat(layout.depth, pairs)}  # type: ignore[arg-type]
-    for name, labels in zip(("actual", "predicted"), zip(*request.pairs, strict=True), strict=True):
-        columns[name] = tiled(labels, 1, groups)
+    columns = layout.level_column(pairs) | pair_columns(request, 1, groups)
     columns["metric"] = tiled(request.metric_names, pairs, groups)
     columns |= {name: grid.ravel() for name, grid in grids.items()}
     return result_frame(layout.key_columns(pairs), columns)

@@ -5,7 +5,7 @@ There may be thousands of pairs, so where it can, a tally holds one Moments of g
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,11 @@ from pandas_fitstats.inputs.variables import crossing_of
 from pandas_fitstats.loops.crossing import cross
 from pandas_fitstats.request.call import Request, as_list
 from pandas_fitstats.request.relation import Correlation
-from pandas_fitstats.scoring.layout import lay_out
+from pandas_fitstats.scoring.layout import by_pair, lay_out
 from pandas_fitstats.scoring.levels import levels
 from pandas_fitstats.scoring.membership import group_of_codes
 from pandas_fitstats.scoring.plan import Plan
 from pandas_fitstats.scoring.reading import FrameReader
-from pandas_fitstats.scoring.relations.lines import in_result_order
 from pandas_fitstats.scoring.result import result_frame, tiled
 from pandas_fitstats.scoring.scores import evaluate
 from pandas_fitstats.scoring.tally import Level, Tally
@@ -46,9 +45,9 @@ class PairReader(FrameReader):
         encode: Callable[[KeyColumn], Encoding] = KeyColumn.encode,
     ) -> None:
         self.request = request
-        if request.within:  # looked up here first, so that an error names this argument
-            for key in as_list(as_keys(frame, request.cluster)):
-                resolve(frame, key, "within")
+        if request.within:  # looked up here, so that an error names this argument
+            keys = as_list(as_keys(frame, request.cluster))
+            request = replace(request, cluster=[resolve(frame, key, "within") for key in keys])
         self.columns = key_columns(frame, request)
         self._group([encode(column) for column in self.columns], len(frame))
         self.crossing = crossing = crossing_of(frame, request)
@@ -70,18 +69,14 @@ def _report(cells: Tally, call: Request, reader: FrameReader | None) -> pd.DataF
 
     if request.ci is not None:
         if request.robust:
-            scores |= in_result_order(
-                [_robust(level, request, request.ci) for level in found], layout
-            )
+            scores |= layout.in_order([_robust(level, request, request.ci) for level in found])
         else:
             rows = np.stack([free_rows(m, request.counting) for m in moments], axis=1)[..., None]
             of_ranks = request.metrics[0].needs_rows
             scores |= textbook(scores["value"], scores["reason"], rows, of_ranks, request.ci)
         scores["p_adjusted"] = adjusted(scores["p_value"].ravel(), request.adjust)
 
-    columns: dict[Hashable, Any] = {}
-    if layout.depth is not None:
-        columns["level"] = layout.depth.repeat(pairs)
+    columns = layout.level_column(pairs)
     (y, x), sources = request.pairs.positions(), request.sources
     for name, source, positions in (("x", sources.predicted, x), ("y", sources.actual, y)):
         columns[name] = _labels(source.names, positions, groups)
@@ -127,9 +122,9 @@ def _flat(m: Moments, pairs: int) -> Moments:
     return m.map(flat)
 
 
-def _robust(level: Level, request: Correlation, ci: float) -> list[Columns]:
+def _robust(level: Level, request: Correlation, ci: float) -> Columns:
     pairs = zip(level.groups.moments, level.units, strict=True)
-    return [robust(request.metrics[0], request.counting, *pair, ci) for pair in pairs]
+    return by_pair([robust(request.metrics[0], request.counting, *pair, ci) for pair in pairs])
 
 
 def _labels(names: list[Hashable], positions: np.ndarray, times: int) -> pd.Categorical:

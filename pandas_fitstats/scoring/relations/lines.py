@@ -1,22 +1,21 @@
 """The result of ``line``: one row per group and pair of columns."""
 
-from collections.abc import Hashable
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
-import numpy as np
 import pandas as pd
 
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.relation import Relation
-from pandas_fitstats.scoring.layout import Layout, lay_out
+from pandas_fitstats.scoring.layout import by_pair, lay_out
 from pandas_fitstats.scoring.levels import levels
 from pandas_fitstats.scoring.plan import Plan
 from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.relations.residuals import fit_lines
-from pandas_fitstats.scoring.result import result_frame, tiled
+from pandas_fitstats.scoring.result import result_frame
 from pandas_fitstats.scoring.scores import evaluate
 from pandas_fitstats.scoring.tally import Level, Tally
+from pandas_fitstats.scoring.tidy import pair_columns
 from pandas_fitstats.stats.inference import Columns
 from pandas_fitstats.stats.lines import Lines
 
@@ -42,26 +41,12 @@ def _report(
         return leading | {"reason": lines.reason} | lines.values | drawing
 
     pairs, groups = len(request.pairs), len(layout.moments[0])
-    columns: dict[Hashable, Any] = {}
-    if layout.depth is not None:
-        columns["level"] = layout.depth.repeat(pairs)
-    for name, labels in zip(("y", "x"), zip(*request.pairs, strict=True), strict=True):
-        columns[name] = tiled(labels, 1, groups)
-    by_level = [[of_pair(level, pair) for pair in range(pairs)] for level in found]
+    columns = layout.level_column(pairs) | pair_columns(request, 1, groups)
+    by_level = [by_pair([of_pair(level, pair) for pair in range(pairs)]) for level in found]
     _, counts = evaluate(layout.moments, request)
-    for name, grid in (in_result_order(by_level, layout) | counts).items():
+    for name, grid in (layout.in_order(by_level) | counts).items():
         columns[name] = grid.ravel()
     return result_frame(layout.key_columns(pairs), columns)
-
-
-def in_result_order(by_level: list[list[Columns]], layout: Layout) -> Columns:
-    """Join the columns of each level and pair into grids of groups × pairs."""
-    return {
-        name: np.concatenate(
-            [np.stack([pair[name] for pair in level], axis=1) for level in by_level]
-        )[layout.order]
-        for name in by_level[0][0]
-    }
 
 
 LINES = Plan(_report)

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from pandas_fitstats.loops.buckets import Buckets, Matrix, bucketed
+from pandas_fitstats.loops.columns import floats
 from pandas_fitstats.loops.crossing import Crossing
-from pandas_fitstats.loops.products import floats
 from pandas_fitstats.loops.sample import Codes, Column
 from pandas_fitstats.stats.order import Ranking, shares_of
 from pandas_fitstats.stats.pooling import Ranges

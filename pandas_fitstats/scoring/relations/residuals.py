@@ -3,7 +3,8 @@
 import numpy as np
 
 from pandas_fitstats.loops.accumulate import accumulate
-from pandas_fitstats.loops.sample import Codes, Column, Sample
+from pandas_fitstats.loops.columns import column_of
+from pandas_fitstats.loops.sample import Codes, Sample
 from pandas_fitstats.scoring.membership import group_of_codes
 from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.tally import Tally
@@ -70,13 +71,9 @@ def _residual_moments(
         return (owner, residuals, x, w) if sample.weights else (owner, residuals, x)
 
     owner, *columns = map(np.concatenate, zip(*scan(pick, codes.rows, 1 << 15), strict=True))
-    residuals, x, *weights = map(_column, columns)
+    residuals, x, *weights = map(column_of, columns)
     picked = Sample(residuals, [x], weights[0] if weights else None)
     return accumulate(picked, Codes.of(owner, len(slope)), reader.request.needs)[1][0]
-
-
-def _column(values: np.ndarray) -> Column:
-    return lambda rows: (values[rows], None)
 
 
 def _residuals(y: np.ndarray, x: np.ndarray, slope: np.ndarray, intercept: np.ndarray) -> Real:

@@ -11,7 +11,8 @@ import numpy as np
 from pandas_fitstats.inputs.features import as_feature
 from pandas_fitstats.inputs.queries import Operand
 from pandas_fitstats.loops.accumulate import accumulate
-from pandas_fitstats.loops.sample import Codes, Column, Sample
+from pandas_fitstats.loops.columns import column_of
+from pandas_fitstats.loops.sample import Codes, Sample
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.diagnosis import Search
 from pandas_fitstats.scoring.reading import FrameReader
@@ -132,10 +133,10 @@ def _moments(blocks: list[Block], insides: list[np.ndarray], request: Request) -
     """
     block = blocks[0]
     sample = Sample(
-        _column(block.actual, block.missing),
-        [_column(x.predictions[0]) for x in blocks],
-        None if block.weights is None else _column(block.weights),
-        {label: _column(values) for label, values in block.columns.items()},
+        column_of(block.actual, block.missing),
+        [column_of(x.predictions[0]) for x in blocks],
+        None if block.weights is None else column_of(block.weights),
+        {label: column_of(values) for label, values in block.columns.items()},
     )
     codes = np.zeros(len(block.actual), np.int16)
     for bit, inside in enumerate(insides):
@@ -148,7 +149,3 @@ def _moments(blocks: list[Block], insides: list[np.ndarray], request: Request) -
     return pool(
         moments[np.concatenate(parts)].take, Ranges.end_to_end(np.array(list(map(len, parts))))
     )
-
-
-def _column(values: np.ndarray, missing: np.ndarray | None = None) -> Column:
-    return lambda rows: (values[rows], None if missing is None else missing[rows])

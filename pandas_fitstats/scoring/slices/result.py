@@ -19,6 +19,7 @@ from pandas_fitstats.scoring.result import result_frame, tiled
 from pandas_fitstats.scoring.slices.findings import Slice, search_groups
 from pandas_fitstats.scoring.slices.verdicts import verdicts
 from pandas_fitstats.scoring.tally import Tally
+from pandas_fitstats.scoring.tidy import pair_columns
 from pandas_fitstats.stats.contrast import loss_share, weight_share
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.reasons import CODE, DEFINED, REASONS
@@ -80,11 +81,7 @@ def _searchable(total: Moments, layout: Layout, request: Request) -> np.ndarray:
 
 
 def _labels(request: Request, pair: np.ndarray, queries: list[str]) -> dict[Hashable, Any]:
-    labels: dict[Hashable, Any] = {}
-    for column, names in zip(
-        ("actual", "predicted"), zip(*request.pairs, strict=True), strict=True
-    ):
-        labels[column] = tiled(names, 1, 1)[pair]
+    labels = {name: own[pair] for name, own in pair_columns(request, 1, 1).items()}
     if request.baseline is not None:
         labels["baseline"] = tiled([request.baseline], len(pair), 1)
     labels["slice"] = pd.Series(queries, dtype=str)
