@@ -11,7 +11,6 @@ import pandas as pd
 from pandas_fitstats.api.methods import Methods
 from pandas_fitstats.api.not_a_column import no_method
 from pandas_fitstats.request.call import Request
-from pandas_fitstats.scoring.partial import Partial, combine, finish, named_columns, summarise
 from pandas_fitstats.scoring.plan import SCORES, Plan
 from pandas_fitstats.support.extras import require
 
@@ -27,6 +26,8 @@ class Chunks(Methods[pd.DataFrame]):
         self._chunks, self._progress, self._used = chunks, progress, False
 
     def _run(self, request: Request, plan: Plan = SCORES) -> pd.DataFrame:
+        from pandas_fitstats.scoring.partial import named_columns
+
         named_columns(request)
         chunks = self._start()
         if not self._progress:
@@ -83,6 +84,8 @@ def _score(
     plan: Plan,
     count_one: Callable[[], object] = lambda: None,
 ) -> pd.DataFrame:
+    from pandas_fitstats.scoring.partial import Partial, combine, finish, summarise
+
     parts: list[Partial] = []
     number = 0
     for chunk in chunks:  # not enumerate, which would hold each chunk while the next is read

@@ -11,7 +11,6 @@ import pandas as pd
 from pandas_fitstats.codes import buffers
 from pandas_fitstats.codes.encoding import take
 from pandas_fitstats.inputs import lookup
-from pandas_fitstats.inputs.conversions import text_to_numbers
 from pandas_fitstats.inputs.integers import refuse_rounded, rounded_integers, rounded_objects
 from pandas_fitstats.loops.sample import Column
 from pandas_fitstats.stats.wide import quiet
@@ -130,6 +129,8 @@ def _complaint(offenders: pd.Series) -> str:
         return f"its dtype is {dtype}. {remedy}"
     example: object = offenders.iloc[0]
     if isinstance(example, str):
+        from pandas_fitstats.inputs.conversions import text_to_numbers
+
         example, remedy = text_to_numbers(offenders)
     elif isinstance(dtype, pd.CategoricalDtype) and _is_real(type(example)):
         remedy = "Convert it first, for example with astype(float)."

@@ -19,7 +19,6 @@ from pandas_fitstats.inputs.integers import (
     rounded_ids_error,
 )
 from pandas_fitstats.inputs.mixed_keys import mixed_key_error, spelled_twice
-from pandas_fitstats.inputs.times import encode_times
 from pandas_fitstats.loops.sample import Codes
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.window import Window
@@ -46,6 +45,8 @@ class KeyColumn(NamedTuple):
             self._refuse_mixed(self.groups)
             return _numbered(self.values.to_numpy(), self.groups)
         if self.grouper is not None:
+            from pandas_fitstats.inputs.times import encode_times
+
             return encode_times(self.values, self.grouper, self.described)
         array = buffers.plain(self.values)
         encoding = self._encode_values(array)

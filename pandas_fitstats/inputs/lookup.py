@@ -8,7 +8,6 @@ import pandas as pd
 
 from pandas_fitstats.inputs.alignment import aligned
 from pandas_fitstats.inputs.integers import inferred
-from pandas_fitstats.inputs.misloaded import loading_advice
 from pandas_fitstats.support.labels import suggestion
 
 
@@ -21,6 +20,8 @@ def column(frame: pd.DataFrame, label: Hashable, argument: str) -> pd.Series:
         elif not frame.shape[1]:
             advice = "The frame has no columns."
         else:
+            from pandas_fitstats.inputs.misloaded import loading_advice
+
             advice = loading_advice(frame, label) or suggestion(label, frame.columns)
         raise KeyError(f"{argument}: there is no column {label!r}. {advice}")
     found = frame[label]

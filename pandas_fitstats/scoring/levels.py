@@ -10,7 +10,6 @@ from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.metrics import refuse_without_rows
 from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.tally import Level, Tally
-from pandas_fitstats.scoring.windows import windows, with_empty_periods
 from pandas_fitstats.stats.jackknife import Units, repeated_rows, within_losses
 from pandas_fitstats.stats.moments import Moments, RowMoments
 from pandas_fitstats.stats.pooling import Ranges
@@ -27,10 +26,14 @@ def levels(cells: Tally, request: Request, reader: FrameReader | None) -> list[L
     if len(cells.keys) > depth and (unplaced := cells.keys[-1].is_missing()).any():
         cells = replace(cells, moments=[m.without_rows_of(unplaced) for m in cells.moments])
     if request.window:
+        from pandas_fitstats.scoring.windows import windows
+
         refuse_without_rows(request.metrics, "rolling")
         return list(windows(cells, request, request.window))
     found = list(_groups(cells, request, rows))
     if depth == 1 and cells.keys[0].periodic:
+        from pandas_fitstats.scoring.windows import with_empty_periods
+
         found[0] = with_empty_periods(found[0], request)
     if any(metric.needs_rows for metric in request.metrics):
         from pandas_fitstats.scoring.ranking import with_order_statistics

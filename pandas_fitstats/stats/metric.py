@@ -52,7 +52,7 @@ _ALWAYS: tuple[Condition, ...] = (
 )
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Metric:
     """A measure of fit. Those with a parameter are made by ``pandas_fitstats.metrics``."""
 

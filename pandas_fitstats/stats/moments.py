@@ -16,7 +16,7 @@ _ADDITIVE = ("rows", "n", "weight_squares", "syy_within")
 _SIGNED = (*_ADDITIVE, "weight", "syy", "spp", "syp", "see", "baseline")
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Moments:
     """Weighted moments of an actual y, a prediction p and e = p − y, one element per group.
 
@@ -177,7 +177,7 @@ class Moments:
         return wide
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class RowMoments:
     """Single rows as moments, made when they are asked for."""
 

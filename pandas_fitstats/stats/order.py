@@ -4,7 +4,6 @@ Every array here is a matrix with one group in each of its rows, so all of them 
 Weights may be None, and need not be normalised.
 """
 
-from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -26,9 +25,9 @@ class OrderStatistic(Protocol):
         """Give each row a number whose weighted mean varies between samples as the value does."""
 
 
-@dataclass(frozen=True)
 class ErrorQuantile:
-    q: float
+    def __init__(self, q: float) -> None:
+        self.q = q
 
     def columns(self, rows: Pair) -> list[np.ndarray]:
         return [rows.abs_error]
@@ -71,7 +70,6 @@ class ErrorQuantile:
         return np.array([np.where(np.isinf(down), up, down), np.where(np.isinf(up), down, up)])
 
 
-@dataclass(frozen=True)
 class RankCorrelation:
     def columns(self, rows: Pair) -> list[np.ndarray]:
         return [rows.y, rows.p]

@@ -10,7 +10,7 @@ from pandas_fitstats.stats.rows import Pair
 from pandas_fitstats.stats.wide import Real
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Term:
     """A function of each row, which a group adds up by weight or keeps the largest of.
 
@@ -54,7 +54,7 @@ class Needs(NamedTuple):
         return list(dict.fromkeys(label for term in self.terms for label in term.columns))
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Sums:
     """What a loop has added up for one prediction, with one element per group.
 

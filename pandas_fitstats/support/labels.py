@@ -1,7 +1,6 @@
 """What counts as a label, and advice for one that is not known."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 import pandas as pd
 
@@ -17,6 +16,8 @@ def is_label(value: object) -> bool:
 
 def suggestion(wrong: object, known: Iterable[object]) -> str:
     """Name the nearest known value, or else the first few."""
+    from difflib import get_close_matches
+
     known = list(known)
     by_text = {str(value).strip().casefold(): value for value in reversed(known)}
     if nearest := get_close_matches(str(wrong).strip().casefold(), by_text, n=1):
