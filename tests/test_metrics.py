@@ -152,3 +152,11 @@ def test_the_intervals_of_kge_hold_also_near_a_perfect_fit(noise):
     )
     truth = 1 - np.hypot(1 / ratio - 1, ratio - 1)
     assert 0.935 < ((result["ci_low"] < truth) & (truth < result["ci_high"])).mean() < 0.99
+
+
+@pytest.mark.parametrize("constant", [1e24, 1e156])
+@pytest.mark.parametrize("columns", [["y", "p"], ["p", "y"]])
+def test_the_spread_of_errors_from_a_huge_constant_is_exact(constant, columns):
+    frame = pd.DataFrame([(constant, 1e6 + x) for x in (0.1, -0.1, 0.6, 0.1, -0.5)], None, columns)
+    for fit in (frame.fit, from_chunks(split(frame, [0.4, 0.6]))):
+        assert_exact(fit.summary("y", "p", metrics=["error_sd", "explained_variance"]), frame)

@@ -54,6 +54,11 @@ def _within(m: Moments) -> Real:
     return m.syy if m.syy_within is None else m.syy_within
 
 
+def _see(m: Moments) -> Real:
+    """Beside a huge constant, the other column keeps more digits than the errors do."""
+    return np.where(m.syy == 0, m.spp, np.where(m.spp == 0, m.syy, m.see))
+
+
 def _r2(m: Moments, c: Counting) -> Real:
     return 1 - m.sse / m.syy
 
@@ -127,8 +132,8 @@ _TABLE = [
            SKILL, HIGHER, (*_AS_R2, NO_SPARE_ROWS), ("n_params",)),
     Metric("r2_within", "R² within", lambda m, c: 1 - m.sse / _within(m),
            SKILL, HIGHER, (ONE_ROW, FLAT_WITHIN), ("within",)),
-    Metric("explained_variance", "Explained variance", lambda m, c: 1 - m.see / m.syy,
-           SKILL, HIGHER, _AS_R2, ("error_spread",)),
+    Metric("explained_variance", "Explained variance", lambda m, c: 1 - _see(m) / m.syy,
+           SKILL, HIGHER, _AS_R2, ("error_spread", "predicted")),
     Metric("explained_ratio", "Explained ratio", lambda m, c: m.spp / m.syy + _bias_loss(m, c),
            LOG, 0, _AS_R2, ("predicted", ERROR), ideal=1),
 
@@ -142,8 +147,8 @@ _TABLE = [
     Metric("max_error", "Max error", lambda m, c: m.terms[_LARGEST_ERROR],
            LOG, LOWER, needs=(_LARGEST_ERROR,), interval=None),
     Metric("error_sd", "Error SD",
-           lambda m, c: np.sqrt(m.see / m.weight * (c.size(m) / (c.size(m) - 1))),
-           LOG, LOWER, (ONE_ROW,), ("error_spread",)),
+           lambda m, c: np.sqrt(_see(m) / m.weight * (c.size(m) / (c.size(m) - 1))),
+           LOG, LOWER, (ONE_ROW,), ("error_spread", "predicted")),
     Metric("residual_se", "Residual SE",
            lambda m, c: np.sqrt(m.sse / m.weight * (c.size(m) / c.spare(m))),
            LOG, LOWER, (NO_SPARE_ROWS,), ("n_params",)),
