@@ -64,6 +64,9 @@ def test_a_label_that_is_only_a_value_is_not_taken_for_a_header(columns):
         (["USD 3", "USD 2,50", None], [3, 2.5, None]),
         (["1.5", "-", "#DIV/0!"], [1.5, None, None]),
         (["1.5%", "n.a.", "2%"], [1.5, None, 2]),
+        (["5 m3", "n/a", "7 m3"], [5, None, 7]),
+        (["R$ 4,50", "R$ 3,20", None], [4.5, 3.2, None]),
+        (["1.200", "1.300.000", "5"], [1200, 1300000, 5]),
         (["1", "p", "2"], [1, None, 2]),
     ],
 )
@@ -88,6 +91,11 @@ def test_numbers_written_as_text(texts, numbers, dtype):
         (["12/03/2024", "13/03/2024"], "2024-03-12"),
         (["03/12/2024", "03/13/2024"], "2024-03-12"),
         (["2024-03-30", "unknown"], "2024-03-30"),
+        (["202312", "202401"], "2023-12-01"),
+        (["2024-W02", "2024-W03"], "2024-01-08"),
+        (["2024Q2", "2024Q3"], "2024-04-01"),
+        (["Feb-24", "Mar-24"], "2024-02-01"),
+        (["Feb 2024", "Mar 2024"], "2024-02-01"),
         ([2023, 2024], "2023-01-01"),
         ([202312, 202401], "2023-12-01"),
         ([20240330.0, np.nan], "2024-03-30"),
@@ -100,9 +108,18 @@ def test_times_written_as_text_or_numbers(values, first_day):
     frame, by = numbered(t=values), pd.Grouper(key="t", freq="D")
     with pytest.raises(TypeError, match="must hold times") as error:
         sse(frame.fit, by=by)
-    frame["t"] = follow(error.value, "pd.to_datetime", df=frame)
+    frame["t"] = follow(error.value, "pd.", df=frame)
     result = sse(frame.fit, by=by).query("n > 0")
     assert (str(result["t"].iloc[0].date()), result["n"].tolist()) == (first_day, [1, 1])
+
+
+def test_no_remedy_would_leave_every_value_missing():
+    with pytest.raises(TypeError, match="give each text a number"):
+        pd.DataFrame({"y": ["yes", "no"], "p": 1}).fit.rmse("y", "p")
+    with pytest.raises(TypeError, match="errors='coerce'"):
+        pd.DataFrame({"y": [1.5, "a", "b", "c"], "p": 1}).fit.rmse("y", "p")
+    with pytest.raises(TypeError, match="to_timedelta"):
+        sse(numbered(t=["1 days", "2 days"]).fit, by=pd.Grouper(key="t", freq="D"))
 
 
 def test_chunks_whose_times_have_different_offsets():

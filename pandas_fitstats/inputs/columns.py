@@ -100,7 +100,7 @@ def _converted(values: pd.Series, described: str) -> np.ndarray:
         objects = present.to_numpy()
         if not (wrong := {kind for kind in set(map(type, objects)) if not _is_real(kind)}):
             return _objects_to_floats(values, described)
-        present = present[[type(value) in wrong for value in objects]]
+        present = present.iloc[np.argsort([type(x) not in wrong for x in objects], kind="stable")]
     elif dtype.kind not in _REMEDIES and (
         dtype.type is type(pd.NA) or len(values) > len(present) == 0
     ):
@@ -121,17 +121,17 @@ def _objects_to_floats(values: pd.Series, described: str) -> np.ndarray:
         ) from error
 
 
-def _complaint(offenders: pd.Series) -> str:
-    """Say what the column holds, by the value that most likely made it so, and what to do."""
-    dtype = offenders.dtype
-    if not len(offenders):
+def _complaint(present: pd.Series) -> str:
+    """Say what the column holds and what to do. The values that are not numbers come first."""
+    dtype = present.dtype
+    if not len(present):
         remedy = _REMEDIES.get(dtype.kind, "Convert it first, for example with pd.to_numeric.")
         return f"its dtype is {dtype}. {remedy}"
-    example: object = offenders.iloc[0]
+    example: object = present.iloc[0]
     if isinstance(example, str):
         from pandas_fitstats.inputs.conversions import text_to_numbers
 
-        example, remedy = text_to_numbers(offenders)
+        example, remedy = text_to_numbers(present)
     elif isinstance(dtype, pd.CategoricalDtype) and _is_real(type(example)):
         remedy = "Convert it first, for example with astype(float)."
     else:

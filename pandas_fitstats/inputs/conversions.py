@@ -13,11 +13,17 @@ _SAMPLE = 2000
 _UNITS = "%$€£¥₹'’ \u00a0\u202f"  # noqa: RUF001
 _DECIMAL_COMMA = r"[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?"
 _THOUSANDS_COMMA = r"[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?"
-_WITH_UNIT = r"(?P<before>[^\W\d]*) ?[-+]?[\d.,]+ ?(?P<after>[^\d\s]*)"
+_THOUSANDS_POINTS = r"[-+]?\d{1,3}(\.\d{3}){2,}"
+_WITH_UNIT = r"(?P<before>[^\W\d]*\$?) ?[-+]?[\d.,]+ ?(?P<after>([^\d\s.,][^\d\s]*[23]?)?)"
 _UTC_OFFSET = r".*:\d\d(\.\d+)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
 _DAY_OR_MONTH_FIRST = r"(\d\d?)[-/.](\d\d?)[-/.]\d{2,4}.*"
 WEEKS, _MONDAY = "%G%V%u", "1"  # a week is read with a day
 _CALENDAR_NUMBERS = {4: ["%Y"], 6: ["%Y%m", WEEKS], 8: ["%Y%m%d"]}
+_MISREAD = {  # text that pandas reads wrongly or not at all by itself, and the code that reads it
+    r"\d{4}-W\d\d": "pd.to_datetime({}.astype('string') + '1', format='%G-W%V%u')",
+    r"[A-Za-z]{3}-\d\d": "pd.to_datetime({}, format='%b-%y')",
+    r"\d{4}-?Q[1-4]": "pd.PeriodIndex({}, freq='Q').to_timestamp()",
+}
 
 
 def _written(name: Hashable) -> str:
@@ -33,7 +39,8 @@ def text_to_numbers(texts: pd.Series) -> tuple[str, str]:
     code = _written(texts.name)
     if isinstance(texts.dtype, pd.CategoricalDtype):
         code += ".astype(object)"
-    distinct = pd.Series([x for x in texts.unique() if isinstance(x, str)], dtype=object)
+    values = texts.unique()
+    distinct = pd.Series([x for x in values if isinstance(x, str)], dtype=object)
     wrong = _unreadable(distinct)
     if not len(wrong):
         return distinct.iloc[0], f"Convert it with pd.to_numeric({code})."
@@ -46,7 +53,7 @@ def text_to_numbers(texts: pd.Series) -> tuple[str, str]:
     example = wrong[left.index[0]]
     if example == texts.name:
         notes += " The header is repeated among the rows, as when files are joined."
-    elif len(left) == len(distinct) > 2:
+    elif len(left) == len(values) > 1:
         return example, "Name a column of numbers, or give each text a number with map."
     return example, (
         f"To count such text as missing, use pd.to_numeric({code}, errors='coerce'), "
@@ -56,9 +63,10 @@ def text_to_numbers(texts: pd.Series) -> tuple[str, str]:
 
 def _shared_unit(texts: pd.Series) -> str | None:
     """Find the word beside every number, as in "4.5 kg" or "USD 3"."""
-    found = [re.fullmatch(_WITH_UNIT, text) for text in texts[:_SAMPLE]]
+    numeric = [text for text in texts[:_SAMPLE] if re.search(r"\d", text)]
+    found = [re.fullmatch(_WITH_UNIT, text) for text in numeric]
     units = {match and (match["before"] or match["after"]) for match in found}
-    return units.pop() if len(units) == 1 < len(texts) else None
+    return units.pop() if len(units) == 1 < len(numeric) else None
 
 
 def _cleaned(texts: pd.Series, unit: str | None) -> tuple[pd.Series, str, str]:
@@ -91,6 +99,9 @@ def _cleaned(texts: pd.Series, unit: str | None) -> tuple[pd.Series, str, str]:
         replace(",", ".")
         options = "decimal=','" + ", thousands='.'" * bool(grouped)
         notes += f" That takes the comma for a decimal mark, as read_csv({options}) does."
+    elif texts.str.fullmatch(_THOUSANDS_POINTS).any():
+        replace(".", "")
+        notes += " That takes the point to group thousands, as read_csv(thousands='.') does."
     return texts, steps, notes
 
 
@@ -131,6 +142,11 @@ def to_times(present: pd.Series) -> str:
         return _from_counts(code, float(distinct.max()))
     sample = distinct.iloc[:: len(distinct) // _SAMPLE + 1].astype(object)
     texts = sample.astype(str).str.strip()
+    if texts.str.fullmatch(r"\d{6}").all() and (form := calendar_format(texts.astype(int))):
+        return from_calendar_numbers(present.name, form)
+    for pattern, reading in _MISREAD.items():
+        if texts.str.fullmatch(pattern).all():
+            return f"Convert it with {reading.format(code)}."
     needed: dict[str, object] = {"utc": True} if texts.str.fullmatch(_UTC_OFFSET).any() else {}
     notes = " For local days, add .dt.tz_convert with your zone." if needed else ""
     if fields := [found for text in texts if (found := re.fullmatch(_DAY_OR_MONTH_FIRST, text))]:
@@ -138,14 +154,24 @@ def to_times(present: pd.Series) -> str:
             needed["dayfirst"] = True
         elif all(int(found[2]) <= 12 for found in fields):
             notes += " Add dayfirst=True if the day comes before the month."
-    for options in (needed, needed | {"format": "mixed"}):
-        # pandas warns where it cannot guess a format, and then tries each value apart.
-        with suppress(ValueError, TypeError), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            pd.to_datetime(sample, **options)  # type: ignore[call-overload]
+    mixed = needed | {"format": "mixed"}
+    for options in (needed, mixed):
+        if _times_read(sample, options) == len(sample):
             return f"Convert it with {_to_datetime(code, options)}.{notes}"
-    coerced = _to_datetime(code, options | {"errors": "coerce"})
-    return f"Not all of it reads as times. To count the rest as missing, use {coerced}.{notes}"
+    if not _times_read(sample, coerced := mixed | {"errors": "coerce"}):
+        return "Give pd.to_datetime its format=, or use pd.to_timedelta for durations."
+    return (
+        "Not all of it reads as times. "
+        f"To count the rest as missing, use {_to_datetime(code, coerced)}.{notes}"
+    )
+
+
+def _times_read(texts: pd.Series, options: dict[str, object]) -> int:
+    """Count what pandas reads without complaint. It warns where it cannot guess a format."""
+    with suppress(ValueError, TypeError, Warning), warnings.catch_warnings():
+        warnings.simplefilter("error")
+        return int(pd.to_datetime(texts, **options).count())  # type: ignore[call-overload]
+    return 0
 
 
 def _from_counts(code: str, largest: float) -> str:
