@@ -202,3 +202,15 @@ def test_too_many_models_for_a_panel_each_are_refused():
     frame = pd.DataFrame(np.eye(52))
     with pytest.raises(ValueError, match=r"51 models.*kind='metric'"):
         frame.fit.plot(0, list(range(1, 52)))
+
+
+def test_each_panel_has_its_own_rows_under_over_and_unsorted_periods():
+    days = pd.to_datetime(["2024-03-01", "2024-03-02", "2024-03-03", "2024-01-01"])
+    frame = pd.DataFrame({"day": days, "s": [1, 2, 1, 2], "y": [3, 4, 5, 1], "p": 0})
+    figure = frame.fit.plot("y", "p", by=pd.Grouper(key="day", freq="MS"), over="s", sort=False)
+    drawn = {
+        axes.get_title(): axes.collections[0].get_offsets()[:, 1].tolist()
+        for axes in figure.axes
+        if axes.collections
+    }
+    assert drawn == {"2024-01-01": [1], "2024-03-01": [3, 5, 4]}

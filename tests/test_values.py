@@ -133,3 +133,9 @@ def test_dask_refuses_values(sales):
     lazy = dd.from_pandas(sales, npartitions=2)
     with pytest.raises(TypeError, match="actual must name columns here"):
         lazy.fit.rmse(lazy["y"], "p")
+
+
+def test_a_gap_in_a_list_does_not_round_its_integers():
+    frame = pd.DataFrame({"g": list("abc")})
+    with pytest.raises(ValueError, match="float64 would round"):
+        frame.fit.rmse([2**60 + 1, 2**60 + 2, None], [2**60 + 3, 2**60 + 4, None])

@@ -213,7 +213,8 @@ def _check_within(method: str, cluster: object) -> None:
 
 def _check_variables(x: Named, y: Named | None, by_default: bool) -> None:
     for source in filter(None, (x, y)):
-        refuse_repeats(f"{source.argument}: the column", source.names)
+        remedy = "Rename or drop its namesakes." if by_default else "List it once."
+        refuse_repeats(f"{source.argument}: the column", source.names, remedy)
     if len(x.names) < (2 if y is None else 1):
         if any(isinstance(name, tuple) for name in x.names):
             raise ValueError("corr has no pair of columns. A tuple is one label: use a list.")

@@ -10,6 +10,7 @@ from pandas_fitstats.request.call import Request
 from pandas_fitstats.scoring.layout import lay_out
 from pandas_fitstats.scoring.levels import levels
 from pandas_fitstats.scoring.reading import FrameReader
+from pandas_fitstats.scoring.windows import with_empty_periods
 from pandas_fitstats.stats.metrics import METRICS
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.rows import is_usable
@@ -31,6 +32,8 @@ class GroupRows:
         )
         found = levels(reader.tally, counted, None)[len(request.over) :]
         found = found if request.totals else found[:1]
+        if request.over and len(request.by) == 1 and found[0].groups.keys[0].periodic:
+            found[0] = with_empty_periods(found[0], request)  # which also sets their order
         # The rows are sorted by key, so the groups of each level lie end to end among them.
         ranges = [Ranges.end_to_end(level.groups.moments[0].rows) for level in found]
         order = lay_out(found, request).order

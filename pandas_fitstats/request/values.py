@@ -25,7 +25,9 @@ def by_content(given: Any, schema: Callable[[], pd.DataFrame]) -> Any:
     if isinstance(given, list | pd.Index):
         first = next((x for x in given if x is not None), None)
         if isinstance(first, Real) and not any(isinstance(x, Real) for x in schema().columns):
-            return pd.Series(given).array
+            numbers = pd.Series(given)
+            rounded = numbers.dtype.kind == "f" and numbers.abs().max() >= 2**53  # beside a gap
+            return np.array(given, object) if rounded else numbers.array
     elif holds_text(given) and all(x in schema().columns for x in given):
         return [str(x) for x in given]
     return given
