@@ -297,3 +297,17 @@ def test_ranks_and_wins_go_by_the_first_metric_that_has_them():
     table = frame.fit.table("y", ["a", "b"], **options)
     assert table.data[["Mean rank", "Wins"]].to_numpy().tolist() == [[1, 1], [2, 0]]
     assert "Ranks and wins are by MAE" in table.caption
+
+
+def test_models_of_different_actuals_are_not_ranked():
+    frame = pd.DataFrame({"s": [1, 2], "y": 0, "z": 0, "a": 1, "b": 2})
+    table = frame.fit.table(["y", "z"], ["a", "b"], over="s", metrics="mae", models="rows")
+    assert list(table.data) == ["n", "Groups", "MAE"]
+
+
+def test_data_cannot_be_moved_from_under_their_reasons():
+    frame = pd.DataFrame({"g": list("aabb"), "y": [1, 2, 5, 5], "p": 1})
+    table = frame.fit.table("y", "p", by="g", metrics="r2")
+    table.data = table.data.sort_index(ascending=False)
+    with pytest.raises(ValueError, match="changed or reordered"):
+        table.to_html()

@@ -6,7 +6,9 @@ from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from pandas_fitstats.api.diagnosis import Slices
 from pandas_fitstats.api.front import Columns, Given, InMemory
@@ -24,6 +26,8 @@ from pandas_fitstats.support.labels import is_label, suggestion
 
 if TYPE_CHECKING:
     from pandas_fitstats.inputs.pivot import Pivot
+
+_Models = dict[Hashable, np.ndarray]  # each one's prediction for each observation
 
 
 class _Observations(InMemory, Relations[pd.DataFrame]):
@@ -47,7 +51,7 @@ class _Observations(InMemory, Relations[pd.DataFrame]):
             completed["weights"] = self._pivot.shared(KeyColumn(None, values, "weights")).array
         return completed
 
-    def _shared_key(self, key: Any, argument: str) -> Any:
+    def _shared_key(self, key: object, argument: str) -> object:
         if is_label(key):
             return key
         column = resolve(self._frame, key, argument)
@@ -147,9 +151,9 @@ class LongFit(_Observations, Methods[pd.DataFrame], Reports, Slices):
         )
         return replace(request, pairs=pairs, sources=sources)
 
-    def _spread(self, source: Named, refuse_missing: bool) -> dict[Hashable, dict[Hashable, Any]]:
+    def _spread(self, source: Named, refuse_missing: bool) -> dict[Hashable, _Models]:
         """Give each column's values by model. Among several columns, a name is (column, model)."""
-        spread: dict[Hashable, dict[Hashable, Any]] = {}
+        spread: dict[Hashable, _Models] = {}
         columns = dict.fromkeys(source.names)
         for column in columns:
             rows = self._pivot.spread(*named_values(self._frame, column, source), refuse_missing)
@@ -157,7 +161,7 @@ class LongFit(_Observations, Methods[pd.DataFrame], Reports, Slices):
             spread[column] = dict(zip(names, rows, strict=True))
         return spread
 
-    def _baseline(self, request: Request, models: Mapping[Hashable, Any]) -> Named:
+    def _baseline(self, request: Request, models: _Models) -> Named:
         name, source = request.baseline, request.sources.baseline
         if name is None or source.values:
             return self._with_shared_values(source)
@@ -170,12 +174,12 @@ class LongFit(_Observations, Methods[pd.DataFrame], Reports, Slices):
     def _with_shared_values(self, source: Named) -> Named:
         return source._replace(values={name: self._shared(name, source) for name in source.values})
 
-    def _shared(self, name: Hashable, source: Named) -> Any:
+    def _shared(self, name: Hashable, source: Named) -> ExtensionArray:
         values, described = named_values(self._frame, name, source)
         return self._pivot.shared(KeyColumn(None, values, described)).array
 
 
-def _joined(spread: Mapping[Hashable, Mapping[Hashable, Any]]) -> dict[Hashable, Any]:
+def _joined(spread: Mapping[Hashable, _Models]) -> _Models:
     return {name: values for models in spread.values() for name, values in models.items()}
 
 

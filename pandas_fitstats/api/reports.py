@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from pandas_fitstats.display.panels import Panels
+    from pandas_fitstats.stats.metric import Metric
 
     Period = int | str | timedelta | BaseOffset | None
 
@@ -42,7 +43,7 @@ class Reports(InMemory):
         predicted: Columns,
         *,
         metrics: MetricList | None = None,
-        digits: int | Mapping[Any, int] | None = None,
+        digits: int | Mapping[str, int] | Mapping[Metric, int] | None = None,
         models: Literal["columns", "rows"] = "columns",
         sort_by: MetricLike | None = None,
         **options: Unpack[ReportOptions],
@@ -52,14 +53,14 @@ class Reports(InMemory):
         Parameters
         ----------
         {columns}
-        metrics : str or list of str, optional
+        metrics : str or Metric, or a list of them, optional
             As in ``summary``.
         digits : int or dict of metric to int, optional
             Decimals to show. By default about three digits, and more where it takes more to tell
             scores apart.
         models : {"columns", "rows"}, default "columns"
             With "rows", each group has a row for each model, as on a leaderboard.
-        sort_by : str, optional
+        sort_by : str or Metric, optional
             One of the metrics. The best rows come first: the models of each group where
             models are rows, or else the groups.
         {options}
@@ -118,10 +119,10 @@ class Reports(InMemory):
             means by decile under "calibration", Bland and Altman's plot under "agreement", and
             under "line" the least-squares line of ``actual`` on ``predicted``. "metric" draws
             a dot per group and model, or lines over a key of times or numbers.
-        metrics : str or list of str, optional
+        metrics : str or Metric, or a list of them, optional
             Those to print in each panel. For kind="metric", those to draw, by default R².
             The first decides which groups are the worst.
-        metric : str, optional
+        metric : str or Metric, optional
             One metric, in place of ``metrics``.
         max_groups : int, optional
             With more groups than this, draw the worst and say so. By default, as many as

@@ -32,8 +32,9 @@ _PAGE_STYLES = {
 
 
 class Content(NamedTuple):
-    """What a table knows beside its numbers."""
+    """What a table knows beside its frame."""
 
+    numbers: np.ndarray  # as they were made, since all the rest goes by their positions
     cells: np.ndarray  # a Cell for each number
     best: np.ndarray
     total_from: np.ndarray  # by row, the first level of the index that is rolled up
@@ -129,10 +130,18 @@ class Table(OpenStyler):
     def to_excel(self, *args: Any, **given: Any) -> None:
         """Write numbers with their formats, and intervals in columns of their own."""
         options = _by_name(Styler.to_excel, args, given)
-        workbook.write(Draft.of(self), self._content.cells, self._content.ci, options)
+        workbook.write(self._unaltered(), self._content.cells, self._content.ci, options)
+
+    def _unaltered(self) -> Draft:
+        if not pd.DataFrame(self.data.to_numpy()).equals(pd.DataFrame(self._content.numbers)):
+            raise ValueError(
+                "The table's data were changed or reordered, so its intervals, reasons and bold "
+                "no longer fit them. Use sort_by=, hide or format, or start anew with data.style."
+            )
+        return Draft.of(self)
 
     def _draft(self, language: markup.Language) -> Draft:
-        draft = Draft.of(self)
+        draft = self._unaltered()
         draft.write_in(language)
         if self.caption == self._content.caption_in(markup.HTML):
             draft.caption = self._content.caption_in(language)

@@ -55,7 +55,8 @@ def table(
             "Use fewer groups, or summary."
         )
     words = Wording(result, request)
-    ranked_by = _ranked_by(request, sort_by) if request.over and len(words.models) > 1 else None
+    has_rivals = len(words.models) > len(set(words.actuals))
+    ranked_by = _ranked_by(request, sort_by) if request.over and has_rivals else None
     measures = _counts(words) + _scores(words, digits) + _standings(words, ranked_by)
     titles = distinct(measure.title for measure in measures)
     measures = [x._replace(title=title) for x, title in zip(measures, titles, strict=True)]
@@ -77,6 +78,7 @@ def table(
     if models_down or len(words.models) == 1:
         frame = frame.droplevel(1, axis=1)
     content = Content(
+        numbers=frame.to_numpy(copy=True),
         cells=np.column_stack([c.measure.cells[c.at] for c in columns]),
         best=np.column_stack([c.measure.best[c.at] for c in columns]),
         total_from=np.where(words.keys.is_total, words.keys.depth, frame.index.nlevels)[groups],

@@ -1,7 +1,6 @@
 """A long frame, with a row per model and observation, read as one with a column per model."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +24,7 @@ _BLOCK = 1 << 17
 class Pivot:
     """Where each row belongs. Models are sorted, and observations in the order of first rows."""
 
-    def __init__(self, frame: pd.DataFrame, model: Any, ids: Any) -> None:
+    def __init__(self, frame: pd.DataFrame, model: object, ids: object) -> None:
         self._frame, self._rows = frame, len(frame)
         self._model_labels, self._id_labels = _labels(model), _labels(ids)
         for label in self._model_labels & self._id_labels:
@@ -125,17 +124,17 @@ class Pivot:
         return ", ".join(f"{key.name or 'id'}={_at(key, row)!r}" for key in self._id_keys)
 
 
-def _labels(keys: Any) -> set[Hashable]:
+def _labels(keys: object) -> set[Hashable]:
     return set(filter(is_label, as_list(keys)))
 
 
-def _keys(frame: pd.DataFrame, keys: Any, argument: str) -> list[KeyColumn]:
+def _keys(frame: pd.DataFrame, keys: object, argument: str) -> list[KeyColumn]:
     if not (listed := as_list(as_keys(frame, keys))):
         raise ValueError(f"{argument} is empty. Name at least one column.")
     return [resolve(frame, key, argument)._replace(sort=False) for key in listed]
 
 
-def _at(column: KeyColumn, row: int) -> Any:
+def _at(column: KeyColumn, row: int) -> object:
     """Give one value as a Python object, which prints plainly."""
     value = column.values.array[row : row + 1]
     if column.groups is not None:

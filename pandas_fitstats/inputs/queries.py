@@ -29,7 +29,7 @@ class Operand(NamedTuple):
             values=pd.Series(values.array[rows], dtype=values.dtype, name=values.name, copy=False)
         )
 
-    def compared(self, operator: str, value: Any) -> str:
+    def compared(self, operator: str, value: object) -> str:
         text, subject = literal(value), self.name + self.conversion
         if self._takes_operators(text, operator):
             return f"{subject} {operator} {text}"
@@ -38,7 +38,7 @@ class Operand(NamedTuple):
     def equal_to(self, value: Any) -> str:
         return self.missing() if pd.isna(value) else self.compared("==", value)
 
-    def between(self, low: Any, high: Any) -> str:
+    def between(self, low: object, high: object) -> str:
         """Select the values above the one and up to the other."""
         texts = literal(low), literal(high)
         if not self.conversion and all(self._takes_operators(text, "<=") for text in texts):
@@ -92,7 +92,7 @@ def _conversion(values: pd.Series) -> str | None:
     return "Float64" if kind in _NUMERIC else None if kind in _PLAIN else "string"
 
 
-def literal(value: Any) -> str:
+def literal(value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return str(bool(value))
     if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):

@@ -61,7 +61,7 @@ def parse_periods(on: Hashable, before: object, after: object, adjust: str | Non
     return Periods(on, _side(before, "before"), _side(after, "after"), adjust)
 
 
-def _side(wanted: Any, argument: str) -> Any:
+def _side(wanted: Any, argument: str) -> object:
     if isinstance(wanted, slice) and wanted.step is not None:
         raise ValueError(f"{argument} is a slice with a step. List the values instead.")
     if not pd.api.types.is_list_like(wanted):

@@ -40,7 +40,7 @@ def holds_text(given: object) -> bool:
     return len(given) > 0 and all(isinstance(x, str) for x in given)
 
 
-def parse_columns(given: Any, argument: str) -> Named:
+def parse_columns(given: object, argument: str) -> Named:
     if isinstance(given, str):  # the checks below would add 1% to a small call
         return Named(argument, [given], {})
     if isinstance(given, Mapping | pd.DataFrame):
@@ -62,7 +62,7 @@ def parse_columns(given: Any, argument: str) -> Named:
     return Named(argument, names, values)
 
 
-def parse_baseline(given: Any) -> Named:
+def parse_baseline(given: object) -> Named:
     if given is None:
         return Named("baseline", [], {})
     if isinstance(given, list | pd.Index):
