@@ -170,6 +170,8 @@ SIZES = pd.Categorical(["S", "M", "L", "XL", None], ["S", "M", "L", "XL"], order
         (TIMES.dt.tz_localize("UTC"), pd.date_range("2024-05", periods=124, freq="6h", tz="UTC")),
         (TIMES.astype("string"), pd.date_range("2024-05-01", "2024-05-31").astype(str)),
         (YEARS, "2024"),
+        (TIMES.dt.strftime("%Y-%m-%dT%H:%M:%S"), slice("2024-05", "2024-05-31 18:00")),
+        (["W08", "W09", "W10", "W11", None], slice("W09", "W10")),
         (pd.to_datetime(YEARS), slice("2024Q1", "2024Q4")),
         (pd.to_datetime(YEARS).to_period("M"), "2024"),
         (YEARS, slice("2024", "2024")),
@@ -222,6 +224,14 @@ def test_a_slice_of_dates_as_text_that_does_not_sort_is_refused(sales, form):
     sales["day"], end = sales["day"].dt.strftime(form), date(2024, 3, 20).strftime(form)
     with pytest.raises(TypeError, match="to_datetime"):
         sales.fit.change("y", "p", on="day", before=slice(None, end), after=None)
+
+
+@pytest.mark.parametrize("prefix", ["", "v", "2024-W"])
+def test_a_slice_of_numbers_as_text_that_does_not_sort_is_refused(prefix):
+    frame = pd.DataFrame({"t": [f"{prefix}{i}" for i in range(1, 13)], "y": 0, "p": 1})
+    sides = {"before": slice(None, f"{prefix}3"), "after": f"{prefix}4"}
+    with pytest.raises(TypeError, match=f"'{prefix}10' comes before '{prefix}3'"):
+        frame.fit.change("y", "p", on="t", **sides)
 
 
 def test_the_test_of_a_mean_is_welchs():

@@ -298,3 +298,8 @@ def test_features_may_be_an_array_of_names_and_hold_pythons_times():
     found = frame.fit.slices("y", "p", features=np.array(["t"]))
     assert found[["value", "n"]].to_numpy().tolist() == [[3, 100]]
     assert frame.query(found["slice"][0]).index.tolist() == list(range(400, 500))
+
+
+def test_a_cut_at_zero_has_no_sign():
+    frame = pd.DataFrame({"x": -np.arange(-100.0, 400.0), "y": 0, "p": [3] * 100 + [1] * 400})
+    assert frame.fit.slices("y", "p", features="x")["slice"].tolist() == ["x > 0"]

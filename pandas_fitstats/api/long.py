@@ -65,7 +65,8 @@ class _Observations(InMemory, Relations[pd.DataFrame]):
         if request.others:  # slices writes a groupby's keys into its queries, if they are columns
             places = [*self._frame.columns, *self._frame.index.names]
             for key in request.by:
-                if isinstance(key, KeyColumn) and key.name and places.count(key.name) == 1:
+                named = isinstance(key, KeyColumn) and key.name is not None
+                if named and places.count(key.name) == 1:
                     column = resolve(self._frame, key.name, "by")
                     columns.setdefault(key.name, self._pivot.shared(column, check=False))
         frame = pd.DataFrame(dict(enumerate(columns.values())), range(len(self._pivot)), copy=False)

@@ -98,7 +98,7 @@ def literal(value: object) -> str:
     if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
         return str(int(value))
     if isinstance(value, float | np.floating):
-        return repr(float(value)).removesuffix(".0").replace("inf", "1e999")
+        return repr(float(value) + 0.0).removesuffix(".0").replace("inf", "1e999")  # never -0
     if not isinstance(value, str):
         value = (
             str(value) if isinstance(value, pd.Timedelta) else str(value).removesuffix(" 00:00:00")

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T]\d\d(:\d\d){0,2})?)?")
+_NUMBER = re.compile(r"\d+")
 _YEAR = re.compile(r"\d{4}")
 _LOCAL_DATE = re.compile(r"\d\d?[-/.]\w+[-/.]\d{2,4}\b")
 _MONTH_OR_DAY = re.compile(
@@ -112,17 +113,35 @@ def _of_categories(values: pd.Series, wanted: Any) -> np.ndarray:
 
 def _between(values: pd.Series, low: Any, high: Any) -> np.ndarray:
     for end in (low, high):
-        is_text = isinstance(end, str) and _is_text(values)
-        if is_text and (_LOCAL_DATE.match(end) or _MONTH_OR_DAY.match(end)):
-            raise ValueError(
-                "Text does not sort as dates do. Convert it with pd.to_datetime, or give a list."
-            )
+        if isinstance(end, str) and _is_text(values) and not _is_iso_text(values, end):
+            _check_sorts(values, end)
     marks = _marks(values.notna())
     for end, holds in ((low, _Span.has_begun), (high, _Span.has_not_ended)):
         if end is not None:
             span = _span(values, end)
             marks = marks & holds(span, _clock(values, span.has_zone))
     return marks
+
+
+def _check_sorts(texts: pd.Series, end: str) -> None:
+    """Refuse the end of a slice that the alphabet puts elsewhere than a reader would."""
+    if _LOCAL_DATE.match(end) or _MONTH_OR_DAY.match(end):
+        raise ValueError(
+            "Text does not sort as dates do. Convert it with pd.to_datetime, or give a list."
+        )
+    if _NUMBER.search(end):
+        padded_end = _padded(end)
+        for text in texts.unique():
+            if isinstance(text, str) and (text < end) != (_padded(text) < padded_end):
+                first, second = sorted([text, end])
+                raise ValueError(
+                    f"As text, {first!r} comes before {second!r}. Convert the column to numbers "
+                    "or to ordered categories, or give a list."
+                )
+
+
+def _padded(text: str) -> str:
+    return _NUMBER.sub(lambda number: number[0].zfill(20), text)
 
 
 def _clock(values: pd.Series, has_zone: bool) -> pd.Series:
@@ -133,6 +152,8 @@ def _clock(values: pd.Series, has_zone: bool) -> pd.Series:
 
 def _span(values: pd.Series, bound: Any) -> _Span:
     if _is_iso_text(values, bound):  # such texts sort as their times do
+        bound = bound.replace(" ", "T")
+        bound = bound if _first_text(values)[10:11] == "T" else bound.replace("T", " ")
         return _Span(bound, bound + "~")
     if isinstance(values.dtype, pd.PeriodDtype):
         return _of_periods(bound, values.dt.freq)
@@ -173,9 +194,12 @@ def _is_iso_text(values: pd.Series, bound: Any) -> bool:
     if not (_is_text(values) and isinstance(bound, str)):
         return False
     if _YEAR.fullmatch(bound):  # among other texts, it may be a code
-        first = next((value for value in values.array if isinstance(value, str)), "")
-        return bool(_ISO_DATE.match(first))
+        return bool(_ISO_DATE.match(_first_text(values)))
     return bool(_ISO_DATE.fullmatch(bound))
+
+
+def _first_text(values: pd.Series) -> str:
+    return next((value for value in values.array if isinstance(value, str)), "")
 
 
 def _is_text(values: pd.Series) -> bool:
