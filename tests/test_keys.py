@@ -246,7 +246,7 @@ def test_pandas_takes_over_where_a_str_is_laid_out_otherwise(monkeypatch):
 @pytest.mark.parametrize("letter", ["x", "\0"])
 def test_strings_that_differ_only_in_length(dtype, letter):
     keys = [letter * length for length in [*range(70), 104, 264, 265]]
-    result = pd.DataFrame({"y": range(144)}).fit.rmse("y", "y", by=pd.Series(keys * 2, dtype=dtype))
+    result = pd.DataFrame({"y": range(146)}).fit.rmse("y", "y", by=pd.Series(keys * 2, dtype=dtype))
     assert (result["key"].tolist(), set(result["n"])) == (keys, {2})
 
 

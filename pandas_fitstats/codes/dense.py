@@ -7,7 +7,6 @@ import pandas as pd
 
 from pandas_fitstats.codes import buffers
 from pandas_fitstats.codes.buffers import Array
-from pandas_fitstats.loops.engine import kernels_for
 from pandas_fitstats.loops.sample import Codes
 from pandas_fitstats.support.threads import scan
 
@@ -57,7 +56,7 @@ def presumed(array: Array) -> tuple[Codes, Callable[[np.ndarray], Array]] | None
     """
     if not isinstance(array, np.ndarray) or array.dtype not in (np.int64, np.int32):
         return None
-    if len(array) <= _SAMPLE or not kernels_for(len(array)):
+    if len(array) <= _SAMPLE:
         return None
     low, high = _extremes(array[:: len(array) // _SAMPLE | 1])
     if low < 0 or high > _SMALL:

@@ -46,7 +46,12 @@ def _one_pass(sample: Sample, codes: Codes, needs: Needs) -> tuple[np.ndarray, l
         sample.verify()
     if needs.columns:  # no loop looks at these, and they count among the predictions
         extremes |= PREDICTIONS
-    apart = cache(lambda: sample.split(codes.rows))
+    split: list[Sample] = []
+
+    def apart() -> list[Sample]:
+        split[:] = split or sample.split(codes.rows)  # once, since it reads every prediction
+        return split
+
     if any(table.has_infinite_prediction for table in tables):
         # Its row is still usable for the other predictions, so they cannot share a pass.
         return groups, [_one_pass(one, codes, needs)[1][0] for one in apart()]

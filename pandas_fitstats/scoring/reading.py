@@ -16,6 +16,7 @@ from pandas_fitstats.inputs.keys import KeyColumn, key_columns
 from pandas_fitstats.inputs.samples import samples
 from pandas_fitstats.loops.accumulate import accumulate
 from pandas_fitstats.loops.compiled_loop import StrayCodeError
+from pandas_fitstats.loops.engine import kernels_for
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.scoring.size import check_size_first
 from pandas_fitstats.scoring.tally import Tally, keys_of
@@ -36,7 +37,7 @@ class FrameReader:
         self.request = request
         self.samples = samples(frame, request)
         self.columns = key_columns(frame, request)
-        if guess := _presumed(self.columns):
+        if kernels_for(len(frame)) and (guess := _presumed(self.columns)):
             with suppress(StrayCodeError):
                 self._group([guess], len(frame))
                 self.tally = self._accumulate()

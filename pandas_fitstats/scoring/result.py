@@ -2,14 +2,18 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from importlib import import_module
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
+from pandas_fitstats.codes.buffers import Array
 from pandas_fitstats.scoring.scores import VERDICTS
 from pandas_fitstats.stats.reasons import REASONS
 
+_INTERNALS = find_spec("pandas.api.internals") and import_module("pandas.api.internals")  # from 3.0
 _CATEGORIES: dict[Hashable, tuple[str, ...]] = {
     "reason": tuple(REASONS),
     "ci_reason": tuple(REASONS),
@@ -18,22 +22,34 @@ _CATEGORIES: dict[Hashable, tuple[str, ...]] = {
 
 
 def result_frame(
-    keys: Sequence[tuple[Hashable, Any]], columns: Mapping[Hashable, Any]
+    keys: Sequence[tuple[Hashable, Array]], columns: Mapping[Hashable, Array]
 ) -> pd.DataFrame:
     """Join named keys and columns of one length. Reasons and verdicts are given as their codes."""
-    named: dict[Hashable, Any] = {}
+    named: dict[Hashable, Array] = {}
     for position, (key, values) in enumerate(keys):
         if key is None:
             key = "key" if len(keys) == 1 else f"key_{position}"
         while key in columns or key in named:
             key = f"{key}_key"
-        # The constructor would look for text or times in an array of objects.
-        named[key] = pd.Series(values, dtype=object) if values.dtype == object else values
+        named[key] = values
     for name, values in columns.items():
         categories = _CATEGORIES.get(name)
         named[name] = _categorical(values, _dtype(*categories)) if categories else values
-    result = pd.DataFrame(dict(enumerate(named.values())), pd.RangeIndex(len(values)), copy=False)
-    result.columns = _index(*named).copy(deep=True)  # before pandas 3.1, users can write to it
+    labels = _index(*named).copy(deep=True)  # before pandas 3.1, users can write to it
+    return _frame(list(named.values()), labels)
+
+
+def _frame(arrays: list[Array], labels: pd.Index) -> pd.DataFrame:
+    index = pd.RangeIndex(len(arrays[0]))
+    bare = all(isinstance(x, np.ndarray | ExtensionArray) and len(x) == len(index) for x in arrays)
+    if _INTERNALS and bare:  # it spares a tenth of a small call
+        blocks = [x[None] if isinstance(x, np.ndarray) else x for x in arrays]
+        placed = list(zip(blocks, np.arange(len(blocks))[:, None], strict=True))
+        return _INTERNALS.create_dataframe_from_blocks(placed, index, labels)
+    # The constructor would look for text or times in an array of objects.
+    columns = [pd.Series(x, dtype=object) if x.dtype == object else x for x in arrays]
+    result = pd.DataFrame(dict(enumerate(columns)), index, copy=False)
+    result.columns = labels
     return result
 
 

@@ -81,7 +81,7 @@ def polars_sums(frame, job):
 
 
 def polars_native(frame, job):
-    return metrics(polars_sums(frame, job).collect(engine="streaming").to_pandas(), job)
+    return metrics(polars_sums(frame, job).collect().to_pandas(), job)
 
 
 def to_polars(frame):
