@@ -71,3 +71,17 @@ def test_a_containers_quota(tmp_path, files, cores):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert threads.cpu_quota(tmp_path) == cores
+
+
+@pytest.mark.parametrize("run", [1, 20, 300])
+@pytest.mark.parametrize("in_order", [False, True])
+def test_threads_that_share_very_many_groups_give_the_bits_of_one(engine, run, in_order):
+    rng, rows = np.random.default_rng(0), 300_000
+    keys = rng.integers(0, 20_000, rows // run)
+    keys[2::3] = keys[::3][: len(keys) // 3]  # a group comes back after another
+    keys = np.append((np.sort(keys) if in_order else keys).repeat(run), np.arange(20_000))
+    frame = pd.DataFrame(rng.normal(size=(len(keys), 2)), columns=["y", "p"]).assign(g=keys)
+    frame.loc[::97, "y"] = np.nan
+    with threads.single_threaded():
+        want = frame.fit.summary("y", "p", by="g")
+    pd.testing.assert_frame_equal(frame.fit.summary("y", "p", by="g"), want, check_exact=True)

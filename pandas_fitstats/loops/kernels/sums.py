@@ -59,16 +59,21 @@ def add_rows(
         if not read_batch(n, sources, columns, groups, width, places, batch):
             return False
         fetch(sources, fetched, 1)
+        # Runs are judged before other threads' rows go, and their going must not join two of them.
+        # So the bits of a sum do not depend on the number of threads.
+        changes = descents = 0
+        for i in range(1, n):
+            changes += places[i] != places[i - 1]
+            descents |= places[i] - places[i - 1]
+        in_runs = (changes + 1) * _RUN <= n and (descents >= 0 or changes == 1)
+
         for i in range(n if missing else 0):
             y[i] += np.nan if pointer(missing, np.uint8)[start + i] else 0.0
         if dropping or shared or not is_ordinary(batch, models):
             n = drop_unusable(n, places, low, high, batch, models, columns, counts, met)
 
         fetch(sources, fetched, 2)
-        dropping, changes = n < BATCH, 0
-        for i in range(1, n):
-            changes += places[i] != places[i - 1]
-        in_runs = (changes + 1) * _RUN <= n
+        dropping = n < BATCH
         if in_runs:
             ends[0], first = n, 0
             for i in range(1, n if changes else 0):
