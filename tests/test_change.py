@@ -155,7 +155,6 @@ SIZES = pd.Categorical(["S", "M", "L", "XL", None], ["S", "M", "L", "XL"], order
         (TIMES.dt.tz_localize("Asia/Tokyo"), "2024-05"),
         (TIMES.dt.tz_localize("Asia/Tokyo"), slice("2024-04-30 15:00Z", "2024-05-31 09:00Z")),
         (TIMES.dt.date, "2024-05"),
-        (TIMES.astype(object), "2024-05"),
         (TIMES, pd.period_range("2024-05-01", "2024-05-31")),
         (TIMES.dt.strftime("%Y-%m-%d %H:%M"), "2024-05"),
         (TIMES.dt.strftime("%Y-%m-%dT%H:%M"), slice("2024-05-01", "2024-05-31")),
@@ -185,6 +184,12 @@ def test_a_side_is_a_value_a_list_or_a_slice(values, before):
     for data in (frame, frame.set_index("t")):
         result = data.fit.change("y", "p", on="t", before=before, after=None, metric="mae")
         assert result.loc[0, ["before", "n_before", "after"]].tolist() == [3, 2, 16]
+
+
+def test_pythons_times_are_times():
+    frame = pd.DataFrame({"t": TIMES.astype(object), "y": 0, "p": [1, 2, 4, 8, 16]})
+    result = frame.fit.change("y", "p", on="t", before="2024-05", after="2024-06", metric="mae")
+    assert result.loc[0, ["before", "after"]].tolist() == [3, 8]
 
 
 @pytest.mark.parametrize("front", [lambda x: x.fit, lambda x: from_chunks(split(x, [0.3, 0.6]))])
