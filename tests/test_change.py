@@ -239,6 +239,12 @@ def test_a_slice_of_numbers_as_text_that_does_not_sort_is_refused(prefix):
         frame.fit.change("y", "p", on="t", **sides)
 
 
+def test_a_misspelt_end_among_ordered_categories_is_not_placed_by_the_alphabet():
+    frame = pd.DataFrame({"size": SIZES, "y": 0, "p": 1})
+    with pytest.raises(TypeError, match="among its ordered categories"):
+        frame.fit.change("y", "p", on="size", before=slice(None, "Medium"), after="XL")
+
+
 def test_the_test_of_a_mean_is_welchs():
     """For a mean the jackknife's error is the textbook's, and light tails keep its freedom."""
     rng = np.random.default_rng(0)

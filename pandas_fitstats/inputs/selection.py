@@ -106,6 +106,8 @@ def _of_categories(values: pd.Series, wanted: Any) -> np.ndarray:
             kept = np.zeros(len(categories) + 1, bool)
             kept[:-1][categories.slice_indexer(wanted.start, wanted.stop)] = True
             return kept[codes]
+        if values.cat.ordered and not categories.is_monotonic_increasing:
+            raise ValueError("The ends of a slice must be among its ordered categories.")
     # The code of a missing value, -1, picks the last mark.
     missing = not isinstance(wanted, slice) and bool(np.any(pd.isna(wanted)))
     return np.append(selected(pd.Series(categories), wanted), missing)[codes]
