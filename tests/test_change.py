@@ -169,6 +169,8 @@ SIZES = pd.Categorical(["S", "M", "L", "XL", None], ["S", "M", "L", "XL"], order
         (TIMES.dt.tz_localize("UTC"), pd.date_range("2024-05", periods=124, freq="6h", tz="UTC")),
         (TIMES.astype("string"), pd.date_range("2024-05-01", "2024-05-31").astype(str)),
         (YEARS, "2024"),
+        (TIMES.dt.as_unit("s"), [*TIMES[1:3], *(TIMES[0] + pd.to_timedelta(range(1, 9), "ms"))]),
+        (TIMES.dt.tz_localize("UTC"), [*TIMES[1:3].dt.tz_localize("UTC").dt.tz_convert("CET")] * 5),
         (TIMES.dt.strftime("%Y-%m-%dT%H:%M:%S"), slice("2024-05", "2024-05-31 18:00")),
         (["W08", "W09", "W10", "W11", None], slice("W09", "W10")),
         (pd.to_datetime(YEARS), slice("2024Q1", "2024Q4")),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from pandas.api.extensions import ExtensionArray
 from pandas_fitstats.api.diagnosis import Slices
 from pandas_fitstats.api.front import Columns, Given, InMemory
 from pandas_fitstats.api.methods import Methods
+from pandas_fitstats.api.not_a_column import no_method
 from pandas_fitstats.api.options import Keys
 from pandas_fitstats.api.relations import Relations
 from pandas_fitstats.api.reports import Reports
@@ -122,6 +123,11 @@ class LongFit(_Observations, Methods[pd.DataFrame], Reports, Slices):
             return observations.corr(models, **options)
         shared = {name: self._shared(name, first) for name in first.names}
         return observations.corr(shared, models, **options)
+
+    if not TYPE_CHECKING:  # a type checker should still report unknown methods
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise no_method(name, "Other metrics come from summary(metrics=...).")
 
     def _in_order(self, values: Given, argument: str) -> Given:
         return self._front._in_order(values, argument)

@@ -67,7 +67,9 @@ def _in_any(clock: pd.Series, spans: list[_Span]) -> np.ndarray:
     codes, distinct = pd.factorize(clock, sort=True)
     ascending = distinct.astype(object) if _is_text(clock) else distinct
     kept = np.zeros(len(ascending) + 1, bool)  # the code of a missing value, -1, picks the last
-    for start, stop, closed in spans:
+    instants = ascending.get_indexer(pd.Index([x.start for x in spans if x.start is x.stop]))
+    kept[instants[instants >= 0]] = True
+    for start, stop, closed in (x for x in spans if x.start is not x.stop):
         first = ascending.get_slice_bound(start, "left")
         kept[first : ascending.get_slice_bound(stop, "right" if closed else "left")] = True
     return kept[codes]
