@@ -167,3 +167,16 @@ def test_gaps_that_are_no_one_models_fault_stay_a_reason(sales):
         assert frame.fit.rmse("y", ["p", "q"])["reason"].tolist() == ["no_rows"] * 2
     chunks = from_chunks([sales.assign(q=np.nan), sales])
     assert chunks.rmse("y", ["p", "q"])["n"].tolist() == [600, 600]
+
+
+@pytest.mark.parametrize(
+    ("values", "text"),
+    [(pd.to_timedelta(["1h"]), "1h"), ([b"a"], "a"), ([pd.Period("2024-01")], "2024-01")],
+)
+def test_a_key_that_is_text_in_only_some_chunks(values, text):
+    chunks = [numbered(k=values), numbered(k=[text])]
+    with pytest.raises(TypeError, match="and text in chunk 2") as error:
+        sse(from_chunks(chunks), by="k")
+    remedy = str(error.value).split("for example with ")[1][:-1]
+    chunks = [x.assign(k=eval(remedy, {"pd": pd, "chunk": x})) for x in chunks]
+    assert sse(from_chunks(chunks), by="k")["n"].tolist() == [2]

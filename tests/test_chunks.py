@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 
 from pandas_fitstats import from_chunks
+from tests.frames import needs_arrow
 from tests.reference import EVERYTHING, assert_groups_exact, assert_same
 from tests.strategies import (
     calls,
@@ -179,3 +180,11 @@ def test_an_iterator_that_cannot_be_hashed(sales):
 def test_a_long_chunk_of_missing_values_leaves_no_trace(engine, sales):
     result = from_chunks([sales.assign(y=float("nan")), sales]).summary("y", "p", weights="w")
     assert_same(result, sales.fit.summary("y", "p", weights="w").assign(n_dropped=600))
+
+
+@needs_arrow
+@pytest.mark.parametrize("by", ["day", pd.Grouper(key="day", freq="W")])
+def test_dates_are_the_same_as_objects_and_in_arrow(sales, by):
+    frame = sales.assign(day=sales["day"].dt.date)
+    chunks = from_chunks([frame[:300], frame[300:].astype({"day": "date32[pyarrow]"})])
+    assert_same(chunks.r2("y", "p", by=by), frame.fit.r2("y", "p", by=by))

@@ -1,6 +1,7 @@
 """Joining a key's values from chunks whose dtypes were inferred one by one."""
 
 from collections.abc import Hashable, Mapping
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,11 @@ from pandas_fitstats.inputs.integers import able_to_miss, has_large, rounded_ids
 _INFERRED = {
     "string": "text",
     "boolean": "booleans",
+    "bytes": "bytes",
     "date": "dates",
+    "period": "periods",
+    "timedelta": "durations",
+    "timedelta64": "durations",
     "integer": "numbers",
     "floating": "numbers",
     "mixed-integer-float": "numbers",
@@ -26,6 +31,8 @@ def kind_of(values: pd.Series | pd.Index) -> str | None:
         present = values.dtype.categories if len(present) else present
     if not len(present):
         return None
+    if present.dtype.type is date:  # Arrow's, whose kind is that of times
+        return "dates"
     if present.dtype.kind == "M":
         zone = getattr(next(iter(present)), "tzinfo", None)
         return "times" if zone is None else f"times of the zone {zone}"
@@ -41,6 +48,10 @@ def clash_of_kinds(met: Mapping[str, str], described: str, name: Hashable) -> Ty
     if any(kind.startswith(("times", "dates")) for kind in met):
         in_utc = ", utc=True" * any("zone" in kind for kind in met)
         remedy = f"pd.to_datetime(chunk[{name!r}]{in_utc})"
+    elif "durations" in met:
+        remedy = f"pd.to_timedelta(chunk[{name!r}])"
+    elif "bytes" in met or "periods" in met:
+        remedy = f"chunk[{name!r}].astype('string')"
     return TypeError(
         f"{described} holds {found}. Give it one type in every chunk, for example with {remedy}."
     )
