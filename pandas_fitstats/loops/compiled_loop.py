@@ -31,7 +31,7 @@ class StrayCodeError(Exception):
 class CompiledTable:
     """Running sums per group, in one record for each."""
 
-    rows_per_thread: ClassVar[int] = 1 << 16
+    rows_per_thread: ClassVar[int] = 1 << 18
     max_threads: ClassVar[int] = MAX_THREADS
     shareable: ClassVar[bool] = True
 

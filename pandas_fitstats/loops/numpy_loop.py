@@ -229,6 +229,8 @@ def sorting(codes: np.ndarray, size: int) -> np.ndarray:
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    if len(a) < 16 * _PIECE:
+        return (a * b).sum()
     whole = len(a) - len(a) % _PIECE
     dots = a[:whole].reshape(-1, 1, _PIECE) @ b[:whole].reshape(-1, _PIECE, 1)
     return dots.sum() if whole == len(a) else dots.sum() + a[whole:] @ b[whole:]

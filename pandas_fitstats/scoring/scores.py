@@ -5,7 +5,6 @@ import numpy as np
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.scoring.layout import Layout
 from pandas_fitstats.scoring.tally import Level
-from pandas_fitstats.stats import inference, uncertainty
 from pandas_fitstats.stats.jackknife import Units
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.wide import Real, in_range, narrow
@@ -66,7 +65,9 @@ def counts_of(m: Moments, request: Request) -> dict[str, np.ndarray]:
 
 
 def _inference(found: list[Level], request: Request, ci: float) -> Grids:
-    def of_pair(groups: Moments, units: Units) -> inference.Columns:
+    from pandas_fitstats.stats import uncertainty
+
+    def of_pair(groups: Moments, units: Units) -> dict[str, np.ndarray]:
         if request.comparison:
             return uncertainty.comparison(request.metrics[0], request.counting, groups, units, ci)
         return uncertainty.intervals(request.metrics, request.counting, groups, units, ci)
@@ -81,6 +82,8 @@ def _inference(found: list[Level], request: Request, ci: float) -> Grids:
 
 
 def with_verdicts(scores: Grids, request: Request, adjust: str | None) -> Grids:
+    from pandas_fitstats.stats import inference
+
     p_value = scores["p_value"]
     p_adjusted = inference.adjusted(p_value.ravel(), adjust).reshape(p_value.shape)
     worse = scores["diff"] * request.metrics[0].better < 0
