@@ -1,5 +1,6 @@
 """Metrics with a parameter, and a user's own."""
 
+import pickle
 from functools import partial
 
 import numpy as np
@@ -111,6 +112,12 @@ def test_a_users_loss_that_never_varies_gives_no_false_certainty(sales, weights)
     assert 1e-5 < tests["p_value"][0] < 0.05
     assert tests["ci_low"][0] < -1 < tests["ci_high"][0] < 0
     assert tests["p_value"][1] == 1
+
+
+def test_made_metrics_can_be_sent_to_other_processes(sales):
+    metrics = [made.mase("w"), made.hit_rate(3), made.error_quantile(0.8), made.mean_loss(np.hypot)]
+    copies = pickle.loads(pickle.dumps(metrics))
+    assert_same(*(sales.fit.summary("y", "p", metrics=x, ci=0.9) for x in (metrics, copies)))
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from operator import itemgetter
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -113,12 +114,8 @@ def mean_of(
     percent: bool = False,
 ) -> Metric:
     """Make the weighted mean of a term, or its root. ``outside`` is the reason for a NaN term."""
-
-    def formula(m: Moments, counting: Counting) -> Real:
-        mean = m.terms[loss] / m.weight
-        return np.sqrt(mean) if root else mean
-
-    undefined = ((outside, lambda m, c: np.isnan(m.terms[loss])),) if outside else ()
+    formula = partial(_mean, loss, root)
+    undefined = ((outside, partial(_is_outside, loss)),) if outside else ()
     return Metric(
         name, title, formula, scale, better, undefined, (loss,),
         percent=percent, loss=loss, root=root,
@@ -136,6 +133,20 @@ def ordered(
 ) -> Metric:
     """Make a metric of ranks or quantiles. Its values are put into the moments of each level."""
     return Metric(
-        name, title, lambda m, c: m.ordered[name, "value"], scale, better, undefined, needs,
+        name, title, partial(_ordered_value, name), scale, better, undefined, needs,
         interval="order", order=statistic,
     )  # fmt: skip
+
+
+# These stand apart so that a made metric can be pickled, as for a pool of processes.
+def _mean(loss: Term, root: bool, m: Moments, c: Counting) -> Real:
+    mean = m.terms[loss] / m.weight
+    return np.sqrt(mean) if root else mean
+
+
+def _is_outside(loss: Term, m: Moments, c: Counting) -> Real:
+    return np.isnan(m.terms[loss])
+
+
+def _ordered_value(name: str, m: Moments, c: Counting) -> Real:
+    return m.ordered[name, "value"]
