@@ -65,3 +65,11 @@ def test_a_cluster_of_several_keys_is_their_combination(sales):
     assert_same(sales.fit.r2("y", "p", cluster=joined.tolist(), **options), want)
     assert want["n_dropped"].iloc[-1] == 21
     assert np.isfinite(want["ci_low"]).all()
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_dates_match_their_midnights(swapped):
+    days = pd.date_range("2024-01-01", periods=3)
+    rows, own = (days.date, days) if swapped else (days, days.date)
+    frame, weights = numbered(k=range(3)).set_axis(rows), pd.Series([1, 10, 100], own)[::-1]
+    assert sse(frame.fit, weights=weights)["value"].item() == 941

@@ -146,6 +146,11 @@ def test_windows_over_steps_and_over_an_unnamed_index(sales):
         assert lazy.dtypes.equals(want.dtypes)
 
 
+def test_a_method_that_needs_the_rows_says_so(sales):
+    with pytest.raises(AttributeError, match="needs a frame in memory"):
+        dd.from_pandas(sales, 2).fit.table("y", "p")
+
+
 def test_an_error_names_the_partition(sales):
     lazy = partitioned([sales, sales.assign(y=np.nan)]).fit.r2("y", "p", missing="raise")
     with pytest.raises(ValueError, match="In partition 1, actual: column 'y'"):

@@ -135,3 +135,10 @@ def test_text_that_holds_nul_stays_apart(engine, dtype, copies):
         result = sse(fit, by="k")
         assert result["k"].tolist() == ["a", "a\0b", "a\0c"]
         assert result["k"].dtype == frame["k"].dtype
+
+
+@pytest.mark.parametrize("copies", [1, 8000])
+def test_text_with_undecoded_bytes_stays_apart(engine, copies):
+    names = [bytes([109, 128 + i]).decode(errors="surrogateescape") for i in range(100)]
+    frame = numbered(k=pd.Series(names * copies, dtype=object))
+    assert sse(frame.fit, by="k")["k"].tolist() == names

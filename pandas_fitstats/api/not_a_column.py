@@ -8,8 +8,10 @@ _NOT_A_COLUMN = 'df.fit is the pandas_fitstats accessor. For a column named "fit
 
 
 def no_method(name: str, otherwise: str) -> AttributeError:
-    """Point a metric that was used as a method to ``summary``."""
-    if metric := spelled_like(name):
+    """Say where a method belongs, or point a metric that was used as one to ``summary``."""
+    if name in ("table", "plot", "long", "slices"):
+        otherwise = "It looks at the rows again, so it needs a frame in memory, and df.fit."
+    elif metric := spelled_like(name):
         otherwise = f"For that metric, call summary(actual, predicted, metrics={metric!r})."
     elif made := maker_of(name):
         otherwise = f"For that metric, call summary(actual, predicted, metrics={made})."

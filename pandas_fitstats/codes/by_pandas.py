@@ -1,7 +1,6 @@
 """Distinct values by the hash tables of pandas and Arrow, on threads where they free the GIL."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -55,8 +54,8 @@ def factorize(array: Any) -> tuple[np.ndarray, Any]:
 
 
 def hashed(array: Any, sort: bool, size_hint: int | None = None) -> tuple[np.ndarray, Any]:
-    """Act as ``pd.factorize``, which before pandas 3.1 ends each Python string at a NUL."""
-    if not (buffers.has_objects(array) and _ends_at_nul() and _has_nul(np.asarray(array))):
+    """Act as ``pd.factorize``, which before pandas 3.1 merges strings that C cannot hold."""
+    if not (buffers.has_objects(array) and _merges_text() and _has_odd_text(np.asarray(array))):
         return pd.factorize(array, sort=sort, size_hint=size_hint)
     # Beside anything that is no string, strings are compared as Python compares them.
     codes, uniques = pd.factorize(np.append(np.asarray(array), np.array([None])), sort=sort)
@@ -64,14 +63,18 @@ def hashed(array: Any, sort: bool, size_hint: int | None = None) -> tuple[np.nda
 
 
 @cache
-def _ends_at_nul() -> bool:
-    return len(pd.factorize(np.array(["a\0b", "a\0c"], object))[1]) == 1
+def _merges_text() -> bool:
+    texts = np.array(["a\0b", "a\0c", "\udc80", "\udc81"], object)
+    return len(pd.factorize(texts)[1]) < len(texts)
 
 
-def _has_nul(objects: np.ndarray) -> bool:
-    with suppress(TypeError):  # not all of them are strings
-        return any("\0" in "".join(objects[rows].tolist()) for rows in blocks(len(objects), 4096))
-    return False
+def _has_odd_text(objects: np.ndarray) -> bool:
+    """Look for a NUL, or the stand-in for a byte that could not be decoded."""
+    try:
+        parts = ("".join(objects[rows].tolist()) for rows in blocks(len(objects), 4096))
+        return any(b"\0" in part.encode() for part in parts)
+    except (TypeError, UnicodeEncodeError) as error:  # the first if not all of them are strings
+        return isinstance(error, UnicodeEncodeError)
 
 
 def unify(joined: Any, parts: Sequence[Any]) -> tuple[list[np.ndarray], Any]:

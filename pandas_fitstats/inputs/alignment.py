@@ -11,24 +11,31 @@ def aligned(values: pd.Series, frame: pd.DataFrame, argument: str) -> pd.Series:
     """Give the value of each row, or a missing one where the Series lacks the row's label."""
     _refuse_column_as_index(values.index, frame, argument)
     labels = _labels_to_match(values.index, frame.index, argument)
-    if values.index.equals(labels):
+    own, labels = _like(values.index, labels), _like(labels, values.index)
+    if own.equals(labels):
         return values if labels is frame.index else values.set_axis(frame.index)
     if len(values) == len(frame):
         remedy = "Pass its to_numpy() to match the rows by position."
     else:
         remedy = "Give it one value for each label of the frame's index."
-    if not values.index.is_unique:
+    if not own.is_unique:
         raise ValueError(
             f"{argument}: the Series has duplicated index labels, so it cannot be aligned with "
             f"the frame. {remedy}"
         )
-    positions = values.index.get_indexer(labels)
+    positions = own.get_indexer(labels)
     lacking = positions < 0
     if len(frame) and lacking.all():
         raise ValueError(f"{argument}: the Series shares no index label with the frame. {remedy}")
     array = take(buffers.plain(able_to_miss(values) if lacking.any() else values), positions)
     dtype = object if values.dtype == object else None
     return pd.Series(array, frame.index, dtype, values.name, copy=False)
+
+
+def _like(labels: pd.Index, others: pd.Index) -> pd.Index:
+    """Read dates as midnights beside times, which pandas is ceasing to do by itself."""
+    dates = isinstance(others, pd.DatetimeIndex) and labels.inferred_type == "date"
+    return pd.DatetimeIndex(labels) if dates else labels
 
 
 def _refuse_column_as_index(own: pd.Index, frame: pd.DataFrame, argument: str) -> None:
