@@ -150,3 +150,20 @@ def test_a_number_with_few_values_is_not_cut(month):
     frame = pd.DataFrame({"month": np.arange(600) % 12 + 1, "y": 0})
     frame["p"] = 1 + (frame["month"] == month)
     assert frame.fit.slices("y", "p", features="month")["slice"].tolist() == [f"month == {month}"]
+
+
+@pytest.mark.parametrize("dtype", [object, "string", str])
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S.%f"])
+def test_iso_times_left_as_text_are_cut_as_times(dtype, form):
+    days = pd.Series(pd.date_range("2024-01-01", periods=550))
+    frame = pd.DataFrame({"t": days.dt.strftime(form).astype(dtype).where(days.index < 500)})
+    frame = frame.assign(y=0, p=np.repeat([1, 4, 1, 3], [100, 100, 300, 50]))
+    found = frame.fit.slices("y", "p", features="t")
+    rows = [frame.query(query).index.tolist() for query in found["slice"]]
+    assert rows == [list(range(100, 200)), list(range(500, 550))]
+
+
+@pytest.mark.parametrize("odd", ["unknown", "2024-13-45", ""])
+def test_text_that_is_not_all_times_is_taken_value_by_value(odd):
+    frame = pd.DataFrame({"t": ["2024-01-01", odd] * 50, "y": 0, "p": [1, 3] * 50})
+    assert frame.fit.slices("y", "p", features="t")["slice"].tolist() == [f"t == {odd!r}"]

@@ -9,6 +9,7 @@ import pandas as pd
 from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.keys import KeyColumn
 from pandas_fitstats.inputs.queries import Operand, cut_between, name_in_query, operand
+from pandas_fitstats.inputs.selection import holds_iso_times
 from pandas_fitstats.loops.sample import Codes
 from pandas_fitstats.support.threads import blocks
 
@@ -39,7 +40,7 @@ def feature_operand(frame: pd.DataFrame, label: Hashable) -> Operand:
             f"features: df.query cannot name the column {label!r}, so no slice could. "
             f"Rename it, for example with rename(columns={{{label!r}: 'feature'}})."
         )
-    return operand(name, values)
+    return operand(name, values, "datetime64[us]" if holds_iso_times(values) else None)
 
 
 def as_feature(column: Operand, copies: np.ndarray, bins: int, min_n: int) -> Feature:

@@ -62,8 +62,9 @@ class Operand(NamedTuple):
 _METHODS = {"==": "eq", "<=": "le", ">": "gt"}
 
 
-def operand(name: str, values: pd.Series) -> Operand:
-    conversion: Any = _conversion(values)
+def operand(name: str, values: pd.Series, dtype: str | None = None) -> Operand:
+    """Convert the values to this dtype, or else only as far as a query needs."""
+    conversion: Any = dtype or _conversion(values)
     if conversion is None:
         return Operand(name, "", values)
     if isinstance(values.dtype, pd.CategoricalDtype):  # each category is converted once

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T]\d\d(:\d\d){0,2})?)?")
+_ISO_TIME = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?"
 _NUMBER = re.compile(r"\d+")
 _YEAR = re.compile(r"\d{4}")
 _LOCAL_DATE = re.compile(r"\d\d?[-/.]\w+[-/.]\d{2,4}\b")
@@ -89,6 +90,16 @@ def time_dtype(values: pd.Series) -> str | None:
     if held == "datetime" and not any(getattr(x, "tzinfo", None) for x in values.to_numpy()):
         return "datetime64[us]"
     return "datetime64[s]" if held == "date" else None
+
+
+def holds_iso_times(values: pd.Series) -> bool:
+    """Say if all values are texts of dates, or of times with no zone."""
+    if not (_is_text(values) and re.fullmatch(_ISO_TIME, _first_text(values))):
+        return False
+    texts = values.dropna()
+    if not _marks(texts.str.fullmatch(_ISO_TIME)).all():
+        return False
+    return not pd.to_datetime(texts, format="ISO8601", errors="coerce").hasnans
 
 
 def examples(values: pd.Series, most: int) -> np.ndarray:
