@@ -53,8 +53,8 @@ _OF_INTERVALS = {
         "No sound interval is known for this metric; use one such as error_quantile(0.95)."
     ),
     "too_few_units": (
-        "There are under five rows or clusters (with over=, under two values), or one has nearly "
-        "all the weight; use larger groups or finer clusters."
+        "There are under five rows or clusters (with over=, under two values), too few beyond "
+        "a quantile, or one has nearly all the weight; use larger groups or finer clusters."
     ),
     "unstable": (
         "Without one row or cluster the metric is undefined, perfect or out of range, or none of "
