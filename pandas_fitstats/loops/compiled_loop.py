@@ -73,6 +73,8 @@ class CompiledTable:
         arrays = [_readable(codes, np.int32)]
         arrays += [_readable(x, float) for x in (block.actual, weights, *block.predictions, *terms)]
         sources = np.array([(x.ctypes.data, _KINDS[x.dtype]) for x in arrays], np.int64)
+        if self.size == 1:
+            sources[0] = sources[1, 0], at.ABSENT
         if block.weights is None:
             sources[2, 1] = at.ABSENT
         has_gaps = block.missing is not None and block.missing.any()

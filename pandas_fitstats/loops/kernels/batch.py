@@ -8,6 +8,7 @@ import numpy as np
 
 from pandas_fitstats.loops.kernels.compiling import Floats, Integers, inlined, kernel
 from pandas_fitstats.loops.kernels.constants import (
+    ABSENT,
     BATCH,
     DROPPED_AT,
     FAULTS_SHIFT,
@@ -41,10 +42,11 @@ def read_batch(
 ) -> int:
     """Read the next n rows. ``sources`` has an address and a type for the codes and each column.
 
-    The addresses move on. Say if every code is below ``groups``.
+    The addresses move on. A column that is ABSENT, or the codes of one group, stay as they are.
+    Say if every code is below ``groups``.
     """
     codes, wide, largest = sources[0], sources[1] == INT64, np.uint64(0)
-    for i in range(n):
+    for i in range(0 if sources[1] == ABSENT else n):
         code = pointer(codes, np.int64)[i] if wide else pointer(codes, np.int32)[i]
         places[i], largest = code * width, np.uint64(code) if np.uint64(code) > largest else largest
     for source in range(1 + columns):
@@ -72,7 +74,7 @@ def read_batch(
 def fetch(sources: Integers, count: int, quarter: int) -> int:
     """Start a quarter of a later batch on its way. Asking for all at once would stall."""
     for source in range(count):
-        address = sources[2 * source] + 24 * BATCH + 2 * BATCH * quarter
+        address = sources[2 * source] + 48 * BATCH + 2 * BATCH * quarter
         for line in range(0, 2 * BATCH, 64):
             prefetch(address + line)
     return 0

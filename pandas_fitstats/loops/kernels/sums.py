@@ -51,6 +51,8 @@ def add_rows(
     y, w, counts = batch, ahead(batch, BATCH), pointer(records, np.int64)
     dropping = in_runs = False  # as the last batch was
     due[0] = 0
+    for i in range(BATCH):
+        places[i] = 0
     for start in range(0, length, BATCH):
         n = BATCH if start + BATCH < length else length - start
         # Rows that are added one by one fetch a later batch, but only a full batch has enough.
@@ -62,7 +64,7 @@ def add_rows(
         # Runs are judged before other threads' rows go, and their going must not join two of them.
         # So the bits of a sum do not depend on the number of threads.
         changes = descents = 0
-        for i in range(1, n):
+        for i in range(1, n if groups > 1 else 0):
             changes += places[i] != places[i - 1]
             descents |= places[i] - places[i - 1]
         in_runs = (changes + 1) * _RUN <= n and (descents >= 0 or changes == 1)
