@@ -82,7 +82,7 @@ def _loop(codes: Codes) -> type[Table]:
 def _pilot(sample: Sample, codes: Codes, layout: Layout) -> np.ndarray | None:
     """Anchor large groups on the means of their first rows, since any one row may be an outlier."""
     head = 16 * codes.size
-    if codes.size < 16 or codes.rows < max(64 * head, 1 << 20):
+    if codes.size < 16 or codes.rows < max(32 * head, 1 << 20):
         return None
     block = sample.read(slice(0, head))
     if block.weights is not None:  # only their signs, so that no heavy outlier drags a mean away

@@ -14,7 +14,7 @@ from pandas_fitstats.codes.dense import presumed
 from pandas_fitstats.codes.encoding import Encoding
 from pandas_fitstats.inputs.keys import KeyColumn, key_columns
 from pandas_fitstats.inputs.samples import samples
-from pandas_fitstats.loops.accumulate import accumulate
+from pandas_fitstats.loops.accumulate import MODELS_PER_PASS, accumulate
 from pandas_fitstats.loops.compiled_loop import StrayCodeError
 from pandas_fitstats.loops.engine import kernels_for
 from pandas_fitstats.request.call import Request
@@ -37,7 +37,8 @@ class FrameReader:
         self.request = request
         self.samples = samples(frame, request)
         self.columns = key_columns(frame, request)
-        if kernels_for(len(frame)) and (guess := _presumed(self.columns)):
+        few_models = len(request.pairs) <= MODELS_PER_PASS  # else finding the range is no cost
+        if few_models and kernels_for(len(frame)) and (guess := _presumed(self.columns)):
             with suppress(StrayCodeError):
                 self._group([guess], len(frame))
                 self.tally = self._accumulate()

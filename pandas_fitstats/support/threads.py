@@ -85,7 +85,7 @@ def in_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         pool.shutdown(wait=False)  # so each ends when it is done, and need not be woken for that
         work()
     if errors:
-        raise errors[0]
+        raise min(errors, key=lambda error: isinstance(error, Exception))  # Ctrl-C comes first
     return [results[position] for position in range(len(items))]
 
 

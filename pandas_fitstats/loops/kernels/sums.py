@@ -10,7 +10,7 @@ from pandas_fitstats.loops.kernels.records import add_first, add_further, add_ru
 from pandas_fitstats.stats import terms
 
 _RUN = 12  # the mean length from which runs of one group are summed with vector instructions
-_CACHED = 1 << 16  # floats in a table that needs no prefetching
+_CACHED = 1 << 18  # floats in a table that needs no prefetching
 _LISTED = BATCH + 1
 
 carry = inlined(terms.carry)
