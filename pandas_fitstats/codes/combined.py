@@ -30,6 +30,14 @@ def group(keys: Sequence[Codes], rows: int) -> Grouping:
     return grouping if _is_dense(grouping.codes) else _compacted(grouping)
 
 
+def occupied(codes: Codes) -> np.ndarray:
+    """List the codes that have rows."""
+    seen = np.zeros(codes.size, bool)
+    for rows in blocks(codes.rows, _BLOCK):
+        seen[codes.read(rows)] = True
+    return np.flatnonzero(seen)
+
+
 def first_rows(codes: Codes, groups: np.ndarray) -> np.ndarray:
     """Give the first row of each group, reading no further than the last of these."""
     first = np.full(codes.size, codes.rows)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.codes import buffers
-from pandas_fitstats.codes.combined import first_rows, group
+from pandas_fitstats.codes.combined import first_rows, group, occupied
 from pandas_fitstats.codes.encoding import take
 from pandas_fitstats.inputs.columns import real_numbers
 from pandas_fitstats.inputs.keys import KeyColumn, as_keys, resolve
@@ -146,13 +146,6 @@ def _as_codes(column: KeyColumn) -> Column:
     return column_of(column._replace(grouper=None, sort=False).encode().codes.array())
 
 
-def _present(codes: np.ndarray, size: int) -> np.ndarray:
-    seen = np.zeros(size, bool)
-    for rows in blocks(len(codes), _BLOCK):
-        seen[codes[rows]] = True
-    return np.flatnonzero(seen)
-
-
 def _renumbered(codes: np.ndarray, size: int, order: np.ndarray) -> np.ndarray:
     """Give each row the position of its code in this order."""
     position = np.zeros(size, np.min_scalar_type(-len(order)))
@@ -164,7 +157,7 @@ def _models(keys: list[KeyColumn], rows: int) -> tuple[np.ndarray, list[Hashable
     encodings = [key.encode() for key in keys]
     grouping = group([encoding.codes for encoding in encodings], rows)
     codes = grouping.codes.array()
-    present = _present(codes, grouping.codes.size)
+    present = occupied(Codes.of(codes, grouping.codes.size))
     names: list[list[Hashable]] = []
     for key, encoding, own in zip(keys, encodings, grouping.split(present), strict=True):
         if (own == encoding.missing).any():
@@ -183,6 +176,7 @@ def _observations(keys: list[KeyColumn], rows: int) -> tuple[np.ndarray, np.ndar
     grouped = group([key.encode().codes for key in keys], rows).codes
     codes = grouped.array()
     is_first = np.zeros(rows, bool)
-    is_first[first_rows(Codes.of(codes, grouped.size), _present(codes, grouped.size))] = True
+    stored = Codes.of(codes, grouped.size)
+    is_first[first_rows(stored, occupied(stored))] = True
     first = np.flatnonzero(is_first)
     return _renumbered(codes, grouped.size, codes[first]), first

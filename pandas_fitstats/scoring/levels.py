@@ -46,8 +46,8 @@ def levels(cells: Tally, request: Request, reader: FrameReader | None) -> list[L
 def _groups(cells: Tally, request: Request, rows: list[RowMoments]) -> Iterator[Level]:
     depth, clustered = len(request.by), request.cluster is not None
     groups = cells.pooled(cells.keys[:depth]) if clustered else cells
-    if not depth and not len(groups):  # without keys there is always one group
-        groups = Tally([], [m.take(np.array([-1])) for m in groups.moments], np.zeros(1, int))
+    if not depth and not len(groups):
+        groups = groups.as_one_empty_group()
 
     def units(depth: int) -> list[Units]:
         if clustered:

@@ -7,9 +7,10 @@ import numpy as np
 from pandas_fitstats.codes.combined import group
 from pandas_fitstats.loops.accumulate import accumulate
 from pandas_fitstats.loops.buckets import Buckets, Matrix
+from pandas_fitstats.loops.columns import column_of
 from pandas_fitstats.loops.sample import Codes, Sample
 from pandas_fitstats.stats.inference import t_quantile
-from pandas_fitstats.stats.jackknife import Spread, Units, jackknife, repeated_rows
+from pandas_fitstats.stats.jackknife import Spread, Units, repeated_rows, spread_of
 from pandas_fitstats.stats.moments import Moments, RowMoments
 from pandas_fitstats.stats.order import ErrorQuantile, OrderStatistic, Weights
 from pandas_fitstats.stats.pooling import Ranges, pool
@@ -128,9 +129,9 @@ class OrderedRows:
         """Give the jackknife's spread of each group's mean influence, and the mean square."""
         zeros, weights = np.zeros(self.rows), self.weights
         sample = Sample(
-            lambda rows: (zeros[rows], None),
-            [lambda rows: (influence[rows], None)],
-            None if weights is None else lambda rows: (weights[rows], None),
+            column_of(zeros),
+            [column_of(influence)],
+            None if weights is None else column_of(weights),
         )
         needs, keys = Needs(weights is not None, errors=True), [self._owner(), self.clusters]
         codes = [Codes.of(x, int(x.max(initial=0)) + 1) for x in keys if x is not None]
@@ -146,6 +147,5 @@ class OrderedRows:
         def mean(sums: Real, m: Moments) -> np.ndarray:
             return narrow(in_range(np.divide, sums, m.weight))
 
-        whole = mean(groups.error, groups)
-        spread = jackknife(groups, units, lambda rest, i: (mean(rest.error, rest) - whole[i])[None])
+        spread = spread_of(lambda m: mean(m.error, m), groups, units)
         return spread, mean(groups.sse, groups)

@@ -73,8 +73,8 @@ def _gathered(cells: Tally, request: Request) -> tuple[Tally, _Cells]:
     cells = replace(cells, keys=cells.keys[len(request.over) :])
     if cells.keys:
         cells = cells.take(np.lexsort([key.codes for key in reversed(cells.keys)]))
-    elif not (len(cells) or request.by):  # without keys there is always one group
-        cells = Tally([], [m.take(np.array([-1])) for m in cells.moments], np.zeros(1, int))
+    elif not (len(cells) or request.by):
+        cells = cells.as_one_empty_group()
     moments, runs = cells.moments, cells.runs(len(cells.keys))
     groups = Tally(
         [key.take(runs.first) for key in cells.keys],

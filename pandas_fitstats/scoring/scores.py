@@ -3,7 +3,7 @@
 import numpy as np
 
 from pandas_fitstats.request.call import Request
-from pandas_fitstats.scoring.layout import Layout
+from pandas_fitstats.scoring.layout import Layout, by_pair
 from pandas_fitstats.scoring.tally import Level
 from pandas_fitstats.stats.jackknife import Units
 from pandas_fitstats.stats.moments import Moments
@@ -20,8 +20,7 @@ def score(found: list[Level], layout: Layout, request: Request) -> Grids:
     """Give the columns of the result from ``value`` on."""
     scores, counts = evaluate(layout.moments, request)
     if request.ci is not None:
-        inferred = _inference(found, request, request.ci)
-        scores |= {name: grid[layout.order] for name, grid in inferred.items()}
+        scores |= layout.in_order([_inference(level, request, request.ci) for level in found])
     if request.comparison:
         scores = with_verdicts(scores, request, request.comparison.adjust)
     return scores | counts
@@ -64,7 +63,7 @@ def counts_of(m: Moments, request: Request) -> dict[str, np.ndarray]:
     return counts
 
 
-def _inference(found: list[Level], request: Request, ci: float) -> Grids:
+def _inference(level: Level, request: Request, ci: float) -> Grids:
     from pandas_fitstats.stats import uncertainty
 
     def of_pair(groups: Moments, units: Units) -> dict[str, np.ndarray]:
@@ -72,13 +71,8 @@ def _inference(found: list[Level], request: Request, ci: float) -> Grids:
             return uncertainty.comparison(request.metrics[0], request.counting, groups, units, ci)
         return uncertainty.intervals(request.metrics, request.counting, groups, units, ci)
 
-    results = [list(map(of_pair, level.groups.moments, level.units)) for level in found]
-    return {
-        name: np.concatenate(
-            [np.stack([pair[name].T for pair in level], axis=1) for level in results]
-        )
-        for name in results[0][0]
-    }
+    pairs = map(of_pair, level.groups.moments, level.units)
+    return by_pair([{name: values.T for name, values in pair.items()} for pair in pairs])
 
 
 def with_verdicts(scores: Grids, request: Request, adjust: str | None) -> Grids:

@@ -3,13 +3,10 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from pandas_fitstats.codes.combined import group
+from pandas_fitstats.codes.combined import group, occupied
 from pandas_fitstats.codes.encoding import Encoding
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.limits import MAX_RESULT_ROWS
-from pandas_fitstats.support.threads import blocks
 
 
 def check_size_first(encodings: Sequence[Encoding], request: Request) -> None:
@@ -17,8 +14,4 @@ def check_size_first(encodings: Sequence[Encoding], request: Request) -> None:
     at_most = min(math.prod(codes.size for codes in keys), keys[0].rows) if keys else 1
     if at_most * len(request.pairs) * len(request.metrics) <= MAX_RESULT_ROWS:
         return
-    codes = group(keys, encodings[0].codes.rows).codes
-    occupied = np.zeros(codes.size, bool)
-    for rows in blocks(codes.rows, 1 << 17):
-        occupied[codes.read(rows)] = True
-    request.check_size(int(np.count_nonzero(occupied)))
+    request.check_size(len(occupied(group(keys, encodings[0].codes.rows).codes)))

@@ -64,6 +64,10 @@ class Tally:
             None if self.first is None else np.minimum.reduceat(self.first[order], runs.first),
         )
 
+    def as_one_empty_group(self) -> Tally:
+        """Stand in for no cells at all: without keys there is always one group."""
+        return Tally([], [m.take(np.array([-1])) for m in self.moments], np.zeros(1, int))
+
     def with_within(self, values: Sequence[Any]) -> Tally:
         return replace(
             self,

@@ -12,16 +12,13 @@ from pandas_fitstats.scoring.levels import levels
 from pandas_fitstats.scoring.reading import FrameReader
 from pandas_fitstats.scoring.result import result_frame, tiled
 from pandas_fitstats.scoring.scores import Grids, score
-from pandas_fitstats.scoring.tally import Level, Tally
+from pandas_fitstats.scoring.tally import Tally
 from pandas_fitstats.stats.reasons import DEFINED
 
 
 def tidy(cells: Tally, request: Request, reader: FrameReader | None) -> pd.DataFrame:
     found = levels(cells, request, reader)
-    return tidy_levels(found, lay_out(found, request), request)
-
-
-def tidy_levels(found: list[Level], layout: Layout, request: Request) -> pd.DataFrame:
+    layout = lay_out(found, request)
     return arranged(score(found, layout, request), layout, request)
 
 

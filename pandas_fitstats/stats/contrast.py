@@ -1,6 +1,5 @@
 """The difference of a metric between two sets of rows: its test, and its split by group."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -8,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats.stats import inference
-from pandas_fitstats.stats.jackknife import MIN_UNITS, Spread, Units, jackknife
+from pandas_fitstats.stats.jackknife import MIN_UNITS, Spread, Units, spread_of
 from pandas_fitstats.stats.metric import Counting, Metric
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.reasons import first_reason
 from pandas_fitstats.stats.terms import Term
-from pandas_fitstats.stats.uncertainty import order_spread
+from pandas_fitstats.stats.uncertainty import order_spread, with_one_unit_more
 from pandas_fitstats.stats.wide import Real, in_range, narrow, quiet
 
 
@@ -63,17 +62,12 @@ def paired_excess_p_value(
     def excess(m: Moments) -> np.ndarray:
         return metric.compute(m, counting) - metric.compute(m.baseline, counting)
 
-    return _tail_p_value(excess(groups), _spread_of(excess, groups, units))
+    return _tail_p_value(excess(groups), spread_of(excess, groups, units))
 
 
 def _tail_p_value(diff: np.ndarray, spread: Spread) -> np.ndarray:
     p_value = inference.t_test(diff, spread.error[0], spread.effective_units - 1)
     return np.where(inference.has_few_units(spread), np.nan, p_value)
-
-
-def _spread_of(statistic: Callable[[Moments], np.ndarray], groups: Moments, units: Units) -> Spread:
-    value = statistic(groups)
-    return jackknife(groups, units, lambda rest, group: (statistic(rest) - value[group])[None])
 
 
 def _spreads(
@@ -89,17 +83,17 @@ def _spreads(
         start, end = map(statistic, _parted(both))
         return end - start
 
-    a, b = _spread_of(statistic, first, units.first), _spread_of(statistic, second, units.second)
+    a, b = spread_of(statistic, first, units.first), spread_of(statistic, second, units.second)
     spread = _welch(a, b)
     if units.both:  # a cluster with rows on both sides relates them, so it leaves both at once
-        joint = _spread_of(difference, *units.both)
+        joint = spread_of(difference, *units.both)
         related = joint.units < a.units + b.units
         spread = spread._replace(
             error=np.where(related, joint.error, spread.error),
             freedom=np.where(related, joint.freedom, spread.freedom),
         )
-    if metric.interval == "share":  # one unit more might have differed, even if none of these did
-        spread = spread._replace(error=np.hypot(spread.error, 1 / spread.effective_units))
+    if metric.interval == "share":
+        spread = with_one_unit_more(spread)
     return spread, a, b
 
 

@@ -112,23 +112,6 @@ def beside_baseline(
 
 
 @quiet
-def comparison(
-    metric: Metric, counting: Counting, groups: Moments, units: Units, level: float
-) -> Columns:
-    """Test the difference from the baseline, leaving each unit out of both at once."""
-    value, baseline, reason = beside_baseline(metric, counting, groups)
-    diff = value - baseline
-
-    def change(rest: Moments, group: np.ndarray) -> np.ndarray:
-        moved = metric.compute(rest, counting) - metric.compute(of_baseline(rest), counting)
-        return (moved - diff[group])[None]
-
-    test = difference(metric, value, baseline, reason, jackknife(groups, units, change), level)
-    scores = {"value": value, "baseline_value": baseline, "diff": diff, "reason": reason}
-    return {name: x[None] for name, x in scores.items()} | test
-
-
-@quiet
 def difference(
     metric: Metric,
     value: np.ndarray,

@@ -93,6 +93,12 @@ def jackknife(groups: Moments, units: Units, change: Change) -> Spread:
     )
 
 
+def spread_of(statistic: Callable[[Moments], np.ndarray], groups: Moments, units: Units) -> Spread:
+    """Run the jackknife on one statistic, on its plain scale."""
+    value = statistic(groups)
+    return jackknife(groups, units, lambda rest, group: (statistic(rest) - value[group])[None])
+
+
 def within_losses(groups: Moments, units: Units) -> Real:
     """Give what each unit takes from its group's syy. The units must lie end to end."""
 

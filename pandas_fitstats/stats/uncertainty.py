@@ -1,12 +1,12 @@
 """Each metric's interval and test, by the method that is sound for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from pandas_fitstats.stats import inference
 from pandas_fitstats.stats.inference import Columns
-from pandas_fitstats.stats.jackknife import Spread, Units, jackknife
+from pandas_fitstats.stats.jackknife import Spread, Units, spread_of
 from pandas_fitstats.stats.metric import Counting, Metric
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.reasons import CODE, DEFINED
@@ -43,7 +43,7 @@ def _interval(
             np.array([value, value]), np.zeros(len(value), bool), reason
         )
     if metric.interval == "share":
-        spread = _spread_of_share(metric, counting, groups, units, paired=False)
+        spread = _spread_of_share(lambda m: metric.compute(m, counting), groups, units)
         bounds = _wilson(value, spread, level)
     else:
         spread = order_spread(metric, groups)
@@ -61,13 +61,16 @@ def _interval(
 def comparison(
     metric: Metric, counting: Counting, groups: Moments, units: Units, level: float
 ) -> Columns:
-    if metric.interval == "jackknife":
-        return inference.comparison(metric, counting, groups, units, level)
+    """Test the difference from the baseline, leaving each unit out of both at once."""
+
+    def excess(m: Moments) -> np.ndarray:
+        return metric.compute(m, counting) - metric.compute(inference.of_baseline(m), counting)
+
     value, reference, reason = inference.beside_baseline(metric, counting, groups)
-    if metric.interval == "share":
-        spread = _spread_of_share(metric, counting, groups, units, paired=True)
-        # One unit more might have disagreed, even if none of these did.
-        spread = spread._replace(error=np.hypot(spread.error, 1 / spread.effective_units))
+    if metric.interval == "jackknife":
+        spread = spread_of(excess, groups, units)
+    elif metric.interval == "share":
+        spread = with_one_unit_more(_spread_of_share(excess, groups, units))
     else:
         ours, theirs = order_spread(metric, groups), order_spread(metric, groups.baseline)
         error, freedom = (groups.ordered[metric.name, f"paired_{x}"] for x in ("error", "freedom"))
@@ -94,14 +97,15 @@ def order_spread(metric: Metric, groups: Moments) -> Spread:
     return Spread(units, effective, np.where(unknown, np.nan, error)[None], freedom[None])
 
 
-def _spread_of_share(
-    metric: Metric, counting: Counting, groups: Moments, units: Units, paired: bool
-) -> Spread:
-    def share(m: Moments) -> np.ndarray:
-        return metric.compute(m, counting) - (metric.compute(m.baseline, counting) if paired else 0)
+def with_one_unit_more(spread: Spread) -> Spread:
+    """For a difference of shares: one unit more might have disagreed, even if none of these did."""
+    return spread._replace(error=np.hypot(spread.error, 1 / spread.effective_units))
 
-    whole = share(groups)
-    spread = jackknife(groups, units, lambda rest, group: (share(rest) - whole[group])[None])
+
+def _spread_of_share(
+    share: Callable[[Moments], np.ndarray], groups: Moments, units: Units
+) -> Spread:
+    spread = spread_of(share, groups, units)
     return spread._replace(freedom=np.maximum(spread.effective_units - 1, 1)[None])
 
 
