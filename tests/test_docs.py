@@ -13,7 +13,7 @@ from pandas_fitstats import REASONS
 from pandas_fitstats.stats.metrics import METRICS
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 PACKAGE = Path(importlib.import_module("pandas_fitstats").__file__).parent
 DOCUMENTED = [
     importlib.import_module(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts))

@@ -10,9 +10,10 @@ import pandas as pd
 
 from pandas_fitstats.api.methods import Methods
 from pandas_fitstats.api.not_a_column import no_method
+from pandas_fitstats.methods.tidy import SCORES
 from pandas_fitstats.request.call import Request
-from pandas_fitstats.scoring.plan import SCORES, Plan
 from pandas_fitstats.support.extras import require
+from pandas_fitstats.tally.plan import Plan
 
 _MOST_PARTS = 16
 # The iterators that some call has taken chunks from, by their id: not all can be hashed.
@@ -26,7 +27,7 @@ class Chunks(Methods[pd.DataFrame]):
         self._chunks, self._progress, self._used = chunks, progress, False
 
     def _run(self, request: Request, plan: Plan = SCORES) -> pd.DataFrame:
-        from pandas_fitstats.scoring.partial import named_columns
+        from pandas_fitstats.tally.partial import named_columns
 
         named_columns(request)
         chunks = self._start()
@@ -84,7 +85,7 @@ def _score(
     plan: Plan,
     count_one: Callable[[], object] = lambda: None,
 ) -> pd.DataFrame:
-    from pandas_fitstats.scoring.partial import Partial, combine, finish, summarise
+    from pandas_fitstats.tally.partial import Partial, combine, finish, summarise
 
     parts: list[Partial] = []
     number = 0

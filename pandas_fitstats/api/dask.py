@@ -8,11 +8,12 @@ import pandas as pd
 from pandas_fitstats.api.groupby import refuse_own_grouping
 from pandas_fitstats.api.methods import Methods
 from pandas_fitstats.api.not_a_column import NotAColumn
+from pandas_fitstats.methods.tidy import SCORES
 from pandas_fitstats.request.call import Request
-from pandas_fitstats.scoring.partial import Partial, combine, finish, named_columns, summarise
-from pandas_fitstats.scoring.plan import SCORES, Plan
 from pandas_fitstats.support.extras import require
 from pandas_fitstats.support.threads import single_threaded
+from pandas_fitstats.tally.partial import Partial, combine, finish, named_columns, summarise
+from pandas_fitstats.tally.plan import Plan
 
 require("dask.dataframe", "dask")
 

@@ -80,8 +80,8 @@ class Change(Front[Result]):
         1    b     5.0    5.0   0.0   0.0  0.375
         2  NaN     3.0    4.0   1.0   0.0  1.000
         """
+        from pandas_fitstats.methods.change.result import plan_change
         from pandas_fitstats.request.diagnosis import check_change, parse_periods
-        from pandas_fitstats.scoring.change.result import plan_change
 
         periods = parse_periods(on, before, after, parse_adjust(adjust, options.get("ci")))
         request = self._request(actual, predicted, [metric], options, others={"on": [on]})
@@ -143,8 +143,8 @@ class Slices(InMemory, Change[pd.DataFrame]):
                                  slice  value  rest_value   n
         0  shop == 'b' and price > 179    4.0         1.0  40
         """
+        from pandas_fitstats.methods.slices.result import plan_slices
         from pandas_fitstats.request.diagnosis import check_slices, parse_search
-        from pandas_fitstats.scoring.slices.result import plan_slices
 
         search = parse_search(features, depth, bins, top)
         others = {"features": search.features}

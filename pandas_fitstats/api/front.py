@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
+from pandas_fitstats.methods.tidy import SCORES
 from pandas_fitstats.request.call import Request, Sources, parse_request
 from pandas_fitstats.request.metrics import MetricList
 from pandas_fitstats.request.values import Named, by_content
-from pandas_fitstats.scoring.overlap import Overlap
-from pandas_fitstats.scoring.plan import SCORES, Plan
-from pandas_fitstats.scoring.reading import FrameReader
+from pandas_fitstats.tally.overlap import Overlap
+from pandas_fitstats.tally.plan import Plan
+from pandas_fitstats.tally.reading import FrameReader
 
 Result = TypeVar("Result")
 Given = TypeVar("Given")
@@ -72,7 +73,7 @@ class Front(ABC, Generic[Result]):
         """Give the scores of a request, or with ``over`` their averages."""
         if not request.over:
             return self._run(request)
-        from pandas_fitstats.scoring.over import averaged
+        from pandas_fitstats.methods.over import averaged
 
         return self._run(request.before_averaging(), Plan(partial(averaged, request)))
 

@@ -79,7 +79,7 @@ class Relations(Front[Result]):
            slope  intercept     r2  slope_se
         0    2.2        0.7  0.931     0.424
         """
-        from pandas_fitstats.scoring.relations.lines import LINES
+        from pandas_fitstats.methods.line.result import LINES
 
         return self._run(line_request(self, y, x, options), LINES)
 
@@ -125,7 +125,7 @@ class Relations(Front[Result]):
         1  a  c  pearson  -1.00    NaN  3          1
         2  b  c  pearson  -0.93    NaN  3          1
         """
-        from pandas_fitstats.scoring.relations.correlations import CORRELATIONS
+        from pandas_fitstats.methods.corr.result import CORRELATIONS
 
         own = {"method": method, "within": within, "adjust": adjust}
         return self._run(_corr_request(self, columns, other, {**options, **own}), CORRELATIONS)
@@ -133,8 +133,8 @@ class Relations(Front[Result]):
 
 def line_request(front: Front[Any], y: Columns, x: Columns, options: Mapping[str, Any]) -> Relation:
     """Check the arguments of ``line``, which ``plot`` takes too."""
+    from pandas_fitstats.methods.line.statistics import SLOPE
     from pandas_fitstats.request.relation import Relation
-    from pandas_fitstats.stats.lines import SLOPE
 
     # Here a cluster shapes the standard errors too, so it needs no ci.
     cluster = front._complete(options).get("cluster")
@@ -151,9 +151,9 @@ def _corr_request(
     other: Columns | None,
     options: Mapping[str, Any],
 ) -> Correlation:
-    from pandas_fitstats.inputs.variables import numeric_columns
+    from pandas_fitstats.methods.corr.statistics import METHODS
+    from pandas_fitstats.methods.corr.variables import numeric_columns
     from pandas_fitstats.request.relation import Correlation, Pairs
-    from pandas_fitstats.stats.correlations import METHODS
 
     method = choice("method", options["method"], list(METHODS))
     adjust = parse_adjust(options["adjust"], options.get("ci"))

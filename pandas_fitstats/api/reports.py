@@ -198,6 +198,6 @@ class Reports(InMemory):
         request = line_request(self, y, x, options)
         require("scipy.special", "stats")
         from pandas_fitstats.display.line_plot import Line
-        from pandas_fitstats.scoring.relations.lines import LINES_WITH_BANDS
+        from pandas_fitstats.methods.line.result import LINES_WITH_BANDS
 
         return Line(self._run(request, LINES_WITH_BANDS), request), request

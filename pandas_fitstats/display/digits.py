@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.stats.inference import ACCURACY
+from pandas_fitstats.inference.inference import ACCURACY
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.wide import quiet
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats.request.call import Request
-from pandas_fitstats.scoring.layout import lay_out
-from pandas_fitstats.scoring.levels import levels
-from pandas_fitstats.scoring.reading import FrameReader
-from pandas_fitstats.scoring.windows import with_empty_periods
 from pandas_fitstats.stats.metrics import METRICS
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.rows import is_usable
+from pandas_fitstats.tally.layout import lay_out
+from pandas_fitstats.tally.levels import levels
+from pandas_fitstats.tally.reading import FrameReader
+from pandas_fitstats.tally.windows import with_empty_periods
 
 
 class Rows(NamedTuple):

@@ -13,8 +13,8 @@ from pandas_fitstats.display.group_rows import Rows
 from pandas_fitstats.display.panels import Panels
 from pandas_fitstats.display.points import Span
 from pandas_fitstats.display.wording import Wording, by_name, in_words
+from pandas_fitstats.inference.inference import ACCURACY, t_quantile
 from pandas_fitstats.request.relation import Relation
-from pandas_fitstats.stats.inference import ACCURACY, t_quantile
 from pandas_fitstats.stats.metrics import METRICS
 
 _LEVEL = 0.95  # of the band, where the call gives none

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from pandas_fitstats.display.labels import GroupKeys
-from pandas_fitstats.stats.inference import ACCURACY
+from pandas_fitstats.inference.inference import ACCURACY
 from pandas_fitstats.stats.metric import Metric
 
 

@@ -52,7 +52,8 @@ def samples(frame: pd.DataFrame, request: Request) -> list[tuple[Sample, list[in
                 numbers.verify()
 
         reads = [numbers.read for numbers in predictions]
-        return Sample(actual.read, reads, weights and weights.read, others, verify)
+        further = [others] * len(reads) if others else []
+        return Sample(actual.read, reads, weights and weights.read, further, verify)
 
     return [(sample(positions), positions) for positions in together.values()]
 

@@ -193,9 +193,10 @@ def _merge_rows(sample: Sample, codes: Codes, needs: Needs, groups: np.ndarray) 
         part_codes = codes.read(part)
         index = np.flatnonzero(wanted.take(part_codes))
         block = sample.read(part).take(index)
-        return [part_codes[index], *block.floats(), *block.columns.values()]
+        return [part_codes[index], *block.floats(), *block.further_of(0).values()]
 
     owner, y, p, w, *others = map(np.concatenate, zip(*scan(pick, codes.rows), strict=True))
     order = np.argsort(owner, kind="stable")
-    block = Block(y, [p], w, None, dict(zip(sample.columns, others, strict=True)))
+    further = [dict(zip(names, others, strict=True)) for names in sample.further]
+    block = Block(y, [p], w, None, further)
     return pool(RowMoments(block, order, needs).take, Ranges.of_runs([owner[order]], len(order)))

@@ -93,7 +93,7 @@ class NumpyTable:
         """Count the rows that cannot be used, and give the others as float64."""
         y, *predictions = (x.astype(float, copy=False) for x in (block.actual, *block.predictions))
         w = None if block.weights is None else block.weights.astype(float, copy=False)
-        floats = Block(y, predictions, w, None, block.columns)
+        floats = Block(y, predictions, w, None, block.further)
         if (block.missing is None or not block.missing.any()) and len(codes):
             finite = all(np.isfinite(_dot(y, p)) for p in predictions)
             if finite and (w is None or (w.min() > 0 and w.max() < np.inf)):

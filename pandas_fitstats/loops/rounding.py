@@ -92,7 +92,7 @@ def extreme_columns(sample: Sample, codes: Codes) -> np.ndarray:
     def look(part: slice) -> list[tuple[int, np.ndarray]]:
         block, found = sample.read(part), []
         columns = [(ACTUAL, block.actual), (WEIGHTS, block.weights)]
-        columns += [(PREDICTIONS, x) for x in (*block.predictions, *block.columns.values())]
+        columns += [(PREDICTIONS, x) for x in (*block.predictions, *block.further_of(0).values())]
         for bit, values in columns:
             if values is not None and values.dtype == np.float64:
                 size = abs(values)

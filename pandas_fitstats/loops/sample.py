@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -39,7 +39,7 @@ class Sample(NamedTuple):
     actual: Column
     predictions: list[Column]
     weights: Column | None
-    columns: Mapping[Hashable, Column] = {}  # others that terms read, by label
+    further: Sequence[Mapping[Hashable, Column]] = ()  # per prediction, if terms read any
     # Raises if a column holds integers that float64 would round. A loop may show that none can.
     verify: Callable[[], None] = lambda: None
 
@@ -48,8 +48,8 @@ class Sample(NamedTuple):
         w, w_mask = self.weights(rows) if self.weights else (None, None)
         predictions, masks = zip(*(column(rows) for column in self.predictions), strict=True)
         block = Block(y, list(predictions), w, union([y_mask, w_mask, *masks]))
-        for label, column in self.columns.items():
-            block = _with_column(block, label, *column(rows))
+        for columns in self.further:
+            block = _with_further(block, columns, rows)
         return block
 
     def split(self, rows: int, most: int = 1) -> list[Sample]:
@@ -57,9 +57,10 @@ class Sample(NamedTuple):
         if len(self.predictions) <= most:
             return [self]
         missing = np.zeros(rows, bool)
+        further = [column for columns in self.further for column in columns.values()]
 
         def mark(part: slice) -> None:
-            for column in self.predictions:
+            for column in [*self.predictions, *further]:
                 values, mask = column(part)
                 missing[part] |= union([mask, np.isnan(values)])
 
@@ -72,16 +73,28 @@ class Sample(NamedTuple):
 
         starts = range(0, len(self.predictions), most)
         return [
-            self._replace(actual=actual, predictions=self.predictions[at : at + most])
+            self._replace(
+                actual=actual,
+                predictions=self.predictions[at : at + most],
+                further=self.further[at : at + most],
+            )
             for at in starts
         ]
 
 
-def _with_column(
-    block: Block, label: Hashable, values: np.ndarray, mask: np.ndarray | None
-) -> Block:
-    """Add a column. The actual takes over its NaNs and infinities, so no loop needs to look."""
-    values, y = values.astype(float, copy=False), block.actual
-    if not (finite := np.isfinite(values)).all():
-        y = np.where(finite | np.isnan(y), y, values)
-    return block._replace(actual=y, columns={**block.columns, label: values}).without(mask)
+def _with_further(block: Block, columns: Mapping[Hashable, Column], rows: slice) -> Block:
+    """Add the further columns of the next prediction.
+
+    The actual takes over their NaNs, and the prediction their infinities, so no loop needs to look.
+    """
+    model = len(block.further)
+    actual, predictions, further = block.actual, list(block.predictions), {}
+    for name, column in columns.items():
+        values, mask = column(rows)
+        further[name] = values = values.astype(float, copy=False)
+        block = block.without(mask)
+        if not np.isfinite(values).all():
+            actual = np.where(np.isnan(values), np.nan, actual)
+            spoiled = np.isinf(values) & ~np.isnan(predictions[model])
+            predictions[model] = np.where(spoiled, values, predictions[model])
+    return block._replace(actual=actual, predictions=predictions, further=[*block.further, further])

@@ -105,7 +105,7 @@ class Moments:
                 m.terms[term][unusable] = 0
             return m
 
-        return in_range(single, Pair(y, p, block.columns, block), w)
+        return in_range(single, Pair(y, p, block.further_of(0), block), w)
 
     @classmethod
     def concat(cls, parts: Sequence[Moments]) -> Moments:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ class Block(NamedTuple):
     predictions: list[np.ndarray]
     weights: np.ndarray | None
     missing: np.ndarray | None  # gaps that no NaN marks
-    columns: Mapping[Hashable, np.ndarray] = {}  # others that terms read, by label
+    further: Sequence[Mapping[Hashable, np.ndarray]] = ()  # per prediction, if terms read any
 
     def take(self, index: slice | np.ndarray) -> Block:
         return Block(
@@ -41,7 +41,7 @@ class Block(NamedTuple):
             [p[index] for p in self.predictions],
             None if self.weights is None else self.weights[index],
             None if self.missing is None else self.missing[index],
-            {label: column[index] for label, column in self.columns.items()},
+            [{name: x[index] for name, x in columns.items()} for columns in self.further],
         )
 
     def without(self, missing: np.ndarray | None) -> Block:
@@ -59,9 +59,12 @@ class Block(NamedTuple):
         w = np.ones(len(y)) if self.weights is None else self.weights.astype(float, copy=False)
         return y, p, w
 
+    def further_of(self, model: int) -> Mapping[Hashable, np.ndarray]:
+        return self.further[model] if self.further else {}
+
     def pair(self, model: int) -> Pair:
         y, p = (x.astype(float, copy=False) for x in (self.actual, self.predictions[model]))
-        return Pair(y, p, self.columns, self)
+        return Pair(y, p, self.further_of(model), self)
 
 
 class Pair:

@@ -1,0 +1,1 @@
+"""Units, spreads, intervals, tests and verdicts, on arrays. Nothing here knows of pandas."""

@@ -1,0 +1,3 @@
+"""What a test concludes."""
+
+VERDICTS = ("better", "worse", "inconclusive")

@@ -1,0 +1,1 @@
+"""``corr``: the correlation of each pair of columns."""

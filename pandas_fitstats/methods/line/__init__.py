@@ -1,0 +1,1 @@
+"""``line``: the least-squares line of one column on another."""

@@ -1,1 +1,0 @@
-"""``line`` and ``corr``: how variables are related."""

@@ -1,0 +1,100 @@
+"""Moments with their keys: all that is kept of the rows, whichever front end read them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pandas_fitstats.codes.encoding import Encoding
+from pandas_fitstats.inference.jackknife import Units
+from pandas_fitstats.inputs.keys import KeyColumn
+from pandas_fitstats.stats.moments import Moments
+from pandas_fitstats.stats.pooling import Ranges, pool
+
+
+class Key(NamedTuple):
+    name: Hashable
+    codes: np.ndarray  # one per cell
+    labels: Callable[[np.ndarray], Any]
+    missing: int
+    periodic: bool  # its codes count consecutive periods
+
+    def take(self, index: np.ndarray) -> Key:
+        return self._replace(codes=self.codes[index])
+
+    def is_missing(self) -> np.ndarray:
+        return np.asarray(self.codes == self.missing)
+
+
+@dataclass(eq=False, repr=False)
+class Tally:
+    """Cells, one per combination of keys, in the sorted order of those keys."""
+
+    keys: list[Key]
+    moments: list[Moments]  # per pair of columns
+    first: np.ndarray | None = None  # with sort=False, each cell's first row
+
+    def __len__(self) -> int:
+        return len(self.moments[0])
+
+    def take(self, index: np.ndarray) -> Tally:
+        first = None if self.first is None else self.first[index]
+        return Tally(
+            [key.take(index) for key in self.keys], [m[index] for m in self.moments], first
+        )
+
+    def runs(self, depth: int) -> Ranges:
+        """Find the cells under each combination of the first few keys."""
+        return Ranges.of_runs([key.codes for key in self.keys[:depth]], len(self))
+
+    def pooled(self, keys: list[Key]) -> Tally:
+        """Merge the cells that agree in these keys."""
+        order = _sorting([key.codes for key in keys], len(self))
+        runs = Ranges.of_runs([key.codes[order] for key in keys], len(self))
+
+        def pooled(m: Moments) -> Moments:
+            return pool(lambda index: m.take(np.where(index < 0, -1, order[index])), runs)
+
+        return Tally(
+            [key.take(order[runs.first]) for key in keys],
+            [pooled(m) for m in self.moments],
+            None if self.first is None else np.minimum.reduceat(self.first[order], runs.first),
+        )
+
+    def as_one_empty_group(self) -> Tally:
+        """Stand in for no cells at all: without keys there is always one group."""
+        return Tally([], [m.take(np.array([-1])) for m in self.moments], np.zeros(1, int))
+
+    def with_within(self, values: Sequence[Any]) -> Tally:
+        return replace(
+            self,
+            moments=[replace(m, syy_within=x) for m, x in zip(self.moments, values, strict=True)],
+        )
+
+    def complete(self, depth: int) -> np.ndarray:
+        """Mark the cells in which none of the first few keys is missing."""
+        return ~np.any(
+            [np.zeros(len(self), bool), *(key.is_missing() for key in self.keys[:depth])], axis=0
+        )
+
+
+def _sorting(columns: list[np.ndarray], size: int) -> np.ndarray:
+    return np.lexsort(columns[::-1]) if columns else np.arange(size)
+
+
+def keys_of(
+    columns: Sequence[KeyColumn], encodings: Sequence[Encoding], codes: Sequence[np.ndarray]
+) -> list[Key]:
+    return [
+        Key(column.name, own, encoding.labels, encoding.missing, column.grouper is not None)
+        for column, encoding, own in zip(columns, encodings, codes, strict=True)
+    ]
+
+
+class Level(NamedTuple):
+    depth: int  # how many keys of ``by`` it is grouped by
+    groups: Tally
+    units: list[Units]  # per pair of columns, if the call has intervals
