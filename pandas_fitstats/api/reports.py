@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from pandas.tseries.offsets import BaseOffset
     from typing_extensions import Unpack
 
-    from pandas_fitstats.display.panels import Panels
+    from pandas_fitstats.display.plots.panels import Panels
     from pandas_fitstats.stats.metric import Metric
 
     Period = int | str | timedelta | BaseOffset | None
@@ -87,7 +87,7 @@ class Reports(InMemory):
         models_down = choice("models", models, ["columns", "rows"]) == "rows"
         first = None if sort_by is None else shown_metric("sort_by", sort_by, request)
         require("jinja2", "plot")
-        from pandas_fitstats.display.table import table
+        from pandas_fitstats.display.tables.table import table
 
         return table(self._score(request), request, decimals, models_down, first)
 
@@ -164,9 +164,9 @@ class Reports(InMemory):
             raise TypeError(f"title must be text, not {type(title).__name__}.")
         limit = None if max_groups is None else whole_number("max_groups", max_groups, 1)
         require("matplotlib", "plot")
-        from pandas_fitstats.display import metric_plot
-        from pandas_fitstats.display.figures import Canvas
-        from pandas_fitstats.display.group_rows import GroupRows
+        from pandas_fitstats.display.plots import metric_plot
+        from pandas_fitstats.display.plots.figures import Canvas
+        from pandas_fitstats.display.plots.group_rows import GroupRows
 
         canvas = Canvas(title, ax)
         if kind == "metric":
@@ -186,7 +186,7 @@ class Reports(InMemory):
         return canvas.figure
 
     def _panels(self, kind: str, request: Request) -> tuple[Panels, Request]:
-        from pandas_fitstats.display.row_plots import KINDS
+        from pandas_fitstats.display.plots.row_plots import KINDS
         from pandas_fitstats.display.wording import Wording
 
         if kind == "agreement":  # its lines need these, whatever else is printed
@@ -197,7 +197,7 @@ class Reports(InMemory):
     def _line(self, y: Columns, x: Columns, options: Mapping[str, Any]) -> tuple[Panels, Request]:
         request = line_request(self, y, x, options)
         require("scipy.special", "stats")
-        from pandas_fitstats.display.line_plot import Line
+        from pandas_fitstats.display.plots.line_plot import Line
         from pandas_fitstats.methods.line.result import LINES_WITH_BANDS
 
         return Line(self._run(request, LINES_WITH_BANDS), request), request

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
-from pandas_fitstats.display.figures import LARGEST, LITERAL, wrapped
 from pandas_fitstats.display.labels import GroupKeys
+from pandas_fitstats.display.plots.figures import LARGEST, LITERAL, wrapped
 
 _IDENTIFIER = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")  # id, store_id, storeId
 _YEARS = range(1000, 5000)  # Matplotlib's ticks must lie between the years 1 and 9999

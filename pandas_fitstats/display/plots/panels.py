@@ -6,10 +6,10 @@ from typing import ClassVar
 import numpy as np
 from matplotlib.axes import Axes
 
-from pandas_fitstats.display.figures import LITERAL, SMALL, Canvas, Grid, wrapped
-from pandas_fitstats.display.group_rows import GroupRows, Rows
 from pandas_fitstats.display.labels import as_text
-from pandas_fitstats.display.points import MOST_POINTS
+from pandas_fitstats.display.plots.figures import LITERAL, SMALL, Canvas, Grid, wrapped
+from pandas_fitstats.display.plots.group_rows import GroupRows, Rows
+from pandas_fitstats.display.plots.points import MOST_POINTS
 from pandas_fitstats.display.wording import Wording
 from pandas_fitstats.stats.wide import quiet
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from pandas_fitstats.display import metric_dots, metric_lines
-from pandas_fitstats.display.figures import Canvas
-from pandas_fitstats.display.ordered import key_at, ordered_key
+from pandas_fitstats.display.plots import metric_dots, metric_lines
+from pandas_fitstats.display.plots.figures import Canvas
+from pandas_fitstats.display.plots.ordered import key_at, ordered_key
 from pandas_fitstats.display.wording import Wording
 from pandas_fitstats.request.call import Request
 

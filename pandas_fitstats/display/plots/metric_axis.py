@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from pandas_fitstats.display.figures import GREY, LARGEST, LITERAL, wrapped
+from pandas_fitstats.display.plots.figures import GREY, LARGEST, LITERAL, wrapped
 from pandas_fitstats.display.wording import Wording, listed
 
 ONE_METRIC = "Choose one metric"

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.display.draft import TOTAL, UNDEFINED, Draft
 from pandas_fitstats.display.labels import distinct
+from pandas_fitstats.display.tables.draft import TOTAL, UNDEFINED, Draft
 
 _ENDS = ("low", "high")
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
-from pandas_fitstats.display.figures import COLOURS, GREY, LARGEST
+from pandas_fitstats.display.plots.figures import COLOURS, GREY, LARGEST
 
 MOST_POINTS = 2000
 _BINS = 80

@@ -3,8 +3,16 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from pandas_fitstats.display import metric_axis
-from pandas_fitstats.display.figures import LITERAL, Canvas, Grid, Look, colour, marker, wrapped
+from pandas_fitstats.display.plots import metric_axis
+from pandas_fitstats.display.plots.figures import (
+    LITERAL,
+    Canvas,
+    Grid,
+    Look,
+    colour,
+    marker,
+    wrapped,
+)
 from pandas_fitstats.display.wording import Wording
 
 _MOST_GROUPS = 30

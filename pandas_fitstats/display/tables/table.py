@@ -14,7 +14,7 @@ from pandas_fitstats.display.ranking import (
     groups_best_first,
     models_best_first,
 )
-from pandas_fitstats.display.styler import Content, Table
+from pandas_fitstats.display.tables.styler import Content, Table
 from pandas_fitstats.display.wording import Wording, in_words, listed
 from pandas_fitstats.request.call import Request
 from pandas_fitstats.stats.averaging import badness, is_ranked

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from matplotlib.axes import Axes
 
-from pandas_fitstats.display import points
 from pandas_fitstats.display.digits import significant
-from pandas_fitstats.display.figures import COLOURS, GREY, LARGEST
-from pandas_fitstats.display.group_rows import Rows
-from pandas_fitstats.display.panels import Panels
-from pandas_fitstats.display.points import Span
+from pandas_fitstats.display.plots import points
+from pandas_fitstats.display.plots.figures import COLOURS, GREY, LARGEST
+from pandas_fitstats.display.plots.group_rows import Rows
+from pandas_fitstats.display.plots.panels import Panels
+from pandas_fitstats.display.plots.points import Span
 from pandas_fitstats.display.wording import Wording
 
 _BINS = 10

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from pandas_fitstats.display import points
 from pandas_fitstats.display.digits import Digits, significant
-from pandas_fitstats.display.figures import COLOURS, LARGEST
-from pandas_fitstats.display.group_rows import Rows
-from pandas_fitstats.display.panels import Panels
-from pandas_fitstats.display.points import Span
+from pandas_fitstats.display.plots import points
+from pandas_fitstats.display.plots.figures import COLOURS, LARGEST
+from pandas_fitstats.display.plots.group_rows import Rows
+from pandas_fitstats.display.plots.panels import Panels
+from pandas_fitstats.display.plots.points import Span
 from pandas_fitstats.display.wording import Wording, by_name, in_words
 from pandas_fitstats.inference.inference import ACCURACY, t_quantile
 from pandas_fitstats.request.relation import Relation

@@ -13,7 +13,7 @@ from pandas.io.formats.format import save_to_buffer  # type: ignore[attr-defined
 from pandas.io.formats.style import Styler
 from pandas.io.formats.style_render import _parse_latex_css_conversion  # type: ignore[attr-defined]
 
-from pandas_fitstats.display import markup
+from pandas_fitstats.display.tables import markup
 
 Declaration: TypeAlias = tuple[str, str]
 _Styles: TypeAlias = defaultdict[tuple[int, int], list[Declaration]]

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from pandas.io.formats.style import Styler
 
-from pandas_fitstats.display import markup, workbook
 from pandas_fitstats.display.cells import Cell
-from pandas_fitstats.display.draft import BEST, TOTAL, UNDEFINED, Draft, OpenStyler
+from pandas_fitstats.display.tables import markup, workbook
+from pandas_fitstats.display.tables.draft import BEST, TOTAL, UNDEFINED, Draft, OpenStyler
 
 # Greys are translucent, so that they suit light and dark pages.
 _LINE = "1px solid rgba(128, 128, 128, 0.6)"

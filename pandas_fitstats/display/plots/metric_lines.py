@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 
-from pandas_fitstats.display import metric_axis
-from pandas_fitstats.display.figures import COLOURS, GREY, Canvas, Grid, Look, colour, marker
-from pandas_fitstats.display.ordered import OrderedKey
+from pandas_fitstats.display.plots import metric_axis
+from pandas_fitstats.display.plots.figures import COLOURS, GREY, Canvas, Grid, Look, colour, marker
+from pandas_fitstats.display.plots.ordered import OrderedKey
 from pandas_fitstats.display.ranking import worst
 from pandas_fitstats.display.wording import Wording, in_words
 

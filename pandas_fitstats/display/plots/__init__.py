@@ -1,0 +1,1 @@
+"""The rows and the scores as figures."""
