@@ -11,7 +11,8 @@ import pandas as pd
 from pandas_fitstats.codes import buffers
 from pandas_fitstats.codes.encoding import take
 from pandas_fitstats.inputs import lookup
-from pandas_fitstats.inputs.integers import refuse_rounded, rounded_integers, rounded_objects
+from pandas_fitstats.inputs.integers import refuse_rounded_integers, refuse_rounded_objects
+from pandas_fitstats.inputs.wrong_values import holding, why_text_is_no_number
 from pandas_fitstats.loops.sample import Column
 from pandas_fitstats.stats.wide import quiet
 from pandas_fitstats.support.threads import scan
@@ -19,7 +20,7 @@ from pandas_fitstats.support.threads import scan
 # The loops read these as they are. Others are converted, a block at a time.
 _DIRECT = tuple(map(np.dtype, ["float64", "float32", "int64", "int32"]))
 
-_REMEDIES = {
+_REMEDY_BY_KIND = {
     "c": "Take its real part or its absolute value first.",
     "M": "Subtract a reference date and use .dt.total_seconds().",
     "m": "Convert it to numbers, for example with .dt.total_seconds().",
@@ -32,57 +33,83 @@ class Numbers(NamedTuple):
 
 
 def real_numbers(values: pd.Series, described: str, refuse_missing: bool) -> Numbers:
-    array = buffers.plain(values)
-    if isinstance(array, pd.arrays.SparseArray) and array.dtype.kind in "biuf":
-        values = _dense(array).rename(values.name)  # type: ignore[call-overload]
-        array = buffers.plain(values)
-    stored = buffers.numbers(array)
-    floats = _converted(values, described) if stored is None else None
-    read: Column = stored or (lambda rows: (floats[rows], None))  # type: ignore[index]
+    """Make a column readable by the loops, or raise if it holds anything but real numbers."""
+    if isinstance(values.dtype, pd.SparseDtype) and values.dtype.kind in "biuf":
+        values = _dense(values)
+    stored = buffers.numbers(buffers.plain(values))
+    if stored is None:
+        return _converted_numbers(values, described, refuse_missing)
     if refuse_missing:
-        lookup.refuse_missing(values if floats is None else pd.Series(floats), described)
+        lookup.refuse_missing(values, described)
 
-    def direct(rows: slice) -> tuple[np.ndarray, np.ndarray | None]:
-        block, missing = read(rows)
-        return (block if block.dtype in _DIRECT else _floats(block)), missing
+    def read(rows: slice) -> tuple[np.ndarray, np.ndarray | None]:
+        block, missing = stored(rows)
+        if block.dtype not in _DIRECT:
+            block = _as_float64(block)
+        return block, missing
 
     def verify() -> None:
-        if floats is not None:
-            refuse_rounded(rounded_objects(values, floats), values, described)
-        elif array.dtype.kind in "iu" and array.dtype.itemsize == 8:
-            refuse_rounded(rounded_integers(read, len(array)), values, described)
+        dtype = buffers.plain(values).dtype
+        if dtype.kind in "iu" and dtype.itemsize == 8:
+            refuse_rounded_integers(stored, values, described)
 
-    return Numbers(direct, verify)
+    return Numbers(read, verify)
+
+
+def is_ordered(values: pd.Series) -> bool:
+    """Say if the values are categories that have an order."""
+    return isinstance(values.dtype, pd.CategoricalDtype) and bool(values.dtype.ordered)
+
+
+def places_in_order(values: pd.Series) -> pd.Series:
+    """Give each ordered category its place in that order, which is all that a rank needs."""
+    codes = values.cat.codes.to_numpy()
+    places = np.where(codes < 0, np.nan, codes)
+    return pd.Series(places, index=values.index, name=values.name, copy=False)
 
 
 def refuse_fractions(read: Column, rows: int, described: str) -> None:
-    def fractions(part: slice) -> np.ndarray:
+    def first_fraction(part: slice) -> np.ndarray:
         weights, missing = read(part)
         fractional = np.floor(weights) < weights
-        return weights[fractional if missing is None else fractional & ~missing][:1]
+        if missing is not None:
+            fractional &= ~missing
+        return weights[fractional][:1]
 
-    found = np.concatenate(scan(fractions, rows))
-    if len(found):
+    fractions = np.concatenate(scan(first_fraction, rows))
+    if len(fractions):
         raise ValueError(
-            f"{described} holds {found[0]}, but frequency weights must be whole numbers. "
+            f"{described} holds {fractions[0]}, but frequency weights must be whole numbers. "
             "Use weight_kind='sampling' for weights that are not counts."
         )
 
 
-def _dense(array: Any) -> pd.Series:
-    """Fill a sparse array in, without taking its integers through float64."""
-    if pd.notna(array.fill_value):
-        return pd.Series(np.asarray(array), copy=False)
-    positions = np.full(len(array), -1)
-    positions[array.sp_index.indices] = np.arange(array.npoints)
-    stored = array.sp_values if array.dtype.kind == "f" else pd.array(array.sp_values)
-    return pd.Series(take(stored, positions), copy=False)
+def _dense(values: pd.Series) -> pd.Series:
+    """Fill a sparse column in, without taking its integers through float64."""
+    sparse: Any = values.array
+    if pd.notna(sparse.fill_value):
+        return pd.Series(np.asarray(sparse), name=values.name, copy=False)
+    positions = np.full(len(sparse), -1)
+    positions[sparse.sp_index.indices] = np.arange(sparse.npoints)
+    stored = sparse.sp_values if sparse.dtype.kind == "f" else pd.array(sparse.sp_values)
+    return pd.Series(take(stored, positions), name=values.name, copy=False)
 
 
 @quiet
-def _floats(values: np.ndarray) -> np.ndarray:
+def _as_float64(values: np.ndarray) -> np.ndarray:
     """A long double that is too large becomes infinite, which its group then reports."""
     return values.astype(float)
+
+
+def _converted_numbers(values: pd.Series, described: str, refuse_missing: bool) -> Numbers:
+    """Read a column that is not stored as machine numbers, through a copy in float64."""
+    floats = _converted(values, described)
+    if refuse_missing:
+        lookup.refuse_missing(pd.Series(floats), described)
+    return Numbers(
+        read=lambda rows: (floats[rows], None),
+        verify=lambda: refuse_rounded_objects(floats, values, described),
+    )
 
 
 def _converted(values: pd.Series, described: str) -> np.ndarray:
@@ -97,19 +124,26 @@ def _converted(values: pd.Series, described: str) -> np.ndarray:
             f"{described} holds Decimal('sNaN'), which cannot be compared. Replace it with None."
         ) from error
     if dtype.type is np.object_:
-        objects = present.to_numpy()
-        if not (wrong := {kind for kind in set(map(type, objects)) if not _is_real(kind)}):
-            return _objects_to_floats(values, described)
-        present = present.iloc[np.argsort([type(x) not in wrong for x in objects], kind="stable")]
-    elif dtype.kind not in _REMEDIES and (
-        dtype.type is type(pd.NA) or len(values) > len(present) == 0
-    ):
+        _refuse_other_objects(present, described)
+        return _objects_to_floats(values, described)
+
+    is_arrow_null = dtype.type is type(pd.NA)
+    has_only_gaps = present.empty and not values.empty
+    if (is_arrow_null or has_only_gaps) and dtype.kind not in _REMEDY_BY_KIND:
         return np.full(len(values), np.nan)
-    raise TypeError(f"{described} must hold real numbers, but {_complaint(present)}")
+    raise _not_numbers(present, 0, described)
 
 
 def _is_real(kind: type) -> bool:
     return issubclass(kind, Real | Decimal | np.bool_) and not issubclass(kind, np.timedelta64)
+
+
+def _refuse_other_objects(present: pd.Series, described: str) -> None:
+    objects = present.to_numpy()
+    other_kinds = {kind for kind in set(map(type, objects)) if not _is_real(kind)}
+    if other_kinds:
+        position = next(at for at, value in enumerate(objects) if type(value) in other_kinds)
+        raise _not_numbers(present, position, described)
 
 
 def _objects_to_floats(values: pd.Series, described: str) -> np.ndarray:
@@ -121,19 +155,26 @@ def _objects_to_floats(values: pd.Series, described: str) -> np.ndarray:
         ) from error
 
 
-def _complaint(present: pd.Series) -> str:
-    """Say what the column holds and what to do. The values that are not numbers come first."""
+def _not_numbers(present: pd.Series, position: int, described: str) -> TypeError:
+    """Explain a column by the value at this position, which is not a real number."""
     dtype = present.dtype
-    if not len(present):
-        remedy = _REMEDIES.get(dtype.kind, "Convert it first, for example with pd.to_numeric.")
-        return f"its dtype is {dtype}. {remedy}"
-    example: object = present.iloc[0]
-    if isinstance(example, str):
-        from pandas_fitstats.inputs.conversions import text_to_numbers
-
-        example, remedy = text_to_numbers(present)
-    elif isinstance(dtype, pd.CategoricalDtype) and _is_real(type(example)):
-        remedy = "Convert it first, for example with astype(float)."
+    if present.empty:
+        remedy = _REMEDY_BY_KIND.get(dtype.kind, "Convert it first, as with pd.to_numeric.")
+        cause = f"its dtype is {dtype}. {remedy}"
+    elif isinstance(present.iloc[position], str) and not is_ordered(present):
+        cause = why_text_is_no_number(present)
     else:
-        remedy = _REMEDIES.get(dtype.kind, "Give each value a number, for example with map.")
-    return f"its dtype is {dtype} and it holds {example!r:.80}. {remedy}"
+        cause = f"{holding(dtype, present.iloc[position])}. {_remedy(present)}"
+    return TypeError(f"{described} must hold real numbers, but {cause}")
+
+
+def _remedy(present: pd.Series) -> str:
+    if is_ordered(present):
+        # Their labels as numbers could run against their order, and so reverse a correlation.
+        return (
+            "Its categories have an order, by which corr(method='spearman') and its own rank() "
+            "rank them. For any other score, give each category a number with map, in that order."
+        )
+    if isinstance(present.dtype, pd.CategoricalDtype) and _is_real(type(present.iloc[0])):
+        return "Convert it first, for example with astype(float)."
+    return _REMEDY_BY_KIND.get(present.dtype.kind, "Give each value a number, as with map.")

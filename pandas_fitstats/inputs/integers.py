@@ -1,7 +1,6 @@
 """Integers beyond 2⁵³, which float64 would round: in scored columns, and in keys."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,44 +11,42 @@ from pandas_fitstats.support.threads import scan
 EXACT_UP_TO = 2**53
 
 
-def rounded_integers(read: Column, rows: int) -> list[int]:
-    """Give a few of a column's machine integers that float64 cannot hold."""
+def refuse_rounded_integers(read: Column, values: pd.Series, described: str) -> None:
+    """Raise if a column of 64-bit integers holds one that float64 cannot."""
 
-    def of_block(part: slice) -> list[int]:
-        values, missing = read(part)
-        if max(-int(values.min(initial=0)), int(values.max(initial=0))) <= EXACT_UP_TO:
-            return []
-        values = values if missing is None else values[~missing]
-        size = abs(values).astype(np.uint64)
+    def first_rounded(rows: slice) -> np.ndarray:
+        block, missing = read(rows)
+        largest = max(-int(block.min(initial=0)), int(block.max(initial=0)))
+        if largest <= EXACT_UP_TO:
+            return block[:0]
+        if missing is not None:
+            block = block[~missing]
+        # Trailing zero bits cost a float nothing, so only the odd part of a number must fit.
+        size = abs(block).astype(np.uint64)
         lowest_bit = np.maximum(size & -size, 1)
-        return values[size // lowest_bit > EXACT_UP_TO][:1].tolist()
+        return block[size // lowest_bit > EXACT_UP_TO][:1]
 
-    return [value for found in scan(of_block, rows) for value in found]
+    rounded = np.concatenate(scan(first_rounded, len(values)))
+    if len(rounded):
+        raise _rounding_error(rounded[0], values, described)
 
 
-def rounded_objects(values: pd.Series, floats: np.ndarray) -> list[Any]:
-    """Give the numbers beyond 2⁵³ that differ from their conversion to float64."""
+def refuse_rounded_objects(floats: np.ndarray, values: pd.Series, described: str) -> None:
+    """Raise if a number beyond 2⁵³ differs from its conversion to float64."""
     large = np.flatnonzero(abs(floats) >= EXACT_UP_TO)
-    exact = [int(x) if isinstance(x, np.integer) else x for x in values.array[large]]
-    return [x for x, rounded in zip(exact, floats[large].tolist(), strict=True) if x != rounded][:1]
+    for number, converted in zip(values.array[large], floats[large].tolist(), strict=True):
+        exact = int(number) if isinstance(number, np.integer) else number
+        if exact != converted:
+            raise _rounding_error(exact, values, described)
 
 
-def refuse_rounded(found: list[Any], values: pd.Series, described: str) -> None:
-    if not found:
-        return
-    # Unsigned integers would wrap around below the offset.
-    columns = "df[columns].astype(object)" if values.dtype.kind == "u" else "df[columns]"
-    present = values.dropna().astype(float)
-    if present.max() < present.min() + EXACT_UP_TO / 2:
-        remedy = f"Subtract one offset from all scored columns, as in {columns} - {int(found[0])}"
-    else:
-        remedy = (
-            "Subtract a reference that is near in each row from all scored columns, "
-            f"as in {columns}.sub(reference, axis=0)"
-        )
-    raise ValueError(
-        f"{described} holds {found[0]}, which float64 would round, as it is beyond 2**53. "
-        f"{remedy}. If the last digits do not matter, use df[columns].astype(float)."
+def _rounding_error(number: object, values: pd.Series, described: str) -> ValueError:
+    remedy = "Subtract from all scored columns one reference that is near in each row"
+    if values.dtype.kind == "u":
+        remedy += ", after astype(object), since unsigned integers wrap around below zero"
+    return ValueError(
+        f"{described} holds {number}, which float64 would round, as it is beyond 2**53. "
+        f"{remedy}. If the last digits do not matter, use astype(float)."
     )
 
 
@@ -57,17 +54,23 @@ def has_large(values: pd.Series | pd.Index) -> bool:
     """Say if these are machine numbers, some of them so large that float64 would merge ids."""
     if isinstance(values.dtype, pd.CategoricalDtype):
         values = values.dtype.categories
-    if values.dtype.kind not in "iuf" or not len(present := values.dropna()):
+    if values.dtype.kind not in "iuf":
+        return False
+    present = values.dropna()
+    if present.empty:
         return False
     return max(-float(present.min()), float(present.max())) >= EXACT_UP_TO
 
 
 def may_be_rounded_ids(low: float, high: float) -> bool:
     """Tell 64-bit ids from quantities such as doses of 2.5e17, which have few digits."""
-    if not (low.is_integer() and high.is_integer() and EXACT_UP_TO <= max(-low, high) <= 2**64):
+    are_whole = low.is_integer() and high.is_integer()
+    have_the_size_of_ids = EXACT_UP_TO <= max(-low, high) <= 2**64
+    if not (are_whole and have_the_size_of_ids):
         return False
     all_merged = low == high  # as ids that count up from 10**18 would be
-    return all_merged or any(float(f"{x:.12g}") != x for x in (low, high))
+    have_many_digits = any(float(f"{end:.12g}") != end for end in (low, high))
+    return all_merged or have_many_digits
 
 
 def rounded_ids_error(described: str) -> TypeError:

@@ -1,7 +1,7 @@
 """A time key in any of its forms: datetimes, dates, durations, periods or whole-number steps."""
 
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,31 +13,43 @@ from pandas_fitstats.codes.by_pandas import hashed
 from pandas_fitstats.codes.clocks import NO_TIME, ticks_of
 from pandas_fitstats.codes.encoding import Encoding, encode, take, with_gaps
 from pandas_fitstats.codes.periods import encode_periods, portable, typical_days
-from pandas_fitstats.inputs.conversions import to_times
+from pandas_fitstats.inputs.wrong_values import why_not_times
 from pandas_fitstats.request.window import Window
 
 _Values = pd.Series | pd.Index
+
+_LARGEST_STEP = 2**62  # differences of smaller numbers fit into int64
+
+
+class _Typed(NamedTuple):
+    times: _Values
+    are_dates: bool
 
 
 def encode_times(
     values: _Values, periods: pd.Grouper | Window, described: str, in_chunk: bool = False
 ) -> Encoding:
     """Code each row by its period. A chunk's codes are finer, and their labels are binned later."""
-    # A column that is all gaps may have any dtype. One with no rows has only its dtype to go by.
-    if _all_missing(values) if len(values) else values.dtype == object:
+    if _has_no_telling_dtype(values):
         return encode(buffers.plain(values))
     times, are_dates = _typed(values)
-    grouper = _grouper(times, periods, described)
-    if not len(times):
+    step = _one_period(times, periods, described)
+    if times.empty:
         return encode(buffers.plain(times))
     if in_chunk and (are_dates or times.dtype.kind != "M"):
         return encode(buffers.plain(values))
+
+    are_rolling_periods = isinstance(periods, Window) and isinstance(times.dtype, pd.PeriodDtype)
     try:
-        if isinstance(grouper, int):
-            return _encode_steps(times, grouper)
-        if are_dates or (isinstance(periods, Window) and isinstance(times.dtype, pd.PeriodDtype)):
-            return _encode_coarse(times, values, grouper, described)
-        return portable(times, grouper, described) if in_chunk else encode_periods(times, grouper)
+        if isinstance(step, int):
+            return _encode_steps(times, step)
+        if are_dates:
+            return _encode_dates(times, step, described, were_converted=times is not values)
+        if are_rolling_periods:
+            return _encode_coarser_periods(pd.PeriodIndex(times), step, described)
+        if in_chunk:
+            return portable(times, step, described)
+        return encode_periods(times, step)
     except (OverflowError, OutOfBoundsDatetime, OutOfBoundsTimedelta) as error:
         raise ValueError(
             f"{described} runs from {times.min()} to {times.max()}, which is past the limit on "
@@ -46,99 +58,131 @@ def encode_times(
         ) from error
 
 
-def _all_missing(values: _Values) -> bool:
-    return pd.isna(values.array[0]) is True and bool(values.isna().all())
+def _has_no_telling_dtype(values: _Values) -> bool:
+    """A column that is all gaps may have any dtype, and an empty one often holds objects."""
+    if values.empty:
+        return values.dtype == object
+    starts_with_gap = pd.isna(values.array[0]) is True
+    return starts_with_gap and bool(values.isna().all())
 
 
-def _typed(values: _Values) -> tuple[_Values, bool]:
-    """Give categories and objects the dtype of what they hold, and say if that is dates."""
+def _typed(values: _Values) -> _Typed:
+    """Give categories and objects the dtype of what they hold."""
     if isinstance(values.array, pd.Categorical):
         codes, distinct = values.array.codes, values.array.categories
-    elif values.dtype == object and all(map(pd.api.types.is_hashable, values.array[:1])):
+    elif values.dtype == object and pd.api.types.is_hashable(values.array[0]):
         codes, uniques = hashed(values.to_numpy(), sort=False)
         distinct = pd.Index(uniques, dtype=object)
     else:
-        return values, values.dtype.type is date
-    kind = distinct.inferred_type if distinct.dtype == object else None
-    naive = kind in ("date", "datetime") and not any(getattr(x, "tzinfo", None) for x in distinct)
-    if naive:  # NumPy reads years that do not fit into nanoseconds
-        distinct = pd.Index(distinct.to_numpy().astype("datetime64[us]"))
-    elif kind:
-        distinct = pd.Index(distinct.tolist(), tupleize_cols=False)
+        return _Typed(values, are_dates=values.dtype.type is date)
+
+    are_dates = False
+    if distinct.dtype == object:
+        held = distinct.inferred_type
+        has_zones = any(getattr(value, "tzinfo", None) for value in distinct)
+        if held in ("date", "datetime") and not has_zones:
+            # NumPy reads years that do not fit into nanoseconds.
+            distinct = pd.DatetimeIndex(distinct.to_numpy().astype("datetime64[us]"))
+            are_dates = held == "date" and distinct.is_normalized
+        else:
+            distinct = pd.Index(distinct.tolist(), tupleize_cols=False)
     times = pd.Series(take(buffers.plain(distinct), codes), name=values.name, copy=False)
-    return times, naive and kind == "date" and pd.DatetimeIndex(distinct).is_normalized
+    return _Typed(times, are_dates)
 
 
-def _grouper(times: _Values, periods: pd.Grouper | Window, described: str) -> pd.Grouper | int:
-    """Check the key against its periods, which come back as a Grouper or as a count of steps."""
+def _one_period(times: _Values, periods: pd.Grouper | Window, described: str) -> pd.Grouper | int:
+    """Check the key against its periods, and give one of them as a Grouper or a count of steps."""
     dtype = times.dtype
     are_times = dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype)
-    wanted = "times"
-    if isinstance(periods, Window):
-        by_count = periods.counts_steps
-        if are_times or (by_count and _are_whole(times)):
-            periods.periods(dtype)  # it raises now, and not after the pass
-            step = periods.step(dtype)
-            return step if isinstance(step, int) else pd.Grouper(freq=step)
-        wanted = "times or whole numbers" if by_count else "times for a frequency"
-    elif are_times:
+    if not isinstance(periods, Window):
+        if not are_times:
+            raise _wrong_kind(times, "times", described)
         return periods
-    present = pd.Series(times).dropna()
-    example = "".join(f" and it holds {value!r:.80}" for value in present.iloc[:1].tolist())
-    raise TypeError(
-        f"{described} must hold {wanted}, but its dtype is {dtype}{example}. {to_times(present)}"
-    )
+
+    if not are_times and not periods.counts_steps:
+        raise _wrong_kind(times, "times for a frequency", described)
+    if not are_times and not _are_whole(times):
+        raise _wrong_kind(times, "times or whole numbers", described)
+    periods.periods(dtype)  # a window that is no whole number of periods raises before the pass
+    step = periods.step(dtype)
+    return step if isinstance(step, int) else pd.Grouper(freq=step)
+
+
+def _wrong_kind(values: _Values, wanted: str, described: str) -> TypeError:
+    return TypeError(f"{described} must hold {wanted}, but {why_not_times(pd.Series(values))}")
 
 
 def _are_whole(values: _Values) -> bool:
     if values.dtype.kind != "f":
         return values.dtype.kind in "iu"
     numbers = values.to_numpy(float, na_value=np.nan)
-    return not ((np.floor(numbers) < numbers) | np.isinf(numbers)).any()
+    has_fraction = np.floor(numbers) < numbers
+    return not (has_fraction | np.isinf(numbers)).any()
 
 
 def _encode_steps(values: _Values, step: int) -> Encoding:
     """Bin whole numbers or periods, so many at a time from the lowest."""
     dtype = values.dtype
     if isinstance(dtype, pd.PeriodDtype):
-        numbers, step = ticks_of(pd.PeriodIndex(values)), step * dtype.freq.n
-    elif max(-int(values.min()), int(values.max())) >= 2**62:
-        raise OverflowError
-    elif values.hasnans or dtype.kind == "f":
-        known = pd.Series(values).fillna(0).to_numpy(float if dtype.kind == "f" else np.int64)
-        missing = np.asarray(values.isna()) | np.isnan(known)
-        numbers = np.where(missing, NO_TIME, np.nan_to_num(known).astype(np.int64))
+        ticks = Ticks.of(ticks_of(pd.PeriodIndex(values)))
+        step *= dtype.freq.n
     else:
-        numbers = values.to_numpy(np.int64)
+        ticks = Ticks.of(_whole_numbers_as_ticks(values))
 
-    def as_values(found: np.ndarray) -> Any:
+    def as_values(label_ticks: np.ndarray) -> Any:
         if isinstance(dtype, pd.PeriodDtype):
-            return pd.arrays.PeriodArray(found, dtype)  # type: ignore[arg-type]
-        present = found != NO_TIME
-        return with_gaps(buffers.plain(pd.Series(found[present]).astype(dtype)), present)
+            return pd.arrays.PeriodArray(label_ticks, dtype)  # type: ignore[arg-type]
+        present = label_ticks != NO_TIME
+        return with_gaps(buffers.plain(pd.Series(label_ticks[present]).astype(dtype)), present)
 
-    ticks = Ticks.of(numbers)
     bins = even_bins(ticks, step, ticks.low, ticks.low)
     return bins.encoding(bins.label_of, as_values)
 
 
-def _encode_coarse(times: _Values, given: _Values, grouper: Any, described: str) -> Encoding:
-    """Bin dates or periods by their starts, and label the bins as dates or periods again."""
-    own = times.dtype.freq if isinstance(times.dtype, pd.PeriodDtype) else None
-    if typical_days(grouper.freq) < 0.95 * (1 if own is None else typical_days(own)):
+def _whole_numbers_as_ticks(values: _Values) -> np.ndarray:
+    if max(-int(values.min()), int(values.max())) >= _LARGEST_STEP:
+        raise OverflowError
+    are_floats = values.dtype.kind == "f"
+    if not (are_floats or values.hasnans):
+        return values.to_numpy(np.int64)
+    filled = pd.Series(values).fillna(0).to_numpy(float if are_floats else np.int64)
+    missing = np.asarray(values.isna()) | np.isnan(filled)  # Float64 may hold NaN beside NA
+    return np.where(missing, NO_TIME, np.nan_to_num(filled).astype(np.int64))
+
+
+def _encode_dates(
+    midnights: _Values, grouper: pd.Grouper, described: str, were_converted: bool
+) -> Encoding:
+    """Bin dates, and label the bins as dates again. Arrow's keep their dtype by themselves."""
+    _refuse_finer_frequency(midnights, 1, grouper, described)
+    encoding = encode_periods(midnights, grouper)
+    if not were_converted:
+        return encoding
+
+    def as_dates(codes: np.ndarray) -> np.ndarray:
+        starts = pd.DatetimeIndex(encoding.labels(codes))
+        return starts.to_numpy().astype("datetime64[D]").astype(object)
+
+    return encoding._replace(labels=as_dates)
+
+
+def _encode_coarser_periods(
+    periods: pd.PeriodIndex, grouper: pd.Grouper, described: str
+) -> Encoding:
+    """Bin periods by their starts, and label the bins as periods again."""
+    frequency: Any = periods.freq
+    _refuse_finer_frequency(periods, typical_days(frequency), grouper, described)
+    encoding = encode_periods(periods.to_timestamp(), grouper)
+
+    def as_periods(codes: np.ndarray) -> Any:
+        return pd.DatetimeIndex(encoding.labels(codes)).to_period(frequency).array
+
+    return encoding._replace(labels=as_periods)
+
+
+def _refuse_finer_frequency(times: _Values, days_each: float, grouper: Any, described: str) -> None:
+    if typical_days(grouper.freq) < 0.95 * days_each:  # months and years vary a little
         raise ValueError(
             f"{described} holds values such as {times.min()}, which are coarser than the frequency "
             f"{grouper.freq.freqstr!r}. Use a frequency that is at least as long as they are."
         )
-    starts = times if own is None else pd.PeriodIndex(times).to_timestamp()
-    encoding = encode_periods(starts, grouper)
-    if times is given and own is None:  # Arrow's dates keep their dtype by themselves
-        return encoding
-
-    def labels(codes: np.ndarray) -> Any:
-        found = pd.DatetimeIndex(encoding.labels(codes))
-        if own is None:
-            return found.to_numpy().astype("datetime64[D]").astype(object)
-        return found.to_period(own).array  # type: ignore[arg-type]
-
-    return encoding._replace(labels=labels)

@@ -1,4 +1,4 @@
-"""Each remedy is followed, and then the call gives the result of clean data."""
+"""An error shows the value and names the cause, and its remedy gives the result of clean data."""
 
 import datetime as dt
 import re
@@ -51,82 +51,63 @@ def test_a_label_that_is_only_a_value_is_not_taken_for_a_header(columns):
 
 @pytest.mark.parametrize("dtype", [object, "string", "category"])
 @pytest.mark.parametrize(
-    ("texts", "numbers"),
+    ("texts", "shown", "remedy"),
     [
-        (["1", "2.5", None], [1, 2.5, None]),
-        (["4.5%", "7 %", "0"], [4.5, 7, 0]),
-        (["$1,200.50", "$3", "($7.25)"], [1200.5, 3, -7.25]),
-        (["1.200,50 €", "3,25 €", "1.000"], [1200.5, 3.25, 1000]),
-        (["2,5", "-0,125", None], [2.5, -0.125, None]),
-        (["1,200", "12,345,678", "5"], [1200, 12345678, 5]),
-        (["1 200", "−3", "1'000"], [1200, -3, 1000]),
-        (["4.5 kg", "-3 kg", "1,200 kg"], [4.5, -3, 1200]),
-        (["USD 3", "USD 2,50", None], [3, 2.5, None]),
-        (["1.5", "-", "#DIV/0!"], [1.5, None, None]),
-        (["1.5%", "n.a.", "2%"], [1.5, None, 2]),
-        (["5 m3", "n/a", "7 m3"], [5, None, 7]),
-        (["R$ 4,50", "R$ 3,20", None], [4.5, 3.2, None]),
-        (["1.200", "1.300.000", "5"], [1200, 1300000, 5]),
-        (["1", "p", "2"], [1, None, 2]),
+        (["1", "2.5", None], "1", "pd.to_numeric"),
+        (["0", "4.5%"], "4.5%", "converters="),
+        (["3", "($7.25)"], "($7.25)", "converters="),
+        (["2,5", "-0,125"], "2,5", "decimal="),
+        (["5", "12,345,678"], "12,345,678", "thousands="),
+        (["1.5", "#DIV/0!"], "#DIV/0!", "na_values="),
+        (["1.5", "n-a"], "n-a", "stands for a missing value"),
+        (["12", "-"], "-", "dash means zero"),
+        (["12", " $ –  "], " $ –  ", "dash means zero"),
+        (["1", "p", "2"], "p", "header is repeated"),
+        (["yes", "no"], "yes", "give each text a number"),
     ],
 )
-def test_numbers_written_as_text(texts, numbers, dtype):
+def test_text_among_numbers(texts, shown, remedy, dtype):
     frame = pd.DataFrame({"y": 0, "p": pd.Series(texts, dtype=dtype)})
     with pytest.raises(TypeError, match="must hold real numbers") as error:
         frame.fit.rmse("y", "p")
-    frame["p"] = follow(error.value, "pd.to_numeric", df=frame)
-    assert_same(frame.fit.explain("y", "p"), frame.assign(p=numbers).fit.explain("y", "p"))
+    message = str(error.value)
+    assert f"holds {shown!r}" in message and remedy in message
+    assert "coerce" not in message  # which would drop the numbers that it cannot read
+
+
+@pytest.mark.parametrize("grades", [[5, 4, 3, 2, 1], list("EDCBA"), list("54321")])
+def test_ordered_categories_are_not_sent_to_their_labels(grades):
+    grade = pd.Categorical([*grades, None], categories=grades, ordered=True)
+    frame = pd.DataFrame({"hours": [1, 2, 3, 4, 6, 0], "grade": grade})
+    with pytest.raises(TypeError, match=r"have an order.*rank\(\)") as error:
+        frame.fit.summary("hours", "grade", metrics="spearman")
+    assert "astype" not in str(error.value) and "to_numeric" not in str(error.value)
+    ranked = frame.fit.summary("hours", frame["grade"].rank(), metrics="spearman")
+    assert ranked.loc[0, ["value", "n"]].tolist() == [pytest.approx(1), 5]
 
 
 @pytest.mark.parametrize(
-    ("values", "first_day"),
+    ("values", "option"),
     [
-        (["2024-03-30 12:00+01:00", "2024-03-31 12:00+02:00"], "2024-03-30"),
-        (["2024-03-30T12:00:00Z", "2024-03-31T12:00:00.5-0200"], "2024-03-30"),
-        (
-            [dt.datetime.fromisoformat(f"2024-03-3{i} 12:00+0{i + 1}:00") for i in (0, 1)],
-            "2024-03-30",
-        ),
-        (["2024-03-30", "2024-03-31 12:00"], "2024-03-30"),
-        (["12/03/2024", "13/03/2024"], "2024-03-12"),
-        (["03/12/2024", "03/13/2024"], "2024-03-12"),
-        (["2024-03-30", "unknown"], "2024-03-30"),
-        (["202312", "202401"], "2023-12-01"),
-        (["2024-W02", "2024-W03"], "2024-01-08"),
-        (["2024Q2", "2024Q3"], "2024-04-01"),
-        (["Feb-24", "Mar-24"], "2024-02-01"),
-        (["Feb 2024", "Mar 2024"], "2024-02-01"),
-        ([2023, 2024], "2023-01-01"),
-        ([202312, 202401], "2023-12-01"),
-        ([20240330.0, np.nan], "2024-03-30"),
-        ([45_381, 45_382], "2024-03-30"),
-        ([1_711_800_000, 1_711_886_400], "2024-03-30"),
-        ([1_711_800_000_000, 1_711_886_400_000], "2024-03-30"),
+        (["2024-03-30 12:00+01:00", "2024-03-31 12:00+02:00"], "utc=True"),
+        ([dt.datetime.fromisoformat(f"2024-03-30 12:00+0{i}:00") for i in (1, 2)], "utc=True"),
+        (["12/03/2024", "13/03/2024"], "format="),
+        (["1 days", "2 days"], "to_timedelta"),
+        ([202312, 202401], "format="),
+        ([1_711_800_000, 1_711_886_400], "unit="),
     ],
 )
-def test_times_written_as_text_or_numbers(values, first_day):
-    frame, by = numbered(t=values), pd.Grouper(key="t", freq="D")
+def test_times_written_as_text_or_numbers(values, option):
     with pytest.raises(TypeError, match="must hold times") as error:
-        sse(frame.fit, by=by)
-    frame["t"] = follow(error.value, "pd.", df=frame)
-    result = sse(frame.fit, by=by).query("n > 0")
-    assert (str(result["t"].iloc[0].date()), result["n"].tolist()) == (first_day, [1, 1])
-
-
-def test_no_remedy_would_leave_every_value_missing():
-    with pytest.raises(TypeError, match="give each text a number"):
-        pd.DataFrame({"y": ["yes", "no"], "p": 1}).fit.rmse("y", "p")
-    with pytest.raises(TypeError, match="errors='coerce'"):
-        pd.DataFrame({"y": [1.5, "a", "b", "c"], "p": 1}).fit.rmse("y", "p")
-    with pytest.raises(TypeError, match="to_timedelta"):
-        sse(numbered(t=["1 days", "2 days"]).fit, by=pd.Grouper(key="t", freq="D"))
+        sse(numbered(t=values).fit, by=pd.Grouper(key="t", freq="D"))
+    assert repr(values[0])[:40] in str(error.value) and option in str(error.value)
 
 
 def test_chunks_whose_times_have_different_offsets():
     chunks = [numbered(t=pd.to_datetime([f"2024-03-3{i} 12:00+0{i + 1}:00"])) for i in (0, 1)]
-    with pytest.raises(TypeError, match="one type in every chunk") as error:
+    with pytest.raises(TypeError, match=r"one type in every chunk.*utc=True"):
         sse(from_chunks(chunks), by="t")
-    chunks = [x.assign(t=follow(error.value, "pd.to_datetime", chunk=x)) for x in chunks]
+    chunks = [chunk.assign(t=pd.to_datetime(chunk["t"], utc=True)) for chunk in chunks]
     assert sse(from_chunks(chunks), by="t")["t"].dt.hour.tolist() == [11, 10]
 
 
@@ -175,8 +156,5 @@ def test_gaps_that_are_no_one_models_fault_stay_a_reason(sales):
 )
 def test_a_key_that_is_text_in_only_some_chunks(values, text):
     chunks = [numbered(k=values), numbered(k=[text])]
-    with pytest.raises(TypeError, match="and text in chunk 2") as error:
+    with pytest.raises(TypeError, match=r"and text in chunk 2.*one type in every chunk"):
         sse(from_chunks(chunks), by="k")
-    remedy = str(error.value).split("for example with ")[1][:-1]
-    chunks = [x.assign(k=eval(remedy, {"pd": pd, "chunk": x})) for x in chunks]
-    assert sse(from_chunks(chunks), by="k")["n"].tolist() == [2]

@@ -9,6 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pandas_fitstats.methods.slices.queries import operand
+
+# With numexpr installed, pandas says this of any query on a nullable column.
+pytestmark = pytest.mark.filterwarnings("ignore:Engine has switched to 'python'")
+
 STEPS = pd.Series(np.arange(240) % 15)
 TIMES = pd.Timestamp("2024-10-26") + pd.to_timedelta(STEPS * 6, "h")
 TEXTS = ["O'Hare", 'say "hi"', "a`b", "C:\\", "two\nlines", "@y", "", " ", "a & b", "#1", "Zürich"]
@@ -103,6 +108,21 @@ def test_awkward_names(name, kind):
             assert_queries_hold(frame, features=name)
     else:
         assert_queries_hold(frame, features=name)
+
+
+@pytest.mark.parametrize("name", ["round", "__index_level_0__"])
+@pytest.mark.parametrize("kind", ["text", "booleans", "floats", "times", "categories of numbers"])
+def test_names_that_numexpr_misreads(name, kind):
+    frame = pd.DataFrame({name: COLUMNS[kind], "late": np.arange(240) > 120})
+    assert_queries_hold(frame, features=[name, "late"])
+    assert_queries_hold(frame, features="late", by=name)
+
+
+def test_no_function_of_numexpr_is_taken_for_a_feature():
+    numexpr = pytest.importorskip("numexpr")
+    for name in numexpr.expressions.functions:
+        query = operand(name, STEPS).equal_to(3)
+        assert len(STEPS.to_frame(name).query(query)) == 16, query
 
 
 @given(st.text(max_size=6), st.lists(st.text(max_size=5), min_size=2, max_size=2, unique=True))

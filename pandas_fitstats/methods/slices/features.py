@@ -8,7 +8,7 @@ import pandas as pd
 
 from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.keys import KeyColumn
-from pandas_fitstats.inputs.selection import holds_iso_times
+from pandas_fitstats.inputs.time_forms import holds_iso_times
 from pandas_fitstats.loops.sample import Codes
 from pandas_fitstats.methods.slices.queries import Operand, cut_between, name_in_query, operand
 from pandas_fitstats.support.threads import blocks
