@@ -11,7 +11,6 @@ from pandas_fitstats.loops.sample import Codes
 from pandas_fitstats.support.threads import scan
 
 _SAMPLE = 2048
-_SMALL = 4096
 
 
 def dense(array: Array) -> tuple[Codes, Callable[[np.ndarray], Array], int] | None:
@@ -47,22 +46,6 @@ def dense(array: Array) -> tuple[Codes, Callable[[np.ndarray], Array], int] | No
         return buffers.take(pd.array(values, dtype=array.dtype), index)
 
     return Codes(rows, size + (not in_numpy), codes), labels, missing
-
-
-def presumed(array: Array) -> tuple[Codes, Callable[[np.ndarray], Array]] | None:
-    """Take integers as their own codes if a sample is small, which spares a pass for their range.
-
-    Only the compiled loop may read these codes first, since it stops at one that is stray.
-    """
-    if not isinstance(array, np.ndarray) or array.dtype not in (np.int64, np.int32):
-        return None
-    if len(array) <= _SAMPLE:
-        return None
-    low, high = _extremes(array[:: len(array) // _SAMPLE | 1])
-    if low < 0 or high > _SMALL:
-        return None
-    size = 2 * high + 64  # room for a tail that the sample lacks
-    return Codes.of(array, size), lambda codes: codes.astype(array.dtype)
 
 
 def _is_near_zero(low: int, high: int) -> bool:

@@ -4,28 +4,23 @@ Threads only gather the rows whose bytes are equal. pandas (for integers, NumPy)
 of each lot, and alone decides which values are equal, missing or first in order.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.codes import buffers, numbering
+from pandas_fitstats.codes import buffers, strings
 from pandas_fitstats.codes.buffers import Array
 from pandas_fitstats.codes.by_pandas import unify
-from pandas_fitstats.codes.numbering import BLOCK, CollisionError, Numbering, Strings
+from pandas_fitstats.codes.numbering import BLOCK, CollisionError, Numbering
+from pandas_fitstats.codes.strings import Strings
+from pandas_fitstats.loops import door
 from pandas_fitstats.loops.engine import kernels_for
 from pandas_fitstats.loops.sample import Column
 from pandas_fitstats.support.threads import blocks, in_threads, shares, thread_count
-
-if TYPE_CHECKING:
-    from pyarrow import StringArray
-
-    from pandas_fitstats.loops.machine_code import Kernels
 
 
 class _Piece(NamedTuple):
@@ -60,7 +55,7 @@ def hashed(array: Array) -> tuple[Callable[[slice], np.ndarray], Array] | None:
 
 
 def _hashed(
-    kernels: Kernels, array: Array, keys: _Keys, whole: bool
+    kernels: door.Kernels, array: Array, keys: _Keys, whole: bool
 ) -> tuple[Callable[[slice], np.ndarray], Array]:
     tasks = shares(len(array), min(thread_count(), len(array)))
     found = in_threads(lambda rows: _number(Numbering(kernels, whole), keys, rows), tasks)
@@ -76,10 +71,25 @@ def _hashed(
             start, stop = max(rows.start, task.start), min(rows.stop, task.stop)
             if start < stop:
                 numbers, out = share.numbers[start - task.start :], codes[start - rows.start :]
-                kernels.look_up(stop - start, numbers, numbers.itemsize == 4, table, out)
+                _look_up(kernels, numbers[: stop - start], table, out)
         return codes
 
     return read, values
+
+
+def _look_up(
+    kernels: door.Kernels, numbers: np.ndarray, table: np.ndarray, out: np.ndarray
+) -> None:
+    rows = len(numbers)
+    door.indices(numbers, rows, below=len(table))
+    kernels.run(
+        "look_up",
+        rows,
+        door.reads(numbers.view(np.uint16), rows),
+        numbers.dtype == np.uint32,
+        door.reads(table.view(np.uint32), len(table)),
+        door.writes(out.view(np.uint32), rows),
+    )
 
 
 def _number(known: Numbering, keys: _Keys, rows: slice) -> _Share:
@@ -97,13 +107,13 @@ def _number(known: Numbering, keys: _Keys, rows: slice) -> _Share:
     return _Share(numbers, np.concatenate(first_rows))
 
 
-def _keys(kernels: Kernels, array: Array) -> _Keys | None:
+def _keys(kernels: door.Kernels, array: Array) -> _Keys | None:
     """Find bytes that are equal only where the values are, if the array has such."""
     if (chunked := buffers.arrow_strings(array)) is not None:
-        return lambda rows: map(_arrow_strings, filter(len, chunked[rows].chunks))
+        return partial(_arrow_strings, chunked)
     if read := buffers.words(array):
         return partial(_words, read)
-    if buffers.has_objects(array) and numbering.knows_python_strings():
+    if buffers.has_objects(array) and strings.knows_python_strings():
         return partial(_python_strings, kernels, np.asarray(array))
     return None
 
@@ -113,19 +123,14 @@ def _words(read: Column, rows: slice) -> Iterator[_Piece]:
     yield _Piece(len(values), values, missing)
 
 
-def _python_strings(kernels: Kernels, objects: np.ndarray, rows: slice) -> Iterator[_Piece]:
-    block = np.ascontiguousarray(objects[rows])
-    found, others = numbering.python_strings(kernels, block)
-    if not pd.isna(block[others]).all():
+def _python_strings(kernels: door.Kernels, objects: np.ndarray, rows: slice) -> Iterator[_Piece]:
+    block = objects[rows]
+    characters, is_other = strings.in_python(kernels, block)
+    if not pd.isna(block[is_other]).all():
         raise CollisionError
-    yield _Piece(len(block), found, others)
+    yield _Piece(len(block), characters, is_other)
 
 
-def _arrow_strings(chunk: StringArray) -> _Piece:
-    _, offsets, data = chunk.buffers()
-    dtype = np.int64 if str(chunk.type).startswith("large") else np.int32
-    own = np.frombuffer(offsets, dtype, chunk.offset + len(chunk) + 1)[chunk.offset :]
-    own = own.astype(np.int64, copy=False)
-    if data is None or data.size < 8:  # the kernel reads whole words
-        raise CollisionError
-    return _Piece(len(chunk), Strings(own[:-1], own[1:], data.address), buffers.arrow_nulls(chunk))
+def _arrow_strings(chunked: Any, rows: slice) -> Iterator[_Piece]:
+    for chunk in filter(len, chunked[rows].chunks):
+        yield _Piece(len(chunk), strings.in_arrow(chunk), buffers.arrow_nulls(chunk))

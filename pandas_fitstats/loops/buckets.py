@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from pandas_fitstats.loops import door
 from pandas_fitstats.loops.engine import kernels_for
 from pandas_fitstats.loops.numpy_loop import sorting
 from pandas_fitstats.loops.sample import Codes
@@ -12,7 +13,7 @@ from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.support.threads import blocks, in_threads, shares, thread_count
 
 # Gives columns of float64 for a slice of the rows, and the rows to keep of them if not all.
-Columns: TypeAlias = Callable[[slice], tuple[list[np.ndarray], "np.ndarray | None"]]
+ReadColumns: TypeAlias = Callable[[slice], tuple[list[np.ndarray], "np.ndarray | None"]]
 
 Matrix: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
@@ -50,7 +51,7 @@ class Buckets(NamedTuple):
 
 
 def bucketed(
-    codes: Codes, group_of: np.ndarray, groups: int, read: Columns, width: int, complete: bool
+    codes: Codes, group_of: np.ndarray, groups: int, read: ReadColumns, width: int, complete: bool
 ) -> Buckets:
     """Lay ``width`` columns out by group.
 
@@ -66,7 +67,7 @@ def bucketed(
         columns, kept = read(rows) if with_columns or not complete else ([], None)
         if kept is not None:
             own, columns = own.take(kept), [x.take(kept) for x in columns if with_columns]
-        return np.ascontiguousarray(own, np.int32 if kernels else None), columns
+        return np.ascontiguousarray(own, np.uint32 if kernels else None), columns
 
     if kernels is None:
         own, columns = usable(slice(0, codes.rows), True)
@@ -78,7 +79,8 @@ def bucketed(
         counts = np.zeros(codes.size, np.int64)
         for rows in blocks(task.stop, _BLOCK, task.start):
             own, _ = usable(rows, False)
-            kernels.scatter(len(own), own, counts, 0, 0, False)
+            checked = door.indices(own, len(own), below=codes.size)
+            kernels.run("count_codes", len(own), checked, door.writes(counts, codes.size))
         return counts
 
     counts = np.array(in_threads(count, tasks))
@@ -90,8 +92,13 @@ def bucketed(
         places = [starts[i].astype(np.int64) for _ in moved]
         for rows in blocks(tasks[i].stop, _BLOCK, tasks[i].start):
             own, columns = usable(rows, True)
+            checked = door.indices(own, len(own), below=codes.size)
             for column, at, out in zip(columns, places, moved, strict=True):
-                kernels.scatter(len(own), own, at, np.ascontiguousarray(column, float), out, True)
+                values = door.reads(door.laid_out(column, float), len(own))
+                target = door.writes(out, len(out)), len(out)
+                next_places = door.writes(at, codes.size)
+                if not kernels.run("scatter", len(own), checked, next_places, values, *target):
+                    raise door.KernelArgumentError("The rows changed while they were read.")
 
     in_threads(move, range(len(tasks)))
     return buckets._replace(columns=moved)

@@ -1,52 +1,73 @@
-"""Making the kernels' machine code.
+"""Making the kernels' machine code, and trying it before anything relies on it.
 
-Numba compiles in processes of its own. They share the work, stop at Ctrl-C, and leave neither
-memory nor settings behind.
+Both happen in processes of their own. Those share the work, stop at Ctrl-C, leave neither memory
+nor settings behind, and can crash without harm.
 """
 
-import json
+import marshal
 import os
+import re
 import subprocess
 import sys
-from functools import partial
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+from pandas_fitstats.loops.machine_code import MachineCode
 from pandas_fitstats.support.threads import in_threads, thread_count
 
-_MOST_PROCESSES = 3
+_MOST_PROCESSES = 4
 
 # A bare module stands for the package, whose own would import pandas.
 _SCRIPT = """
 import sys
 sys.path[:] = filter(None, sys.path)  # not the working folder, where any file may lie
-import gc, json, types
+import gc, importlib, marshal, types
 gc.disable()
-sys.path[:], folder, share, shares = json.load(sys.stdin)
+sys.path[:], folder, module, function, arguments = marshal.loads(sys.stdin.buffer.read())
 package = sys.modules["pandas_fitstats"] = types.ModuleType("pandas_fitstats")
 package.__path__ = [folder]
-from pandas_fitstats.loops.kernels.shares import compile_share
-print("\\n" + compile_share(share, shares).hex())
+answer = getattr(importlib.import_module(module), function)(*arguments)
+print(f"<answer>{marshal.dumps(answer).hex()}</answer>", flush=True)
 """
+_ANSWER = re.compile(rb"<answer>([0-9a-f]+)</answer>")  # a site's hooks may print around it
 
 
-def object_files() -> list[bytes]:
-    if not Path(sys.executable or "").name.lower().startswith("python"):  # embedded, or frozen
-        from pandas_fitstats.loops.kernels.shares import compile_share
+def tried_code() -> MachineCode:
+    """Give code that has loaded and answered a known case, or raise."""
+    is_embedded = not Path(sys.executable or "").name.lower().startswith("python")
+    call = _call_here if is_embedded else _call_in_a_process
+    shares = 1 if is_embedded else min(thread_count(), _MOST_PROCESSES)
 
-        return [compile_share(0, 1)]
-    shares = min(thread_count(), _MOST_PROCESSES)
-    return in_threads(partial(_in_a_process, shares), range(shares))
+    def compile_share(share: int) -> tuple[bytes, dict[str, Any]]:
+        return call("pandas_fitstats.loops.kernels.shares", "compile_share", share, shares)
+
+    code = MachineCode([], {})
+    for object_file, signatures in in_threads(compile_share, range(shares)):
+        code.object_files.append(object_file)
+        code.signatures.update(signatures)
+    call("pandas_fitstats.loops.known_case", "check", code.to_bytes())
+    return code
 
 
-def _in_a_process(shares: int, share: int) -> bytes:
-    job = [list(map(str, sys.path)), str(Path(__file__).parent.parent), share, shares]
-    environment = {name: x for name, x in os.environ.items() if not name.startswith("NUMBA_")}
-    done = subprocess.run(
+def _call_here(module: str, function: str, *arguments: Any) -> Any:
+    return getattr(import_module(module), function)(*arguments)
+
+
+def _call_in_a_process(module: str, function: str, *arguments: Any) -> Any:
+    package_folder = str(Path(__file__).parent.parent)
+    job = list(map(str, sys.path)), package_folder, module, function, arguments
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")
+    }
+    process = subprocess.run(
         [sys.executable, "-c", _SCRIPT],
-        input=json.dumps(job).encode(),
-        env=environment,
+        input=marshal.dumps(job),
+        env=environment | {"OPENBLAS_NUM_THREADS": "1"},  # its threads would spin for nothing
         capture_output=True,
     )
-    if done.returncode:
-        raise RuntimeError(f"Compiling failed:\n{done.stderr.decode(errors='replace')}")
-    return bytes.fromhex(done.stdout.splitlines()[-1].decode())
+    answer = _ANSWER.search(process.stdout)
+    if process.returncode or not answer:
+        errors = process.stderr.decode(errors="replace")
+        raise RuntimeError(f"{module} ended with the code {process.returncode}:\n{errors}")
+    return marshal.loads(bytes.fromhex(answer[1].decode()))

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from pandas_fitstats.loops.engine import kernels
+from pandas_fitstats.loops import door, engine
 from pandas_fitstats.loops.kernels import constants as at
 from pandas_fitstats.loops.table import Layout
 from pandas_fitstats.stats.rows import Block
@@ -13,19 +13,9 @@ from pandas_fitstats.stats.terms import Sums
 from pandas_fitstats.stats.wide import quiet
 from pandas_fitstats.support.threads import MAX_THREADS
 
-_KINDS = {
-    np.dtype(np.float64): at.FLOAT64,
-    np.dtype(np.float32): at.FLOAT32,
-    np.dtype(np.int64): at.INT64,
-    np.dtype(np.int32): at.INT32,
-}
 _COUNTS = 2
 # Rows of a group between carries. Anchors that are means can bear longer running sums.
 _CHAIN, _CHAIN_ABOUT_MEANS = 64, 256
-
-
-class StrayCodeError(Exception):
-    """A code lies outside the table."""
 
 
 class CompiledTable:
@@ -35,8 +25,14 @@ class CompiledTable:
     max_threads: ClassVar[int] = MAX_THREADS
     shareable: ClassVar[bool] = True
 
-    def __init__(self, layout: Layout, size: int, anchors: np.ndarray | None) -> None:
-        self.layout, self.size = layout, size
+    def __init__(
+        self,
+        layout: Layout,
+        size: int,
+        anchors: np.ndarray | None,
+        kernels: door.Kernels | None = None,
+    ) -> None:
+        self.layout, self.size, self.kernels = layout, size, kernels or engine.kernels()
         self.chain = _CHAIN if anchors is None else _CHAIN_ABOUT_MEANS
         self.head = layout.anchors + _COUNTS  # the numbers before a record's place
         width = -(-(self.head + layout.sums + layout.largest) // 4) * 4
@@ -69,30 +65,27 @@ class CompiledTable:
         layout, needs, width = self.layout, self.layout.needs, self.records.shape[1]
         pairs = map(block.pair, range(layout.models if needs.terms else 0))
         terms = [term.of_rows(pair) for pair in pairs for term in (*layout.added, *layout.kept)]
-        weights = block.actual if block.weights is None else block.weights
-        arrays = [_readable(codes, np.int32)]
-        arrays += [_readable(x, float) for x in (block.actual, weights, *block.predictions, *terms)]
-        sources = np.array([(x.ctypes.data, _KINDS[x.dtype]) for x in arrays], np.int64)
-        if self.size == 1:
-            sources[0] = sources[1, 0], at.ABSENT
-        if block.weights is None:
-            sources[2, 1] = at.ABSENT
-        has_gaps = block.missing is not None and block.missing.any()
-        missing = np.ascontiguousarray(block.missing) if has_gaps else 0
-        batch = _aligned_zeros(len(arrays) - 1, at.BATCH)
+        rows, columns = len(codes), [block.actual, block.weights, *block.predictions, *terms]
+        has_gaps = block.missing is not None and bool(block.missing.any())
+        missing = (
+            np.zeros(0, bool) if block.missing is None else np.ascontiguousarray(block.missing)
+        )
+        batch = _aligned_zeros(len(columns), at.BATCH)
         batch.fill(1)  # the weight of unweighted rows
         shared = groups != slice(0, self.size)
-        compiled = kernels()
-        assert compiled is not None
-        in_range = compiled.add_rows(
-            len(codes), sources, missing, batch,
+        report = self.reports.setdefault(get_ident(), np.zeros(3, np.int64))
+        assert self.kernels is not None
+        in_range = self.kernels.run(
+            "add_rows", rows, door.columns([codes if self.size > 1 else None, *columns], rows),
+            has_gaps, door.reads(missing.view(np.uint8), rows if has_gaps else 0),
+            door.writes(batch, len(columns) * at.BATCH),
             layout.models, needs.predicted, needs.errors, len(layout.added), len(layout.kept),
-            self.records[0, self.head :], self.totals[0, self.head :], self.size, width,
-            groups.start * width, groups.stop * width, shared,
-                        self.chain, self.reports.setdefault(get_ident(), np.zeros(3, np.int64)),
+            door.writes(self.records, self.size * width),
+            door.writes(self.totals, self.size * width), self.head, self.size, width,
+            groups.start * width, groups.stop * width, shared, self.chain, door.writes(report, 3),
         )  # fmt: skip
         if not in_range:
-            raise StrayCodeError
+            raise door.stray_code(self.size)
 
     def sums(self, groups: np.ndarray) -> list[Sums]:
         layout, head = self.layout, self.head
@@ -110,10 +103,6 @@ class CompiledTable:
 
     def occupied(self) -> np.ndarray:
         return np.logical_or(*self.counts.T)
-
-
-def _readable(values: np.ndarray, otherwise: type) -> np.ndarray:
-    return np.ascontiguousarray(values, values.dtype if values.dtype in _KINDS else otherwise)
 
 
 def _aligned_zeros(rows: int, width: int) -> np.ndarray:

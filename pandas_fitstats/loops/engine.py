@@ -1,18 +1,13 @@
 """Whether a call runs on compiled code."""
 
-from __future__ import annotations
-
 import logging
 import os
 from functools import cache
 from importlib.util import find_spec
 from threading import Lock
-from typing import TYPE_CHECKING
 
+from pandas_fitstats.loops.door import Kernels
 from pandas_fitstats.support.extras import require
-
-if TYPE_CHECKING:
-    from pandas_fitstats.loops.machine_code import Kernels
 
 COMPILED_FROM_ROWS = 200_000  # from here, a few calls repay loading the code
 
@@ -28,13 +23,13 @@ def kernels_for(rows: int) -> Kernels | None:
         return None
     if forced and not find_spec("numba"):
         require("numba", "fast")
-    found = kernels()
-    if forced and not found and not _is_switched_off():
+    loaded = kernels()
+    if forced and not loaded and not _is_switched_off():
         raise ImportError(
             "PANDAS_FITSTATS_ENGINE is 'numba', but the kernels could not be compiled. "
             "Unset it to use NumPy, or call logging.basicConfig(level='INFO') first to see why."
         )
-    return found
+    return loaded
 
 
 def kernels() -> Kernels | None:
@@ -47,9 +42,11 @@ def _load() -> Kernels | None:
     if _is_switched_off() or not find_spec("numba"):
         return None
     try:
-        from pandas_fitstats.loops.machine_code import load
+        from pandas_fitstats.loops.cache import cached_code
+        from pandas_fitstats.loops.machine_code import check_platform
 
-        return load()
+        check_platform()
+        return cached_code().load()
     except Exception:  # however an installation is broken, NumPy gives the same answers
         logging.getLogger("pandas_fitstats").info("No compiled loop.", exc_info=True)
         return None

@@ -5,12 +5,11 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
+from pandas_fitstats.loops.kernels.constants import ACTUAL, HUGE, PREDICTIONS, TINY, WEIGHTS
 from pandas_fitstats.stats.rows import Block
 from pandas_fitstats.stats.terms import Needs, Sums
 
-# While all values are within these sizes, no built-in term over- or underflows.
-TINY, HUGE = 2.0**-160, 2.0**160
-ACTUAL, WEIGHTS, PREDICTIONS = 1, 2, 4  # bits that stand for columns
+__all__ = ["ACTUAL", "ACTUAL_SUMS", "HUGE", "PREDICTIONS", "TINY", "WEIGHTS", "Layout", "Table"]
 
 ACTUAL_SUMS = ("weight", "weight_squares", "sy", "syy")
 PREDICTED_SUMS = ("sp", "spp", "syp")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pandas_fitstats.codes import numbering
+from pandas_fitstats.codes import strings as string_memory
 from pandas_fitstats.codes.buffers import shared_addresses
 from pandas_fitstats.loops.kernels import constants
 from tests.frames import assert_like_groupby, needs_arrow
@@ -237,7 +237,7 @@ def test_shared_strings_of_a_frame_sliced_with_a_step(dtype, step, run):
 
 def test_pandas_takes_over_where_a_str_is_laid_out_otherwise(monkeypatch):
     monkeypatch.setattr(constants, "ASCII_AT", constants.ASCII_AT + 1)
-    monkeypatch.setattr(numbering, "python_strings", None)
+    monkeypatch.setattr(string_memory, "in_python", None)
     keys = pd.Series([f"key {i % 7}" for i in range(300)], dtype=object)
     assert_like_groupby(keys.to_frame("k"), "k")
 

@@ -15,13 +15,19 @@ pytest.importorskip("numba")
 
 # It prints whether it compiled, the loops that ran, and some values.
 SCRIPT = """
-import json, sys
+import ctypes, json, os, sys
 import numpy as np, pandas as pd
 import pandas_fitstats
 from pandas_fitstats.loops import compiled_loop, numpy_loop
 
 if "embedded" in sys.argv:
     sys.executable = "/no/such/application"
+if "homeless" in sys.argv:
+    import pwd
+    os.environ.pop("HOME", None), os.environ.pop("XDG_CACHE_HOME", None)
+    pwd.getpwuid = {}.__getitem__
+if "hardened" in sys.argv and ctypes.CDLL(None).prctl(65, 1, 0, 0, 0):  # PR_SET_MDWE
+    sys.exit(print(json.dumps("unsupported")))
 loops = set()
 for table in (compiled_loop.CompiledTable, numpy_loop.NumpyTable):
     table.add = lambda own, *rest, add=table.add: loops.add(type(own).__name__) or add(own, *rest)
@@ -92,13 +98,65 @@ def test_an_application_that_embeds_python_compiles_in_its_own_process(tmp_path)
     assert outcome(start("embedded", PANDAS_FITSTATS_CACHE=tmp_path)) == [True, COMPILED, VALUES]
 
 
-def test_an_upgrade_compiles_its_own_kernels(cache, tmp_path):
-    package = shutil.copytree(Path(pandas_fitstats.__file__).parent, tmp_path / "pandas_fitstats")
-    options = {"package": tmp_path, "PANDAS_FITSTATS_CACHE": cache.parent}
-    assert outcome(start(**options)) == [False, COMPILED, VALUES]
-    with (package / "stats" / "rows.py").open("a") as source:
+def copy_of_the_package(folder):
+    source, ignored = Path(pandas_fitstats.__file__).parent, shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(source, folder / "pandas_fitstats", ignore=ignored)
+
+
+def test_an_upgrade_in_a_zip_compiles_its_own_kernels(cache, tmp_path):
+    package = copy_of_the_package(tmp_path / "release")
+
+    def from_a_zip():
+        archive = shutil.make_archive(tmp_path / "zipped", "zip", package.parent)
+        return outcome(start(package=tmp_path, PYTHONPATH=archive, PANDAS_FITSTATS_CACHE=tmp_path))
+
+    assert from_a_zip() == [False, COMPILED, VALUES]
+    with (package / "loops" / "kernels" / "sums.py").open("a") as source:
         source.write("# changed\n")
-    assert outcome(start(**options)) == [True, COMPILED, VALUES]
+    assert from_a_zip() == [True, COMPILED, VALUES]
+
+
+def test_a_user_with_no_home_and_a_site_that_prints_keep_the_compiled_loop(tmp_path):
+    pytest.importorskip("pwd")
+    hook = (
+        "import atexit, sys\nif sys.argv == ['-c']: print('hi'), atexit.register(print, 'bye\\n')"
+    )
+    (tmp_path / "sitecustomize.py").write_text(hook)
+    assert outcome(start("homeless", PYTHONPATH=tmp_path)) == [True, COMPILED, VALUES]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="prctl")
+def test_numpy_answers_where_memory_may_not_be_executable(cache):
+    answer = outcome(start("hardened", PANDAS_FITSTATS_CACHE=cache.parent))
+    if answer == "unsupported":
+        pytest.skip("this Linux cannot forbid executable memory")
+    assert answer == [False, NUMPY, VALUES]
+
+
+# These stand in for the compiler, and give a kernel that has the signature of the real one.
+FAKE_COMPILER = """
+import llvmlite.binding as llvm
+from pandas_fitstats.loops.kernels import target
+from pandas_fitstats.loops.machine_code import MachineCode
+
+def compile_share(share, shares):
+    signatures = MachineCode.from_bytes(open({stored!r}, "rb").read()[32:]).signatures
+    text = "declare i64 @no_such_symbol()" + "".join(
+        " define weak i64 @pandas_fitstats_%s() {{ %s ret i64 1 }}" % (name, {body!r})
+        for name in signatures
+    )
+    return target.machine().emit_object(llvm.parse_assembly(text)), signatures
+"""
+
+
+@pytest.mark.parametrize("body", ["", "call i64 @no_such_symbol()"], ids=["wrong", "unresolved"])
+def test_code_that_fails_its_trial_is_neither_run_nor_stored(cache, tmp_path, body):
+    package = copy_of_the_package(tmp_path)
+    compiler = FAKE_COMPILER.format(stored=str(cache), body=body)
+    (package / "loops" / "kernels" / "shares.py").write_text(compiler)
+    process = start(package=tmp_path, PANDAS_FITSTATS_CACHE=tmp_path / "new")
+    assert outcome(process) == [True, NUMPY, VALUES]
+    assert not (tmp_path / "new").exists()
 
 
 def test_numpy_answers_when_compiling_is_switched_off(cache):

@@ -9,6 +9,7 @@ import numpy as np
 from pandas_fitstats.loops.kernels.compiling import Floats, Integers, inlined, kernel
 from pandas_fitstats.loops.kernels.constants import (
     ABSENT,
+    ACTUAL,
     BATCH,
     DROPPED_AT,
     FAULTS_SHIFT,
@@ -18,9 +19,11 @@ from pandas_fitstats.loops.kernels.constants import (
     INT64,
     MET_EXTREME,
     MET_INFINITE_PREDICTION,
+    PREDICTIONS,
+    TINY,
+    WEIGHTS,
 )
 from pandas_fitstats.loops.kernels.intrinsics import ahead, pointer, prefetch, stack
-from pandas_fitstats.loops.table import ACTUAL, PREDICTIONS, TINY, WEIGHTS
 from pandas_fitstats.stats import rows
 
 # Without its sign, a float's bits order as its size does, with NaN on top.

@@ -14,20 +14,26 @@ if TYPE_CHECKING:
     Integers: TypeAlias = Any
     Words: TypeAlias = Any
     Numbers: TypeAlias = Any
+    ShortNumbers: TypeAlias = Any
+    Flags: TypeAlias = Any
 else:
-    Floats, Integers, Words, Numbers = map(
-        numba.types.CPointer, [numba.float64, numba.int64, numba.uint64, numba.uint32]
-    )
+    Floats = numba.types.CPointer(numba.float64)
+    Integers = numba.types.CPointer(numba.int64)
+    Words = numba.types.CPointer(numba.uint64)
+    Numbers = numba.types.CPointer(numba.uint32)
+    ShortNumbers = numba.types.CPointer(numba.uint16)
+    Flags = numba.types.CPointer(numba.uint8)  # an array of bool, viewed as bytes
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-KERNELS: list[Callable[..., int]] = []
+KERNELS: dict[str, Callable[..., int]] = {}
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 
 def kernel(function: Callable[..., int]) -> Callable[..., int]:
     """Declare a function that is compiled on its own, with its annotations as its signature."""
-    KERNELS.append(function)
+    if KERNELS.setdefault(function.__name__, function) is not function:
+        raise RuntimeError(f"Two kernels have the name {function.__name__}.")
     symbol = PREFIX + function.__name__
     llvm.add_symbol(symbol, 1)  # Numba wants an address to link with, but never runs the code
     return numba.types.ExternalFunction(symbol, _signature(function))
@@ -46,6 +52,13 @@ def module_of(function: Callable[..., int]) -> llvm.ModuleRef:
     return module
 
 
+def parameter_types(function: Callable[..., int]) -> list[str]:
+    """Name the types for the door: "int", or the NumPy type that a parameter points at."""
+    *parameters, _ = function.__annotations__.values()
+    return ["int" if kind is int else str(kind.dtype) for kind in parameters]
+
+
 def _signature(function: Callable[..., int]) -> Any:
-    *arguments, result = (numba.intp if x is int else x for x in function.__annotations__.values())
-    return result(*arguments)
+    annotations = function.__annotations__.values()
+    *parameters, result = (numba.intp if kind is int else kind for kind in annotations)
+    return result(*parameters)

@@ -4,6 +4,10 @@ PREFIX = "pandas_fitstats_"  # of a kernel's symbol
 
 BATCH = 128  # rows that stay in the first-level cache between the steps of a kernel
 
+# While all values are within these sizes, no built-in term over- or underflows.
+TINY, HUGE = 2.0**-160, 2.0**160
+ACTUAL, WEIGHTS, PREDICTIONS = 1, 2, 4  # bits that stand for columns
+
 # A group's record has the sums and largest values of a Layout from its place on. Before that
 # come two integers, then the actual's anchor, then the predictions' anchors.
 USABLE_AT, DROPPED_AT, ANCHORS_AT = -1, -2, -3

@@ -1,20 +1,31 @@
 """Compiling a share of the kernels into an object file, which needs nothing of Numba's to run."""
 
+import pkgutil
+from importlib import import_module
+
 import llvmlite.binding as llvm
 
-from pandas_fitstats.loops.kernels import keys, strings, sums, target  # noqa: F401 (the kernels)
-from pandas_fitstats.loops.kernels.compiling import KERNELS, module_of
+from pandas_fitstats.loops import kernels
+from pandas_fitstats.loops.kernels import target
+from pandas_fitstats.loops.kernels.compiling import KERNELS, module_of, parameter_types
 from pandas_fitstats.loops.kernels.constants import PREFIX
 
 
-def compile_share(share: int, shares: int) -> bytes:
-    """Deal the kernels out from the longest down, so that the shares take about as long."""
-    by_length = sorted(KERNELS, key=lambda kernel: -len(kernel.__code__.co_code))
-    linked, *others = map(module_of, by_length[share::shares])
+def compile_share(share: int, shares: int) -> tuple[bytes, dict[str, list[str]]]:
+    """Give the object file and the signatures of some of the kernels in this package's modules.
+
+    They are dealt out from the longest down, so that the shares take about as long.
+    """
+    for source in pkgutil.iter_modules(kernels.__path__):
+        import_module(f"{kernels.__name__}.{source.name}")
+    by_length = sorted(KERNELS.values(), key=lambda kernel: -len(kernel.__code__.co_code))
+    dealt = by_length[share::shares]
+    linked, *others = map(module_of, dealt)
     for module in others:
         linked.link_in(module)
     linked.link_in(_stand_ins(linked))
-    return target.machine().emit_object(linked)
+    signatures = {kernel.__name__: parameter_types(kernel) for kernel in dealt}
+    return target.machine().emit_object(linked), signatures
 
 
 def _stand_ins(module: llvm.ModuleRef) -> llvm.ModuleRef:

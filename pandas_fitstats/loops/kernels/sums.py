@@ -3,7 +3,7 @@
 import numpy as np
 
 from pandas_fitstats.loops.kernels.batch import drop_unusable, fetch, is_ordinary, read_batch
-from pandas_fitstats.loops.kernels.compiling import Floats, Integers, inlined, kernel
+from pandas_fitstats.loops.kernels.compiling import Flags, Floats, Integers, inlined, kernel
 from pandas_fitstats.loops.kernels.constants import ANCHORS_AT, BATCH, LONGEST_CHAIN, USABLE_AT
 from pandas_fitstats.loops.kernels.intrinsics import ahead, pointer, prefetch, stack
 from pandas_fitstats.loops.kernels.records import add_first, add_further, add_runs, add_term
@@ -35,16 +35,17 @@ def carry_over(
 
 @kernel
 def add_rows(
-    length: int, sources: Integers, missing: int, batch: Floats,
+    length: int, sources: Integers, has_gaps: int, missing: Flags, batch: Floats,
     models: int, predicted: int, errors: int, added: int, kept: int,
-    records: Floats, totals: Floats, groups: int, width: int, low: int, high: int, shared: int,
-    chain: int, met: Integers,
+    all_records: Floats, all_totals: Floats, head: int, groups: int, width: int,
+    low: int, high: int, shared: int, chain: int, met: Integers,
 ) -> int:  # fmt: skip
     """Add the rows whose records lie from low up to high, which are not all if ``shared``.
 
     ``added`` and ``kept`` count each prediction's terms, and ``chain`` is a power of two.
     Give False, and stop, at a code that is not below ``groups``.
     """
+    records, totals = ahead(all_records, head), ahead(all_totals, head)
     columns, per_model = 2 + models * (1 + added + kept), 1 + 3 * predicted + 2 * errors + added
     sums_end, anchored = 4 + models * per_model, models * predicted
     places, ends, due = stack(BATCH, np.int64), stack(BATCH, np.int64), stack(_LISTED, np.int64)
@@ -69,8 +70,8 @@ def add_rows(
             descents |= places[i] - places[i - 1]
         in_runs = (changes + 1) * _RUN <= n and (descents >= 0 or changes == 1)
 
-        for i in range(n if missing else 0):
-            y[i] += np.nan if pointer(missing, np.uint8)[start + i] else 0.0
+        for i in range(n if has_gaps else 0):
+            y[i] += np.nan if missing[start + i] else 0.0
         if dropping or shared or not is_ordinary(batch, models):
             n = drop_unusable(n, places, low, high, batch, models, columns, counts, met)
 

@@ -1,0 +1,26 @@
+"""A small case that new machine code must answer before it is stored or used."""
+
+import numpy as np
+
+from pandas_fitstats.loops.compiled_loop import CompiledTable
+from pandas_fitstats.loops.machine_code import MachineCode
+from pandas_fitstats.loops.table import Layout
+from pandas_fitstats.stats.rows import Block
+from pandas_fitstats.stats.terms import SQUARED_ERROR, Needs
+
+_ROWS, _GROUPS = 600, 3
+
+
+def check(stored: bytes) -> None:
+    """Raise unless rows in runs, rows in no order and missing rows add up as they should."""
+    kernels = MachineCode.from_bytes(stored).load()
+    row = np.arange(_ROWS)
+    codes = np.where(row < _ROWS // 2, 0, row % _GROUPS)
+    actual = np.where(row % 200 == 199, np.nan, row % 11)
+    predicted = row % 7
+    loop = CompiledTable(Layout(Needs(), 1), _GROUPS, None, kernels)
+    loop.add(codes, Block(actual, [predicted], None, None), slice(0, _GROUPS))
+    (sums,) = loop.sums(np.arange(_GROUPS))
+    expected = np.bincount(codes, np.nan_to_num((predicted - actual) ** 2))
+    if not np.array_equal(sums.terms[SQUARED_ERROR], expected):
+        raise RuntimeError("The compiled code gives a wrong answer to a known case.")
