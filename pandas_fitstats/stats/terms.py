@@ -1,6 +1,6 @@
 """What a row contributes to its group, and how the contributions of two sets combine."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -45,6 +45,22 @@ class Needs(NamedTuple):
     error_spread: bool = False  # the error's mean and see
     terms: tuple[Term, ...] = ()  # those that are not fused
 
+    @classmethod
+    def of(cls, needs: Iterable[Term | str], weighted: bool) -> "Needs":
+        """Gather what some metrics name as their needs."""
+        needs = dict.fromkeys(needs)
+        return cls(
+            weighted=weighted,
+            predicted="predicted" in needs,
+            errors=ERROR in needs or ABS_ERROR in needs,
+            error_spread="error_spread" in needs,
+            terms=tuple(need for need in needs if isinstance(need, Term) and need not in FUSED),
+        )
+
+    @property
+    def all_terms(self) -> tuple[Term, ...]:
+        return (*self.fused, *self.terms)
+
     @property
     def fused(self) -> tuple[Term, ...]:
         return FUSED if self.errors else FUSED[:1]
@@ -76,6 +92,9 @@ class Sums:
     sp: Real = None
     spp: Real = None
     syp: Real = None
+    error_anchor: Real = None
+    se: Real = None
+    see: Real = None
 
 
 def carry(total: Real, recent: Real) -> tuple[Real, Real]:
