@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.inputs.spans import Span, clock_for, is_date_among_texts, marks, span_of
+from pandas_fitstats.inputs.spans import (
+    ISO_DATE,
+    Span,
+    clock_for,
+    is_date_among_texts,
+    marks,
+    span_of,
+)
 from pandas_fitstats.inputs.time_forms import may_hold_text, time_dtype
 
 _NUMBER = re.compile(r"\d+")
@@ -100,10 +107,9 @@ def _among_categories(values: pd.Series, wanted: Any) -> np.ndarray:
 
 
 def _between(values: pd.Series, low: Any, high: Any) -> np.ndarray:
-    for end in (low, high):
-        if isinstance(end, str) and may_hold_text(values) and not is_date_among_texts(end, values):
-            _refuse_date_out_of_order(end)
-            _refuse_numbers_out_of_order(end, values)
+    text_ends = [end for end in (low, high) if isinstance(end, str)]
+    if text_ends and may_hold_text(values):
+        _refuse_text_out_of_order(text_ends, values)
     rows = marks(values.notna())
     if low is not None:
         span = span_of(low, values)
@@ -112,6 +118,27 @@ def _between(values: pd.Series, low: Any, high: Any) -> np.ndarray:
         span = span_of(high, values)
         rows = rows & span.has_not_ended(clock_for(values, span.has_zone))
     return rows
+
+
+def _refuse_text_out_of_order(ends: list[str], values: pd.Series) -> None:
+    """Refuse a slice of text that the alphabet would order otherwise than a reader."""
+    distinct = pd.Series(values.unique()).tolist()
+    texts = [value for value in distinct if isinstance(value, str)]
+    for end in ends:
+        if is_date_among_texts(end, values):
+            _refuse_other_than_iso_dates(texts)
+        else:
+            _refuse_date_out_of_order(end)
+            _refuse_numbers_out_of_order(end, texts)
+
+
+def _refuse_other_than_iso_dates(texts: list[str]) -> None:
+    for text in texts:
+        if not ISO_DATE.match(text):
+            raise ValueError(
+                f"{text!r:.80} is no ISO date, so it does not sort as one. "
+                "Convert the column with pd.to_datetime, and give its format=."
+            )
 
 
 def _refuse_date_out_of_order(end: str) -> None:
@@ -125,13 +152,13 @@ def _refuse_date_out_of_order(end: str) -> None:
         )
 
 
-def _refuse_numbers_out_of_order(end: str, texts: pd.Series) -> None:
+def _refuse_numbers_out_of_order(end: str, texts: list[str]) -> None:
     """The alphabet puts "v10" before "v9"."""
     if not _NUMBER.search(end):
         return
     padded_end = _padded(end)
-    for text in texts.unique():
-        if isinstance(text, str) and (text < end) != (_padded(text) < padded_end):
+    for text in texts:
+        if (text < end) != (_padded(text) < padded_end):
             first, second = sorted([text, end])
             raise ValueError(
                 f"As text, {first!r} comes before {second!r}. Convert the column to numbers "

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pandas_fitstats.inputs.time_forms import first_text, may_hold_text
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T]\d\d(:\d\d){0,2})?)?")
+ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T]\d\d(:\d\d){0,2})?)?")
 _YEAR = re.compile(r"\d{4}")
 _AFTER_ANY_TIME = "~"  # it sorts after every character of an ISO time
 
@@ -66,8 +66,8 @@ def is_date_among_texts(bound: Any, values: pd.Series) -> bool:
     if not (may_hold_text(values) and isinstance(bound, str)):
         return False
     if _YEAR.fullmatch(bound):  # among other texts, it may be a code
-        return bool(_ISO_DATE.match(first_text(values)))
-    return bool(_ISO_DATE.fullmatch(bound))
+        return bool(ISO_DATE.match(first_text(values)))
+    return bool(ISO_DATE.fullmatch(bound))
 
 
 def _span_of_periods(bound: Any, frequency: Any) -> Span:

@@ -103,6 +103,16 @@ def test_times_written_as_text_or_numbers(values, option):
     assert repr(values[0])[:40] in str(error.value) and option in str(error.value)
 
 
+@pytest.mark.parametrize("form", ["%d %b %Y", "%d/%m/%Y", "%Y/%m/%d"])
+@pytest.mark.parametrize("rows", [slice(None), slice(7, 7)], ids=["all", "one"])
+def test_a_slice_of_iso_dates_over_other_text(sales, form, rows):
+    texts = sales["day"].dt.strftime("%Y-%m-%d")
+    texts.loc[rows] = sales["day"].dt.strftime(form)
+    sides = {"before": slice(None, "2024-03-20"), "after": slice("2024-03-21", None)}
+    with pytest.raises(TypeError, match=r"is no ISO date.*to_datetime"):
+        sales.assign(day=texts).fit.change("y", "p", on="day", **sides)
+
+
 def test_chunks_whose_times_have_different_offsets():
     chunks = [numbered(t=pd.to_datetime([f"2024-03-3{i} 12:00+0{i + 1}:00"])) for i in (0, 1)]
     with pytest.raises(TypeError, match=r"one type in every chunk.*utc=True"):
