@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 import pandas as pd
 
-from pandas_fitstats.api.diagnosis import Slices
 from pandas_fitstats.api.long import LongFit
-from pandas_fitstats.api.methods import Methods
-from pandas_fitstats.api.not_a_column import NotAColumn
-from pandas_fitstats.api.options import Keys
-from pandas_fitstats.api.reports import Reports
-from pandas_fitstats.inputs.keys import as_keys
-from pandas_fitstats.request.call import Request
+from pandas_fitstats.api.methods import FrameMethods
+from pandas_fitstats.api.not_a_column import HIDDEN_COLUMN, NotAColumn
+from pandas_fitstats.request.keys import KeysLike
+from pandas_fitstats.tally.front import FrameFront
 
 
-class FitAccessor(Methods[pd.DataFrame], Reports, Slices, NotAColumn):
-    """Goodness of fit between columns: r2, pearson, rmse, summary, explain, rolling, compare,
-    line, corr, slices, change, table, plot and long."""
+class FitAccessor(FrameMethods, NotAColumn):
+    """Goodness of fit between the columns of a frame.
+
+    Scores: score, r2, rmse, pearson, summary, explain, rolling and transform.
+    Verdicts and causes: compare, change and slices.
+    Relations: line, ols, residuals and corr.
+    For people: report, table and plot.
+    For a frame with a row per model and observation, call long first.
+    """
 
     def __init__(self, frame: pd.DataFrame) -> None:
-        self._frame = frame
+        self._frame = frame  # unchecked, since libraries probe every frame for a ``fit``
 
-    def long(self, model: Keys, id: Keys) -> LongFit:
+    def long(self, model: KeysLike, id: KeysLike) -> LongFit:
         """Read a frame that has one row per model and observation, as most tools log them.
 
         Parameters
@@ -41,6 +41,7 @@ class FitAccessor(Methods[pd.DataFrame], Reports, Slices, NotAColumn):
             It has the methods of ``df.fit``, which give what the pivoted frame would. Pass them
             the column of predictions: the result names the models, and so does ``baseline``.
             A model's absent row is a missing value, so all are scored on the same rows.
+            ``corr`` takes the last columns that it is given for a column per model.
 
         Examples
         --------
@@ -51,14 +52,22 @@ class FitAccessor(Methods[pd.DataFrame], Reports, Slices, NotAColumn):
         0      y         a   rmse    1.0    NaN  1          1
         1      y         b   rmse    2.0    NaN  1          1
         """
-        return LongFit(self, model, id)
+        return LongFit(self._front, model, id)
 
-    def _complete(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        keys = {name: as_keys(self._frame, options.get(name)) for name in ("by", "over")}
-        return {**options, **keys}
+    @property
+    def _front(self) -> FrameFront:
+        if not isinstance(self._frame, pd.DataFrame):
+            kind = type(self._frame)
+            raise TypeError(
+                f"df.fit needs a pandas DataFrame, not a {kind.__name__} of "
+                f"{kind.__module__.partition('.')[0]}. For a table of Polars, DuckDB or PyArrow, "
+                "call pandas_fitstats.from_chunks(table)."
+            )
+        return FrameFront(self._frame)
 
-    def _schema(self) -> pd.DataFrame:
-        return self._frame
+    def _hides_a_column(self) -> bool:
+        return isinstance(self._frame, pd.DataFrame) and "fit" in self._frame.columns
 
-    def _data(self, request: Request) -> pd.DataFrame:
-        return self._frame
+    def _advice(self, name: str) -> str:
+        advice = super()._advice(name)
+        return f"{advice} {HIDDEN_COLUMN}" if self._hides_a_column() else advice

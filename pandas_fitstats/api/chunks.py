@@ -3,16 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING, NoReturn
 from weakref import WeakValueDictionary
 
 import pandas as pd
 
 from pandas_fitstats.api.methods import Methods
-from pandas_fitstats.api.not_a_column import no_method
-from pandas_fitstats.methods.tidy import SCORES
-from pandas_fitstats.request.call import Request
 from pandas_fitstats.support.extras import require
+from pandas_fitstats.tally.front import Front
 from pandas_fitstats.tally.plan import Plan
 
 _MOST_PARTS = 16
@@ -24,21 +21,30 @@ class Chunks(Methods[pd.DataFrame]):
     """Frames to be scored as one. Make it with ``from_chunks``."""
 
     def __init__(self, chunks: Iterable[pd.DataFrame], progress: bool) -> None:
+        self._chunks = _ChunkFront(chunks, progress)
+
+    @property
+    def _front(self) -> Front[pd.DataFrame]:
+        return self._chunks
+
+
+class _ChunkFront(Front[pd.DataFrame]):
+    def __init__(self, chunks: Iterable[pd.DataFrame], progress: bool) -> None:
         self._chunks, self._progress, self._used = chunks, progress, False
 
-    def _run(self, request: Request, plan: Plan = SCORES) -> pd.DataFrame:
-        from pandas_fitstats.tally.partial import named_columns
+    def run(self, plan: Plan) -> pd.DataFrame:
+        from pandas_fitstats.tally.partial import check_streamable
 
-        named_columns(request)
+        check_streamable(plan)
         chunks = self._start()
         if not self._progress:
-            return _score(chunks, request, plan)
+            return _score(chunks, plan)
         total = len(chunks) if isinstance(chunks, Sized) else None
         # A bar that did the iterating would hold each chunk while the next is read.
         with require("tqdm.auto", "progress").tqdm(total=total, unit="chunk") as bar:
-            return _score(chunks, request, plan, bar.update)
+            return _score(chunks, plan, bar.update)
 
-    def _schema(self) -> pd.DataFrame:
+    def schema(self) -> pd.DataFrame:
         if not isinstance(self._chunks, Iterator):
             first = list(islice(self._chunks, 1))
         else:
@@ -58,11 +64,6 @@ class Chunks(Methods[pd.DataFrame]):
                 _started[id(self._chunks)] = self._chunks
         return self._chunks
 
-    if not TYPE_CHECKING:  # a type checker should still report unknown methods
-
-        def __getattr__(self, name: str) -> NoReturn:
-            raise no_method(name, "Methods that look at the rows again need a frame, and df.fit.")
-
 
 def _put_back(taken: list[pd.DataFrame], rest: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     while taken:
@@ -81,7 +82,6 @@ def _frame(chunk: object, number: int) -> pd.DataFrame:
 
 def _score(
     chunks: Iterable[pd.DataFrame],
-    request: Request,
     plan: Plan,
     count_one: Callable[[], object] = lambda: None,
 ) -> pd.DataFrame:
@@ -91,19 +91,19 @@ def _score(
     number = 0
     for chunk in chunks:  # not enumerate, which would hold each chunk while the next is read
         number += 1  # noqa: SIM113
-        parts.append(summarise(_frame(chunk, number), request, plan, f"chunk {number}"))
+        parts.append(summarise(_frame(chunk, number), plan, f"chunk {number}"))
         del chunk
         count_one()
         # Waiting until the new cells outnumber the merged ones keeps the total work linear.
         waiting = sum(map(len, parts[1:]))
         if waiting >= len(parts[0]) and (len(parts) > _MOST_PARTS or waiting > 1 << 16):
-            parts = [combine(parts, request)]
+            parts = [combine(parts, plan)]
     if not parts:
         raise ValueError(
             "from_chunks got no chunks. If they come from a one-shot iterator, "
             "it was already used: create it again."
         )
-    return finish(parts, request, plan.report)
+    return plan.report(finish(parts, plan), None)
 
 
 def from_chunks(chunks: Iterable[pd.DataFrame], *, progress: bool = False) -> Chunks:

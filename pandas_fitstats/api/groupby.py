@@ -4,7 +4,6 @@ The groups are those that pandas made when it was called, and it shows them only
 """
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,11 @@ from pandas.api.typing import DataFrameGroupBy, Resampler
 
 from pandas_fitstats.api.accessor import FitAccessor
 from pandas_fitstats.codes import buffers
-from pandas_fitstats.inputs.keys import KeyColumn, as_keys, refuse_other_axis
+from pandas_fitstats.inputs.keys import KeyColumn, refuse_other_axis
+from pandas_fitstats.request.options import Options, OptionSet
+from pandas_fitstats.request.sources import Source
 from pandas_fitstats.support.labels import is_label
+from pandas_fitstats.tally.front import FrameFront
 
 
 def refuse_own_grouping(options: Mapping[str, Any]) -> None:
@@ -26,32 +28,45 @@ class GroupByFit(FitAccessor):
     """The methods of ``df.fit``, with the groups of a groupby and in their order."""
 
     def __init__(self, grouped: Any) -> None:
+        super().__init__(grouped.obj)
         self._grouped = grouped
 
-    @cached_property
-    def _frame(self) -> pd.DataFrame:  # type: ignore[override]
-        """The rows as the user has them, for whatever is given by position."""
-        frame, grouper = self._grouped.obj, self._grouped._grouper
-        if not _is_binned(grouper) or grouper.indexer is None:
-            return frame
-        return frame.take(_unsorted(np.arange(len(frame)), grouper.indexer))
+    @property
+    def _front(self) -> FrameFront:
+        return _GroupByFront(self._grouped)
 
-    def _complete(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        refuse_own_grouping(options)
-        grouped = self._grouped
+
+class _GroupByFront(FrameFront):
+    def __init__(self, grouped: Any) -> None:
         refuse_other_axis(grouped)
         if isinstance(grouped.keys, pd.Grouper):
             refuse_other_axis(grouped.keys)
-        self._in_order(options.get("weights"), "weights")
-        for name in ("over", "cluster"):
-            keys = as_keys(self._frame, options.get(name))
-            for key in keys if isinstance(keys, list) else [keys]:
-                self._in_order(key, name)
-        return super()._complete({**options, **self._grouping()})
+        _refuse_changed_rows(grouped)
+        frame, grouper = grouped.obj, grouped._grouper
+        if _is_binned(grouper) and grouper.indexer is not None:
+            # What is given by position goes with the rows as the user has them.
+            frame = frame.take(_unsorted(np.arange(len(frame)), grouper.indexer))
+        super().__init__(frame)
+        self._grouped = grouped
 
-    def _variables(self) -> pd.DataFrame:
+    def options(self, given: Mapping[str, Any], taken: OptionSet) -> Options:
+        refuse_own_grouping(given)
+        return super().options({**given, **self._grouping()}, taken)
+
+    def default_variables(self) -> pd.DataFrame:
         """Leave out the keys, or keep only the columns that were selected, as pandas does."""
         return self._grouped._obj_with_exclusions
+
+    def key_list(self, given: Any, argument: str) -> list[Any]:
+        keys = super().key_list(given, argument)
+        if argument != "by":
+            for key in keys:
+                self._refuse_by_position(key, argument)
+        return keys
+
+    def admitted(self, source: Source) -> Source:
+        self._refuse_by_position(source.given, source.argument)
+        return source
 
     def _grouping(self) -> dict[str, Any]:
         grouped, grouper = self._grouped, self._grouped._grouper
@@ -66,18 +81,32 @@ class GroupByFit(FitAccessor):
             sort, dropna = sort or len(keys) == 1, True
         return {"by": keys, "sort": sort, "dropna": dropna}
 
-    def _in_order(self, values: Any, argument: str) -> Any:
+    def _refuse_by_position(self, values: Any, argument: str) -> None:
         """A lone Grouper with sort=True reorders the frame, and keeps no sure record of how."""
-        spec = self._grouped.keys
-        if isinstance(spec, pd.Grouper) and spec.sort and spec.freq is None:  # type: ignore[attr-defined]
-            by_index = isinstance(values, pd.Series) and values.index.is_unique
-            by_name = is_label(values) or isinstance(values, pd.Grouper | Mapping)
-            if not (by_index or by_name or callable(values)):
-                raise ValueError(
-                    f"{argument}: this Grouper may have reordered the rows. "
-                    "Pass a column label, or group by the Grouper's key itself."
-                )
-        return values
+        spec: Any = self._grouped.keys
+        if not (isinstance(spec, pd.Grouper) and spec.sort and spec.freq is None):  # type: ignore[attr-defined]
+            return
+        by_index = isinstance(values, pd.Series) and values.index.is_unique
+        by_name = is_label(values) or isinstance(values, pd.Grouper | Mapping)
+        if not (by_index or by_name or callable(values)):
+            raise ValueError(
+                f"{argument}: this Grouper may have reordered the rows. "
+                "Pass a column label, or group by the Grouper's key itself."
+            )
+
+
+def _refuse_changed_rows(grouped: Any) -> None:
+    """A groupby keeps the keys of the rows that its frame had when it was made."""
+    frame, grouper = grouped.obj, grouped._grouper
+    if not _is_binned(grouper):
+        unchanged = frame.index.equals(grouper.axis)
+    else:
+        unchanged = len(frame) == (grouper.bins[-1] if len(grouper.bins) else 0)
+    if not unchanged:
+        raise ValueError(
+            "The frame has lost, gained or reordered rows since it was grouped, so the groups "
+            "no longer match them. Call groupby or resample again."
+        )
 
 
 def _is_binned(grouper: object) -> bool:
@@ -128,7 +157,7 @@ def _keeping_missing(key: KeyColumn, sort: bool) -> KeyColumn:
     return key._replace(values=pd.Series(codes, copy=False), groups=groups)
 
 
-def _fit(grouped: Any) -> Any:
+def _fit(grouped: Any) -> GroupByFit:
     if not isinstance(grouped.obj, pd.DataFrame):
         raise AttributeError("fit needs a DataFrame, with an actual and a predicted column.")
     if "fit" in grouped.obj.columns:

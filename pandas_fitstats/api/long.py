@@ -2,204 +2,181 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
-from pandas.api.extensions import ExtensionArray
 
-from pandas_fitstats.api.diagnosis import Slices
-from pandas_fitstats.api.front import Columns, Given, InMemory
-from pandas_fitstats.api.methods import Methods
-from pandas_fitstats.api.not_a_column import no_method
-from pandas_fitstats.api.options import Keys
-from pandas_fitstats.api.relations import Relations
-from pandas_fitstats.api.reports import Reports
+from pandas_fitstats.api.methods import FrameMethods
 from pandas_fitstats.inputs import lookup
-from pandas_fitstats.inputs.keys import KeyColumn, as_keys, key_columns, resolve
-from pandas_fitstats.inputs.samples import named_values
-from pandas_fitstats.request.call import Request, Sources, as_list
-from pandas_fitstats.request.metrics import MetricList
-from pandas_fitstats.request.values import Named, parse_columns
+from pandas_fitstats.inputs.keys import KeyColumn, resolve, time_key
+from pandas_fitstats.inputs.samples import values_of
+from pandas_fitstats.request.columns import Prediction, Predictions, Variables
+from pandas_fitstats.request.keys import KeysLike
+from pandas_fitstats.request.options import Options, OptionSet
+from pandas_fitstats.request.sources import ColumnsLike, Source
+from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.support.labels import is_label, suggestion
+from pandas_fitstats.tally.front import FrameFront
+from pandas_fitstats.tally.plan import Plan
 
-if TYPE_CHECKING:
-    from pandas_fitstats.inputs.pivot import Pivot
-
-_Models = dict[Hashable, np.ndarray]  # each one's prediction for each observation
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
-class _Observations(InMemory, Relations[pd.DataFrame]):
-    """A long frame as one row per observation, with the columns on which its models agree."""
+class LongFit(FrameMethods):
+    """The methods of ``df.fit``, on the predictions of each model. Make it with ``df.fit.long``."""
 
-    def __init__(self, front: InMemory, frame: pd.DataFrame, pivot: Pivot) -> None:
-        self._front, self._frame, self._pivot = front, frame, pivot
+    def __init__(self, front: FrameFront, model: KeysLike, ids: KeysLike) -> None:
+        self._long = _LongFront(front, model, ids)
 
-    def _schema(self) -> pd.DataFrame:
-        return self._frame
+    @property
+    def _front(self) -> FrameFront:
+        return self._long
 
-    def _complete(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Keep one value per observation of what is given by row. ``_data`` does so for labels."""
-        completed = dict(self._front._complete(options))
-        for argument in ("by", "over", "cluster"):
-            if (keys := as_keys(self._frame, completed.get(argument))) is not None:
-                shared = [self._shared_key(key, argument) for key in as_list(keys)]
-                completed[argument] = shared if isinstance(keys, list) else shared[0]
-        if not is_label(weights := completed.get("weights")):
-            values = lookup.per_row(self._frame, weights, "weights")
-            completed["weights"] = self._pivot.shared(KeyColumn(None, values, "weights")).array
-        return completed
+
+class _LongFront(FrameFront):
+    """Makes plans for the pivoted frame, which has one row per observation.
+
+    Predictions become a column of values per model. Other values and keys keep one value per
+    observation, and ``data`` does the same for the columns that a plan names by label.
+    """
+
+    def __init__(self, front: FrameFront, model: KeysLike, ids: KeysLike) -> None:
+        from pandas_fitstats.inputs.pivot import Pivot
+
+        # The pivot notes where each row belongs, so later edits must not reach this frame.
+        super().__init__(front.frame.copy(deep=not _COPIES_ON_WRITE))
+        self._rows, self._ids = front, front.key_list(ids, "id")
+        self._pivot = Pivot(self.frame, front.key_list(model, "model"), self._ids)
+
+    def options(self, given: Mapping[str, Any], taken: OptionSet) -> Options:
+        return self._rows.options(given, taken)
+
+    def admitted(self, source: Source) -> Source:
+        return self._rows.admitted(source)
+
+    def key_list(self, given: Any, argument: str) -> list[Any]:
+        return [self._shared_key(key, argument) for key in self._rows.key_list(given, argument)]
+
+    def weights(self, options: Options) -> Source | None:
+        weights = super().weights(options)
+        if weights is None or weights.is_label:
+            return weights
+        values = lookup.per_row(self.frame, weights.given, "weights")
+        return weights.holding(self._pivot.shared(KeyColumn(None, values, "weights")).array)
+
+    def predictions(
+        self,
+        actual: ColumnsLike,
+        predicted: ColumnsLike,
+        options: Options,
+        metrics: Sequence[Metric],
+        arguments: tuple[str, str] = ("actual", "predicted"),
+    ) -> Predictions:
+        """Put the models in the place of the column that holds their predictions."""
+        given = super().predictions(actual, predicted, options, metrics, arguments)
+        columns = [prediction.column for prediction in given.predictions]
+        models_of = self._spread(columns, refuse_missing=given.missing == "raise")
+        shared = {actual.name: self._shared(actual) for actual in _distinct(given.actuals)}
+
+        actuals, predictions = [], []
+        for source, prediction in zip(given.actuals, given.predictions, strict=True):
+            for model in models_of[prediction.name]:
+                actuals.append(shared[source.name])
+                predictions.append(Prediction(model, prediction.further))
+        baseline = given.baseline and self._baseline(given.baseline, predictions)
+        return replace(given, actuals=actuals, predictions=predictions, baseline=baseline)
+
+    def challengers(self, columns: Predictions) -> Predictions:
+        """Leave out the model that is the baseline."""
+        if columns.baseline is None:
+            return columns
+        values = columns.baseline.column.given
+        others = [i for i, one in enumerate(columns.predictions) if one.column.given is not values]
+        if not others:
+            raise ValueError(
+                f"baseline: {columns.baseline.name!r} is the only model, "
+                "so there is none to compare."
+            )
+        return columns.only(others)
+
+    def variables(
+        self, x: list[Source], y: list[Source], options: Options, by_model: Literal["x", "y"] = "x"
+    ) -> Variables:
+        def spread(sources: list[Source]) -> list[Source]:
+            models_of = self._spread(sources, refuse_missing=False)
+            return [model for models in models_of.values() for model in models]
+
+        if by_model == "x":
+            return super().variables(spread(x), list(map(self._shared, y)), options)
+        return super().variables(list(map(self._shared, x)), spread(y), options)
+
+    def default_variables(self) -> pd.DataFrame:
+        raise ValueError(
+            "corr needs columns on a long frame. Name the predictions to correlate the models "
+            "with each other, or a column and then the predictions."
+        )
+
+    def data(self, plan: Plan) -> pd.DataFrame:
+        pivot = self._pivot
+        columns = {
+            label: pivot.shared_column(label, argument) for label, argument in plan.labels().items()
+        }
+        # slices writes a groupby's keys into its queries, if they are columns.
+        places = [*self.frame.columns, *self.frame.index.names]
+        for key in plan.keys.by:
+            if isinstance(key, KeyColumn) and key.name is not None and places.count(key.name) == 1:
+                column = resolve(self.frame, key.name, "by")
+                columns.setdefault(key.name, pivot.shared(column, check=False))
+
+        frame = pd.DataFrame(dict(enumerate(columns.values())), range(len(pivot)), copy=False)
+        frame.columns = pd.Index(list(columns), dtype=object, tupleize_cols=False)
+        if plan.keys.window and plan.keys.window.on is None:
+            frame.index = pd.Index(pivot.shared(time_key(self.frame, plan.keys.window)))
+        elif plan.ci is not None and len(self._ids) == 1:  # which may put the units in time
+            ids = pivot.shared(resolve(self.frame, self._ids[0], "id"), check=False)
+            frame.index = pd.Index(ids.array, tupleize_cols=False)
+        return frame
+
+    def _spread(self, columns: list[Source], refuse_missing: bool) -> dict[Hashable, list[Source]]:
+        """Give each column's values by model. Among several columns, a name is (column, model)."""
+        columns, models_of = _distinct(columns), {}
+        for column in columns:
+            by_model = self._pivot.spread(*values_of(self.frame, column), refuse_missing)
+            names = self._pivot.models
+            if len(columns) > 1:
+                names = [(column.name, model) for model in names]
+            models_of[column.name] = [
+                Source(column.argument, name, values, is_label=False)
+                for name, values in zip(names, by_model, strict=True)
+            ]
+        return models_of
+
+    def _baseline(self, baseline: Prediction, predictions: list[Prediction]) -> Prediction:
+        """Take a label for a model's name, or else for a column on which the models agree."""
+        name = baseline.name
+        if baseline.column.is_label:
+            for model in predictions:
+                if model.name == name:
+                    return model._replace(column=model.column._replace(argument="baseline"))
+            if name not in self.frame.columns:
+                models = [model.name for model in predictions]
+                raise KeyError(f"baseline: there is no model {name!r}. {suggestion(name, models)}")
+        return baseline._replace(column=self._shared(baseline.column))
+
+    def _shared(self, source: Source) -> Source:
+        if source.is_label:
+            return source
+        values, described = values_of(self.frame, source)
+        return source.holding(self._pivot.shared(KeyColumn(None, values, described)).array)
 
     def _shared_key(self, key: object, argument: str) -> object:
         if is_label(key):
             return key
-        column = resolve(self._frame, key, argument)
+        column = resolve(self.frame, key, argument)
         return column._replace(values=self._pivot.shared(column))
 
-    def _data(self, request: Request) -> pd.DataFrame:
-        columns = {
-            label: self._pivot.shared_column(label, argument)
-            for label, argument in _labels_read(request).items()
-        }
-        if request.others:  # slices writes a groupby's keys into its queries, if they are columns
-            places = [*self._frame.columns, *self._frame.index.names]
-            for key in request.by:
-                named = isinstance(key, KeyColumn) and key.name is not None
-                if named and places.count(key.name) == 1:
-                    column = resolve(self._frame, key.name, "by")
-                    columns.setdefault(key.name, self._pivot.shared(column, check=False))
-        frame = pd.DataFrame(dict(enumerate(columns.values())), range(len(self._pivot)), copy=False)
-        frame.columns = pd.Index(list(columns), dtype=object, tupleize_cols=False)
-        if request.window and request.window.on is None:
-            (times,) = key_columns(self._frame, replace(request, by=[]))
-            frame.index = pd.Index(self._pivot.shared(times))
-        return frame
 
-
-class LongFit(_Observations, Methods[pd.DataFrame], Reports, Slices):
-    """The methods of ``df.fit``, on the predictions of each model. Make it with ``df.fit.long``."""
-
-    def __init__(self, front: InMemory, model: Keys, ids: Keys) -> None:
-        from pandas_fitstats.inputs.pivot import Pivot
-
-        frame = front._schema().copy(deep=False)  # so that later changes cannot move its rows
-        for argument, keys in (("model", model), ("id", ids)):
-            for key in as_list(keys):
-                front._in_order(key, argument)
-        super().__init__(front, frame, Pivot(frame, model, ids))
-
-    def corr(
-        self, columns: Columns | None = None, other: Columns | None = None, **options: Any
-    ) -> pd.DataFrame:
-        """Correlate the models with each other, or other columns with each model.
-
-        Parameters
-        ----------
-        columns, other : label, Series or array, or a list or dict of them
-            The last that is given holds the predictions, and stands for a column per model.
-        **options
-            As in ``df.fit.corr``.
-
-        Examples
-        --------
-        >>> log = pd.DataFrame({"model": list("aaabbb"), "day": [1, 2, 3] * 2})
-        >>> log["forecast"] = [1, 2, 3, 1, 3, 2]
-        >>> log.fit.long(model="model", id="day").corr("forecast")
-           x  y   metric  value reason  n  n_dropped
-        0  a  b  pearson    0.5    NaN  3          0
-        """
-        if columns is None:
-            raise ValueError(
-                "corr needs columns on a long frame. Name the predictions to correlate the models "
-                "with each other, or a column and then the predictions."
-            )
-        observations = _Observations(self._front, self._frame, self._pivot)
-        first = parse_columns(self._by_content(columns), "columns")
-        last = first if other is None else parse_columns(self._by_content(other), "other")
-        models = _joined(self._spread(last, refuse_missing=False))
-        if other is None:
-            return observations.corr(models, **options)
-        shared = {name: self._shared(name, first) for name in first.names}
-        return observations.corr(shared, models, **options)
-
-    if not TYPE_CHECKING:  # a type checker should still report unknown methods
-
-        def __getattr__(self, name: str) -> NoReturn:
-            raise no_method(name, "Other metrics come from summary(metrics=...).")
-
-    def _in_order(self, values: Given, argument: str) -> Given:
-        return self._front._in_order(values, argument)
-
-    def _request(
-        self,
-        actual: Columns,
-        predicted: Columns,
-        metrics: MetricList | None,
-        options: Mapping[str, Any],
-        **extra: Any,
-    ) -> Request:
-        """Put the models in the place of the column that holds their predictions."""
-        request = super()._request(actual, predicted, metrics, options, **extra)
-        spread = self._spread(request.sources.predicted, request.missing == "raise")
-        models = _joined(spread)
-        pairs = [(y, model) for y, column in request.pairs for model in spread[column]]
-        if request.comparison and not request.sources.baseline.values:
-            pairs = [(y, model) for y, model in pairs if model != request.baseline]
-        if not pairs:
-            raise ValueError(
-                f"baseline: {request.baseline!r} is the only model, so there is none to compare."
-            )
-        sources = Sources(
-            self._with_shared_values(request.sources.actual),
-            Named(request.sources.predicted.argument, list(models), models),
-            self._baseline(request, models),
-        )
-        return replace(request, pairs=pairs, sources=sources)
-
-    def _spread(self, source: Named, refuse_missing: bool) -> dict[Hashable, _Models]:
-        """Give each column's values by model. Among several columns, a name is (column, model)."""
-        spread: dict[Hashable, _Models] = {}
-        columns = dict.fromkeys(source.names)
-        for column in columns:
-            rows = self._pivot.spread(*named_values(self._frame, column, source), refuse_missing)
-            names = [(column, x) if len(columns) > 1 else x for x in self._pivot.models]
-            spread[column] = dict(zip(names, rows, strict=True))
-        return spread
-
-    def _baseline(self, request: Request, models: _Models) -> Named:
-        name, source = request.baseline, request.sources.baseline
-        if name is None or source.values:
-            return self._with_shared_values(source)
-        if name in models:
-            return source._replace(values={name: models[name]})
-        if name not in self._frame.columns:
-            raise KeyError(f"baseline: there is no model {name!r}. {suggestion(name, models)}")
-        return source._replace(values={name: self._shared(name, source)})
-
-    def _with_shared_values(self, source: Named) -> Named:
-        return source._replace(values={name: self._shared(name, source) for name in source.values})
-
-    def _shared(self, name: Hashable, source: Named) -> ExtensionArray:
-        values, described = named_values(self._frame, name, source)
-        return self._pivot.shared(KeyColumn(None, values, described)).array
-
-
-def _joined(spread: Mapping[Hashable, _Models]) -> _Models:
-    return {name: values for models in spread.values() for name, values in models.items()}
-
-
-def _labels_read(request: Request) -> dict[Hashable, str]:
-    """Give the labels of the columns that a request reads, each with an argument that names it."""
-    actual = request.sources.actual
-    given = {
-        actual.argument: [name for name in actual.names if name not in actual.values],
-        "weights": [request.weights],
-        "scale": request.needs.columns,
-        "cluster": as_list(request.cluster),
-        "on": [request.window and request.window.on],
-    }
-    listed = [*given.items(), *request.others.items()]
-    named = request.named_keys + [(argument, key) for argument, keys in listed for key in keys]
-    return {key: argument for argument, key in named if key is not None and is_label(key)}
+def _distinct(sources: list[Source]) -> list[Source]:
+    return list({source.name: source for source in sources}.values())

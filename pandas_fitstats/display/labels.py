@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.inputs.keys import KeyColumn
-from pandas_fitstats.request.call import Request
 from pandas_fitstats.support.labels import is_label
+from pandas_fitstats.tally.plan import PredictionPlan
 
 _MISSING = "(missing)"
 # Excel and LaTeX refuse control characters, and a page would hide them.
@@ -26,13 +26,13 @@ class GroupKeys(NamedTuple):
     depth: np.ndarray  # how many of the keys apply to each group
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, request: Request) -> GroupKeys:
+    def of(cls, rows: pd.DataFrame, plan: PredictionPlan) -> GroupKeys:
         """Read one row of each group. A window's period comes first, since totals keep it."""
-        count = len(request.by)
+        count = len(plan.keys.by)
         values = [rows.iloc[:, i].reset_index(drop=True) for i in range(count)]
-        names = [key_name(key, own.name) for key, own in zip(request.by, values, strict=True)]
-        depth = rows["level"].to_numpy() if request.totals else np.full(len(rows), count)
-        if request.window:
+        names = [key_name(key, own.name) for key, own in zip(plan.keys.by, values, strict=True)]
+        depth = rows["level"].to_numpy() if plan.keys.totals else np.full(len(rows), count)
+        if plan.keys.window:
             period = rows.iloc[:, count].reset_index(drop=True)
             return cls([period, *values], [as_text(period.name), *names], depth + 1)
         return cls(values, names, depth)

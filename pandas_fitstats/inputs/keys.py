@@ -20,7 +20,7 @@ from pandas_fitstats.inputs.integers import (
 )
 from pandas_fitstats.inputs.mixed_keys import mixed_key_error, spelled_twice
 from pandas_fitstats.loops.sample import Codes
-from pandas_fitstats.request.call import Request
+from pandas_fitstats.request.keys import Keys, SideKey
 from pandas_fitstats.request.window import Window
 from pandas_fitstats.support.labels import is_label
 
@@ -97,7 +97,7 @@ def encode_together(encodings: Sequence[Encoding], one_missing: bool) -> Encodin
 
     def labels(codes: np.ndarray) -> list[Any]:
         each = grouping.split(codes.astype(np.int64))
-        return [encoding.labels(own) for encoding, own in zip(encodings, each, strict=True)]
+        return [encoding.labels(part) for encoding, part in zip(encodings, each, strict=True)]
 
     if not one_missing:
         return Encoding(grouping.codes, labels)
@@ -108,28 +108,32 @@ def encode_together(encodings: Sequence[Encoding], one_missing: bool) -> Encodin
     return Encoding(Codes.of(codes, grouping.codes.size), labels, missing)
 
 
-def key_columns(frame: pd.DataFrame, request: Request) -> list[KeyColumn]:
-    """Give the keys of ``by``, and last the period or the cluster if there is one."""
-    keys = [resolve(frame, key, argument) for argument, key in request.named_keys]
-    if not request.sort:
-        keys = [key._replace(sort=False) for key in keys]
-    if request.window is not None:
-        last = [_time_key(frame, request.window)]
-    elif request.cluster is not None:
-        given = cluster_keys(as_keys(frame, request.cluster))
-        last = [resolve(frame, key, "cluster")._replace(sort=False) for key in given]
+def key_columns(frame: pd.DataFrame, keys: Keys, refuse_missing: bool) -> list[KeyColumn]:
+    """Give the keys that get a score, and last the period, cluster or subject if there is one."""
+    columns = []
+    for argument, key in keys.grouping:
+        if isinstance(key, SideKey):
+            column = _side_key(frame, key, refuse_missing)
+        else:
+            column = resolve(frame, key, argument)
+        columns.append(column if keys.sort else column._replace(sort=False))
+
+    if keys.window is not None:
+        last = [time_key(frame, keys.window)]
     else:
-        return keys
-    if request.missing == "raise":
-        for key in last:
-            lookup.refuse_missing(key.values, key.described)
-    return [*keys, as_one_key(last)]
+        last = [resolve(frame, key, argument)._replace(sort=False) for argument, key in keys.inner]
+    if refuse_missing:
+        for column in last:
+            lookup.refuse_missing(column.values, column.described)
+    return [*columns, as_one_key(last)] if last else columns
 
 
-def cluster_keys(cluster: Any) -> list[Any]:
-    if isinstance(cluster, list) and not cluster:
-        raise ValueError("cluster is an empty list. Name at least one key, or leave it out.")
-    return cluster if isinstance(cluster, list) else [cluster]
+def _side_key(frame: pd.DataFrame, key: SideKey, refuse_missing: bool) -> KeyColumn:
+    column = resolve(frame, key.on, "on")
+    if refuse_missing:
+        lookup.refuse_missing(column.values, column.described)
+    sides = key.side_of(pd.Series(column.values, copy=False))
+    return KeyColumn(None, pd.Series(sides, copy=False), "on")
 
 
 def as_one_key(keys: Sequence[KeyColumn]) -> KeyColumn:
@@ -142,7 +146,8 @@ def as_keys(frame: pd.DataFrame, by: Any) -> Any:
     if not isinstance(by, list) or len(by) != len(frame) or not by:
         return by
     names = {*frame.columns, *frame.index.names} - {None}
-    return [by] if all(is_label(x) and x not in names for x in by) and len(by) > 1 else by
+    names_no_column = all(is_label(value) and value not in names for value in by)
+    return [by] if names_no_column and len(by) > 1 else by
 
 
 def resolve(frame: pd.DataFrame, key: Any, argument: str) -> KeyColumn:
@@ -177,7 +182,7 @@ def refuse_other_axis(grouping: object) -> None:
         )
 
 
-def _time_key(frame: pd.DataFrame, window: Window) -> KeyColumn:
+def time_key(frame: pd.DataFrame, window: Window) -> KeyColumn:
     if window.on is not None:
         return KeyColumn(window.on, lookup.column_or_level(frame, window.on, "on"), "on", window)
     index = frame.index

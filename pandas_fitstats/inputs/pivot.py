@@ -12,7 +12,7 @@ from pandas_fitstats.inputs.columns import real_numbers
 from pandas_fitstats.inputs.keys import KeyColumn, as_keys, resolve
 from pandas_fitstats.loops.columns import column_of, floats
 from pandas_fitstats.loops.sample import Codes, Column
-from pandas_fitstats.request.call import as_list
+from pandas_fitstats.request.keys import as_list
 from pandas_fitstats.support.labels import is_label
 from pandas_fitstats.support.threads import blocks, scan
 

@@ -1,7 +1,9 @@
 """The columns of numbers that a call names, in sets that are scored on the same rows."""
 
-from collections.abc import Hashable
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,106 +11,125 @@ import pandas as pd
 from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.columns import Numbers, real_numbers, refuse_fractions
 from pandas_fitstats.loops.sample import Sample
-from pandas_fitstats.request.call import Request
-from pandas_fitstats.request.values import Named
+from pandas_fitstats.request.columns import Columns, Prediction, Predictions
+from pandas_fitstats.request.sources import Source
 from pandas_fitstats.support.labels import is_label
 
-_SCALE = Named("scale", [], {})
+
+class SharedRows(NamedTuple):
+    sample: Sample  # with the baseline, if there is one, as its last prediction
+    positions: list[int]  # of its predictions among those of the call
+
+    def batches(self, rows: int, most: int) -> Iterator[SharedRows]:
+        """Give at most so many predictions at a time, each time with the baseline."""
+        count = len(self.positions)
+        if count <= most:
+            yield self
+            return
+        actual = self.sample.split(rows)[0].actual  # which has the gaps of all predictions
+        predictions, further = self.sample.predictions, list(self.sample.further)
+        for start in range(0, count, most):
+            batch = slice(start, min(start + most, count))
+            sample = self.sample._replace(
+                actual=actual,
+                predictions=predictions[batch] + predictions[count:],
+                further=further[batch] + further[count:],
+            )
+            yield SharedRows(sample, self.positions[batch])
 
 
-def samples(frame: pd.DataFrame, request: Request) -> list[tuple[Sample, list[int]]]:
-    """Give each set of columns that share their rows, with the positions of its pairs.
+def samples(frame: pd.DataFrame, columns: Predictions) -> list[SharedRows]:
+    """Give each set of columns that share their rows."""
+    converted: dict[Hashable, Numbers] = {}
 
-    The baseline, if any, is each sample's last prediction.
-    """
-    found: dict[tuple[str | None, Hashable], Numbers] = {}
-
-    def column(name: Hashable, source: Named) -> Numbers:
+    def numbers(source: Source) -> Numbers:
         # Values may bear the name of a column, as df["y"].shift() does.
-        key = source.argument if name in source.values else None, name
-        if key not in found:
-            values, described = named_values(frame, name, source)
-            found[key] = real_numbers(values, described, request.missing == "raise")
-        return found[key]
+        key = (source.name,) if source.is_label else id(source.given)
+        if key not in converted:
+            values, described = values_of(frame, source)
+            converted[key] = real_numbers(values, described, columns.missing == "raise")
+        return converted[key]
 
-    sources = request.sources
-    pairs = [(column(y, sources.actual), column(p, sources.predicted)) for y, p in request.pairs]
-    together: dict[Hashable, list[int]] = {}
-    for position, (actual, _) in enumerate(request.pairs):
-        shared_by = position if request.missing == "pairwise" else actual
-        together.setdefault(shared_by, []).append(position)
-    baseline = []
-    if request.baseline is not None:
-        baseline = [column(request.baseline, _baseline_source(frame, request))]
-    others = {label: column(label, _SCALE).read for label in request.needs.columns}
-    weights = weights_of(frame, request)
+    baseline = [] if columns.baseline is None else [_baseline(frame, columns, columns.baseline)]
 
     def sample(positions: list[int]) -> Sample:
-        actual = pairs[positions[0]][0]
-        predictions = [pairs[i][1] for i in positions] + baseline
+        predictions = [columns.predictions[position] for position in positions] + baseline
+        actual = numbers(columns.actuals[positions[0]])
+        predicted = [numbers(prediction.column) for prediction in predictions]
+        further = [
+            {name: numbers(source).read for name, source in prediction.further.items()}
+            for prediction in predictions
+            if prediction.further
+        ]
 
         def verify() -> None:
-            for numbers in (actual, *predictions):
-                numbers.verify()
+            for column in (actual, *predicted):
+                column.verify()
 
-        reads = [numbers.read for numbers in predictions]
-        further = [others] * len(reads) if others else []
+        reads = [column.read for column in predicted]
         return Sample(actual.read, reads, weights and weights.read, further, verify)
 
-    return [(sample(positions), positions) for positions in together.values()]
+    weights = weights_of(frame, columns)
+    if columns.missing == "pairwise":
+        together = [[position] for position in range(len(columns))]
+    else:
+        together = columns.rivals()
+    return [SharedRows(sample(positions), positions) for positions in together]
 
 
-def named_values(frame: pd.DataFrame, name: Hashable, source: Named) -> tuple[pd.Series, str]:
+def values_of(frame: pd.DataFrame, source: Source) -> tuple[pd.Series, str]:
     """Give a value for each row of the frame, and the words by which an error points to them."""
-    values: Any = source.values.get(name, name)
-    if name not in source.values or (is_label(values) and np.ndim(values) == 0):
-        return lookup.column(
-            frame, values, source.argument
-        ), f"{source.argument}: column {values!r}"
-    described = source.argument if name == source.argument else f"{source.argument}: {name!r}"
-    if getattr(values, "shape", ())[1:] == (1,):  # as neural networks give their predictions
-        values = values.iloc[:, 0] if isinstance(values, pd.DataFrame) else values[:, 0]
-    if isinstance(values, pd.Series):
-        _refuse_row_numbers(values.index, frame.index, described)
-    return lookup.per_row(frame, values, described), described
+    argument = source.argument
+    given: Any = source.given
+    if source.is_label or (is_label(given) and np.ndim(given) == 0):  # a dict may rename a label
+        return lookup.column(frame, given, argument), f"{argument}: column {given!r}"
+
+    described = argument if source.name == argument else f"{argument}: {source.name!r}"
+    if getattr(given, "shape", ())[1:] == (1,):  # as neural networks give their predictions
+        given = given.iloc[:, 0] if isinstance(given, pd.DataFrame) else given[:, 0]
+    if isinstance(given, pd.Series):
+        _refuse_row_numbers(given.index, frame.index, described)
+    return lookup.per_row(frame, given, described), described
 
 
-def _refuse_row_numbers(own: pd.Index, rows: pd.Index, described: str) -> None:
+def weights_of(frame: pd.DataFrame, columns: Columns) -> Numbers | None:
+    if columns.weights is None:
+        return None
+    if columns.weights.is_label:
+        values, described = values_of(frame, columns.weights)
+    else:
+        values, described = lookup.per_row(frame, columns.weights.given, "weights"), "weights"
+    weights = real_numbers(values, described, columns.missing == "raise")
+    if columns.has_frequency_weights and values.dtype.kind not in "biu":
+        refuse_fractions(weights.read, len(frame), described)
+    return weights
+
+
+def _refuse_row_numbers(labels: pd.Index, rows: pd.Index, described: str) -> None:
     """``pd.Series(model.predict(test))`` shares labels with a test set only by coincidence."""
-    if own is rows or len(own) != len(rows) or rows.dtype.kind not in "iu" or not len(rows):
+    if labels is rows or len(labels) != len(rows) or rows.dtype.kind not in "iu" or not len(rows):
         return
-    if (rows.min() < 0 or rows.max() >= len(rows)) and own.equals(pd.RangeIndex(len(own))):
+    has_other_labels = rows.min() < 0 or rows.max() >= len(rows)
+    if has_other_labels and labels.equals(pd.RangeIndex(len(labels))):
         raise ValueError(
-            f"{described}: the Series is numbered from 0 to {len(own) - 1}, and the frame's rows "
-            "have other labels. Pass its to_numpy() to match the rows by position."
+            f"{described}: the Series is numbered from 0 to {len(labels) - 1}, and the frame's "
+            "rows have other labels. Pass its to_numpy() to match the rows by position."
         )
 
 
-def _baseline_source(frame: pd.DataFrame, request: Request) -> Named:
+def _baseline(frame: pd.DataFrame, columns: Predictions, baseline: Prediction) -> Prediction:
     """Let a baseline name one of the predictions that were given as values."""
-    name, (_, predicted, baseline) = request.baseline, request.sources
-    if baseline.values or name not in predicted.values:
+    name = baseline.name
+    passed = {one.name: one for one in columns.predictions if not one.column.is_label}
+    if not baseline.column.is_label or name not in passed:
         return baseline
     if name not in frame.columns:
-        return predicted
-    column, given = (named_values(frame, name, source)[0] for source in (baseline, predicted))
-    if len(predicted.names) > 1 and not column.array.equals(given.array):
+        return passed[name]
+    column, values = (values_of(frame, one.column)[0] for one in (baseline, passed[name]))
+    has_others = any(one.name != name for one in columns.predictions)
+    if has_others and not column.array.equals(values.array):
         raise ValueError(
             f"baseline: {name!r} names both a column and other values in predicted. "
             f"Pass the values that you mean, such as baseline=df[{name!r}]."
         )
     return baseline
-
-
-def weights_of(frame: pd.DataFrame, request: Request) -> Numbers | None:
-    if request.weights is None:
-        return None
-    if is_label(request.weights):
-        values = lookup.column(frame, request.weights, "weights")
-        described = f"weights: column {request.weights!r}"
-    else:
-        values, described = lookup.per_row(frame, request.weights, "weights"), "weights"
-    weights = real_numbers(values, described, request.missing == "raise")
-    if request.counting.frequency and values.dtype.kind not in "biu":
-        refuse_fractions(weights.read, len(frame), described)
-    return weights

@@ -1,6 +1,6 @@
 """``over``: each series, fold or date is scored apart, and the scores are averaged."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.inference import inference
-from pandas_fitstats.methods.scores import Grids, counts_of, with_verdicts
+from pandas_fitstats.methods.scores import Scores
 from pandas_fitstats.methods.tidy import arranged
-from pandas_fitstats.request.call import Request
 from pandas_fitstats.stats.averaging import (
     Average,
     badness,
@@ -24,6 +23,7 @@ from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.reasons import CODE, DEFINED
 from pandas_fitstats.stats.wide import Real, Wide, quiet, widen
+from pandas_fitstats.tally.evaluation import Grids, counts_of
 from pandas_fitstats.tally.layout import lay_out
 from pandas_fitstats.tally.levels import levels
 from pandas_fitstats.tally.reading import FrameReader
@@ -41,23 +41,18 @@ class _Cells(NamedTuple):
     weights: Wide | None  # pairs × cells
 
 
-def averaged(
-    request: Request, tally: Tally, before: Request, reader: FrameReader | None
-) -> pd.DataFrame:
-    """Report on a request from the tally of ``before``, its ``before_averaging()``."""
-    if request.dropna:
-        tally = _dropping_unnamed(tally, len(request.over))
+def averaged(plan: Scores, tally: Tally, reader: FrameReader | None) -> pd.DataFrame:
+    if plan.keys.dropna:
+        tally = _dropping_unnamed(tally, len(plan.keys.over))
     found, parts = [], []
-    for level in levels(tally, before, reader):
-        groups, cells = _gathered(level.groups, request)
+    for level in levels(tally, plan, reader):
+        groups, cells = _gathered(level.groups, plan)
         found.append(Level(len(groups.keys), groups, []))
-        parts.append(_averages(cells, request))
-    layout = lay_out(found, request)
+        parts.append(_averages(cells, plan))
+    layout = lay_out(found, plan)
     grids = layout.in_order(parts)
     beside = {name: grids.pop(name) for name in _BESIDE if name in grids}
-    if request.comparison:
-        grids = with_verdicts(grids, request, request.comparison.adjust)
-    return arranged(grids | beside | _counts(layout.moments, request), layout, request)
+    return arranged(plan.judged(grids) | beside | _counts(layout.moments, plan), layout, plan)
 
 
 def _dropping_unnamed(cells: Tally, over: int) -> Tally:
@@ -68,12 +63,12 @@ def _dropping_unnamed(cells: Tally, over: int) -> Tally:
     return replace(cells, keys=keys, moments=[m.without_rows_of(~named) for m in cells.moments])
 
 
-def _gathered(cells: Tally, request: Request) -> tuple[Tally, _Cells]:
+def _gathered(cells: Tally, plan: Scores) -> tuple[Tally, _Cells]:
     """Sort the cells by the keys of ``by``, and give those groups with their counts alone."""
-    cells = replace(cells, keys=cells.keys[len(request.over) :])
+    cells = replace(cells, keys=cells.keys[len(plan.keys.over) :])
     if cells.keys:
         cells = cells.take(np.lexsort([key.codes for key in reversed(cells.keys)]))
-    elif not (len(cells) or request.by):
+    elif not (len(cells) or plan.keys.by):
         cells = cells.as_one_empty_group()
     moments, runs = cells.moments, cells.runs(len(cells.keys))
     groups = Tally(
@@ -81,10 +76,10 @@ def _gathered(cells: Tally, request: Request) -> tuple[Tally, _Cells]:
         [_counted(m, runs) for m in moments],
         None if cells.first is None else np.minimum.reduceat(cells.first, runs.first),
     )
-    if len(request.by) == len(groups.keys) == 1 and groups.keys[0].periodic:
-        groups = with_empty_periods(Level(1, groups, []), request).groups
+    if len(plan.keys.by) == len(groups.keys) == 1 and groups.keys[0].periodic:
+        groups = with_empty_periods(Level(1, groups, []), plan.keys.by[0], plan).groups
         moments, runs = _with_empty_cells(moments, runs, groups.moments[0].rows > 0)
-    weights = _stacked([m.weight for m in moments]) if request.average == "weighted" else None
+    weights = _stacked([m.weight for m in moments]) if plan.average == "weighted" else None
     return groups, _Cells(moments, runs, weights)
 
 
@@ -112,31 +107,23 @@ def _stacked(weights: list[Real]) -> Wide:
     return Wide([own.mantissa for own in wide], np.array([own.exponent for own in wide]))
 
 
-def _averages(cells: _Cells, request: Request) -> Grids:
+def _averages(cells: _Cells, plan: Scores) -> Grids:
     def of_metric(metric: Metric) -> inference.Columns:
-        scores = _scores(metric, cells.moments, request)
-        return (_compared if request.comparison else _described)(scores, metric, cells, request)
+        scores = _scores(metric, cells.moments, plan)
+        return (_compared if plan.is_paired else _described)(scores, metric, cells, plan)
 
-    columns = [of_metric(metric) for metric in request.metrics]
+    columns = [of_metric(metric) for metric in plan.metrics]
     return {name: np.array([own[name] for own in columns]).T for name in columns[0]}
 
 
-def _scores(metric: Metric, pairs: Iterable[Moments], request: Request) -> np.ndarray:
-    return np.array([metric.evaluate(m, request.counting)[0] for m in pairs])
+def _scores(metric: Metric, pairs: Iterable[Moments], plan: Scores) -> np.ndarray:
+    return np.array([metric.evaluate(m, plan.counting)[0] for m in pairs])
 
 
-def _rivals(request: Request) -> list[list[int]]:
-    """Give the positions of the pairs that share each actual."""
-    by_actual: dict[Hashable, list[int]] = {}
-    for position, (actual, _) in enumerate(request.pairs):
-        by_actual.setdefault(actual, []).append(position)
-    return list(by_actual.values())
-
-
-def _in_common(scores: np.ndarray, request: Request) -> np.ndarray:
+def _in_common(scores: np.ndarray, plan: Scores) -> np.ndarray:
     """Leave a cell out for all predictions of an actual if it is undefined for one."""
-    if request.missing != "pairwise" and (undefined := np.isnan(scores)).any():
-        for rivals in _rivals(request):
+    if plan.columns.missing != "pairwise" and (undefined := np.isnan(scores)).any():
+        for rivals in plan.columns.rivals():
             undefined[rivals] = undefined[rivals].any(axis=0)
         return np.where(undefined, np.nan, scores)
     return scores
@@ -152,11 +139,11 @@ def _standings(scores: np.ndarray, metric: Metric) -> tuple[np.ndarray, np.ndarr
 
 
 def _among_rivals(
-    scores: np.ndarray, metric: Metric, request: Request
+    scores: np.ndarray, metric: Metric, plan: Scores
 ) -> tuple[np.ndarray, np.ndarray]:
     if not is_ranked(metric):
         return (np.full(scores.shape, np.nan),) * 2
-    if len(contests := _rivals(request)) == 1:
+    if len(contests := plan.columns.rivals()) == 1:
         return _standings(scores, metric)
     ranks, wins = np.empty((2, *scores.shape))
     for rivals in contests:
@@ -166,28 +153,26 @@ def _among_rivals(
 
 @quiet
 def _described(
-    scores: np.ndarray, metric: Metric, cells: _Cells, request: Request
+    scores: np.ndarray, metric: Metric, cells: _Cells, plan: Scores
 ) -> inference.Columns:
-    scores = _in_common(scores, request)
+    scores = _in_common(scores, plan)
     average = Average(scores, cells.weights, cells.runs)
     value, reason = average.mean(), _reason(average)
     columns = {"value": value, "reason": reason}
-    if request.ci is not None:
+    if plan.ci is not None:
         error, limits = average.standard_error(), (metric.scale.low, metric.scale.high)
-        columns |= _interval(average, error, limits, request.ci)
-    ranks, wins = _among_rivals(scores, metric, request)
+        columns |= _interval(average, error, limits, plan.ci)
+    ranks, wins = _among_rivals(scores, metric, plan)
     columns |= {"median": average.median(), "sd": average.sd()}
     columns |= {"mean_rank": average.of(ranks), "win_rate": average.of(wins)}
     return columns | _group_counts(average, cells)
 
 
 @quiet
-def _compared(
-    scores: np.ndarray, metric: Metric, cells: _Cells, request: Request
-) -> inference.Columns:
+def _compared(scores: np.ndarray, metric: Metric, cells: _Cells, plan: Scores) -> inference.Columns:
     """Make the paired t test against the baseline, which is each prediction's only rival."""
-    baselines = _scores(metric, map(inference.of_baseline, cells.moments), request)
-    differences = _in_common(scores - baselines, request)
+    baselines = _scores(metric, map(inference.of_baseline, cells.moments), plan)
+    differences = _in_common(scores - baselines, plan)
     both = np.where(np.isnan(differences), np.nan, [scores, baselines])
     value, baseline = (Average(side, cells.weights, cells.runs).mean() for side in both)
     average = Average(differences, cells.weights, cells.runs)
@@ -195,7 +180,7 @@ def _compared(
     # A difference within the metrics' own accuracy is no evidence.
     accuracy = np.maximum(_accuracy(value, metric), _accuracy(baseline, metric))
     error = np.maximum(average.standard_error(), accuracy * (diff != 0))
-    interval = _interval(average, error, (-widest, widest), request.ci or 0)
+    interval = _interval(average, error, (-widest, widest), plan.ci or 0)
     p_value = inference.t_test(diff, error, _freedom(average))
     p_value[interval["ci_reason"] != DEFINED] = np.nan
     _, (wins, _) = _standings(both, metric)
@@ -227,9 +212,9 @@ def _group_counts(average: Average, cells: _Cells) -> inference.Columns:
     return {"n_groups": average.count, "n_undefined": present - average.count}
 
 
-def _counts(pairs: list[Moments], request: Request) -> Grids:
-    found = [counts_of(m, request) for m in pairs]
+def _counts(pairs: list[Moments], plan: Scores) -> Grids:
+    found = [counts_of(m, plan) for m in pairs]
     return {
-        name: np.array([own[name] for own in found]).T[..., None].repeat(len(request.metrics), -1)
+        name: np.array([own[name] for own in found]).T[..., None].repeat(len(plan.metrics), -1)
         for name in found[0]
     }

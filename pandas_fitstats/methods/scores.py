@@ -1,86 +1,116 @@
-"""The metrics of each group, with their counts, intervals and tests."""
+"""``summary`` and its kin: any metrics of each group, with their intervals."""
 
-import numpy as np
+from __future__ import annotations
 
-from pandas_fitstats.inference.jackknife import Units
-from pandas_fitstats.inference.verdicts import VERDICTS
-from pandas_fitstats.request.call import Request
-from pandas_fitstats.stats.moments import Moments
-from pandas_fitstats.stats.wide import Real, in_range, narrow
-from pandas_fitstats.support.threads import scan
-from pandas_fitstats.tally.layout import Layout, by_pair
-from pandas_fitstats.tally.tally import Level
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-_BLOCK = 1 << 14
+import pandas as pd
 
-Grids = dict[str, np.ndarray]  # columns of the result, each groups × pairs × metrics
+from pandas_fitstats.methods.tidy import arranged, check_wide_names
+from pandas_fitstats.request import option_sets
+from pandas_fitstats.request.limits import check_averaged_scores
+from pandas_fitstats.request.metrics import MetricList, parse_metrics
+from pandas_fitstats.request.options import Options, OptionSet, refuse_units_without_ci
+from pandas_fitstats.request.sources import ColumnsLike
+from pandas_fitstats.request.window import Window
+from pandas_fitstats.tally.evaluation import Grids, evaluate
+from pandas_fitstats.tally.front import Front
+from pandas_fitstats.tally.layout import by_pair, lay_out
+from pandas_fitstats.tally.levels import levels
+from pandas_fitstats.tally.plan import PredictionPlan, counting_of
+from pandas_fitstats.tally.reading import FrameReader
+from pandas_fitstats.tally.tally import Level, Tally
 
-
-def score(found: list[Level], layout: Layout, request: Request) -> Grids:
-    """Give the columns of the result from ``value`` on."""
-    scores, counts = evaluate(layout.moments, request)
-    if request.ci is not None:
-        scores |= layout.in_order([_inference(level, request, request.ci) for level in found])
-    if request.comparison:
-        scores = with_verdicts(scores, request, request.comparison.adjust)
-    return scores | counts
-
-
-def evaluate(pairs: list[Moments], request: Request) -> tuple[Grids, Grids]:
-    """Evaluate the metrics and the counts, a cache-sized block of groups at a time."""
-    metrics, counting = request.metrics, request.counting
-    shape = len(pairs[0]), len(pairs), len(metrics)
-    scores: Grids = {"value": np.empty(shape), "reason": np.empty(shape, np.int8)}
-    counts: Grids = {name: np.empty(shape, np.int64) for name in ("n", "n_dropped")}
-    if request.weights is not None:
-        counts |= {name: np.empty(shape) for name in ("weight_sum", "n_eff")}
-
-    def fill(block: slice) -> None:
-        for i, moments in enumerate(pairs):
-            m = moments if shape[0] <= _BLOCK else moments[block]
-            own = counts_of(m, request)
-            for j, metric in enumerate(metrics):
-                value, reason = metric.evaluate(m, counting)
-                scores["value"][block, i, j], scores["reason"][block, i, j] = value, reason
-                for name, count in own.items():
-                    counts[name][block, i, j] = count
-
-    scan(fill, shape[0], _BLOCK)
-    return scores, counts
+if TYPE_CHECKING:
+    from pandas_fitstats.inference.inference import Columns
+    from pandas_fitstats.inference.jackknife import Units
+    from pandas_fitstats.stats.moments import Moments
 
 
-def counts_of(m: Moments, request: Request) -> dict[str, np.ndarray]:
-    """Give the last columns of a result."""
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Scores(PredictionPlan):
+    average: str | None  # how the values of ``over`` count, if the call says
+    wide: bool
 
-    def effective(weight: Real, squares: Real) -> Real:
-        return weight * weight / (squares + (m.n == 0))
+    def check_cells(self, cells: float) -> None:
+        if self.keys.over:
+            check_averaged_scores(cells * len(self.columns) * len(self.metrics))
+        else:
+            self.check_size(cells)
 
-    counts = {"n": m.n, "n_dropped": m.rows - m.n}
-    if request.weights is not None:
-        counts["weight_sum"] = counts["n_eff"] = narrow(m.weight)
-        if not request.counting.frequency:
-            counts["n_eff"] = narrow(in_range(effective, m.weight, m.weight_squares))
-    return counts
+    def report(self, cells: Tally, reader: FrameReader | None) -> pd.DataFrame:
+        if self.keys.over:
+            from pandas_fitstats.methods.over import averaged
+
+            return averaged(self, cells, reader)
+
+        all_levels = levels(cells, self, reader)
+        layout = lay_out(all_levels, self)
+        scores, counts = evaluate(layout.moments, self)
+        if self.ci is not None:
+            scores |= layout.in_order([self._of_level(level, self.ci) for level in all_levels])
+        return arranged(self.judged(scores) | counts, layout, self)
+
+    def _of_level(self, level: Level, ci: float) -> Grids:
+        pairs = zip(level.groups.moments, level.units, strict=True)
+        inferred = [self.infer(groups, units, ci) for groups, units in pairs]
+        return by_pair([{name: values.T for name, values in pair.items()} for pair in inferred])
+
+    def infer(self, groups: Moments, units: Units, ci: float) -> Columns:
+        from pandas_fitstats.inference import uncertainty
+
+        return uncertainty.intervals(self.metrics, self.counting, groups, units, ci)
+
+    def judged(self, scores: Grids) -> Grids:
+        return scores
 
 
-def _inference(level: Level, request: Request, ci: float) -> Grids:
-    from pandas_fitstats.inference import uncertainty
-
-    def of_pair(groups: Moments, units: Units) -> dict[str, np.ndarray]:
-        if request.comparison:
-            return uncertainty.comparison(request.metrics[0], request.counting, groups, units, ci)
-        return uncertainty.intervals(request.metrics, request.counting, groups, units, ci)
-
-    pairs = map(of_pair, level.groups.moments, level.units)
-    return by_pair([{name: values.T for name, values in pair.items()} for pair in pairs])
+def r2_metric(given: Mapping[str, Any]) -> str:
+    """Name the metric that R² means in a call."""
+    return "r2" if given.get("baseline") is None else "r2_baseline"
 
 
-def with_verdicts(scores: Grids, request: Request, adjust: str | None) -> Grids:
-    from pandas_fitstats.inference import inference
+def plan_scores(
+    front: Front[Any],
+    actual: ColumnsLike,
+    predicted: ColumnsLike,
+    metrics: MetricList | None,
+    given: Mapping[str, Any],
+    taken: OptionSet = option_sets.SUMMARY,
+    window: Window | None = None,
+) -> Scores:
+    """Check a call. ``metrics=None`` stands for those of a summary."""
+    options = front.options(given, taken)
+    refuse_units_without_ci(options)
+    refuse_over_with_cluster(options)
+    chosen = parse_metrics(_usual_metrics(options, window) if metrics is None else metrics, options)
+    if options["wide"]:
+        check_wide_names(chosen)
+    return Scores(
+        columns=front.predictions(actual, predicted, options, chosen),
+        keys=front.keys(options, window=window),
+        counting=counting_of(options),
+        ci=options["ci"],
+        metrics=chosen,
+        average=options["average"],
+        wide=options["wide"],
+    )
 
-    p_value = scores["p_value"]
-    p_adjusted = inference.adjusted(p_value.ravel(), adjust).reshape(p_value.shape)
-    worse = scores["diff"] * request.metrics[0].better < 0
-    verdict = np.where(p_adjusted < 1 - (request.ci or 0), worse, VERDICTS.index("inconclusive"))
-    leading = {name: scores[name] for name in ("value", "baseline_value", "diff")}
-    return leading | scores | {"p_adjusted": p_adjusted, "verdict": verdict}
+
+def _usual_metrics(options: Options, window: Window | None) -> list[str]:
+    metrics = ["r2", "pearson", "rmse"]
+    if options["baseline"] is not None:
+        metrics.append("r2_baseline")
+    if options["totals"] and not window:
+        metrics.append("r2_within")
+    return metrics
+
+
+def refuse_over_with_cluster(options: Options) -> None:
+    if options["over"] is not None and options["cluster"] is not None:
+        raise ValueError(
+            "over and cluster cannot be combined: the values of over are already the units of "
+            "intervals and tests. Leave one of them out."
+        )

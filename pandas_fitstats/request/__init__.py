@@ -1,1 +1,1 @@
-"""A call's arguments, checked once for every front end and before any data is read."""
+"""What every call shares: its columns, keys, options and metrics, checked before data is read."""

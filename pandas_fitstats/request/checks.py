@@ -1,9 +1,14 @@
 """Checks of single arguments, with errors that say what each must be."""
 
 from collections import Counter
-from collections.abc import Sequence
-from numbers import Integral
+from collections.abc import Hashable, Sequence
+from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
+
+from pandas_fitstats.support.extras import require
+from pandas_fitstats.support.labels import is_label
 
 
 def choice(argument: str, value: Any, allowed: Sequence[str | None]) -> Any:
@@ -18,6 +23,36 @@ def whole_number(argument: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{argument} must be a whole number of at least {least}, not {value!r}.")
     return min(int(value), 2**62)
+
+
+def flag(argument: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{argument} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def confidence_level(argument: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(
+            f"{argument} must be a level between 0 and 1, such as 0.95, not {value!r}."
+        )
+    require("scipy.special", "stats")
+    return float(value)
+
+
+def some_keys(argument: str, value: Any) -> Any:
+    if isinstance(value, list) and not value:
+        raise ValueError(f"{argument} is an empty list. Name at least one key, or leave it out.")
+    return value
+
+
+def column_label(argument: str, value: Any) -> Hashable:
+    if not is_label(value):
+        raise TypeError(
+            f"{argument} must be the label of a column, not {type(value).__name__}. "
+            "Add the values to the frame with assign, and pass the column's label."
+        )
+    return value
 
 
 def refuse_repeats(described: str, items: list[Any], remedy: str = "List it once.") -> None:

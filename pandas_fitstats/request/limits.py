@@ -20,6 +20,14 @@ def check_result_rows(rows: float) -> None:
         )
 
 
+def check_averaged_scores(scores: float) -> None:
+    if scores > MAX_RESULT_ROWS:
+        raise ValueError(
+            f"over would average {scores:,.0f} scores, and the limit is {MAX_RESULT_ROWS:,}. "
+            "Use fewer keys, models or metrics in one call."
+        )
+
+
 def check_window_units(units: float) -> None:
     if units > MAX_WINDOW_UNITS:
         raise ValueError(

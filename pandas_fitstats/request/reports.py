@@ -1,9 +1,8 @@
 """The options of ``table`` and ``plot``, checked."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.checks import choice, whole_number
 from pandas_fitstats.stats.metric import Metric
 
@@ -23,26 +22,27 @@ _TAKEN_BY = {
 }
 
 
-def shown_metric(argument: str, given: object, request: Request) -> int:
+def shown_metric(argument: str, given: object, metrics: Sequence[Metric]) -> int:
     """Find the position of a metric by its name, or by the title under which it is shown."""
     name = given.name if isinstance(given, Metric) else given
-    for known in (request.metric_names, [metric.title for metric in request.metrics]):
+    names = [metric.name for metric in metrics]
+    for known in (names, [metric.title for metric in metrics]):
         if isinstance(name, str) and name in known:
             return known.index(name)
     raise ValueError(
         f"{argument} must name a metric of the table, not {name!r}. "
-        f"Choose from {', '.join(map(repr, request.metric_names))}, or add it to metrics=."
+        f"Choose from {', '.join(map(repr, names))}, or add it to metrics=."
     )
 
 
-def parse_digits(digits: object, request: Request) -> dict[int, int]:
+def parse_digits(digits: object, metrics: Sequence[Metric]) -> dict[int, int]:
     """Give the decimals that the call fixes, by the position of their metric."""
     if digits is None:
         return {}
     if not isinstance(digits, Mapping):
-        digits = dict.fromkeys(request.metric_names, digits)
+        digits = {metric.name: digits for metric in metrics}
     found = {
-        shown_metric("digits", metric, request): whole_number("digits", count, 0)
+        shown_metric("digits", metric, metrics): whole_number("digits", count, 0)
         for metric, count in digits.items()
     }
     if (most := max(found.values(), default=0)) > _MOST_DIGITS:

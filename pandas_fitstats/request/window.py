@@ -12,7 +12,7 @@ from pandas.api.extensions import ExtensionDtype
 from pandas.tseries.frequencies import to_offset
 from pandas.tseries.offsets import BaseOffset, Day, Tick, Week
 
-from pandas_fitstats.support.labels import is_label
+from pandas_fitstats.request.checks import column_label
 
 _MONTHS = {"MS": 1, "ME": 1, "QS": 3, "QE": 3, "YS": 12, "YE": 12}
 UNBOUNDED = 2**62
@@ -48,11 +48,7 @@ class Window(NamedTuple):
 
 
 def parse_window(on: Any, window: Any, every: Any) -> Window:
-    if not is_label(on):
-        raise TypeError(
-            f"on must be the label of a column of times, not {type(on).__name__}. "
-            "Add the values to the frame with assign, and pass the column's label."
-        )
+    column_label("on", on)
     step, length = _length(every, "every"), _length(window, "window")
     if isinstance(length, BaseOffset) and isinstance(step, BaseOffset):
         _count(length, step)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.inputs.conversions import WEEKS, calendar_format, from_calendar_numbers
-from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.limits import excess_of_gaps
 from pandas_fitstats.stats.pooling import Ranges
+from pandas_fitstats.tally.plan import Plan
 from pandas_fitstats.tally.tally import Key, Tally
 
 _USUAL_DAYS = {"W": (7, 7), "MS": (26, 33), "QS": (87, 94), "YS": (362, 368)}
@@ -23,16 +23,16 @@ class Timeline(NamedTuple):
     elapsed: np.ndarray  # its distance from the group's first period
 
 
-def timeline(cells: Tally, request: Request, count: int | None = None) -> Timeline:
+def timeline(cells: Tally, plan: Plan, count: int | None = None) -> Timeline:
     """Add the empty periods to cells whose last key is the period. ``count`` asks for all bins."""
     *keys, period = cells.keys
     own, series = period.codes.astype(np.int64, copy=False), _series(cells)
-    _refuse_stray_times(cells, series, "on" if request.window else "by")
+    _refuse_stray_times(cells, series, "on" if plan.keys.window else "by")
     start = own[series.first]
     span = own[series.first + series.length - 1] - start + 1
     if count is not None:
         start, span = np.zeros_like(start), np.full_like(span, count)
-    request.check_size(span.sum(dtype=float))
+    plan.check_cells(span.sum(dtype=float))
     span = span.astype(np.intp)
     codes, owner = Ranges(start, span).positions()
     source = np.full(len(codes), -1)

@@ -8,11 +8,11 @@ from pandas_fitstats.tally.tally import Tally
 
 def group_of_codes(groups: Tally, reader: FrameReader) -> np.ndarray:
     """Number each code by its group, or after the last group if its rows are left out."""
-    cells, request = reader.tally, reader.request
-    kept = cells.complete(len(request.by) if request.dropna else 0)
+    cells, keys = reader.tally, reader.plan.keys
+    kept = cells.complete(keys.depth if keys.dropna else 0)
     # Both are sorted by key, so the cells of each group lie end to end.
     owner = np.cumsum(_rows(groups)).searchsorted(np.cumsum(_rows(cells) * kept))
-    if request.cluster is not None:
+    if keys.inner:
         kept &= ~cells.keys[-1].is_missing()
     group_of = np.full(reader.grouping.codes.size, len(groups))
     group_of[reader.cells[kept]] = owner[kept]

@@ -1,59 +1,65 @@
 """Models that have no row in common, so that missing="common" would leave nothing to score."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.loops.sample import Sample
-from pandas_fitstats.request.call import Request
-from pandas_fitstats.stats.moments import Moments
+from pandas_fitstats.inputs.samples import SharedRows
+from pandas_fitstats.loops.sample import Column, Sample
+from pandas_fitstats.request.columns import Columns, Predictions
 from pandas_fitstats.support.threads import blocks
+
+_BLOCK = 1 << 16
 
 
 class Overlap(NamedTuple):
     """For each pair of columns, whether some row has its actual and..."""
 
     common: np.ndarray  # all predictions of that actual
-    own: np.ndarray  # its own prediction
+    itself: np.ndarray  # its own prediction
     others: np.ndarray  # all the other predictions
 
     @classmethod
-    def of(
-        cls, samples: Sequence[tuple[Sample, list[int]]], moments: Sequence[Moments], rows: int
-    ) -> "Overlap":
-        """Look at the rows again only where the pass over them has found none to use."""
-        found = np.ones((3, len(moments)), bool)
+    def of(cls, samples: Sequence[SharedRows], pairs: int, rows: int) -> Overlap:
+        """Look at the rows of these samples. The pairs of any others are known to overlap."""
+        marks = np.ones((3, pairs), bool)
         for sample, positions in samples:
-            if len(positions) > 1 and not any(moments[i].n.any() for i in positions):
-                each = [_in_block(sample, len(positions), part) for part in blocks(rows, 1 << 16)]
-                found[:, positions] = np.any(each, axis=0)
-        return cls(*found)
+            if len(positions) > 1:
+                parts = blocks(rows, _BLOCK)
+                by_block = [_in_block(sample, len(positions), part) for part in parts]
+                marks[:, positions] = np.any(by_block, axis=0)
+        return cls(*marks)
 
     @classmethod
-    def union(cls, parts: Sequence["Overlap"]) -> "Overlap":
+    def union(cls, parts: Sequence[Overlap]) -> Overlap:
         return cls(*np.any(parts, axis=0))
 
-    def refuse_none(self, request: Request) -> None:
-        if self.common.all() or not (deprived := self.own & ~self.common).any():
+    def refuse_none(self, columns: Columns) -> None:
+        deprived = self.itself & ~self.common
+        if not isinstance(columns, Predictions) or not deprived.any():
             return
-        actual = request.pairs[int(deprived.argmax())][0]
-        rivals = np.array([y == actual for y, _ in request.pairs])
-        blamed = next(x for x in (rivals & ~self.own, rivals & self.others, rivals) if x.any())
-        names = ", ".join(repr(request.pairs[i][1]) for i in np.flatnonzero(blamed))
+        actual = columns.actuals[int(deprived.argmax())].name
+        rivals = np.array([other.name == actual for other in columns.actuals])
+        empty, lone_obstacles = rivals & ~self.itself, rivals & self.others
+        blamed = next(marks for marks in (empty, lone_obstacles, rivals) if marks.any())
+        names = ", ".join(repr(columns.predictions[i].name) for i in np.flatnonzero(blamed))
         raise ValueError(
-            f"{request.sources.predicted.argument}: the gaps in {names} leave no row on which all "
-            'models can be scored. Use missing="pairwise" to score each on its own rows.'
+            f"{columns.predictions[0].column.argument}: the gaps in {names} leave no row on which "
+            'all models can be scored. Use missing="pairwise" to score each on its own rows.'
         )
 
 
 def _in_block(sample: Sample, models: int, rows: slice) -> np.ndarray:
-    def missing(values: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+    def missing(column: Column) -> np.ndarray:
+        values, mask = column(rows)
         return np.isnan(values) if mask is None else mask | np.isnan(values)
 
     shared = [sample.actual, *sample.predictions[models:], *filter(None, [sample.weights])]
-    present = ~np.any([missing(*column(rows)) for column in shared], axis=0)
-    gaps = np.array([missing(*column(rows))[present] for column in sample.predictions[:models]])
+    present = ~np.any([missing(column) for column in shared], axis=0)
+    gaps = np.array([missing(column)[present] for column in sample.predictions[:models]])
     count = gaps.sum(axis=0)
-    common, own, others = np.broadcast_to(count == 0, gaps.shape), ~gaps, count == gaps
-    return np.array([marked.any(axis=1) for marked in (common, own, others)])
+    common, itself, others = np.broadcast_to(count == 0, gaps.shape), ~gaps, count == gaps
+    return np.array([marks.any(axis=1) for marks in (common, itself, others)])

@@ -6,31 +6,33 @@ import numpy as np
 
 from pandas_fitstats.loops.buckets import bucketed
 from pandas_fitstats.loops.sample import Sample
-from pandas_fitstats.request.call import Request
 from pandas_fitstats.stats.order import OrderStatistic
 from pandas_fitstats.stats.rows import is_usable
 from pandas_fitstats.stats.wide import quiet
 from pandas_fitstats.tally.membership import group_of_codes
 from pandas_fitstats.tally.ordered_rows import OrderedRows
+from pandas_fitstats.tally.plan import Plan
 from pandas_fitstats.tally.reading import FrameReader
 from pandas_fitstats.tally.tally import Level
 
 
-def with_order_statistics(level: Level, request: Request, reader: FrameReader) -> Level:
+def with_order_statistics(level: Level, plan: Plan, reader: FrameReader) -> Level:
     group_of = group_of_codes(level.groups, reader)
     found = list(level.groups.moments)
     for sample, positions in reader.samples:
         apart = sample.split(reader.grouping.codes.rows)
         for one, position in zip(apart, positions, strict=False):
             m = found[position]
-            if request.comparison:
-                one = one._replace(predictions=one.predictions + apart[-1].predictions)
+            if plan.is_paired:
+                one = one._replace(predictions=one.predictions + apart[-1].predictions, further=())
             own: dict[tuple[str, str], np.ndarray] = {}
             of_baseline = own.copy()
-            for metric in request.metrics:
+            for metric in plan.metrics:
                 if metric.order is not None:
                     rows = _grouped(metric.order, one, position, group_of, len(m), reader)
-                    models = rows.parts(request.ci, request.counting.frequency)
+                    models = rows.parts(
+                        plan.ci if plan.leaves_units_out else None, plan.counting.frequency
+                    )
                     for ordered, parts in zip((own, of_baseline), models, strict=False):
                         ordered |= {(metric.name, name): x for name, x in parts.items()}
             baseline = replace(m.baseline, ordered=of_baseline) if of_baseline else m.baseline
@@ -63,7 +65,7 @@ def _grouped(
     width = len(read(slice(0, 0))[0])
     buckets = bucketed(reader.grouping.codes, group_of, groups, read, width, complete)
     clusters = None
-    if reader.request.cluster is not None:
+    if reader.plan.keys.inner:
         cells_in_place = buckets.cells.take(reader.cells)
         order = np.argsort(cells_in_place.first, kind="stable")
         clusters = reader.tally.keys[-1].codes[order].repeat(cells_in_place.length[order])

@@ -6,19 +6,18 @@ import numpy as np
 
 from pandas_fitstats.inference.jackknife import Units
 from pandas_fitstats.inputs.keys import KeyColumn
-from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.limits import check_window_units
 from pandas_fitstats.request.window import Window
 from pandas_fitstats.stats.moments import Moments, merge
 from pandas_fitstats.stats.pooling import Ranges, roll
 from pandas_fitstats.tally.gaps import Timeline, refuse_wrong_default, timeline
+from pandas_fitstats.tally.plan import Plan
 from pandas_fitstats.tally.tally import Level, Tally
 
 
-def with_empty_periods(level: Level, request: Request) -> Level:
-    key = request.by[0]
+def with_empty_periods(level: Level, key: object, plan: Plan) -> Level:
     bins = key.groups if isinstance(key, KeyColumn) else None  # a groupby's, which all stay
-    periods = timeline(level.groups, request, None if bins is None else len(bins))
+    periods = timeline(level.groups, plan, None if bins is None else len(bins))
     source = periods.source
 
     def moved(ranges: Ranges) -> Ranges:
@@ -29,29 +28,29 @@ def with_empty_periods(level: Level, request: Request) -> Level:
     return Level(level.depth, Tally(periods.keys, moments, periods.first), units)
 
 
-def windows(cells: Tally, request: Request, window: Window) -> Iterator[Level]:
+def windows(cells: Tally, plan: Plan, window: Window) -> Iterator[Level]:
     period = cells.keys[-1]
     length = (
         1 if period.is_missing().all() else window.periods(period.labels(period.codes[:0]).dtype)
     )
     tallies = [cells]
-    for depth in reversed(range(len(request.by) if request.totals else 0)):
+    for depth in reversed(range(len(plan.keys.by) if plan.keys.totals else 0)):
         tallies.append(tallies[-1].pooled([*tallies[-1].keys[:depth], tallies[-1].keys[-1]]))
-    timelines = [timeline(tally, request) for tally in tallies]
+    timelines = [timeline(tally, plan) for tally in tallies]
     if window.every is None:
         refuse_wrong_default(tallies[-1], length)
     for tally, periods in zip(tallies, timelines, strict=True):
-        yield _level(tally, periods, length, request)
+        yield _level(tally, periods, length, plan)
 
 
-def _level(cells: Tally, periods: Timeline, length: int, request: Request) -> Level:
+def _level(cells: Tally, periods: Timeline, length: int, plan: Plan) -> Level:
     reach = np.minimum(periods.elapsed + 1, length)
     cells_before = np.insert(np.cumsum(periods.source >= 0), 0, 0)
     first = cells_before[np.arange(len(reach)) - reach + 1]
     held = Ranges(first, cells_before[1:] - first)  # the cells in each window
     alike = Ranges.of_runs(list(held), len(reach))  # a window stays the same over empty periods
-    if request.ci:
-        check_window_units(held.length[alike.first].sum(dtype=float) * len(request.pairs))
+    if plan.ci:
+        check_window_units(held.length[alike.first].sum(dtype=float) * len(cells.moments))
 
     def rolled(m: Moments) -> Moments:
         if 2 * len(alike.first) > len(reach):
@@ -59,7 +58,7 @@ def _level(cells: Tally, periods: Timeline, length: int, request: Request) -> Le
         return _merged(m, held.take(alike.first))[np.arange(len(alike.first)).repeat(alike.length)]
 
     groups = Tally(periods.keys, [rolled(m) for m in cells.moments], periods.first)
-    units = [Units(m.take, held) for m in cells.moments if request.ci]
+    units = [Units(m.take, held) for m in cells.moments if plan.ci]
     return Level(len(cells.keys) - 1, groups, units)
 
 

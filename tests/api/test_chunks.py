@@ -105,7 +105,7 @@ def test_a_one_shot_iterator_cannot_be_used_twice(sales):
     ("error", "message", "options"),
     [
         (ValueError, "need cluster=", {"ci": 0.9}),
-        (TypeError, "weights must name a column", {"weights": [1, 2]}),
+        (TypeError, "weights must name columns", {"weights": [1, 2]}),
         (TypeError, "by must name a column", {"by": pd.Series([1])}),
         (ValueError, "Use origin=", {"by": pd.Grouper(key="day", freq="7h", origin="start")}),
     ],

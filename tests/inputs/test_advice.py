@@ -131,7 +131,7 @@ def test_a_name_that_is_both_a_column_and_a_level(sales):
 
 @pytest.mark.parametrize("wrong", ["nsee", "msle", "rmspe", "r"])
 def test_no_other_statistic_is_suggested(sales, wrong):
-    with pytest.raises(ValueError, match=r"no metric.*Choose from .*rmse"):
+    with pytest.raises(ValueError, match=r"no metric.*lists them all"):
         sales.fit.summary("y", "p", metrics=wrong)
 
 

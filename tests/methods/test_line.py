@@ -1,5 +1,6 @@
 """Lines equal statsmodels' in every front end, and give a reason where a number is undefined."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -10,8 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pandas_fitstats import from_chunks
-from pandas_fitstats.api.relations import line_request
-from pandas_fitstats.methods.line.result import LINES_WITH_BANDS
+from pandas_fitstats.methods.line.plan import plan_lines
 from tests.strategies import hard_frames, weights_of
 
 NUMBERS = [
@@ -255,7 +255,8 @@ def test_a_frame_with_no_rows(sales):
 
 def band(frame, x, **options):
     """Give the line's heights and their standard errors, as a plot finds them."""
-    got = frame.fit._run(line_request(frame.fit, "y", "p", options), LINES_WITH_BANDS).iloc[0]
+    front = frame.fit._front
+    got = front.run(replace(plan_lines(front, "y", "p", options), band=True)).iloc[0]
     distance = x - got["x_centre"]
     errors = np.hypot(got["centre_se"], distance * got["slope_se"])
     return got["y_centre"] + got["slope"] * distance, errors

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.request.call import Request
 from pandas_fitstats.stats.metrics import METRICS
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.rows import is_usable
 from pandas_fitstats.tally.layout import lay_out
 from pandas_fitstats.tally.levels import levels
+from pandas_fitstats.tally.plan import PredictionPlan
 from pandas_fitstats.tally.reading import FrameReader
 from pandas_fitstats.tally.windows import with_empty_periods
 
@@ -23,20 +23,23 @@ class Rows(NamedTuple):
 
 
 class GroupRows:
-    def __init__(self, read: Callable[[Request], FrameReader], request: Request) -> None:
+    def __init__(self, read: Callable[[PredictionPlan], FrameReader], plan: PredictionPlan) -> None:
         # As the last keys, those of ``over`` drop the same rows and leave each group in one piece.
-        finest = replace(request, by=[*request.by, *request.over], over=[], ci=None)
+        keys = replace(plan.keys, by=[*plan.keys.by, *plan.keys.over], over=[])
+        finest = replace(plan, keys=keys, ci=None)
         reader = read(finest)
         counted = replace(
-            finest, metrics=[METRICS["mse"]], totals=request.totals or bool(request.over)
+            finest,
+            metrics=[METRICS["mse"]],
+            keys=replace(keys, totals=keys.totals or bool(plan.keys.over)),
         )
-        found = levels(reader.tally, counted, None)[len(request.over) :]
-        found = found if request.totals else found[:1]
-        if request.over and len(request.by) == 1 and found[0].groups.keys[0].periodic:
-            found[0] = with_empty_periods(found[0], request)  # which also sets their order
+        found = levels(reader.tally, counted, None)[len(plan.keys.over) :]
+        found = found if plan.keys.totals else found[:1]
+        if plan.keys.over and len(plan.keys.by) == 1 and found[0].groups.keys[0].periodic:
+            found[0] = with_empty_periods(found[0], keys.by[0], plan)  # which also sets their order
         # The rows are sorted by key, so the groups of each level lie end to end among them.
         ranges = [Ranges.end_to_end(level.groups.moments[0].rows) for level in found]
-        order = lay_out(found, request).order
+        order = lay_out(found, plan).order
         first, length = (np.concatenate(x)[order] for x in zip(*ranges, strict=True))
         self._ranges = Ranges(first[length > 0], length[length > 0])
         self._pairs = reader.rows()

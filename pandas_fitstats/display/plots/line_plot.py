@@ -14,8 +14,8 @@ from pandas_fitstats.display.plots.panels import Panels
 from pandas_fitstats.display.plots.points import Span
 from pandas_fitstats.display.wording import Wording, by_name, in_words
 from pandas_fitstats.inference.inference import ACCURACY, t_quantile
-from pandas_fitstats.request.relation import Relation
 from pandas_fitstats.stats.metrics import METRICS
+from pandas_fitstats.tally.plan import PredictionPlan
 
 _LEVEL = 0.95  # of the band, where the call gives none
 
@@ -28,18 +28,22 @@ class _LineWording(Wording):
         return self.grid("r2")
 
     def figure_notes(self) -> list[str]:
-        request = self.request
-        weighted = [] if request.weights is None else [f"Weighted{by_name(request.weights)}."]
-        clustered = "" if request.cluster is None else f", clustered{by_name(request.cluster)}"
-        level = 100 * (request.ci or _LEVEL)
+        plan = self.plan
+        weighted = (
+            []
+            if plan.columns.weights is None
+            else [f"Weighted{by_name([plan.columns.weights.given])}."]
+        )
+        clustered = "" if not plan.keys.cluster else f", clustered{by_name(plan.keys.cluster)}"
+        level = 100 * (plan.ci or _LEVEL)
         return [*weighted, f"A band is the {level:g}% confidence interval of its line{clustered}."]
 
 
 class Line(Panels):
     title = "Least-squares line"
 
-    def __init__(self, result: pd.DataFrame, request: Relation) -> None:
-        super().__init__(_LineWording(result, replace(request, metrics=[METRICS["r2"]])))
+    def __init__(self, result: pd.DataFrame, plan: PredictionPlan) -> None:
+        super().__init__(_LineWording(result, replace(plan, metrics=[METRICS["r2"]])))
 
     def _fit(self, group: int, pair: int) -> "pd.Series[float]":
         return self.words.result.iloc[group * len(self.words.models) + pair]
@@ -50,7 +54,7 @@ class Line(Panels):
         distance = x - fit["x_centre"]
         fitted = np.clip(fit["y_centre"] + fit["slope"] * distance, -LARGEST, LARGEST)
         error = np.hypot(fit["centre_se"], distance * fit["slope_se"])
-        margin = t_quantile(np.array(fit["freedom"]), self.words.request.ci or _LEVEL) * error
+        margin = t_quantile(np.array(fit["freedom"]), self.words.plan.ci or _LEVEL) * error
         low, high = np.clip([fitted - margin, fitted + margin], -LARGEST, LARGEST)
 
         # Make room for the line, and for its band unless that would squeeze the rows.
@@ -73,7 +77,7 @@ class Line(Panels):
         items = [_equation(fit, axes), f"R²: {reason}" if np.isnan(fit["r2"]) else _r2(fit["r2"])]
         if np.isnan(fit["slope_se"]):
             items.append(f"No band: {reason}")
-        elif self.words.request.ci:
+        elif self.words.plan.ci:
             step = fit["slope_high"] - fit["slope_low"]
             ends = [significant(fit[f"slope_{end}"], resolution=step) for end in ("low", "high")]
             items.append(f"slope [{', '.join(ends)}]")

@@ -28,7 +28,7 @@ def finish(
     axes: Axes, side: Literal["x", "y"], words: Wording, position: int, values: np.ndarray
 ) -> None:
     """Label the axis, and keep values readable beside wide intervals and very negative scores."""
-    metric, label = words.request.metrics[position], words.titles[position]
+    metric, label = words.plan.metrics[position], words.titles[position]
     axis = axes.xaxis if side == "x" else axes.yaxis
     axes.grid(axis=side, color="#e4e4e4")
     axes.set_axisbelow(True)

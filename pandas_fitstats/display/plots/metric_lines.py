@@ -119,7 +119,7 @@ def _gaps(words: Wording, drawn: np.ndarray, unplaced: np.ndarray, key: OrderedK
     reasons = pd.Series(words.grid("reason")[drawn].ravel()).dropna().unique()
     if len(reasons):
         notes.append(f"Gaps are undefined values: {', '.join(map(in_words, reasons))}.")
-    if words.request.ci:
+    if words.plan.ci:
         defined = pd.isna(words.grid("reason")[drawn])
         reasons = pd.Series(words.grid("ci_reason")[drawn][defined]).dropna().unique()
         if lacking := [in_words(reason) for reason in reasons if reason != "no_interval"]:

@@ -36,7 +36,7 @@ class Panels(ABC):
     def notes(self, groups: np.ndarray) -> list[str]:
         if self.words.grid("n")[groups].max(initial=0) <= MOST_POINTS:
             return []
-        amount = "rows" if self.words.request.weights is None else "weight"
+        amount = "rows" if self.words.plan.columns.weights is None else "weight"
         return [f"Darker means more {amount}, on a log scale."]
 
     def scores(self, axes: Axes, group: int, pair: int) -> list[str]:
@@ -80,7 +80,7 @@ class Panels(ABC):
                 [*self.scores(axes, group, pair), f"n = {count:,}"], int(width * SMALL)
             )
             canvas.head(axes, wrapped(name, int(width * _BOLD)).splitlines(), scores)
-            across, up = self.axis_labels(*map(as_text, words.request.pairs[pair]))
+            across, up = self.axis_labels(*map(as_text, words.plan.columns.pairs[pair]))
             axes.set_xlabel(wrapped(across, width, 2), fontsize=8, **LITERAL)
             axes.set_ylabel(wrapped(up, width, 2), fontsize=8, **LITERAL)
 

@@ -71,7 +71,7 @@ def _deciles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 class Agreement(Panels):
-    """Bland and Altman's plot. Its request has the metrics ``bias`` and ``error_sd``."""
+    """Bland and Altman's plot. Its plan has the metrics ``bias`` and ``error_sd``."""
 
     title = "Agreement"
 
@@ -80,11 +80,11 @@ class Agreement(Panels):
 
     def notes(self, groups: np.ndarray) -> list[str]:
         lines = f"The lines are the bias and the limits of agreement, {_LIMIT} SD from it."
-        band = ["The band is the interval of the bias."] if self.words.request.ci else []
+        band = ["The band is the interval of the bias."] if self.words.plan.ci else []
         return [lines, *band, *super().notes(groups)]
 
     def draw_panel(self, axes: Axes, rows: Rows, group: int, pair: int) -> None:
-        names, one = self.words.request.metric_names, np.array([group])
+        names, one = [metric.name for metric in self.words.plan.metrics], np.array([group])
         bias, low, high = self.words.numbers(one, names.index("bias"))[:, 0, pair]
         reach = _LIMIT * self.words.values[group, pair, names.index("error_sd")]
         levels = [(bias, "-"), (bias - reach, "--"), (bias + reach, "--")][: 3 if reach else 1]

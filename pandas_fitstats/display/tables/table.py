@@ -16,9 +16,9 @@ from pandas_fitstats.display.ranking import (
 )
 from pandas_fitstats.display.tables.styler import Content, Table
 from pandas_fitstats.display.wording import Wording, in_words, listed
-from pandas_fitstats.request.call import Request
 from pandas_fitstats.stats.averaging import badness, is_ranked
 from pandas_fitstats.stats.reasons import REASONS
+from pandas_fitstats.tally.plan import PredictionPlan
 
 _MOST_VALUES = 100_000  # a page of more is too slow to build and to open
 _COUNT = Digits(0)
@@ -43,7 +43,7 @@ class _Column(NamedTuple):
 
 def table(
     result: pd.DataFrame,
-    request: Request,
+    plan: PredictionPlan,
     digits: Mapping[int, int],
     models_down: bool,
     sort_by: int | None,
@@ -54,9 +54,9 @@ def table(
             f"The table would hold {len(result):,} values, and the limit is {_MOST_VALUES:,}. "
             "Use fewer groups, or summary."
         )
-    words = Wording(result, request)
+    words = Wording(result, plan)
     has_rivals = len(words.models) > len(set(words.actuals))
-    ranked_by = _ranked_by(request, sort_by) if request.over and has_rivals else None
+    ranked_by = _ranked_by(plan, sort_by) if plan.keys.over and has_rivals else None
     measures = _counts(words) + _scores(words, digits) + _standings(words, ranked_by)
     titles = distinct(measure.title for measure in measures)
     measures = [x._replace(title=title) for x, title in zip(measures, titles, strict=True)]
@@ -66,7 +66,7 @@ def table(
         groups, models = groups.repeat(len(words.models)), models[groups].ravel()
         columns = [_Column(measure, "", (groups, models)) for measure in measures]
     else:
-        across = range(len(words.models)) if request.by else models[0]
+        across = range(len(words.models)) if plan.keys.by else models[0]
         columns = [
             _Column(measure, "" if measure.shared else words.models[model], (groups, model))
             for measure in measures
@@ -92,7 +92,7 @@ def _counts(words: Wording) -> list[_Measure]:
     counts = [("n", words.grid("n")[:, :, 0])]
     if (dropped := words.grid("n_dropped")[:, :, 0]).any():
         counts.append(("Dropped", dropped))
-    if words.request.over:
+    if words.plan.keys.over:
         counts += _groups_averaged(words)
     return [
         _plain(title, values, _COUNT)._replace(shared=bool((values == values[:, :1]).all()))
@@ -119,15 +119,15 @@ def _scores(words: Wording, digits: Mapping[int, int]) -> list[_Measure]:
             words.values[:, :, i],
             words.cells(groups, i, digits.get(i)),
             best_models(words.values[:, :, i], metric, words.actuals),
-            words.request.ci,
+            words.plan.ci,
         )
-        for i, metric in enumerate(words.request.metrics)
+        for i, metric in enumerate(words.plan.metrics)
     ]
 
 
-def _ranked_by(request: Request, sort_by: int | None) -> int | None:
+def _ranked_by(plan: PredictionPlan, sort_by: int | None) -> int | None:
     """Choose the metric that sorts the table, or else the first that has ranks."""
-    ranked = [i for i, metric in enumerate(request.metrics) if is_ranked(metric)]
+    ranked = [i for i, metric in enumerate(plan.metrics) if is_ranked(metric)]
     return sort_by if sort_by in ranked else next(iter(ranked), None)
 
 
@@ -151,7 +151,7 @@ def _order(words: Wording, models_down: bool, sort_by: int | None) -> tuple[np.n
     count, width, _ = words.values.shape
     if sort_by is None:
         return np.arange(count), np.tile(np.arange(width), (count, 1))
-    bad = badness(words.values[:, :, sort_by], words.request.metrics[sort_by])
+    bad = badness(words.values[:, :, sort_by], words.plan.metrics[sort_by])
     models = models_best_first(bad, words.actuals)
     if models_down and width > 1:
         return np.arange(count), models
@@ -171,7 +171,7 @@ def _index(words: Wording, groups: np.ndarray, models: np.ndarray | None) -> pd.
 
 
 def _caption(words: Wording, ranked_by: int | None) -> list[str]:
-    actuals, predictions = map(listed, zip(*words.request.pairs, strict=True))
+    actuals, predictions = map(listed, zip(*words.plan.columns.pairs, strict=True))
     lead = [f"Actual: {actuals}. Predicted: {predictions}.", *words.notes()]
     if ranked_by is not None:
         lead.append(f"Ranks and wins are by {words.titles[ranked_by]}.")

@@ -1,52 +1,76 @@
 """The result of ``change``: each group's score before and after, and its part in the total's."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.codes.encoding import Encoding
 from pandas_fitstats.inference.contrast import rate_and_mix, weight_share
-from pandas_fitstats.inputs import lookup
-from pandas_fitstats.inputs.keys import KeyColumn
 from pandas_fitstats.inputs.selection import examples, selected
+from pandas_fitstats.methods.change.options import Periods
 from pandas_fitstats.methods.change.sides import FIRST, NEITHER, SECOND, Sides, side_by_side
-from pandas_fitstats.methods.scores import Grids, evaluate, with_verdicts
-from pandas_fitstats.methods.tidy import pair_columns
-from pandas_fitstats.request.call import Request
-from pandas_fitstats.request.diagnosis import Periods
+from pandas_fitstats.methods.compare import with_verdicts
+from pandas_fitstats.request import option_sets
+from pandas_fitstats.request.keys import SideKey
+from pandas_fitstats.request.metrics import MetricLike, check_comparable, parse_metric
+from pandas_fitstats.request.options import refuse_units_without_ci
+from pandas_fitstats.request.sources import ColumnsLike
 from pandas_fitstats.stats.reasons import CODE, DEFINED, first_reason
 from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.tally.evaluation import Grids, evaluate
+from pandas_fitstats.tally.front import Front
 from pandas_fitstats.tally.layout import lay_out
-from pandas_fitstats.tally.plan import Plan
+from pandas_fitstats.tally.plan import PredictionPlan, counting_of
 from pandas_fitstats.tally.reading import FrameReader
-from pandas_fitstats.tally.result import result_frame, tiled
+from pandas_fitstats.tally.result import LabelColumn, build_result, pair_labels
 from pandas_fitstats.tally.tally import Tally
 
 _SIDES = ["before", "after", "neither"]
 _EXAMPLES = 20
 
 
-def plan_change(periods: Periods) -> Plan:
-    """The request's first key is ``on``, whose values the reader turns into sides."""
-    return Plan(
-        partial(_checked_report, periods), partial(_read, periods), partial(_report, periods)
-    )
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Change(PredictionPlan):
+    periods: Periods
+    adjust: str | None
+
+    def report(self, cells: Tally, reader: FrameReader | None) -> pd.DataFrame:
+        _refuse_empty_sides(self.periods, cells)
+        return _report(self, cells, reader)
+
+    def empty_report(self, cells: Tally) -> pd.DataFrame:
+        return _report(self, cells, None)
 
 
-def _read(
+def plan_change(
+    front: Front[Any],
+    actual: ColumnsLike,
+    predicted: ColumnsLike,
     periods: Periods,
-    frame: pd.DataFrame,
-    request: Request,
-    encode: Callable[[KeyColumn], Encoding] = KeyColumn.encode,
-) -> FrameReader:
-    values = pd.Series(lookup.column_or_level(frame, periods.on, "on"), copy=False)
-    if request.missing == "raise":
-        lookup.refuse_missing(values, f"on: column {periods.on!r}")
-    return FrameReader(
-        frame, replace(request, by=[_sides(values, periods), *request.by[1:]]), encode
+    metric: MetricLike,
+    given: Mapping[str, Any],
+) -> Change:
+    options = front.options(given, option_sets.CHANGE)
+    refuse_units_without_ci(options)
+    chosen = parse_metric(metric, options)
+    if "within" in chosen.needs:
+        raise ValueError("change has no 'r2_within'. Use metric='r2', whose groups are the same.")
+    if options["ci"] is not None:
+        check_comparable(chosen, "change with ci=")
+    side = SideKey(periods.on, partial(_sides, periods=periods))
+    return Change(
+        columns=front.predictions(actual, predicted, options, [chosen]),
+        keys=replace(front.keys(options, side=side), totals=True),
+        counting=counting_of(options),
+        ci=options["ci"],
+        metrics=[chosen],
+        periods=periods,
+        adjust=options["adjust"],
     )
 
 
@@ -92,9 +116,7 @@ def _listed(texts: list[str]) -> str:
     return ", ".join(texts)
 
 
-def _checked_report(
-    periods: Periods, cells: Tally, request: Request, reader: FrameReader | None
-) -> pd.DataFrame:
+def _refuse_empty_sides(periods: Periods, cells: Tally) -> None:
     side = cells.keys[0]
     codes = np.unique(side.codes)
     given = [f"{name}={getattr(periods, name)!r:.200}" for name in _SIDES[:NEITHER]]
@@ -106,39 +128,32 @@ def _checked_report(
             f"There are no rows for {' or '.join(empty)}. "
             f"The column {periods.on!r} has{beside} {has}."
         )
-    return _report(periods, cells, request, reader)
 
 
-def _report(
-    periods: Periods, cells: Tally, request: Request, reader: FrameReader | None
-) -> pd.DataFrame:
-    found = side_by_side(cells, replace(request, totals=True), reader)
-    request = replace(request, by=request.by[1:], totals=True)
-    layout = lay_out([sides.level for sides in found], request)
-    parts = [_scores(sides, found[-1], request) for sides in found]
+def _report(plan: Change, cells: Tally, reader: FrameReader | None) -> pd.DataFrame:
+    found = side_by_side(cells, plan, reader)
+    layout = lay_out([sides.level for sides in found], plan)
+    parts = [_scores(sides, found[-1], plan) for sides in found]
     if "rate" in parts[0] and len(found[0].second[0]):
         _add_up(parts[0], parts[-1])
     grids = layout.in_order(parts)
-    if request.ci is not None:
+    if plan.ci is not None:
         judged = {"value": grids["after"], "baseline_value": grids["before"]} | grids
-        judged = with_verdicts(judged, request, periods.adjust)
+        judged = with_verdicts(judged, plan, plan.adjust)
         grids |= {name: judged[name] for name in ("p_adjusted", "verdict")}
 
-    groups, pairs = len(layout.moments[0]), len(request.pairs)
-    columns = layout.level_column(pairs) | pair_columns(request, 1, groups)
-    columns["metric"] = tiled(request.metric_names, pairs, groups)
-    columns |= {name: grid.ravel() for name, grid in grids.items()}
-    return result_frame(layout.key_columns(pairs), columns)
+    labels = pair_labels(plan.columns) | {"metric": LabelColumn.of([plan.metrics[0].name])}
+    return build_result(layout, {**labels, **grids}, len(plan.columns))
 
 
 @quiet
-def _scores(sides: Sides, total: Sides, request: Request) -> Grids:
+def _scores(sides: Sides, total: Sides, plan: Change) -> Grids:
     """Give the columns of one level, each groups × pairs."""
-    metric = request.metrics[0]
+    metric = plan.metrics[0]
     groups = list(zip(sides.level.groups.moments, sides.second, strict=True))
     totals = list(zip(total.level.groups.moments, total.second, strict=True))
     (before, n_before), (after, n_after) = (
-        evaluate(side, request) for side in (sides.level.groups.moments, sides.second)
+        evaluate(side, plan) for side in (sides.level.groups.moments, sides.second)
     )
     grids = {"before": before["value"][..., 0], "after": after["value"][..., 0]}
     grids["diff"] = grids["after"] - grids["before"]
@@ -154,8 +169,8 @@ def _scores(sides: Sides, total: Sides, request: Request) -> Grids:
     for name in grids.keys() & {"diff", "rate", "mix"}:
         _undefine(grids, [name], np.where(np.isinf(grids[name]), CODE["out_of_range"], DEFINED))
     grids |= {"n_before": n_before["n"][..., 0], "n_after": n_after["n"][..., 0]}
-    if request.ci is not None:
-        tests = sides.tested(request, request.ci)
+    if plan.ci is not None:
+        tests = sides.tested(plan, plan.ci)
         grids |= {name: np.stack([test[name][0] for test in tests], axis=1) for name in tests[0]}
     return grids
 

@@ -11,10 +11,10 @@ import numpy as np
 from pandas_fitstats.inference import contrast
 from pandas_fitstats.inference.inference import Columns
 from pandas_fitstats.inference.jackknife import Units
-from pandas_fitstats.request.call import Request
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.tally.levels import levels
+from pandas_fitstats.tally.plan import Plan
 from pandas_fitstats.tally.reading import FrameReader
 from pandas_fitstats.tally.tally import Level, Tally
 
@@ -28,18 +28,18 @@ class Sides(NamedTuple):
     second: list[Moments]
     units: list[contrast.SideUnits]  # per pair of columns, if the call has intervals
 
-    def tested(self, request: Request, ci: float) -> list[Columns]:
+    def tested(self, plan: Plan, ci: float) -> list[Columns]:
         """Test the second side against the first, for each pair of columns."""
         pairs = zip(self.level.groups.moments, self.second, self.units, strict=True)
-        return [contrast.contrast(request.metrics[0], request.counting, *x, ci) for x in pairs]
+        return [contrast.contrast(plan.metrics[0], plan.counting, *x, ci) for x in pairs]
 
 
-def side_by_side(cells: Tally, request: Request, reader: FrameReader | None) -> list[Sides]:
-    """Give the finest groups, and with totals then the grand total. ``by`` starts with the side."""
-    depths = {len(request.by), 1} if request.totals else {len(request.by)}
-    found = [level for level in levels(cells, request, reader) if level.depth in depths]
-    pairs_clusters = request.cluster is not None and not request.metrics[0].needs_rows
-    shared = _shared_clusters(cells, request) if pairs_clusters else {}
+def side_by_side(cells: Tally, plan: Plan, reader: FrameReader | None) -> list[Sides]:
+    """Give the finest groups, and with totals then the grand total."""
+    depths = {plan.keys.depth, 1} if plan.keys.totals else {plan.keys.depth}
+    found = [level for level in levels(cells, plan, reader) if level.depth in depths]
+    pairs_clusters = plan.keys.cluster and not plan.metrics[0].needs_rows
+    shared = _shared_clusters(cells, plan) if pairs_clusters else {}
     return [_aligned(level, shared.get(level.depth - 1)) for level in found]
 
 
@@ -73,12 +73,12 @@ def _aligned(level: Level, shared: Level | None) -> Sides:
     return Sides(Level(len(keys), joined, []), [m.take(second) for m in groups.moments], units)
 
 
-def _shared_clusters(cells: Tally, request: Request) -> dict[int, Level]:
+def _shared_clusters(cells: Tally, plan: Plan) -> dict[int, Level]:
     """Give, by depth, the groups with each cluster's rows of both sides as one unit."""
     cells = cells.take(np.flatnonzero(cells.keys[0].codes < NEITHER))
     side, *keys = (key._replace(periodic=False) for key in cells.keys)
     own = [np.where(side.codes == code, np.arange(len(cells)), -1) for code in (FIRST, SECOND)]
     moments = [contrast.joined(m, m.take(own[0]), m.take(own[1])) for m in cells.moments]
     clusters = Tally(keys, moments).pooled(keys)
-    found = levels(clusters, replace(request, by=request.by[1:]), None)
+    found = levels(clusters, replace(plan, keys=replace(plan.keys, side=None)), None)
     return {level.depth: level for level in found}

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.inputs.columns import real_numbers
-from pandas_fitstats.inputs.samples import named_values, weights_of
+from pandas_fitstats.inputs.samples import values_of, weights_of
 from pandas_fitstats.loops.columns import floats
 from pandas_fitstats.loops.crossing import Crossing
 from pandas_fitstats.loops.sample import Column
-from pandas_fitstats.request.relation import Correlation
+from pandas_fitstats.request.columns import Variables
 from pandas_fitstats.stats.rows import union
 from pandas_fitstats.support.labels import is_label
 
@@ -44,24 +44,38 @@ def _is_numeric(values: pd.Series) -> bool:
     return pd.api.types.infer_dtype(objects) in _REAL_OBJECTS
 
 
-def crossing_of(frame: pd.DataFrame, request: Correlation) -> Crossing:
+def pair_count(variables: Variables) -> int:
+    """Count the pairs: each x with each y, or without any y, each x with those after it."""
+    count = len(variables.x)
+    return count * len(variables.y) if variables.y else count * (count - 1) // 2
+
+
+def pair_positions(variables: Variables) -> tuple[np.ndarray, np.ndarray]:
+    """Give each pair's y and x as positions in their lists."""
+    if variables.y:
+        x, y = np.divmod(np.arange(pair_count(variables)), len(variables.y))
+    else:
+        x, y = np.triu_indices(len(variables.x), 1)
+    return y, x
+
+
+def crossing_of(frame: pd.DataFrame, variables: Variables) -> Crossing:
     """Read the columns of all pairs, and the weights."""
-    sources = [request.sources.predicted] + [request.sources.actual] * (request.pairs.y is not None)
     columns = []
-    for source in sources:
-        for name in source.names:
-            numbers = real_numbers(*named_values(frame, name, source), request.missing == "raise")
-            numbers.verify()
-            columns.append(numbers.read)
-    if request.missing == "common":
+    for source in variables.sources():
+        numbers = real_numbers(*values_of(frame, source), variables.missing == "raise")
+        numbers.verify()
+        columns.append(numbers.read)
+    if variables.missing == "common":
         gaps = np.zeros(len(frame), bool)
         for column in columns:
             gaps |= np.isnan(floats(column, slice(0, len(frame))))
         columns = [_without(column, gaps) for column in columns] if gaps.any() else columns
-    of_x = slice(0, len(request.pairs.x))
-    of_y = of_x if request.pairs.y is None else slice(of_x.stop, len(columns))
-    weights = weights_of(frame, request)
-    return Crossing(columns, of_y, of_x, *request.pairs.positions(), weights and weights.read)
+
+    of_x = slice(0, len(variables.x))
+    of_y = slice(of_x.stop, len(columns)) if variables.y else of_x
+    weights = weights_of(frame, variables)
+    return Crossing(columns, of_y, of_x, *pair_positions(variables), weights and weights.read)
 
 
 def _without(column: Column, gaps: np.ndarray) -> Column:

@@ -73,7 +73,7 @@ def _residual_moments(
     owner, *columns = map(np.concatenate, zip(*scan(pick, codes.rows, 1 << 15), strict=True))
     residuals, x, *weights = map(column_of, columns)
     picked = Sample(residuals, [x], weights[0] if weights else None)
-    return accumulate(picked, Codes.of(owner, len(slope)), reader.request.needs)[1][0]
+    return accumulate(picked, Codes.of(owner, len(slope)), reader.plan.needs)[1][0]
 
 
 def _residuals(y: np.ndarray, x: np.ndarray, slope: np.ndarray, intercept: np.ndarray) -> Real:

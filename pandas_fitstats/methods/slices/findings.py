@@ -13,14 +13,14 @@ from pandas_fitstats.loops.columns import column_of
 from pandas_fitstats.loops.sample import Codes, Sample
 from pandas_fitstats.methods.slices.features import as_feature
 from pandas_fitstats.methods.slices.losses import losses_of
+from pandas_fitstats.methods.slices.options import Search
 from pandas_fitstats.methods.slices.queries import Operand
 from pandas_fitstats.methods.slices.search import Finding, Searcher, add_bits
-from pandas_fitstats.request.call import Request
-from pandas_fitstats.request.diagnosis import Search
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges, pool
 from pandas_fitstats.stats.rows import Block
 from pandas_fitstats.support.threads import in_threads, scan
+from pandas_fitstats.tally.plan import Plan
 from pandas_fitstats.tally.reading import FrameReader
 
 Rows: TypeAlias = slice | np.ndarray
@@ -57,14 +57,14 @@ def search_groups(
     search: Search,
 ) -> tuple[list[Slice], int]:
     """Give the slices of the marked groups × pairs, and count the combinations searched."""
-    request, found, combinations = reader.request, [], 0
+    plan, found, combinations = reader.plan, [], 0
     for group, pair, rows, blocks in _each_search(reader, totals[0].rows, searchable):
         usable = _usable(blocks[0])
         columns = [column.take(rows) for column in operands]
         total = totals[pair][group : group + 1]
-        searcher = _searcher(blocks, usable, columns, total, request, search)
+        searcher = _searcher(blocks, usable, columns, total, plan, search)
         combinations += searcher.combinations
-        findings = _confirmed(enumerate(islice(searcher, search.top)), blocks, request)
+        findings = _confirmed(enumerate(islice(searcher, search.top)), blocks, plan)
         packed = np.packbits(usable)
         for rank, (conditions, inside, open_rows, z, rivals), sides in findings:
             marks = Marks(rows, packed, open_rows, inside)
@@ -79,11 +79,11 @@ def _each_search(
     pairs = reader.rows()
     blocks = [[x.block for x in (pair, pair.baseline) if x is not None] for pair in pairs]
     groups: list[Rows] = [slice(None)]
-    if reader.request.by:
+    if reader.plan.keys.by:
         runs = zip(*Ranges.end_to_end(sizes), strict=True)
         parts = [pairs[0].order[first : first + length] for first, length in runs]
         # Clusters reorder a group's rows, and the search must not depend on them.
-        groups = [rows if reader.request.cluster is None else np.sort(rows) for rows in parts]
+        groups = [np.sort(rows) if reader.plan.keys.cluster else rows for rows in parts]
     del pairs  # their order is as large as a column
     for group, pair in np.argwhere(searchable).tolist():
         yield group, pair, groups[group], [block.take(groups[group]) for block in blocks[pair]]
@@ -98,35 +98,35 @@ def _searcher(
     usable: np.ndarray,
     columns: list[Operand],
     total: Moments,
-    request: Request,
+    plan: Plan,
     search: Search,
 ) -> Searcher:
-    counting, weights, copies = request.counting, blocks[0].weights, usable
+    counting, weights, copies = plan.counting, blocks[0].weights, usable
     if counting.frequency and weights is not None:
         copies = np.where(usable, weights.astype(float, copy=False), 0.0)
     feature = partial(as_feature, copies=copies, bins=search.bins, min_n=counting.min_n)
     many = len(usable) > _THREADS_FROM
     features = in_threads(feature, columns) if many else list(map(feature, columns))
-    losses = losses_of(request.metrics[0], blocks, total, copies)
+    losses = losses_of(plan.metrics[0], blocks, total, copies)
     return Searcher(features, losses, search.depth, counting.min_n)
 
 
 def _confirmed(
-    findings: Iterator[tuple[int, Finding]], blocks: list[Block], request: Request
+    findings: Iterator[tuple[int, Finding]], blocks: list[Block], plan: Plan
 ) -> Iterator[tuple[int, Finding, Moments]]:
     """Keep those that the exact moments show to be worse. On extreme ranges the search may err."""
-    metric = request.metrics[0]
+    metric = plan.metrics[0]
     while batch := list(islice(findings, _PER_PASS)):
-        sides = _moments(blocks, [finding.inside for _, finding in batch], request)
+        sides = _moments(blocks, [finding.inside for _, finding in batch], plan)
         own = sides[1::2]
         other = sides[::2] if own.baseline is None else own.baseline
-        value, reference = (metric.compute(m, request.counting) for m in (own, other))
+        value, reference = (metric.compute(m, plan.counting) for m in (own, other))
         worse = (value * metric.better < reference * metric.better) & np.isfinite(value)
         for i in np.flatnonzero(worse).tolist():
             yield *batch[i], sides[2 * i : 2 * i + 2]
 
 
-def _moments(blocks: list[Block], insides: list[np.ndarray], request: Request) -> Moments:
+def _moments(blocks: list[Block], insides: list[np.ndarray], plan: Plan) -> Moments:
     """Give those of the rows outside and inside each slice in turn, from one pass.
 
     The pass groups the rows by the slices that hold them, with a bit of the code for each.
@@ -141,7 +141,7 @@ def _moments(blocks: list[Block], insides: list[np.ndarray], request: Request) -
     codes = np.zeros(len(block.actual), np.int16)
     for bit, inside in enumerate(insides):
         add_bits(codes, inside, 1 << bit)
-    cells, (own, *baseline) = accumulate(sample, Codes.of(codes, 1 << len(insides)), request.needs)
+    cells, (own, *baseline) = accumulate(sample, Codes.of(codes, 1 << len(insides)), plan.needs)
     moments = replace(own, baseline=baseline[0]) if baseline else own
     parts = [
         np.flatnonzero(cells >> bit & 1 == side) for bit in range(len(insides)) for side in (0, 1)

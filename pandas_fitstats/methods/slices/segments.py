@@ -14,7 +14,7 @@ import numpy as np
 from pandas_fitstats.loops.sample import Codes
 from pandas_fitstats.methods.slices.features import Feature
 from pandas_fitstats.methods.slices.losses import Losses, Totals
-from pandas_fitstats.request.diagnosis import MAX_SEGMENTS, check_search
+from pandas_fitstats.methods.slices.options import MAX_SEGMENTS, check_search
 
 _MOST_SEGMENTS = 1 << 18  # of one conjunction, beyond which its rarest values are left out
 _SHARED_CELLS = 1 << 14  # a table that serves several combinations stays in the cache

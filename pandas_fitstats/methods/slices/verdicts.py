@@ -12,12 +12,11 @@ from pandas_fitstats.inference.contrast import excess_p_value, paired_excess_p_v
 from pandas_fitstats.inference.verdicts import VERDICTS
 from pandas_fitstats.methods.change.sides import FIRST, NEITHER, SECOND, side_by_side
 from pandas_fitstats.methods.slices.findings import Marks, Slice
-from pandas_fitstats.request.call import Request
-from pandas_fitstats.tally.reading import FrameReader
+from pandas_fitstats.tally.plan import PredictionPlan
 
 
 def verdicts(
-    found: list[Slice], combinations: int, frame: pd.DataFrame, reader: FrameReader, ci: float
+    found: list[Slice], combinations: int, frame: pd.DataFrame, plan: PredictionPlan, ci: float
 ) -> dict[Hashable, np.ndarray]:
     """Give ``p_adjusted`` and ``verdict``.
 
@@ -34,8 +33,8 @@ def verdicts(
             if only_open or found[i].rank:
                 rounds.setdefault((found[i].pair, found[i].rank), []).append(i)
         for (pair, _), together in rounds.items():
-            request = replace(reader.request, pairs=[reader.request.pairs[pair]])
-            tested = _t_tests([found[i].marks for i in together], only_open, frame, request)
+            one_pair = replace(plan, columns=plan.columns.only([pair]))
+            tested = _t_tests([found[i].marks for i in together], only_open, frame, one_pair)
             p_value[together] = np.maximum(p_value[together], tested)
 
     p_adjusted = np.fmin(p_value * tests, 1)  # a slice with too few units for a test gets 1
@@ -48,7 +47,7 @@ def verdicts(
 
 
 def _t_tests(
-    found: list[Marks], only_open: bool, frame: pd.DataFrame, request: Request
+    found: list[Marks], only_open: bool, frame: pd.DataFrame, plan: PredictionPlan
 ) -> np.ndarray:
     """Test one finding of each of some groups, by the jackknife over its rows or clusters."""
     side = np.full(len(frame), NEITHER, np.int8)
@@ -56,12 +55,13 @@ def _t_tests(
     for number, marks in enumerate(found):
         side[marks.rows] = _sides(marks, len(side[marks.rows]), only_open)
         owner[marks.rows] = number
-    counting, metric = request.counting._replace(min_n=1), request.metrics[0]
-    request = replace(request, by=[side, owner], counting=counting, sort=True, dropna=False)
-    reader = FrameReader(frame, request)
-    (sides,) = side_by_side(reader.tally, request, reader)
+    counting, metric = plan.counting._replace(min_n=1), plan.metrics[0]
+    keys = replace(plan.keys, side=side, by=[owner], sort=True, dropna=False)
+    plan = replace(plan, keys=keys, counting=counting)
+    reader = plan.read(frame)
+    (sides,) = side_by_side(reader.tally, plan, reader)
     rest, own, units = sides.level.groups.moments[0], sides.second[0], sides.units[0]
-    if request.baseline is None:
+    if plan.columns.baseline is None:
         return excess_p_value(metric, counting, rest, own, units)
     return paired_excess_p_value(metric, counting, own, units.second)
 

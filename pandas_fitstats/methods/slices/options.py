@@ -1,16 +1,14 @@
-"""The arguments that only ``change`` and ``slices`` have, checked before any data is read."""
+"""The arguments that only ``slices`` has, checked before any data is read."""
 
 from collections.abc import Hashable
 from math import comb
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from pandas_fitstats.request.call import Request
 from pandas_fitstats.request.checks import refuse_repeats, whole_number
-from pandas_fitstats.request.metrics import check_comparable
-from pandas_fitstats.request.values import holds_text
+from pandas_fitstats.request.sources import holds_text
+from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.metrics import METRICS
 from pandas_fitstats.support.labels import is_label
 
@@ -19,15 +17,6 @@ MAX_TOP = 1000
 MAX_COMBINATIONS = 100_000  # of features, times the groups and predictions
 MAX_VISITS = 20_000_000_000  # rows, times the combinations and predictions
 MAX_SEGMENTS = 20_000_000  # in one group
-
-
-class Periods(NamedTuple):
-    """The two sets of rows that ``change`` compares."""
-
-    on: Hashable
-    before: object
-    after: object
-    adjust: str | None
 
 
 class Search(NamedTuple):
@@ -50,36 +39,6 @@ def check_search(what: str, size: int, limit: int) -> None:
             f"The search would cover {min(size, 10**30):,} {what}, and the limit is {limit:,}. "
             "Use a lower depth, or fewer features, bins, groups or predictions."
         )
-
-
-def parse_periods(on: Hashable, before: object, after: object, adjust: str | None) -> Periods:
-    if on is None or not is_label(on):
-        raise TypeError(
-            f"on must be the label of a column, not {type(on).__name__}. "
-            "Add the values to the frame with assign, and pass the column's label."
-        )
-    return Periods(on, _side(before, "before"), _side(after, "after"), adjust)
-
-
-def _side(wanted: Any, argument: str) -> object:
-    if isinstance(wanted, slice) and wanted.step is not None:
-        raise ValueError(f"{argument} is a slice with a step. List the values instead.")
-    if not pd.api.types.is_list_like(wanted):
-        return wanted
-    items = list(wanted)
-    if len(items) > 2 and all(isinstance(item, bool | np.bool_) for item in items):
-        raise TypeError(
-            f"{argument} must hold values of the column on, not a mask of the rows. "
-            f"Add the mask as a column, and pass its label as on with {argument}=True."
-        )
-    return items
-
-
-def check_change(request: Request) -> None:
-    if request.reads("within"):
-        raise ValueError("change has no 'r2_within'. Use metric='r2', whose groups are the same.")
-    if request.ci is not None:
-        check_comparable(request.metrics[0], "change with ci=")
 
 
 def parse_search(features: Any, depth: int, bins: int, top: int) -> Search:
@@ -111,8 +70,7 @@ def _at_most(argument: str, value: int, limit: int) -> int:
     return value
 
 
-def check_slices(request: Request) -> None:
-    metric = request.metrics[0]
+def check_searchable(metric: Metric) -> None:
     if metric.loss is None or not metric.better:
         names = [name for name, other in METRICS.items() if other.loss and other.better]
         raise ValueError(

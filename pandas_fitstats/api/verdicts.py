@@ -1,0 +1,54 @@
+"""The method that tests one model against another."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from pandas_fitstats.api.signatures import takes
+from pandas_fitstats.request import option_sets
+from pandas_fitstats.request.metrics import MetricLike
+from pandas_fitstats.request.options import Options
+from pandas_fitstats.request.sources import ColumnsLike
+from pandas_fitstats.tally.front import Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from pandas_fitstats.api.methods import Methods
+
+
+@takes(option_sets.COMPARE)
+def compare(
+    self: Methods[Result],
+    actual: ColumnsLike,
+    predicted: ColumnsLike,
+    *,
+    metric: MetricLike = "rmse",
+    **options: Unpack[Options],
+) -> Result:
+    """Test in each group whether a prediction is really better or worse than the baseline.
+
+    Parameters
+    ----------
+    {columns}
+    metric : str or Metric, default "rmse"
+        Any metric for which higher or lower is better.
+    {options}
+
+    Returns
+    -------
+    DataFrame
+        One row per group and pair of columns, with ``value``, ``baseline_value``, their
+        ``diff`` and its interval, ``p_value``, ``p_adjusted`` and ``verdict``. With
+        ``over``, it is the paired t test, and ``win_rate`` is against the baseline.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"y": 0, "new": [1, -1, 2, 1, -2, 1], "old": [5, 4, -6, 5, 7, -4]})
+    >>> df.fit.compare("y", "new", baseline="old")[["diff", "verdict"]].round(2)
+       diff verdict
+    0 -3.86  better
+    """
+    from pandas_fitstats.methods.compare import plan_comparison
+
+    return self._front.run(plan_comparison(self._front, actual, predicted, metric, options))

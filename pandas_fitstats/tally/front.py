@@ -1,0 +1,165 @@
+"""A front end says where the rows come from, and so what a call's arguments mean."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, Literal, TypeVar
+
+import pandas as pd
+
+from pandas_fitstats.inputs.keys import as_keys
+from pandas_fitstats.request.columns import Predictions, Variables, pair_up
+from pandas_fitstats.request.further import with_further
+from pandas_fitstats.request.keys import Keys, as_list
+from pandas_fitstats.request.metrics import further_names
+from pandas_fitstats.request.options import Options, OptionSet, checked_options
+from pandas_fitstats.request.sources import (
+    ColumnsLike,
+    Source,
+    numbers_as_values,
+    parse_baseline,
+    parse_sources,
+    parse_weights,
+    texts_as_labels,
+)
+from pandas_fitstats.request.window import Window
+from pandas_fitstats.stats.metric import Metric
+from pandas_fitstats.tally.plan import Plan
+from pandas_fitstats.tally.reading import FrameReader
+
+Result = TypeVar("Result", covariant=True)
+
+
+class Front(ABC, Generic[Result]):
+    """A method makes its plan from the front end's options, keys and columns, and runs it there."""
+
+    @abstractmethod
+    def schema(self) -> pd.DataFrame:
+        """Give a frame with the columns and dtypes of the data, on which a default may depend."""
+
+    @abstractmethod
+    def run(self, plan: Plan) -> Result: ...
+
+    def options(self, given: Mapping[str, Any], taken: OptionSet) -> Options:
+        return checked_options(given, taken)
+
+    def keys(
+        self,
+        options: Options,
+        *,
+        side: Any = None,
+        within: Any = None,
+        window: Window | None = None,
+    ) -> Keys:
+        return Keys(
+            side=side,
+            over=self.key_list(options["over"], "over"),
+            by=self.key_list(options["by"], "by"),
+            cluster=self.key_list(options["cluster"], "cluster"),
+            within=self.key_list(within, "within"),
+            window=window,
+            dropna=options["dropna"],
+            sort=options["sort"],
+            totals=options["totals"],
+            serial=options["serial"],
+        )
+
+    def predictions(
+        self,
+        actual: ColumnsLike,
+        predicted: ColumnsLike,
+        options: Options,
+        metrics: Sequence[Metric],
+        arguments: tuple[str, str] = ("actual", "predicted"),
+    ) -> Predictions:
+        """Pair the columns up. ``arguments`` are the method's own names for the first two."""
+        actuals, columns = pair_up(
+            self.sources(actual, arguments[0]), self.sources(predicted, arguments[1])
+        )
+        baseline = parse_baseline(self.by_content(options["baseline"]))
+        wanted = further_names(metrics)
+        return Predictions(
+            actuals=actuals,
+            predictions=[with_further(column, wanted) for column in columns],
+            baseline=baseline and with_further(self.admitted(baseline), wanted),
+            weights=self.weights(options),
+            weight_kind=options["weight_kind"],
+            missing=options["missing"],
+        )
+
+    def challengers(self, columns: Predictions) -> Predictions:
+        """Give the predictions that are to be tested against the baseline."""
+        return columns
+
+    def variables(
+        self, x: list[Source], y: list[Source], options: Options, by_model: Literal["x", "y"] = "x"
+    ) -> Variables:
+        """``by_model`` says which of the lists stands for a column per model in a long frame."""
+        return Variables(
+            x=x,
+            y=y,
+            weights=self.weights(options),
+            weight_kind=options["weight_kind"],
+            missing=options["missing"],
+        )
+
+    def default_variables(self) -> pd.DataFrame:
+        """Give a frame with the columns among which ``corr`` finds its default."""
+        return self.schema()
+
+    def sources(self, given: ColumnsLike, argument: str) -> list[Source]:
+        return [self.admitted(source) for source in parse_sources(self.by_content(given), argument)]
+
+    def weights(self, options: Options) -> Source | None:
+        weights = parse_weights(options["weights"])
+        return weights and self.admitted(weights)
+
+    def key_list(self, given: Any, argument: str) -> list[Any]:
+        return as_list(given)
+
+    def by_content(self, given: ColumnsLike) -> ColumnsLike:
+        """Tell labels from values where the type does not."""
+        return texts_as_labels(given, self.schema)
+
+    def admitted(self, source: Source) -> Source:
+        """Refuse values that this front end cannot match with its rows."""
+        if not source.is_label:
+            raise TypeError(
+                f"{source.argument} must name columns here, since a Series, an array or a dict "
+                "cannot follow the chunks. Add the values to the data and pass the column's label."
+            )
+        return source
+
+
+class FrameFront(Front[pd.DataFrame]):
+    """A frame in memory, whose rows can be looked at again."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+
+    def schema(self) -> pd.DataFrame:
+        return self.frame
+
+    def data(self, plan: Plan) -> pd.DataFrame:
+        """Give the frame that holds what a plan names."""
+        return self.frame
+
+    def read(self, plan: Plan) -> FrameReader:
+        return plan.read(self.data(plan))
+
+    def run(self, plan: Plan) -> pd.DataFrame:
+        return plan.answer(self.read(plan))
+
+    def key_list(self, given: Any, argument: str) -> list[Any]:
+        if given is None:
+            return []
+        return as_list(as_keys(self.frame, given))
+
+    def by_content(self, given: ColumnsLike) -> ColumnsLike:
+        if given is None or isinstance(given, str):
+            return given
+        return numbers_as_values(super().by_content(given), self.schema)
+
+    def admitted(self, source: Source) -> Source:
+        return source
