@@ -1,29 +1,21 @@
-"""The moments of many pairs of columns, in arrays of groups × pairs.
+"""The moments of many pairs of columns, each on its own rows, in arrays of groups × pairs."""
 
-Matrix products give most of them. The few that they may have rounded go to ``accumulate``.
-"""
-
-from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from pandas_fitstats.loops.accumulate import accumulate
-from pandas_fitstats.loops.columns import column_of, floats
-from pandas_fitstats.loops.numpy_loop import sorting
-from pandas_fitstats.loops.products import Products
-from pandas_fitstats.loops.rounding import CANCELLATION, VANISHING
+from pandas_fitstats.loops.cross_products import by_matrices, cross_products, kernels_to_cross
+from pandas_fitstats.loops.products import Sides
 from pandas_fitstats.loops.sample import Codes, Column, Sample
-from pandas_fitstats.loops.table import TINY
+from pandas_fitstats.loops.variables import Variables, numbering, rows_of_groups
 from pandas_fitstats.stats.moments import Moments, merge
-from pandas_fitstats.stats.pooling import Ranges
-from pandas_fitstats.stats.terms import Needs, Sums
-from pandas_fitstats.stats.wide import narrow, quiet
-from pandas_fitstats.support.threads import blocks, in_threads, machine_threads, shares
+from pandas_fitstats.stats.rows import INFINITE_VALUE, NEGATIVE_WEIGHT
+from pandas_fitstats.stats.terms import Needs
+from pandas_fitstats.stats.wide import Real, Wide
+from pandas_fitstats.support.threads import scan
 
-_BLOCK = 1 << 21  # numbers
-_RUN = 256  # rows of a group that a block should hold, since short products are slow
-_CHAIN = 256  # BLAS adds up blocks of about so many products
+_MANY_PAIRS = 10  # from here, matrix products beat a pass for each
 
 
 class Crossing(NamedTuple):
@@ -36,6 +28,10 @@ class Crossing(NamedTuple):
     x: np.ndarray
     weights: Column | None
 
+    @property
+    def variables(self) -> Variables:
+        return Variables(self.columns, self.weights)
+
     def positions(self) -> tuple[np.ndarray, np.ndarray]:
         """Give each pair's y and x as positions among all columns."""
         return self.y + self.of_y.start, self.x + self.of_x.start
@@ -44,104 +40,99 @@ class Crossing(NamedTuple):
         pairs = zip(*self.positions(), strict=True)
         return [Sample(self.columns[y], [self.columns[x]], self.weights) for y, x in pairs]
 
+    def of_rows(self, positions: np.ndarray) -> "Crossing":
+        columns, weights = self.variables.take(positions)
+        return self._replace(columns=columns, weights=weights)
+
 
 def cross(crossing: Crossing, codes: Codes) -> tuple[np.ndarray, Moments]:
-    """Give the codes that have rows, and their moments."""
-    width = len(crossing.columns)
-    block = max(_BLOCK // width, _RUN * codes.size, 1 << 13)
-    # As in accumulate, the shares and so the bits do not depend on how many threads run.
-    count = min(machine_threads(), codes.rows // max(block, 16 * width * codes.size))
+    """Give the codes that have rows, and their moments.
 
-    def add_up(rows: slice) -> Products:
-        products = Products(
-            crossing.columns, crossing.of_y, crossing.of_x, crossing.weights, codes.size
-        )
-        for part in blocks(rows.stop, block, rows.start):
-            products.add(part, codes.read(part))
-        return products
+    The kernel takes the complete rows. Those with a gap are crossed apart, and merged in.
+    """
+    if len(crossing.y) == 1 or not kernels_to_cross(crossing.variables, codes):
+        return _pairwise(crossing, codes)
+    groups, square = cross_products(crossing.variables, codes)
+    moments = square.map(lambda values: _of_pairs(values, *crossing.positions()))
+    if np.array_equal(square.rows, square.n):
+        return groups, moments
 
-    tables = in_threads(add_up, shares(codes.rows, max(count, 1)))
-    groups = np.flatnonzero(sum(table.rows for table in tables))
-    moments, doubtful = _centre(tables, crossing, groups, codes.rows)
-    if doubtful.any():
-        _repair(moments, doubtful, crossing, codes)
+    positions, their_codes = _incomplete_rows(crossing.variables, codes)
+    if not len(positions):  # only weights of zero or less were dropped
+        return groups, moments
+    owner = numbering(groups, codes.size).take(their_codes)
+    owners = Codes.of(owner, len(groups))._replace(part_of=max(codes.rows, codes.part_of))
+    with_gaps, others = _pairwise(crossing.of_rows(positions), owners)
+    complete = moments[with_gaps]
+    complete.rows -= others.rows
+    complete.faults &= ~np.uint8(INFINITE_VALUE)  # it spoils only the pairs of its own column
+    moments[with_gaps] = merge(complete, others)
     return groups, moments
 
 
-@quiet
-def _centre(
-    tables: list[Products], crossing: Crossing, groups: np.ndarray, rows: int
-) -> tuple[Moments, np.ndarray]:
-    """Merge the tables' sums, and mark the cells for which float64 may not have been enough."""
-    sums = [_of_pairs(table, crossing, groups) for table in tables]
-    parts = [Moments.of_sums(own) for own in sums]
-    moments = reduce(merge, parts)
-    doubtful = ~np.isfinite(narrow(moments.syp))
-    for table in tables:
-        doubtful |= table.has_odd_weight[groups, None]
-        doubtful |= table.has_zero_weight[groups, None] & (moments.n == 0)
-    for name, columns in zip(("syy", "spp"), crossing.positions(), strict=True):
-        centred = narrow(getattr(moments, name))
-        excess = sum(
-            (getattr(raw, name) - getattr(part, name)) * raw.chain
-            for raw, part in zip(sums, parts, strict=True)
-        )
-        doubtful |= ~(excess / CANCELLATION <= centred)
-        if (vanishing := (centred < VANISHING) & (moments.n > 0)).any():
-            suspects = np.unique(columns[vanishing.any(axis=0)])
-            tiny = [i for i in suspects if _has_tiny_value(crossing.columns[i], rows)]
-            doubtful |= vanishing & np.isin(columns, tiny)
-    return moments, doubtful
+def _incomplete_rows(variables: Variables, codes: Codes) -> tuple[np.ndarray, np.ndarray]:
+    """List the rows in which a value or the weight is missing or infinite, beside their codes."""
+
+    def find(part: slice) -> tuple[np.ndarray, np.ndarray]:
+        columns, weights = variables.read(part)
+        complete = np.isfinite(columns[0] if weights is None else weights)
+        for values in columns:
+            complete &= np.isfinite(values)
+        rows = np.flatnonzero(~complete)
+        return rows + part.start, codes.read(part).take(rows)
+
+    positions, their_codes = zip(*scan(find, codes.rows), strict=True)
+    return np.concatenate(positions), np.concatenate(their_codes)
 
 
-def _of_pairs(products: Products, crossing: Crossing, groups: np.ndarray) -> Sums:
-    def picked(values: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
-        _, height, width = values.shape
-        own = values if len(groups) == len(values) else values[groups]
-        position = y * (width * (height > 1)) + x * (width > 1)
-        return own.reshape(-1, height * width).take(position, axis=1)
+def _pairwise(crossing: Crossing, codes: Codes) -> tuple[np.ndarray, Moments]:
+    if len(crossing.y) < _MANY_PAIRS:
+        passes = [_one_pair(sample, codes) for sample in crossing.samples()]
+        groups, pairs = passes[0][0], Moments.concat([moments for _, moments in passes])
+        return groups, pairs[np.arange(len(groups))[:, None] + len(groups) * np.arange(len(passes))]
 
-    sums = {name: picked(values, crossing.y, crossing.x) for name, values in products.sums.items()}
-    if crossing.of_x == crossing.of_y:
-        sums["sp"], sums["spp"] = (
-            picked(products.sums[name], crossing.x, crossing.y) for name in ("sy", "syy")
-        )
-    anchors = products.anchors.T[groups]
-    anchors[np.isnan(anchors)] = 0
-    y, x = crossing.positions()
-    n = sums["n"].astype(np.int64)
-    return Sums(
-        rows=products.rows[groups, None].repeat(len(y), axis=1),
-        n=n,
-        faults=np.zeros(n.shape, np.uint8),
-        chain=np.minimum(sums["n"], _CHAIN) + 4,
-        weight=sums.get("weight", sums["n"]),
-        weight_squares=sums.get("weight_squares"),
-        actual_anchor=anchors.take(y, axis=1),
-        predicted_anchor=anchors.take(x, axis=1),
-        terms={},
-        **{name: sums[name] for name in ("sy", "syy", "sp", "spp", "syp")},
+    sides = Sides(crossing.of_y, crossing.of_x)
+    groups, square, cancelled, out_of_range = by_matrices(crossing.variables, codes, None, sides)
+    # The products know of a faulty weight, but not which pairs have values in its row.
+    spoiling = square.faults & (NEGATIVE_WEIGHT | INFINITE_VALUE) > 0
+    faulty = spoiling | ((square.faults > 0) & (square.n == 0))
+    doubtful = _of_pairs(cancelled | out_of_range | faulty, crossing.y, crossing.x)
+    moments = square.map(lambda values: _of_pairs(values, crossing.y, crossing.x))
+    if doubtful.any():
+        _repair(moments, doubtful, crossing, codes, groups)
+    return groups, moments
+
+
+def _one_pair(sample: Sample, codes: Codes) -> tuple[np.ndarray, Moments]:
+    groups, (moments,) = accumulate(
+        sample, codes, Needs(sample.weights is not None, predicted=True)
     )
+    moments.terms = {}  # the squared error means nothing here
+    return groups, moments
 
 
-def _has_tiny_value(column: Column, rows: int) -> bool:
-    """Without one, a sum of squares that is nearly zero is exactly zero."""
-    size = abs(floats(column, slice(0, rows)))
-    return bool(((size > 0) & (size < TINY)).any())
+def _of_pairs(values: Real, y: np.ndarray, x: np.ndarray) -> Real:
+    """Pick pairs from groups × y × x, where an axis of length 1 stands for all its columns."""
+    if isinstance(values, Wide):
+        return Wide(_of_pairs(values.mantissa, y, x), _of_pairs(values.exponent, y, x))
+    groups, height, width = values.shape
+    positions = np.minimum(y, height - 1) * width + np.minimum(x, width - 1)
+    return values.reshape(groups, height * width).take(positions, axis=1)
 
 
-def _repair(moments: Moments, doubtful: np.ndarray, crossing: Crossing, codes: Codes) -> None:
-    order, whole = sorting(codes.array(), codes.size), slice(0, codes.rows)
-    runs = Ranges.end_to_end(moments.rows[:, 0])
+def _repair(
+    moments: Moments, doubtful: np.ndarray, crossing: Crossing, codes: Codes, groups: np.ndarray
+) -> None:
+    """Make a pass for each doubtful pair, over the rows of the groups in which it is that."""
+    suspects = np.flatnonzero(doubtful.any(axis=1))
+    positions, owner = rows_of_groups(codes, numbering(groups[suspects], codes.size))
     of_y, of_x = crossing.positions()
-    read = cache(lambda column: floats(column, whole))
-    needs = Needs(weighted=crossing.weights is not None, predicted=True)
-
     for pair in np.flatnonzero(doubtful.any(axis=0)):
-        cells = np.flatnonzero(doubtful[:, pair])
-        positions, owner = runs.take(cells).positions()
-        rows = order[positions]
-        y, x = (column_of(read(crossing.columns[i])[rows]) for i in (of_y[pair], of_x[pair]))
-        sample = Sample(y, [x], crossing.weights and column_of(read(crossing.weights)[rows]))
-        _, (exact,) = accumulate(sample, Codes.of(owner, len(cells)), needs)
-        moments[cells, pair] = exact  # type: ignore[index]
+        wanted = np.flatnonzero(doubtful[suspects, pair])
+        rows, cell = rows_of_groups(
+            Codes.of(owner, len(suspects)), numbering(wanted, len(suspects))
+        )
+        both = [crossing.columns[of_y[pair]], crossing.columns[of_x[pair]]]
+        (y, x), weights = Variables(both, crossing.weights).take(positions[rows])
+        _, exact = _one_pair(Sample(y, [x], weights), Codes.of(cell, len(wanted)))
+        moments[suspects[wanted], pair] = exact  # type: ignore[index]

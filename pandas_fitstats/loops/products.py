@@ -1,107 +1,166 @@
-"""The sums of every pair of many columns at once, as matrix products over each group's rows."""
+"""The sums of every pair of columns at once, as matrix products over each group's rows.
+
+On complete rows this is the NumPy twin of ``compiled_products``. It is the faster one for many
+columns, and it alone can give each pair its own rows.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.loops.columns import floats
 from pandas_fitstats.loops.pieces import Pieces
-from pandas_fitstats.loops.sample import Column
-from pandas_fitstats.loops.table import HUGE, TINY
+from pandas_fitstats.loops.variables import Variables, largest_size
+from pandas_fitstats.stats.rows import is_usable, row_faults
+from pandas_fitstats.stats.terms import Sums
 from pandas_fitstats.stats.wide import quiet
 
 _GLANCES = np.linspace(0, 1, 7, endpoint=False)
+_CHAIN = 256  # BLAS adds up blocks of about so many products
 
 
-class Products:
+class Sides(NamedTuple):
+    """The columns that serve as y, and as x. They are either the same ones, or all different."""
+
+    y: slice
+    x: slice
+
+
+class MatrixProducts:
     """Running sums of groups × columns of y × columns of x, named as in ``Sums``.
 
     Until a gap is met, a sum that does not depend on a column has a length of 1 along that axis.
+    Without ``pairwise``, a row with a gap is dropped, and each column serves on both sides.
     """
 
     def __init__(
-        self, columns: list[Column], y: slice, x: slice, weights: Column | None, size: int
+        self,
+        variables: Variables,
+        size: int,
+        anchors: np.ndarray | None = None,
+        pairwise: Sides | None = None,
     ) -> None:
-        self._columns, self._y, self._x, self._weights = columns, y, x, weights
-        self.anchors = np.full((len(columns), size), np.nan)
-        names = ["n", "syp", "sy", "syy"] + ["sp", "spp"] * (x != y)
-        names += ["weight", "weight_squares"] * (weights is not None)
-        self.sums = {name: np.zeros((size, 1, 1)) for name in names}
-        self.rows = np.zeros(size, np.int64)
-        self.has_zero_weight = np.zeros(size, bool)
-        self.has_odd_weight = np.zeros(size, bool)  # negative, tiny or huge
+        self._variables, self._size = variables, size
+        self._is_pairwise = pairwise is not None
+        self._sides = pairwise or Sides(slice(None), slice(None))
+        self._anchors = np.full((len(variables.columns), size), np.nan)
+        if anchors is not None:
+            self._anchors[:] = anchors.T
+        height, width = (len(variables.columns[side]) for side in self._sides)
+        shapes = {"n": (1, 1), "syp": (height, width), "sy": (height, 1), "syy": (height, 1)}
+        if self._sides.x != self._sides.y:
+            shapes |= {"sp": (1, width), "spp": (1, width)}
+        if variables.weights is not None:
+            shapes |= {"weight": (1, 1), "weight_squares": (1, 1)}
+        self._sums = {name: np.zeros((size, *shape)) for name, shape in shapes.items()}
+        self._rows = np.zeros(size, np.int64)
+        self._faults = np.zeros(size, np.uint8)  # if pairwise, those of the weights alone
         self._buffer = np.empty(0)
 
     @quiet
-    def add(self, part: slice, codes: np.ndarray) -> None:
-        pieces = Pieces.of(codes, len(self.rows))
-        np.add.at(self.rows, pieces.group, pieces.length)
-        width, length = len(self._columns), len(pieces.rows)
-        if len(self._buffer) < width * length:  # with room for the next block's padding
-            self._buffer = np.empty(width * (length + length // 16))
-        deviations = self._buffer[: width * length].reshape(width, length)
-
-        w = self._row_weights(part, pieces)
-        unused = pieces.padding if self._weights is None else np.flatnonzero(w == 0)
-        gaps = [self._fill(deviations[i], i, part, pieces, unused) for i in range(width)]
-        present = (w if self._weights is None else np.sign(w))[None]
-        if any(own is not None for own in gaps):
-            present = np.array([w > 0 if own is None else ~own for own in gaps])
-        for batch in pieces.batches(width):
-            stacks = (pieces.stacked(values, batch) for values in (deviations, present, w[None]))
-            for name, values in self._products(*stacks).items():
-                self._add_to(name, pieces.group[batch], values)
-
-    def _add_to(self, name: str, groups: np.ndarray, values: np.ndarray) -> None:
-        if self.sums[name][0].size < values[0].size:
-            self.sums[name] = self.sums[name] + np.zeros(values.shape[1:])
-        self.sums[name][groups] += values
-
-    def _row_weights(self, part: slice, pieces: Pieces) -> np.ndarray:
-        """Give the weight at each position, which is 0 where no row counts."""
-        w = np.ones(len(pieces.rows))
-        if self._weights is not None:
-            floats(self._weights, part).take(pieces.rows, out=w, mode="clip")
-            w[pieces.padding] = np.nan
-            odd = (w != 0) & ((w < TINY) | (w > HUGE))
-            for marks, rows in ((self.has_zero_weight, w == 0), (self.has_odd_weight, odd)):
-                marks[pieces.group[np.logical_or.reduceat(rows, pieces.padded.first)]] = True
-            w[odd | np.isnan(w)] = 0
+    def add(self, codes: np.ndarray, rows: slice, groups: slice) -> None:
+        columns, weights = self._variables.read(rows)
+        pieces = Pieces.of(codes, self._size)
+        np.add.at(self._rows, pieces.group, pieces.length)
+        # Reading the values in order also brings them into the cache, which halves take's time.
+        complete = [bool(np.isfinite(values.sum())) for values in columns]
+        if self._is_pairwise or all(complete):
+            largest = np.zeros(len(codes))
+        else:
+            largest, complete = largest_size(columns), [True] * len(columns)
+        w = self._usable_weights(codes, largest, weights).take(pieces.rows, mode="clip")
         w[pieces.padding] = 0
+        unused = np.flatnonzero(w == 0)
+
+        deviations = self._room(len(columns), len(pieces.rows))
+        for values, laid_out in zip(columns, deviations, strict=True):
+            values.take(pieces.rows, out=laid_out, mode="clip")
+        deviations[:, unused] = np.nan
+        gaps = None if all(complete) else np.isnan(deviations)
+        self._subtract_anchors(deviations, pieces)
+        if gaps is None:
+            deviations[:, unused], present = 0, np.sign(w)[None]
+        else:
+            deviations[gaps], present = 0, ~gaps
+
+        for batch in pieces.batches(len(columns)):
+            stacks = (pieces.stacked(values, batch) for values in (deviations, present, w[None]))
+            for name, products in self._products(*stacks).items():
+                self._add_to(name, pieces.group[batch], products)
+
+    def occupied(self) -> np.ndarray:
+        return self._rows > 0
+
+    def sums(self, groups: np.ndarray) -> Sums:
+        every_group = len(groups) == self._size
+        sums = {name: x if every_group else x[groups] for name, x in self._sums.items()}
+        if self._sides.x == self._sides.y:
+            sums["sp"], sums["spp"] = sums["sy"].swapaxes(1, 2), sums["syy"].swapaxes(1, 2)
+        anchors = self._anchors.T[groups]
+        anchors[np.isnan(anchors)] = 0
+        return Sums(
+            rows=self._rows[groups, None, None],
+            n=sums["n"].astype(np.int64),
+            faults=self._faults[groups, None, None],
+            chain=np.minimum(sums["n"], _CHAIN) + 4,
+            weight=sums.get("weight", sums["n"]),
+            weight_squares=sums.get("weight_squares"),
+            actual_anchor=anchors[:, self._sides.y, None],
+            predicted_anchor=anchors[:, None, self._sides.x],
+            terms={},
+            **{name: sums[name] for name in ("sy", "syy", "sp", "spp", "syp")},
+        )
+
+    def _usable_weights(
+        self, codes: np.ndarray, largest: np.ndarray, weights: np.ndarray | None
+    ) -> np.ndarray:
+        """Give each row's weight, or 0 if it is not usable, and note the faults of those."""
+        w = np.ones(len(codes)) if weights is None else weights.copy()
+        dropped = np.flatnonzero(~is_usable(largest, largest, w))
+        faults = row_faults(largest[dropped], largest[dropped], w[dropped]).astype(np.uint8)
+        np.bitwise_or.at(self._faults, codes[dropped[faults > 0]], faults[faults > 0])
+        w[dropped] = 0
         return w
 
-    def _fill(
-        self, own: np.ndarray, column: int, part: slice, pieces: Pieces, unused: np.ndarray
-    ) -> np.ndarray | None:
-        """Write a column's distances from its anchors, with 0 for no value. Mark any gaps."""
-        values = floats(self._columns[column], part)
-        # Reading the values in order also brings them into the cache, which halves take's time.
-        complete = not np.isnan(values.max(initial=0))
-        values.take(pieces.rows, out=own, mode="clip")
-        own[unused] = np.nan
-        gaps = None if complete else np.isnan(own)
-        anchors = self.anchors[column]
-        if (new := np.isnan(anchors[pieces.group])).any():
-            typical = _typical(own, pieces, new)
-            anchors[pieces.group[new][~np.isnan(typical)]] = typical[~np.isnan(typical)]
-        own -= anchors[pieces.group].repeat(pieces.padded.length)
-        own[unused if gaps is None else gaps] = 0
-        return gaps
+    def _room(self, columns: int, length: int) -> np.ndarray:
+        """Reuse one block's memory for the next, whose padding may be a little longer."""
+        if len(self._buffer) < columns * length:
+            self._buffer = np.empty(columns * (length + length // 16))
+        return self._buffer[: columns * length].reshape(columns, length)
+
+    def _subtract_anchors(self, values: np.ndarray, pieces: Pieces) -> None:
+        """Where a group has no anchor yet, it first takes one from these values."""
+        is_new = np.isnan(self._anchors[:, pieces.group])
+        if is_new.any():
+            wanted = is_new.any(axis=0)
+            typical = _typical(values, pieces, wanted)
+            column, piece = np.nonzero(is_new[:, wanted] & ~np.isnan(typical))
+            self._anchors[column, pieces.group[wanted][piece]] = typical[column, piece]
+        for column_values, anchors in zip(values, self._anchors[:, pieces.group], strict=True):
+            column_values -= anchors.repeat(pieces.padded.length)
+
+    def _add_to(self, name: str, groups: np.ndarray, products: np.ndarray) -> None:
+        if self._sums[name][0].size < products[0].size:  # at the first gap
+            self._sums[name] = self._sums[name] + np.zeros(products.shape[1:])
+        self._sums[name][groups] += products
 
     def _products(self, d: np.ndarray, present: np.ndarray, w: np.ndarray) -> dict[str, np.ndarray]:
         """Each argument is pieces × columns × rows, where one column may stand for all."""
-        y, x, weighted = self._y, self._x, self._weights is not None
+        y, x = self._sides
+        weighted = self._variables.weights is not None
         complete, present = present.shape[1] == 1, present.astype(float, copy=False)
         has_y, has_x = (present, present) if complete else (present[:, y], present[:, x])
         wd = w * d if weighted else d
         sums = {"n": _dot(has_y, has_x), "syp": _dot(wd[:, y], d[:, x])}
         if weighted:
-            sums |= {"weight": _dot(has_y * w, has_x), "weight_squares": _dot(has_y * w * w, has_x)}
+            sums["weight"] = _dot(has_y * w, has_x)
+            sums["weight_squares"] = _dot(has_y * w * w, has_x)
 
-        def of_side(own: slice, has_other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def of_side(side: slice, has_other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             if complete and x == y:
                 squares = np.diagonal(sums["syp"], axis1=1, axis2=2)[:, :, None]
             else:
-                squares = _dot(wd[:, own] * d[:, own], has_other)
-            return _dot(wd[:, own], has_other), squares
+                squares = _dot(wd[:, side] * d[:, side], has_other)
+            return _dot(wd[:, side], has_other), squares
 
         sums["sy"], sums["syy"] = of_side(y, has_x)
         if x != y:
@@ -116,9 +175,10 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def _typical(values: np.ndarray, pieces: Pieces, wanted: np.ndarray) -> np.ndarray:
     """Pick the median of a few values of each piece. Unlike a mean, it is exact for a constant."""
     steps = (pieces.length[wanted, None] * _GLANCES).astype(np.intp)
-    few = np.sort(values[pieces.padded.first[wanted, None] + steps])
-    typical = few[np.arange(len(few)), np.count_nonzero(few == few, axis=1) // 2]
-    if np.isnan(typical).any():
-        largest = np.fmax.reduceat(values, pieces.padded.first)[wanted]
-        return np.where(np.isnan(typical), largest, typical)
+    few = np.sort(values.take(pieces.padded.first[wanted, None] + steps, axis=1))
+    middle = np.count_nonzero(~np.isnan(few), axis=2) // 2
+    typical = np.take_along_axis(few, middle[:, :, None], axis=2)[:, :, 0]
+    for column in np.flatnonzero(np.isnan(typical).any(axis=1)):
+        largest = np.fmax.reduceat(values[column], pieces.padded.first)[wanted]
+        typical[column] = np.where(np.isnan(typical[column]), largest, typical[column])
     return typical

@@ -1,0 +1,114 @@
+"""The cross products of complete rows in compiled code: the kernel's table, and its arguments."""
+
+from functools import cache
+
+import numpy as np
+
+from pandas_fitstats.loops import door
+from pandas_fitstats.loops.kernels import cross_record as at
+from pandas_fitstats.loops.kernels.constants import BATCH, FAULTS_SHIFT
+from pandas_fitstats.loops.variables import Variables
+from pandas_fitstats.stats.rows import union
+from pandas_fitstats.stats.terms import Sums
+
+
+class CompiledProducts:
+    """Running sums per group, in one record for each. Threads may share it, by groups."""
+
+    def __init__(
+        self, kernels: door.Kernels, variables: Variables, size: int, anchors: np.ndarray | None
+    ) -> None:
+        self._kernels, self._variables, self._size = kernels, variables, size
+        self._columns = len(variables.columns)
+        if not 0 < self._columns <= at.MOST_COLUMNS:
+            raise door.KernelArgumentError(f"The kernel takes 1 to {at.MOST_COLUMNS} columns.")
+        self._record = at.CrossRecord.of(self._columns)
+        self._records = _aligned_zeros(size, self._record.width)
+        self._totals = _aligned_zeros(size, self._record.width)
+        first_anchor = self._record.counts + at.ANCHORS
+        self._anchors = slice(first_anchor, first_anchor + self._columns)
+        self._anchored = anchors is not None
+        if anchors is not None:
+            self._records[:, self._anchors] = anchors
+
+    def add(self, codes: np.ndarray, rows: slice, groups: slice) -> None:
+        """Add those of the rows that belong to these groups."""
+        values, masks = zip(*(column(rows) for column in self._variables.columns), strict=True)
+        weights, weights_mask = (None, None)
+        if self._variables.weights is not None:
+            weights, weights_mask = self._variables.weights(rows)
+        missing = union([*masks, weights_mask])
+        if missing is not None and missing.any():
+            values = (np.where(missing, np.nan, values[0]), *values[1:])
+
+        batch = _aligned_zeros(1 + self._columns + at.BAND, BATCH)
+        batch[0] = 1  # the weight of unweighted rows
+        table_length = self._size * self._record.width
+        sources = door.columns([codes if self._size > 1 else None, weights, *values], len(codes))
+        in_range = self._kernels.run(
+            "add_cross_products",
+            len(codes), sources, self._columns, door.writes(batch, batch.size),
+            door.writes(self._records, table_length), door.writes(self._totals, table_length),
+            self._size, *self._record, groups.start, groups.stop, self._anchored,
+        )  # fmt: skip
+        if not in_range:
+            raise door.stray_code(self._size)
+
+    def occupied(self) -> np.ndarray:
+        counts = self._records.view(np.int64)[:, self._record.counts :]
+        return (counts[:, at.USABLE] | counts[:, at.DROPPED]) != 0
+
+    def sums(self, groups: np.ndarray) -> Sums:
+        """Give arrays of groups × columns × columns, or of length 1 where an axis has no say."""
+        counts_at = self._record.counts
+        records = self._records.take(groups, axis=0)
+        counts = records.view(np.int64)[:, counts_at:]
+        n, dropped = counts[:, at.USABLE].copy(), counts[:, at.DROPPED].copy()
+        if n.max(initial=0) > at.CHAIN:
+            records[:, :counts_at] += self._totals.take(groups, axis=0)[:, :counts_at]
+
+        def numbers(positions: np.ndarray) -> np.ndarray:
+            """In memory the groups come last, so that NumPy's loops run along them."""
+            return records.T[positions].transpose(2, 0, 1)
+
+        column = np.arange(self._columns)[:, None]
+        products = _product_positions(self._columns)
+        anchors, sums = numbers(self._anchors.start + column), numbers(self._record.sums + column)
+        squares = numbers(np.diagonal(products)[:, None])
+        weight_squares = None
+        if self._variables.weights is not None:
+            weight_squares = numbers(np.array([[counts_at + at.WEIGHT_SQUARES]]))
+        return Sums(
+            rows=(n + (dropped & (1 << FAULTS_SHIFT) - 1))[:, None, None],
+            n=n[:, None, None],
+            faults=(dropped >> FAULTS_SHIFT).astype(np.uint8)[:, None, None],
+            chain=np.minimum(n, at.CHAIN)[:, None, None] + 8,
+            weight=numbers(np.array([[counts_at + at.WEIGHT]])),
+            weight_squares=weight_squares,
+            actual_anchor=anchors,
+            sy=sums,
+            syy=squares,
+            predicted_anchor=anchors.swapaxes(1, 2),
+            sp=sums.swapaxes(1, 2),
+            spp=squares.swapaxes(1, 2),
+            syp=numbers(products),
+            terms={},
+        )
+
+
+@cache
+def _product_positions(columns: int) -> np.ndarray:
+    """Give the position in a record of the product of each two columns."""
+    positions = np.zeros((columns + at.BAND, columns + at.BAND), np.intp)
+    for tile, (pair, band) in enumerate(at.tiles(columns)):
+        lanes = tile * at.TILE + np.arange(at.TILE)
+        positions[pair : pair + 2, band : band + at.BAND] = lanes.reshape(2, at.BAND)
+    lower = np.tril(positions[:columns, :columns])
+    return np.maximum(lower, lower.T)
+
+
+def _aligned_zeros(rows: int, width: int) -> np.ndarray:
+    """Start at a cache line, so that no tile straddles two."""
+    memory = np.zeros(rows * width + 8)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + rows * width].reshape(rows, width)

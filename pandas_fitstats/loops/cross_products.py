@@ -1,0 +1,233 @@
+"""The moments of every pair of some columns, on the rows that have them all.
+
+They are plain ``Moments`` whose arrays have the axes groups × actual × prediction, where each
+column is both. An array has a length of 1 along an axis on which it does not depend: ``n`` is
+groups × 1 × 1, ``syy`` is groups × columns × 1, and ``syp`` holds the square. So the one ``merge``
+serves them, and with it totals, chunks and Dask.
+"""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from pandas_fitstats.loops.accumulate import accumulate
+from pandas_fitstats.loops.columns import column_of, floats
+from pandas_fitstats.loops.compiled_products import CompiledProducts
+from pandas_fitstats.loops.door import Kernels
+from pandas_fitstats.loops.engine import kernels_for
+from pandas_fitstats.loops.kernels.constants import TINY
+from pandas_fitstats.loops.kernels.cross_record import MOST_COLUMNS
+from pandas_fitstats.loops.products import MatrixProducts, Sides
+from pandas_fitstats.loops.rounding import CANCELLATION, VANISHING
+from pandas_fitstats.loops.sample import Codes, Sample
+from pandas_fitstats.loops.variables import Variables, largest_size, numbering, rows_of_groups
+from pandas_fitstats.stats.moments import Moments, merge
+from pandas_fitstats.stats.pooling import Ranges
+from pandas_fitstats.stats.rows import is_usable
+from pandas_fitstats.stats.terms import Needs
+from pandas_fitstats.stats.wide import Real, in_range, narrow, quiet
+from pandas_fitstats.support.threads import (
+    blocks,
+    in_threads,
+    machine_threads,
+    scan,
+    shares,
+    thread_count,
+)
+
+ProductTable: TypeAlias = CompiledProducts | MatrixProducts
+
+_BLOCK = 1 << 21  # numbers
+_RUN = 256  # rows of a group that a block should hold, since short matrix products are slow
+_ROWS_PER_THREAD = 1 << 16
+_MANY_GROUPS, _ROWS_PER_GROUP = 1 << 10, 256  # with fewer rows, threads share one table
+
+
+class Centred(NamedTuple):
+    """Moments, with marks on the pairs for which float64 may not have been enough."""
+
+    groups: np.ndarray  # the codes that have rows
+    moments: Moments
+    cancelled: np.ndarray  # an anchor was too far from its mean
+    out_of_range: np.ndarray
+
+
+def cross_products(variables: Variables, codes: Codes) -> tuple[np.ndarray, Moments]:
+    """Give the codes that have rows, and their moments, which are exact for any input."""
+    groups, moments, cancelled, out_of_range = _one_pass(variables, codes, None)
+    doubtful = out_of_range.any(axis=(1, 2))
+    again = np.flatnonzero(cancelled.any(axis=(1, 2)) & ~doubtful)
+    if len(again):
+        means = narrow(moments[again].actual_mean)[:, :, 0]
+        about_means = _one_pass(*_rows_of(variables, codes, groups[again]), means)
+        moments[again] = about_means.moments
+        doubtful[again] = (about_means.cancelled | about_means.out_of_range).any(axis=(1, 2))
+    if doubtful.any():
+        rows = _rows_of(variables, codes, groups[doubtful])
+        moments[doubtful] = _column_by_column(*rows, moments[doubtful])
+    return groups, moments
+
+
+def kernels_to_cross(variables: Variables, codes: Codes) -> Kernels | None:
+    """Give the compiled code, if it is to take these columns."""
+    if len(variables.columns) > MOST_COLUMNS:
+        return None
+    return kernels_for(max(codes.rows, codes.part_of))
+
+
+def by_matrices(
+    variables: Variables,
+    codes: Codes,
+    anchors: np.ndarray | None = None,
+    pairwise: Sides | None = None,
+) -> Centred:
+    """Make one pass in NumPy."""
+    columns = len(variables.columns)
+    block = max(_BLOCK // columns, _RUN * codes.size, 1 << 13)
+    tables = min(machine_threads(), codes.rows // max(block, 16 * columns * codes.size))
+    new_table = partial(MatrixProducts, variables, codes.size, anchors, pairwise)
+    return _centre(_add_up(new_table, codes, block, tables), variables, codes)
+
+
+def _one_pass(variables: Variables, codes: Codes, anchors: np.ndarray | None) -> Centred:
+    kernels = kernels_to_cross(variables, codes)
+    if kernels is None:
+        return by_matrices(variables, codes, anchors)
+    new_table = partial(CompiledProducts, kernels, variables, codes.size, anchors)
+    block = _BLOCK // len(variables.columns)
+    threads = min(machine_threads(), codes.rows // _ROWS_PER_THREAD)
+    small_groups = codes.size >= _MANY_GROUPS and codes.rows < _ROWS_PER_GROUP * codes.size
+    if threads > 1 and small_groups:
+        table = new_table()
+        every_row = slice(0, codes.rows)
+        in_threads(
+            partial(_fill, table, codes, block, every_row), shares(codes.size, thread_count())
+        )
+        return _centre([table], variables, codes)
+    return _centre(_add_up(new_table, codes, block, threads), variables, codes)
+
+
+def _add_up(
+    new_table: Callable[[], ProductTable], codes: Codes, block: int, tables: int
+) -> list[ProductTable]:
+    """Fill a table for each share of the rows. The bits do not depend on how many threads run."""
+
+    def of_share(rows: slice) -> ProductTable:
+        return _fill(new_table(), codes, block, rows, slice(0, codes.size))
+
+    return in_threads(of_share, shares(codes.rows, max(tables, 1)))
+
+
+def _fill(
+    table: ProductTable, codes: Codes, block: int, rows: slice, groups: slice
+) -> ProductTable:
+    for part in blocks(rows.stop, block, rows.start):
+        table.add(codes.read(part), part, groups)
+    return table
+
+
+@quiet
+def _centre(tables: list[ProductTable], variables: Variables, codes: Codes) -> Centred:
+    groups = np.flatnonzero(np.logical_or.reduce([table.occupied() for table in tables]))
+    sums = [table.sums(groups) for table in tables]
+    parts = [Moments.of_sums(of_table) for of_table in sums]
+    moments = reduce(merge, parts)
+
+    cancelled = overflowed = vanishing = np.zeros((len(groups), 1, 1), bool)
+    for name in ("syy", "spp"):
+        squares = narrow(getattr(moments, name))
+        excess = sum(
+            (getattr(raw, name) - getattr(centred, name)) * raw.chain
+            for raw, centred in zip(sums, parts, strict=True)
+        )
+        cancelled = cancelled | (excess / CANCELLATION > squares)
+        overflowed = overflowed | ~np.isfinite(excess)
+        vanishing = vanishing | ((squares < VANISHING) & (moments.n > 1))
+    if moments.weight_squares is not None:
+        weight_squares = narrow(moments.weight_squares)
+        overflowed = overflowed | ~np.isfinite(weight_squares)
+        vanishing = vanishing | ((weight_squares < VANISHING) & (moments.n > 0))
+    if vanishing.any() and _has_tiny_value(variables, codes.rows):
+        return Centred(groups, moments, cancelled, overflowed | vanishing)
+    return Centred(groups, moments, cancelled, overflowed)
+
+
+def _has_tiny_value(variables: Variables, rows: int) -> bool:
+    """Without one, a sum of squares that is nearly zero is exactly zero."""
+    columns = [*variables.columns, variables.weights] if variables.weights else variables.columns
+
+    def look(part: slice) -> bool:
+        sizes = (abs(floats(column, part)) for column in columns)
+        return any(((size > 0) & (size < TINY)).any() for size in sizes)
+
+    return any(scan(look, rows, 1 << 16))
+
+
+def _rows_of(variables: Variables, codes: Codes, wanted: np.ndarray) -> tuple[Variables, Codes]:
+    """Copy the rows of some codes, and number those codes from 0."""
+    positions, owner = rows_of_groups(codes, numbering(wanted, codes.size))
+    new_codes = Codes.of(owner, len(wanted))._replace(part_of=max(codes.rows, codes.part_of))
+    return variables.take(positions), new_codes
+
+
+@quiet
+def _column_by_column(variables: Variables, codes: Codes, rough: Moments) -> Moments:
+    """Centre and scale each column exactly, after which no product can cancel or leave float64.
+
+    Every group has a usable row. Of the rough moments, only the counts are kept.
+    """
+    columns, weights = variables.read(slice(0, codes.rows))
+    w = np.ones(codes.rows) if weights is None else weights
+    largest, owner = largest_size(columns), codes.array()
+    usable = np.flatnonzero(is_usable(largest, largest, w))
+    usable = usable[np.argsort(owner[usable], kind="stable")]
+    owner, w = owner[usable].astype(np.intp), w[usable]
+    weight_column = None if weights is None else column_of(w)
+
+    def standardised(values: Real, w: Real, anchor: Real, offset: Real, squares: Real) -> Real:
+        return np.where(squares > 0, ((values - anchor) - offset) * np.sqrt(w / squares), 0.0)
+
+    alone, scores = [], np.empty((len(columns), len(usable)))
+    for column, values in enumerate(columns):
+        values = values[usable]
+        sample = Sample(column_of(values), [column_of(values)], weight_column)
+        _, (moments,) = accumulate(sample, Codes.of(owner, codes.size), Needs(weights is not None))
+        of_rows = (x[owner] for x in (moments.actual_anchor, moments.actual_offset, moments.syy))
+        scores[column] = narrow(in_range(standardised, values, w, *of_rows))
+        alone.append(moments)
+
+    first_rows = Ranges.of_runs([owner], len(owner)).first
+    correlations = np.empty((codes.size, len(columns), len(columns)))
+    for column in range(len(columns)):
+        with_earlier = np.add.reduceat(scores[column] * scores[: column + 1], first_rows, axis=1).T
+        correlations[:, column, : column + 1] = correlations[:, : column + 1, column] = with_earlier
+    return _as_square(Moments.concat(alone), correlations, rough)
+
+
+def _as_square(alone: Moments, correlations: np.ndarray, counts: Moments) -> Moments:
+    """Join the moments of each column alone, whose groups lie column after column."""
+    groups, columns, _ = correlations.shape
+    position = np.arange(groups)[:, None] + groups * np.arange(columns)
+    whole, down, across = (
+        alone[index] for index in (position[:, :1, None], position[:, :, None], position[:, None])
+    )
+
+    def products(correlations: Real, syy: Real, spp: Real) -> Real:
+        return correlations * np.sqrt(syy) * np.sqrt(spp)
+
+    return Moments(
+        rows=counts.rows,
+        n=counts.n,
+        faults=counts.faults,
+        weight=whole.weight,
+        weight_squares=whole.weight_squares,
+        actual_anchor=down.actual_anchor,
+        actual_offset=down.actual_offset,
+        syy=down.syy,
+        predicted_anchor=across.actual_anchor,
+        predicted_offset=across.actual_offset,
+        spp=across.syy,
+        syp=in_range(products, correlations, down.syy, across.syy),
+    )
