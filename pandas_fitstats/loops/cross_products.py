@@ -57,7 +57,7 @@ class Centred(NamedTuple):
 def cross_products(variables: Variables, codes: Codes) -> tuple[np.ndarray, Moments]:
     """Give the codes that have rows, and their moments, which are exact for any input."""
     groups, moments, cancelled, out_of_range = _one_pass(variables, codes, None)
-    doubtful = out_of_range.any(axis=(1, 2))
+    doubtful = np.asarray(out_of_range.any(axis=(1, 2)))
     again = np.flatnonzero(cancelled.any(axis=(1, 2)) & ~doubtful)
     if len(again):
         means = narrow(moments[again].actual_mean)[:, :, 0]

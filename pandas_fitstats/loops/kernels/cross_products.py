@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from pandas_fitstats.loops.kernels.compiling import Floats, Integers, inlined, kernel
-from pandas_fitstats.loops.kernels.constants import BATCH, FAULTS_SHIFT
+from pandas_fitstats.loops.kernels.constants import ABSENT, BATCH, FAULTS_SHIFT
 from pandas_fitstats.loops.kernels.cross_record import (
     ANCHORS,
     BAND,
@@ -26,9 +26,12 @@ from pandas_fitstats.stats import rows, terms
 
 _SIZE = 2**63 - 1  # without its sign, a float's bits order as its size does, with NaN on top
 _CACHED = 1 << 18  # floats in a table that needs no prefetching
+_AHEAD = 8  # rows by which a larger table is fetched ahead
+_LINES = BATCH // 8  # cache lines in a batch of one column
 _INDEX = ir.IntType(32)
 
-is_usable, row_faults, carry = map(inlined, (rows.is_usable, rows.row_faults, terms.carry))
+is_usable, row_faults = inlined(rows.is_usable), inlined(rows.row_faults)
+carry = inlined(terms.carry)
 
 
 @intrinsic
@@ -94,26 +97,17 @@ def add_cross_products(
     takes its first row for that.
     """
     places, kept, sizes = stack(BATCH, np.int64), stack(BATCH, np.int64), stack(BATCH, np.int64)
-    values, low, span = ahead(batch, BATCH), first_group * width, (end_group - first_group) * width
+    weights, values, largest = batch, ahead(batch, BATCH), pointer(sizes, np.float64)
+    low, high = first_group * width, end_group * width
     for start in range(0, length, BATCH):
         n = BATCH if start + BATCH < length else length - start
         if not read_places(sources, 0, start, n, groups, width, places):
             return False
-        count = 0
-        for i in range(n):
-            kept[count] = i
-            count += np.uint64(places[i] - low) < np.uint64(span)
-        if count == 0:
-            continue
-        if span > _CACHED:
-            for j in range(count):
-                for line in range(0, width, TILE):
-                    prefetch(ahead(records, places[kept[j]] + line))
 
         # A row's largest size stands for all its values: it is NaN or infinite if any is.
-        read_floats(sources, 1, start, n, batch)
+        read_floats(sources, 1, start, n, weights)
         for i in range(BATCH):
-            sizes[i] = 0
+            kept[i], sizes[i] = i, 0
         for column in range(columns):
             read_floats(sources, 2 + column, start, n, ahead(values, column * BATCH))
             bits = pointer(ahead(values, column * BATCH), np.int64)
@@ -121,16 +115,35 @@ def add_cross_products(
                 size = bits[i] & _SIZE
                 sizes[i] = size if size > sizes[i] else sizes[i]
 
+        count = 0
+        for i in range(BATCH):
+            count += is_usable(largest[i], largest[i], weights[i])
+        if count < BATCH or n < BATCH or high - low < groups * width:
+            count = 0
+            for i in range(n):
+                wanted = (places[i] >= low) & (places[i] < high)
+                usable = is_usable(largest[i], largest[i], weights[i])
+                kept[count] = i
+                count += wanted & usable
+                if not usable and wanted:
+                    dropped = ahead(pointer(records, np.int64), places[i] + counts_at + DROPPED)
+                    faults = row_faults(largest[i], largest[i], weights[i])
+                    dropped[0] = (dropped[0] + 1) | faults << FAULTS_SHIFT
+
         for j in range(count):
+            if j & (_LINES - 1) == 0:  # asking for all of the next batch at once would stall
+                for source in range(j // _LINES, 2 + columns, BATCH // _LINES):
+                    address, kind = sources[2 * source], sources[2 * source + 1]
+                    if kind != ABSENT:
+                        for line in range(_LINES):
+                            prefetch(address + (start + BATCH) * (8 >> (kind & 1)) + 64 * line)
+            if high - low > _CACHED and j + _AHEAD < count:
+                for line in range(width // TILE):
+                    prefetch(ahead(records, places[kept[j + _AHEAD]] + line * TILE))
             i = kept[j]
-            record, row = ahead(records, places[i]), ahead(values, i)
+            record, row, w = ahead(records, places[i]), ahead(values, i), weights[i]
             head = ahead(record, counts_at)
             counts, anchors = pointer(head, np.int64), ahead(head, ANCHORS)
-            w, largest = batch[i], pointer(sizes, np.float64)[i]
-            if not is_usable(largest, largest, w):
-                counts[DROPPED] += 1
-                counts[DROPPED] |= row_faults(largest, largest, w) << FAULTS_SHIFT
-                continue
             if counts[USABLE] & (CHAIN - 1) == 0:
                 if counts[USABLE]:
                     for k in range(places[i], places[i] + counts_at):
