@@ -6,8 +6,11 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from pandas_fitstats.stats.moments import Moments, RowMoments, merge
-from pandas_fitstats.stats.pooling import Ranges, Take, pool
+from pandas_fitstats.inference.units import Units as Units
+from pandas_fitstats.inference.units import repeated_rows as repeated_rows
+from pandas_fitstats.inference.units import within_losses as within_losses
+from pandas_fitstats.stats.moments import Moments, merge
+from pandas_fitstats.stats.pooling import Ranges, pool
 from pandas_fitstats.stats.wide import Real, in_range, narrow, quiet
 from pandas_fitstats.support.threads import in_threads
 
@@ -24,45 +27,12 @@ _LEAST_FREEDOM = 5  # that kurtosis can leave; in a few units it is mostly noise
 _UNSEEN_SKEW = 1.25  # a sample tends to lack the rare units that make its population skewed
 
 
-class Units(NamedTuple):
-    """The rows, clusters or periods that are left out in turn."""
-
-    take: Take
-    ranges: Ranges  # each group's units
-    # For frequency weights: gives, by position, how many equal units a row stands for, and
-    # how many of them ``take`` holds.
-    copies: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None
-    whole: Take | None = None  # all copies of each row
-    by_weight: bool = True  # if not, every row tells as much, as under precision weights
-
-
 class Spread(NamedTuple):
     units: np.ndarray  # per group
     effective_units: np.ndarray  # per group: (Σw)²/Σw² over its units
     error: np.ndarray  # the standard error, per statistic and group; not finite where unstable
     freedom: np.ndarray  # its degrees of freedom
     skew: np.ndarray | float = 0.0  # of the statistic: positive where a few units raise it
-
-
-def repeated_rows(rows: RowMoments, ranges: Ranges) -> Units:
-    """Make a unit of each copy of a row that has a frequency weight.
-
-    One copy among millions moves a statistic by less than its rounding, so from such a row
-    about a millionth of the copies is taken, and the change is divided among them.
-    """
-    weights = np.asarray(rows.block.weights, float)
-    with np.errstate(invalid="ignore"):
-        taken = np.where(weights >= 1, np.maximum(weights // _MOST_COPIES, 1), weights)
-
-    def some(rows: RowMoments | None) -> RowMoments | None:
-        return rows and replace(
-            rows, block=rows.block._replace(weights=taken), baseline=some(rows.baseline)
-        )
-
-    def copies(index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return weights[rows.order[index]], taken[rows.order[index]]
-
-    return Units((some(rows) or rows).take, ranges, copies, rows.take)
 
 
 def jackknife(groups: Moments, units: Units, change: Change) -> Spread:
@@ -97,15 +67,6 @@ def spread_of(statistic: Callable[[Moments], np.ndarray], groups: Moments, units
     """Run the jackknife on one statistic, on its plain scale."""
     value = statistic(groups)
     return jackknife(groups, units, lambda rest, group: (statistic(rest) - value[group])[None])
-
-
-def within_losses(groups: Moments, units: Units) -> Real:
-    """Give what each unit takes from its group's syy. The units must lie end to end."""
-
-    def loss(position: np.ndarray, group: np.ndarray, unit: Moments, rest: Moments) -> Real:
-        return groups.syy[group] - rest.syy
-
-    return np.concatenate(_leave_out(groups, units, loss))
 
 
 def _leave_out(

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from pandas_fitstats.stats.moments import Moments
-from pandas_fitstats.stats.order import OrderStatistic
+from pandas_fitstats.stats.order import ErrorQuantile, OrderStatistic
 from pandas_fitstats.stats.reasons import CODE, DEFINED
 from pandas_fitstats.stats.rows import INFINITE_VALUE, NEGATIVE_WEIGHT
 from pandas_fitstats.stats.scales import LOG, Scale
@@ -28,6 +28,16 @@ class Counting(NamedTuple):
 
     def size(self, m: Moments) -> Real:
         return m.weight if self.frequency else m.n
+
+    def effective_size(self, m: Moments) -> np.ndarray:
+        """Give the rows of equal weight that would tell as much: (Σw)²/Σw²."""
+        if self.frequency or m.weight_squares is None:
+            return narrow(self.size(m))
+
+        def ratio(weight: Real, squares: Real) -> Real:
+            return weight * weight / (squares + (m.n == 0))
+
+        return narrow(in_range(ratio, m.weight, m.weight_squares))
 
     def spare(self, m: Moments) -> Real:
         """The residual degrees of freedom."""
@@ -51,6 +61,27 @@ _ALWAYS: tuple[Condition, ...] = (
     ("zero_weight", lambda m, c: m.n == 0),
     ("too_few_rows", lambda m, c: c.size(m) < c.min_n),
 )
+
+
+class Jackknife(NamedTuple):
+    """Leave each unit out of a smooth formula, and see how far it moves on the metric's scale."""
+
+    parts: tuple[Formula, ...] = ()  # set if it is 1 less the distance of these from all being 1
+    may_jump: bool = False  # as a count of misses does, so units that all agree prove little
+
+
+class Share:
+    """Wilson's interval, for as many rows as the jackknife's error is worth."""
+
+
+class Influence(NamedTuple):
+    """A statistic of the rows in order, which varies as the mean of their influences does."""
+
+    statistic: OrderStatistic
+
+
+class Woodruff(Influence):
+    """A quantile, whose bounds are the quantiles at the bounds of the share above it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,6 +108,19 @@ class Metric:
     def needs_rows(self) -> bool:
         return self.order is not None
 
+    @property
+    def spread(self) -> Jackknife | Share | Influence | None:
+        if self.order is not None:
+            return (Woodruff if isinstance(self.order, ErrorQuantile) else Influence)(self.order)
+        if self.interval == "share":
+            return Share()
+        return Jackknife(self.parts, self.may_jump) if self.interval else None
+
+    @property
+    def is_ratio(self) -> bool:
+        """Say if it compares an error with the baseline's. Its scale is then their log ratio."""
+        return "baseline" in self.needs
+
     def __repr__(self) -> str:
         return f"<metric {self.name}>"
 
@@ -89,7 +133,18 @@ class Metric:
 
     def evaluate(self, m: Moments, counting: Counting) -> tuple[np.ndarray, np.ndarray]:
         """Give values and reason codes. A value is NaN exactly where it has a reason."""
-        value, reason = self.compute(m, counting), np.full(len(m), DEFINED, np.int8)
+        return self._explained(self.compute(m, counting), m, counting)
+
+    def with_reasons(
+        self, value: np.ndarray, m: Moments, counting: Counting
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Do the same for values that came from the rows."""
+        return self._explained(np.clip(value, self.scale.low, self.scale.high), m, counting)
+
+    def _explained(
+        self, value: np.ndarray, m: Moments, counting: Counting
+    ) -> tuple[np.ndarray, np.ndarray]:
+        reason = np.full(len(m), DEFINED, np.int8)
         ordinary = not (
             np.count_nonzero(m.faults) or np.count_nonzero(m.n < max(counting.min_n, 1))
         )

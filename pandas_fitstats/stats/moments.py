@@ -77,6 +77,9 @@ class Moments:
             m.predicted_anchor, m.predicted_offset = sums.predicted_anchor, sums.sp / divisor
             m.spp = sums.spp - sums.sp * m.predicted_offset
             m.syp = sums.syp - sums.sy * m.predicted_offset
+        if sums.se is not None:
+            m.error_anchor, m.error_offset = sums.error_anchor, sums.se / divisor
+            m.see = sums.see - sums.se * m.error_offset
         return m
 
     @classmethod
@@ -99,7 +102,7 @@ class Moments:
                 m.predicted_offset, m.spp, m.syp = np.zeros((3, size))
             if needs.error_spread:
                 (m.error_anchor, m.error_offset), m.see = rows.exact_error(), np.zeros(size)
-            for term in (*needs.fused, *needs.terms):
+            for term in needs.all_terms:
                 values = term.of_rows(rows)
                 m.terms[term] = values * (w if term.adds else 1.0)
                 m.terms[term][unusable] = 0

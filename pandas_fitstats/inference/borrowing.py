@@ -1,0 +1,29 @@
+"""A small group often holds none of the rare units that make scores vary. Its neighbours do."""
+
+import numpy as np
+
+from pandas_fitstats.inference.spread import Spread
+
+_FEWEST_GROUPS = 10
+_BORROWED_FREEDOM = 10
+_MOST_LENT = 30  # times the median, so that one broken group cannot widen every interval
+
+
+def borrowed(spread: Spread, defined: np.ndarray) -> Spread | None:
+    """Draw each group's variance toward what the groups have on average at its size.
+
+    The errors must be on a scale that has no unit. Where this would not raise one, it is NaN.
+    """
+    lends = defined & ~np.asarray(spread.few) & np.isfinite(spread.error)
+    if np.count_nonzero(lends) < _FEWEST_GROUPS:
+        return None
+    variance, units = spread.error**2, np.asarray(spread.effective_units)
+    per_unit = variance[lends] * units[lends]
+    per_unit = np.minimum(per_unit, _MOST_LENT * np.median(per_unit))
+    # Small groups count most: the rarest units, which a large group has met, seldom reach them.
+    usual = np.average(per_unit, weights=1 / units[lends]) / units
+
+    freedom = spread.freedom + _BORROWED_FREEDOM
+    blended = (spread.freedom * variance + _BORROWED_FREEDOM * usual) / freedom
+    error = np.where(lends & (usual > variance), np.sqrt(blended), np.nan)
+    return spread._replace(error=error, freedom=freedom)

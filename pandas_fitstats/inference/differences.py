@@ -1,0 +1,74 @@
+"""The difference between two values of a metric, and when it is evidence."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pandas_fitstats.inference.estimate import Arrays, Estimate
+from pandas_fitstats.inference.spread import Spread
+from pandas_fitstats.stats.metric import Metric, Share
+from pandas_fitstats.stats.reasons import DEFINED
+from pandas_fitstats.stats.scales import Scale
+from pandas_fitstats.stats.wide import quiet
+
+_UNVARIED = 1e-6  # an error below this share of the difference is the rounding of the data
+FEWEST_THAT_AGREE = 6  # five coins fall alike more than one time in twenty
+
+
+class Difference(NamedTuple):
+    metric: Metric
+    value: np.ndarray
+    reference: np.ndarray  # the baseline's value, the best model's, or that of the first side
+    reason: np.ndarray  # of either
+    spread: Spread  # of value − reference
+    # For a share: how far it would move if one observation more had disagreed.
+    one_more: np.ndarray | float = 0.0
+    # Where the spread is that of the metric's scale, as for the logarithm of a ratio.
+    on_scale: np.ndarray | bool = False
+    rival: Spread | None = None  # as in Estimate
+
+    @quiet
+    def values(self) -> Arrays:
+        """Give ``value``, ``baseline_value``, ``diff`` and ``reason``. All are NaN if either is."""
+        value, reference = np.where(self.reason == DEFINED, [self.value, self.reference], np.nan)
+        return {
+            "value": value,
+            "baseline_value": reference,
+            "diff": value - reference,
+            "reason": self.reason,
+        }
+
+    def tested(self, level: float) -> Arrays:
+        """Give the interval of the difference, and its p-value."""
+        estimate = self.estimate()
+        columns = estimate.tested(level)
+        return columns | {end: columns[end] - estimate.null for end in ("ci_low", "ci_high")}
+
+    @quiet
+    def estimate(self) -> Estimate:
+        scale = self.metric.scale
+        diff = self.value - self.reference
+        accuracy = np.maximum(scale.accuracy(self.value), scale.accuracy(self.reference))
+        if not np.any(self.on_scale):
+            widest = scale.high - scale.low
+            spread = self._guarded(diff, accuracy)
+            return Estimate(diff, self.reason, spread, Scale(-widest, widest), rival=self.rival)
+        distance = scale.forward(self.value) - scale.forward(self.reference)
+        distance = np.where(self.on_scale, distance, diff)
+        spread = self._guarded(distance, scale.accuracy(np.ones(1)))
+        perfect = ~np.asarray(self.on_scale)
+        return Estimate(self.value, self.reason, spread, scale, self.reference, perfect)
+
+    def _guarded(self, diff: np.ndarray, accuracy: np.ndarray) -> Spread:
+        """Keep a sample from proving more than it can."""
+        spread = self.spread.upright()  # so that the test treats both directions alike
+        unvaried = spread.error <= np.maximum(accuracy, _UNVARIED * abs(diff))
+        unvaried &= abs(diff) > accuracy
+        # A difference within the metric's own accuracy is no evidence.
+        error = np.maximum(spread.error, accuracy * (diff != 0))
+        if isinstance(self.metric.spread, Share):
+            error = np.hypot(error, self.one_more)
+        # One unit more might have disagreed, even if none of these did.
+        error = np.where(unvaried, np.maximum(error, abs(diff) / spread.effective_units), error)
+        few = spread.few | (unvaried & (spread.units < FEWEST_THAT_AGREE))
+        return spread._replace(error=error, few=few)

@@ -1,0 +1,171 @@
+"""The jackknife: a spread from how far statistics move when each unit is left out in turn."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from pandas_fitstats.inference.serial import serial_error
+from pandas_fitstats.inference.spread import MIN_EFFECTIVE_UNITS, MIN_UNITS, Spread
+from pandas_fitstats.stats.pooling import Ranges
+from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.support.threads import in_threads
+
+BATCH = 1 << 15  # units, so that a batch stays in the cache
+_ROUND = 1 << 21  # units of whole groups, whose moves a serial error holds at once
+_LEAST_FREEDOM = 5  # that kurtosis can leave; in a few units it is mostly noise
+_UNSEEN_SKEW = 1.25  # a sample tends to lack the rare units that make its population skewed
+
+
+class Moves(NamedTuple):
+    """What leaving out each of some units does. A unit with no usable row has zeros throughout."""
+
+    moved: np.ndarray  # statistics × units
+    share: np.ndarray  # of its group's weight
+    copies: np.ndarray  # 1, or under frequency weights how many equal units it stands for
+
+
+# From the positions of some units, and the number of each one's group, to their moves.
+MovesAt: TypeAlias = Callable[[np.ndarray, np.ndarray], Moves]
+
+
+def jackknife(
+    ranges: Ranges, moves_at: MovesAt, serial: bool = False, batch: int = BATCH
+) -> list[Spread]:
+    """Give the spread of each statistic. ``ranges`` are the positions of each group's units.
+
+    ``serial`` says that these are in the order of time, and that their errors may be related.
+    """
+    # Groups of the same units are the same, as a window is over empty periods.
+    alike = Ranges.of_runs(list(ranges), len(ranges.first))
+    rounds = ranges.take(alike.first).batches(_ROUND) or [slice(0, 0)]
+    parts = [_of_groups(alike.first[part], ranges, moves_at, serial, batch) for part in rounds]
+    fields = [np.concatenate(field, axis=1) for field in zip(*parts, strict=True)]
+    if len(alike.first) < len(ranges.first):
+        fields = [field.repeat(alike.length, axis=1) for field in fields]
+    return [Spread(*statistic) for statistic in zip(*fields, strict=True)]
+
+
+@quiet
+def _of_groups(
+    groups: np.ndarray, ranges: Ranges, moves_at: MovesAt, serial: bool, batch: int
+) -> list[np.ndarray]:
+    """Give the fields of ``Spread``, each as statistics × these groups."""
+    pieces, owner = ranges.take(groups).cut(batch)
+
+    @quiet
+    def measure(part: slice) -> tuple[_Powers, Moves | None]:
+        some, owners = pieces.take(part), owner[part]
+        position, piece = some.positions()
+        moves = moves_at(position, groups[owners][piece])
+        return _Powers.of(moves, Ranges.end_to_end(some.length)), moves if serial else None
+
+    measured = in_threads(measure, pieces.batches(batch) or [slice(0, 0)])
+    by_group = Ranges.of_runs([owner], len(owner))
+    powers = _Powers.joined([powers for powers, _ in measured], by_group)
+    spread = powers.spread()
+    if serial and len(owner):
+        spread = _with_serial_error(spread, powers, [moves for _, moves in measured if moves])
+
+    def for_all_groups(values: np.ndarray, otherwise: float) -> np.ndarray:
+        full = np.full((len(spread.error), len(groups)), otherwise)
+        full[:, owner[by_group.first]] = values
+        return full
+
+    no_units = Spread(np.array(np.nan), 1.0, 1.0, 0.0, 0.0, 0.0, True)
+    return list(map(for_all_groups, spread, no_units))  # type: ignore[arg-type]
+
+
+def _with_serial_error(spread: Spread, powers: "_Powers", batches: list[Moves]) -> Spread:
+    moved, _, copies = (np.concatenate(field, axis=-1) for field in zip(*batches, strict=True))
+    if not (used := copies > 0).all():  # a time without a usable row is closed up
+        moved, copies = moved[:, used], copies[used]
+    series = Ranges.end_to_end(powers.used)
+
+    unit = np.where(powers.largest > 0, powers.largest, 1)  # so that no square overflows
+    moved /= unit.repeat(series.length, axis=1)
+    if (copies != 1).any():
+        mean = powers.sums[0] / powers.units
+        moved = (moved - mean.repeat(series.length, axis=1)) * copies
+    error, freedom = serial_error(moved, series)
+    return spread._replace(
+        error=error * unit * (1 - 1 / powers.units),  # a move is n / (n − 1) times an influence
+        freedom=np.minimum(spread.freedom, freedom),
+        normal_freedom=np.minimum(spread.normal_freedom, freedom),
+        few=spread.few | (series.length < MIN_UNITS),
+    )
+
+
+class _Powers(NamedTuple):
+    """Sums over runs of units. Moves are divided by the largest, so that powers stay in range."""
+
+    used: np.ndarray  # positions with a usable row
+    units: np.ndarray
+    share_squares: np.ndarray
+    largest: np.ndarray  # statistics × runs
+    sums: np.ndarray  # powers 1 to 4 × statistics × runs
+
+    @classmethod
+    def of(cls, moves: Moves, runs: Ranges) -> "_Powers":
+        ratio, largest = _over_largest(moves.moved, runs)
+        power, sums = ratio * moves.copies, []
+        for _ in range(4):
+            sums.append(np.add.reduceat(power, runs.first, axis=1))
+            power *= ratio
+        return cls(
+            np.add.reduceat(moves.copies > 0, runs.first, dtype=np.intp),
+            np.add.reduceat(moves.copies, runs.first),
+            np.add.reduceat(moves.copies * moves.share * moves.share, runs.first),
+            largest,
+            np.array(sums),
+        )
+
+    @classmethod
+    def joined(cls, parts: list["_Powers"], runs: Ranges) -> "_Powers":
+        """Lay the parts end to end, and add up each of these runs of their elements."""
+        every = cls(*(np.concatenate(field, axis=-1) for field in zip(*parts, strict=True)))
+        if len(runs.first) == len(every.units):
+            return every
+        ratio, largest = _over_largest(every.largest, runs)
+        rescaled = every.sums * ratio ** np.arange(1, 5)[:, None, None]
+        return cls(
+            np.add.reduceat(every.used, runs.first),
+            np.add.reduceat(every.units, runs.first),
+            np.add.reduceat(every.share_squares, runs.first),
+            largest,
+            np.add.reduceat(rescaled, runs.first, axis=-1),
+        )
+
+    def spread(self) -> Spread:
+        count, effective = self.units, 1 / self.share_squares
+        mean, second, third, fourth = self.sums / count
+        mean_square = mean * mean
+        variance = np.maximum(second - mean_square, 0)
+
+        central_fourth = fourth - 4 * mean * third + mean_square * (6 * second - 3 * mean_square)
+        excess = central_fourth / (variance * variance) - 3
+        small_sample = (count - 1) / (count - 2) / (count - 3)  # its kurtosis comes out too low
+        kurtosis = 3 + ((count + 1) * excess + 6) * small_sample
+        # Satterthwaite: heavy tails make the standard error itself uncertain.
+        by_tails = np.maximum(2 * count / np.maximum(kurtosis - 1, 0), _LEAST_FREEDOM)
+        normal_freedom = np.where(count > 0, np.fmax(effective - 1, 1), 1)
+
+        # A unit's influence is the opposite of the move that leaving it out makes.
+        central_third = third - mean * (3 * second - 2 * mean_square)
+        skew = -central_third / (variance * np.sqrt(variance * count))
+        trust = _UNSEEN_SKEW * np.maximum(1 - MIN_UNITS / count, 0)
+        return Spread(
+            error=self.largest * np.sqrt((count - 1) * variance),
+            freedom=np.fmin(normal_freedom, by_tails),
+            normal_freedom=normal_freedom,
+            skew=np.clip(np.nan_to_num(skew), -1, 1) * trust,
+            units=count,
+            effective_units=np.where(count > 0, effective, 0),
+            few=(count < MIN_UNITS) | (effective < MIN_EFFECTIVE_UNITS),
+        )
+
+
+def _over_largest(values: np.ndarray, runs: Ranges) -> tuple[np.ndarray, np.ndarray]:
+    """Divide each run by its largest size, and give those sizes too."""
+    largest = np.maximum.reduceat(abs(values), runs.first, axis=1)
+    return values / np.where(largest > 0, largest, 1).repeat(runs.length, axis=1), largest

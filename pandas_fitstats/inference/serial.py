@@ -1,0 +1,68 @@
+"""The standard error over units that are times, whose errors may be related.
+
+The slowest cosine waves of a series say how much its mean varies. Each wave is corrected for
+what a first-order autoregression would have taken from it.
+"""
+
+import numpy as np
+
+from pandas_fitstats.stats.pooling import Ranges
+
+_MOST_BLOCKS = 128  # neighbours are added up into these, so that a long memory becomes a short one
+_FEWEST_WAVES = 3
+_HIGHEST_AUTOCORRELATION = 0.97
+
+
+def serial_error(influences: np.ndarray, series: Ranges) -> tuple[np.ndarray, np.ndarray]:
+    """Give the standard errors, as statistics × series, and each series' degrees of freedom.
+
+    ``influences`` is statistics × units: each unit's part in the error of the estimate. The
+    series lie end to end, each in the order of time.
+    """
+    influences, series = _in_blocks(influences, series)
+    error = np.full((len(influences), len(series.length)), np.nan)
+    freedom = np.ones(len(series.length))
+    for length in np.unique(series.length[series.length > 1]).tolist():
+        alike = np.flatnonzero(series.length == length)
+        matrix = influences.take(series.first[alike, None] + np.arange(length), axis=1)
+        waves = min(max(int(0.7 * length ** (2 / 3)), _FEWEST_WAVES), length - 1)
+        error[:, alike] = _error_from_waves(matrix, waves)
+        freedom[alike] = waves
+    return error, freedom
+
+
+def _in_blocks(influences: np.ndarray, series: Ranges) -> tuple[np.ndarray, Ranges]:
+    if series.length.max(initial=0) <= _MOST_BLOCKS:
+        return influences, series
+    blocks = Ranges.end_to_end(np.minimum(series.length, _MOST_BLOCKS))
+    position, owner = blocks.positions()
+    number = position - blocks.first[owner]
+    first = series.first[owner] + number * series.length[owner] // blocks.length[owner]
+    return np.add.reduceat(influences, first, axis=1), blocks
+
+
+def _error_from_waves(influences: np.ndarray, waves: int) -> np.ndarray:
+    """Each series lies along the last axis."""
+    length = influences.shape[-1]
+    centred = influences - influences.mean(axis=-1, keepdims=True)
+    rho = _autocorrelation(centred)
+
+    frequencies = np.pi * np.arange(1, waves + 1) / length
+    cosines = np.sqrt(2 / length) * np.cos(np.outer(np.arange(length) + 0.5, frequencies))
+    powers = (centred @ cosines) ** 2
+    whitened = (1 + rho * rho) * powers.mean(axis=-1)
+    whitened -= 2 * rho * (powers @ np.cos(frequencies)) / waves
+
+    # The variance of an autoregression's sum, per unit, where its innovations have variance 1.
+    end_effect = 2 * rho * (1 - rho**length) / (length * (1 - rho) ** 2)
+    gain = ((1 + rho) / (1 - rho) - end_effect) / (1 - rho * rho)
+    return np.sqrt(length * gain * whitened)
+
+
+def _autocorrelation(centred: np.ndarray) -> np.ndarray:
+    """Give that of lag 1, raised by as much as a short series understates it."""
+    products = np.einsum("...t,...t->...", centred[..., 1:], centred[..., :-1])
+    squares = np.einsum("...t,...t->...", centred, centred)
+    observed = products / np.where(squares > 0, squares, 1)
+    corrected = observed + (1 + 4 * observed) / centred.shape[-1]
+    return np.clip(corrected, 0, _HIGHEST_AUTOCORRELATION)

@@ -1,0 +1,186 @@
+"""One prediction on two sets of rows, such as those before and after a change."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pandas_fitstats.inference.differences import Difference
+from pandas_fitstats.inference.evidence import Evidence
+from pandas_fitstats.inference.moves import Moves, jackknife
+from pandas_fitstats.inference.scores import Score, one_more, score_of
+from pandas_fitstats.inference.spread import MIN_EFFECTIVE_UNITS, MIN_UNITS, Spread
+from pandas_fitstats.inference.units import LeftOut, spreads_of
+from pandas_fitstats.stats.metric import Metric
+from pandas_fitstats.stats.pooling import Ranges
+from pandas_fitstats.stats.reasons import first_reason
+from pandas_fitstats.stats.wide import quiet
+
+_ROWS_FOR_A_RATIO = 10
+_EITHER_WAY = np.array(0)  # the larger of a quantile's two errors would make the test timid
+
+
+class SharedClusters(NamedTuple):
+    """Each group's clusters, of which some have rows on both sides."""
+
+    ranges: Ranges
+    first: np.ndarray  # each cluster's position among the units of the first side, or −1
+    second: np.ndarray
+
+
+class Sides(NamedTuple):
+    """Two sets of rows in each group."""
+
+    first: Evidence
+    second: Evidence
+    shared: SharedClusters | None = None
+
+
+class Contrast(NamedTuple):
+    """A metric on each side, with the spread that the side itself shows."""
+
+    metric: Metric
+    sides: Sides
+    scores: tuple[Score, Score]
+    spreads: tuple[Spread, Spread]
+
+    @classmethod
+    @quiet
+    def of(cls, metric: Metric, sides: Sides, level: float) -> "Contrast":
+        first, second = (score_of(metric, side, level) for side in (sides.first, sides.second))
+        spreads = _plain_spread(first, sides.first), _plain_spread(second, sides.second)
+        return cls(metric, sides, (first, second), spreads)
+
+    @quiet
+    def difference(self, pooled: bool = True) -> Difference:
+        """Give the second side less the first.
+
+        A small side often holds none of the rare large errors, or is a single day. With
+        ``pooled`` it is taken to vary at least as both sides do together.
+        """
+        first, second = self.scores
+        own_spread = _welch(*self.spreads)
+        spread = _welch(*self._with_pooled_variance()) if pooled else own_spread
+        if self.sides.shared is not None:
+            spread = self._with_shared_clusters(self.sides.shared, spread, own_spread)
+        steps = map(one_more, (self.sides.first, self.sides.second), self.spreads)
+        reason = first_reason(first.reason, second.reason)
+        step = np.maximum(*steps)
+        return Difference(self.metric, second.value, first.value, reason, spread, step)
+
+    def _with_pooled_variance(self) -> tuple[Spread, Spread]:
+        first, second = self.spreads
+        first_rows, second_rows = (
+            side.counting.effective_size(side.groups)
+            for side in (self.sides.first, self.sides.second)
+        )
+        return (
+            _at_least_pooled(first, second, first_rows / second_rows, self._scales(first_rows)),
+            _at_least_pooled(second, first, second_rows / first_rows, self._scales(second_rows)),
+        )
+
+    def _scales(self, rows: np.ndarray) -> np.ndarray:
+        """Mark where the metric means in a unit or two what it does in many.
+
+        A mean of losses always does, and a ratio of sums given some rows. A share of the variance
+        does not, since one day lacks the variance between days.
+        """
+        if any(reason == "too_few_rows" for reason, _ in self.metric.undefined):
+            return np.zeros(len(rows), bool)
+        return (rows >= _ROWS_FOR_A_RATIO) | (self.metric.loss is not None)
+
+    def _with_shared_clusters(
+        self, shared: SharedClusters, spread: Spread, own_spread: Spread
+    ) -> Spread:
+        """A cluster with rows on both sides relates them, so it leaves both at once."""
+        first, second = self.scores
+        first_slope, second_slope = first.slope(_EITHER_WAY), second.slope(_EITHER_WAY)
+
+        def moves_at(position: np.ndarray, group: np.ndarray) -> Moves:
+            before = _moves_of_side(first, self.sides.first, shared.first[position], group)
+            after = _moves_of_side(second, self.sides.second, shared.second[position], group)
+            moved = after.moved * second_slope[group] - before.moved * first_slope[group]
+            share = (before.share + after.share) / 2
+            return Moves(moved, share, np.maximum(before.copies, after.copies))
+
+        (joint,) = jackknife(shared.ranges, moves_at, self.sides.first.sampled()[1].serial)
+        on_both = spread.units - joint.units
+        unshared = 1 - on_both / np.minimum(self.spreads[0].units, self.spreads[1].units)
+        # Only the clusters that are not paired need the pooled variance.
+        gain = np.sqrt(np.fmax((spread.error / own_spread.error) ** 2 - 1, 0) * unshared)
+        unseen = np.hypot(first.unseen(_EITHER_WAY), second.unseen(_EITHER_WAY))
+        error = np.hypot(np.hypot(joint.error, unseen), gain * own_spread.error)
+        related = on_both > 0
+        return spread._replace(
+            error=np.where(related, error, spread.error),
+            freedom=np.where(related, joint.freedom, spread.freedom),
+            units=joint.units,
+            few=np.where(related, own_spread.few, spread.few),
+        )
+
+
+def _plain_spread(score: Score, evidence: Evidence) -> Spread:
+    (spread,) = spreads_of([score.moved], *evidence.sampled())
+    error = np.hypot(spread.error * score.slope(_EITHER_WAY), score.unseen(_EITHER_WAY))
+    return spread._replace(error=error, few=spread.few | score.few)
+
+
+def _moves_of_side(
+    score: Score, evidence: Evidence, position: np.ndarray, group: np.ndarray
+) -> Moves:
+    """Give no move for a cluster that is absent from the side."""
+    present = np.flatnonzero(position >= 0)
+    left_out = LeftOut(*evidence.sampled(), position[present], group[present])
+    moves = Moves(np.zeros((1, len(group))), np.zeros(len(group)), np.zeros(len(group)))
+    for field, values in zip(moves, left_out.moves([score.moved(left_out)]), strict=True):
+        field[..., present] = values
+    return moves
+
+
+def _at_least_pooled(
+    side: Spread, other: Spread, relative_rows: np.ndarray, scales: np.ndarray
+) -> Spread:
+    """Raise the error of a side that is the smaller to what the pooled variance gives it."""
+    units, other_units = side.effective_units, other.effective_units
+    lends = (units < other_units) & ~np.asarray(other.few)
+    too_short = (side.units < MIN_UNITS) | (units < MIN_EFFECTIVE_UNITS)
+    error = np.where(too_short & lends, np.nan_to_num(side.error, posinf=0), side.error)
+
+    # The standard deviation of one unit. Squares are avoided, since they may overflow.
+    pooled = np.hypot(
+        error * np.sqrt(units * np.maximum(units - 1, 0)),
+        other.error * np.sqrt(other_units * (other_units - 1)),
+    ) / np.sqrt(units + other_units - 2)
+    # Units with fewer rows than the other side's, as in a day that has just begun, tell less.
+    floor = pooled / np.sqrt(np.minimum(units, other_units * relative_rows))
+
+    borrows = lends & (too_short | (floor > error))
+    return side._replace(
+        error=np.where(lends, np.maximum(error, floor), error),
+        freedom=np.where(borrows, np.maximum(side.freedom, other.freedom), side.freedom),
+        few=side.few & ~(lends & too_short & scales),
+    )
+
+
+def _welch(first: Spread, second: Spread) -> Spread:
+    error = np.hypot(first.error, second.error)
+    units = first.units + second.units
+    # A small side often holds none of the rare large errors, so both sides judge the tails.
+    kept = (
+        np.minimum(first.freedom, first.units - 1)
+        + np.minimum(second.freedom, second.units - 1)
+        + 2
+    ) / units
+
+    def uncertainty(side: Spread) -> np.ndarray:
+        freedom = np.minimum(side.freedom, np.maximum(kept * side.units - 1, MIN_UNITS - 1))
+        return (side.error / error) ** 4 / freedom
+
+    freedom = 1 / (uncertainty(first) + uncertainty(second))
+    freedom = np.where(error > 0, freedom, np.maximum(first.freedom, second.freedom))
+    return Spread(
+        error=error,
+        freedom=np.fmax(freedom, 1),
+        units=units,
+        effective_units=first.effective_units + second.effective_units,
+        few=first.few | second.few,
+    )
