@@ -1,102 +1,77 @@
-"""``from_chunks``: the methods on any iterable of frames, in one pass."""
+"""``from_chunks``: the methods on data that comes piece by piece, in one pass."""
 
-from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import suppress
-from itertools import islice
-from weakref import WeakValueDictionary
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
 
 from pandas_fitstats.api.methods import Methods
+from pandas_fitstats.inputs.chunk_sources import Chunk, ChunkSource, Wanted, chunk_source
 from pandas_fitstats.support.extras import require
 from pandas_fitstats.tally.front import Front
 from pandas_fitstats.tally.plan import Plan
 
-_MOST_PARTS = 16
-# The iterators that some call has taken chunks from, by their id: not all can be hashed.
-_started: WeakValueDictionary[int, Iterator[pd.DataFrame]] = WeakValueDictionary()
+if TYPE_CHECKING:
+    from pandas_fitstats.tally.partial import Partial
+
+_MOST_WAITING_PARTS = 16
+_MOST_WAITING_CELLS = 1 << 16
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
 class Chunks(Methods[pd.DataFrame]):
-    """Frames to be scored as one. Make it with ``from_chunks``."""
+    """Pieces of data to be scored as one. Make it with ``from_chunks``."""
 
-    def __init__(self, chunks: Iterable[pd.DataFrame], progress: bool) -> None:
-        self._chunks = _ChunkFront(chunks, progress)
+    def __init__(self, source: ChunkSource, progress: bool) -> None:
+        self._source, self._progress = source, progress
 
     @property
     def _front(self) -> Front[pd.DataFrame]:
-        return self._chunks
+        return _ChunkFront(self._source, self._progress)
 
 
 class _ChunkFront(Front[pd.DataFrame]):
-    def __init__(self, chunks: Iterable[pd.DataFrame], progress: bool) -> None:
-        self._chunks, self._progress, self._used = chunks, progress, False
+    def __init__(self, source: ChunkSource, progress: bool) -> None:
+        self._source, self._progress = source, progress
+
+    def schema(self) -> pd.DataFrame:
+        return self._source.schema()
 
     def run(self, plan: Plan) -> pd.DataFrame:
         from pandas_fitstats.tally.partial import check_streamable
 
         check_streamable(plan)
-        chunks = self._start()
+        chunks = self._source.chunks(Wanted(plan.labels(), _reads_the_index(plan)))
         if not self._progress:
-            return _score(chunks, plan)
-        total = len(chunks) if isinstance(chunks, Sized) else None
+            return _answer(plan, chunks, count_one=lambda: None)
         # A bar that did the iterating would hold each chunk while the next is read.
-        with require("tqdm.auto", "progress").tqdm(total=total, unit="chunk") as bar:
-            return _score(chunks, plan, bar.update)
-
-    def schema(self) -> pd.DataFrame:
-        if not isinstance(self._chunks, Iterator):
-            first = list(islice(self._chunks, 1))
-        else:
-            first = list(islice(self._start(), 1))
-            self._chunks, self._used = _put_back(first.copy(), self._chunks), False
-        return _frame(first[0], 1) if first else pd.DataFrame()
-
-    def _start(self) -> Iterable[pd.DataFrame]:
-        if isinstance(self._chunks, Iterator):
-            if self._used or id(self._chunks) in _started:
-                raise ValueError(
-                    "These chunks come from a one-shot iterator that was already used. Create it "
-                    "again, as by another read_csv, or get all metrics from one summary."
-                )
-            self._used = True
-            with suppress(TypeError):  # the iterators of built-in types take no weak reference
-                _started[id(self._chunks)] = self._chunks
-        return self._chunks
+        tqdm = require("tqdm.auto", "progress").tqdm
+        with tqdm(total=self._source.length(), unit="chunk") as bar:
+            return _answer(plan, chunks, count_one=bar.update)
 
 
-def _put_back(taken: list[pd.DataFrame], rest: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    while taken:
-        yield taken.pop()  # so that nothing here keeps the chunk alive
-    yield from rest
+def _reads_the_index(plan: Plan) -> bool:
+    """Say if a key has no label, as ``on`` when it is left out, or a Grouper with no key."""
+    keys: list[Any] = [key.given for key in plan.keys.every()]
+    labels = [key.key if isinstance(key, pd.Grouper) else key for key in keys]  # type: ignore[attr-defined]
+    return any(label is None for label in labels)
 
 
-def _frame(chunk: object, number: int) -> pd.DataFrame:
-    if not isinstance(chunk, pd.DataFrame):
-        raise TypeError(
-            f"from_chunks needs pandas DataFrames, but chunk {number} is a "
-            f"{type(chunk).__name__}. Convert each one, for example with to_pandas()."
-        )
-    return chunk
-
-
-def _score(
-    chunks: Iterable[pd.DataFrame],
-    plan: Plan,
-    count_one: Callable[[], object] = lambda: None,
-) -> pd.DataFrame:
-    from pandas_fitstats.tally.partial import Partial, combine, finish, summarise
+def _answer(plan: Plan, chunks: Iterable[Chunk], count_one: Callable[[], object]) -> pd.DataFrame:
+    from pandas_fitstats.tally.partial import combine, finish, summarise
 
     parts: list[Partial] = []
-    number = 0
-    for chunk in chunks:  # not enumerate, which would hold each chunk while the next is read
-        number += 1  # noqa: SIM113
-        parts.append(summarise(_frame(chunk, number), plan, f"chunk {number}"))
-        del chunk
+    for chunk in chunks:
+        parts.append(summarise(chunk.frame, plan, chunk.name))
+        del chunk  # before the next is read
         count_one()
-        # Waiting until the new cells outnumber the merged ones keeps the total work linear.
-        waiting = sum(map(len, parts[1:]))
-        if waiting >= len(parts[0]) and (len(parts) > _MOST_PARTS or waiting > 1 << 16):
+        if _are_worth_merging(parts):
             parts = [combine(parts, plan)]
     if not parts:
         raise ValueError(
@@ -106,23 +81,36 @@ def _score(
     return plan.report(finish(parts, plan), None)
 
 
-def from_chunks(chunks: Iterable[pd.DataFrame], *, progress: bool = False) -> Chunks:
+def _are_worth_merging(parts: list[Partial]) -> bool:
+    merged, *waiting = parts
+    waiting_cells = sum(map(len, waiting))
+    if waiting_cells < len(merged):  # waiting until they outnumber those keeps the work linear
+        return False
+    return len(waiting) >= _MOST_WAITING_PARTS or waiting_cells > _MOST_WAITING_CELLS
+
+
+def from_chunks(
+    chunks: Iterable[pd.DataFrame | ArrowStream] | ArrowStream | str | os.PathLike[str],
+    *,
+    progress: bool = False,
+) -> Chunks:
     """Score data that does not fit in memory, with the same results as ``df.fit``.
 
     Keys and weights are column labels or ``pd.Grouper``s here, and intervals need ``cluster``.
 
     Parameters
     ----------
-    chunks : iterable of DataFrame
-        Such as ``pd.read_csv(path, chunksize=1_000_000)``. Each call goes through it once.
+    chunks : iterable of DataFrame, path or Arrow stream
+        An iterable such as ``pd.read_csv(path, chunksize=1_000_000)``, the local path of a
+        Parquet file or folder, or a table of Polars, DuckDB or PyArrow. Each call goes through it
+        once. Of Parquet and Arrow data, it converts only the columns that it names.
     progress : bool, default False
         Show a tqdm bar.
 
     Returns
     -------
     Chunks
-        It has the methods r2, pearson, rmse, summary, explain, rolling, compare, line, corr
-        and change.
+        It has those methods of ``df.fit`` that need only one pass over the rows.
 
     Examples
     --------
@@ -131,9 +119,4 @@ def from_chunks(chunks: Iterable[pd.DataFrame], *, progress: bool = False) -> Ch
       actual predicted metric  value reason  n  n_dropped
     0      y         p     r2    0.5    NaN  3          0
     """
-    if isinstance(chunks, pd.DataFrame | str) or not isinstance(chunks, Iterable):
-        raise TypeError(
-            f"from_chunks needs an iterable of DataFrames, not a {type(chunks).__name__}. "
-            "Pass pd.read_csv(path, chunksize=1_000_000), or use df.fit on a single frame."
-        )
-    return Chunks(chunks, progress)
+    return Chunks(chunk_source(chunks), progress)

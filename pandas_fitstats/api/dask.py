@@ -1,6 +1,6 @@
 """``ddf.fit``: the methods on a Dask DataFrame, lazily."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -66,22 +66,27 @@ class _DaskFront(Front[Any]):
     def run(self, plan: Plan) -> Any:
         check_streamable(plan)
         # The call runs on the empty schema first, which checks it and gives the result's dtypes.
-        empty = summarise(self.schema(), plan, None)
-        meta = plan.empty_report(finish([empty], plan)).iloc[:0]
-        parts = self._columns(plan.labels()).map_partitions(
+        no_cells = finish([summarise(self.schema(), plan, None)], plan)
+        empty_result = plan.empty_report(no_cells).iloc[:0]
+        parts = self._only(plan.labels()).map_partitions(
             _summarise,
-            [plan],
+            [plan],  # in a list, which Dask passes on as it is
             meta=_boxed(),
             enforce_metadata=False,
             clear_divisions=True,
         )
-        given = {"plan": plan}
         return parts.reduction(
-            _same, combine=_combine, aggregate=_finish, meta=meta,
-            combine_kwargs=given, aggregate_kwargs=given, token="fit",
-        )  # fmt: skip
+            _unchanged,
+            combine=_combine,
+            combine_kwargs={"plan": plan},
+            aggregate=_finish,
+            aggregate_kwargs={"plan": plan},
+            meta=empty_result,
+            token="fit",
+        )
 
-    def _columns(self, named: Collection[Any]) -> Any:
+    def _only(self, named: Collection[Hashable]) -> Any:
+        """Select the columns that a call names, so that Dask reads no others."""
         labels = self._frame.columns
         if labels.nlevels > 1:  # Dask's optimiser cannot select among these
             return self._frame
@@ -92,33 +97,51 @@ class _DaskGroupByFront(_DaskFront):
     def __init__(self, grouped: Any) -> None:
         self._grouped = grouped
         # A key such as ddf["day"].dt.year becomes a column, and gets its name back in the result.
-        self._by = [
-            f"__key_{i}" if hasattr(key, "ndim") else key for i, key in enumerate(grouped.by)
-        ]
-        keys = zip(self._by, grouped.by, strict=True)
-        self._derived = {label: new_collection(key) for label, key in keys if label is not key}
-        super().__init__(grouped.obj.assign(**self._derived) if self._derived else grouped.obj)
+        self._by: list[Any] = []
+        self._computed_keys: dict[str, Any] = {}
+        for position, key in enumerate(grouped.by):
+            is_computed = hasattr(key, "ndim")
+            label = f"__key_{position}" if is_computed else key
+            self._by.append(label)
+            if is_computed:
+                self._computed_keys[label] = new_collection(key)
+        frame = _before_selection(grouped)
+        super().__init__(frame.assign(**self._computed_keys) if self._computed_keys else frame)
+
+    def options(self, given: Mapping[str, Any], taken: OptionSet) -> Options:
+        refuse_own_grouping(given)
+        # Dask has None where these were left out, and pandas then sorts and drops.
+        sort = self._grouped.sort is None or bool(self._grouped.sort)
+        dropna = self._grouped.dropna is None or bool(self._grouped.dropna)
+        return super().options({**given, "by": self._by, "sort": sort, "dropna": dropna}, taken)
+
+    def default_variables(self) -> pd.DataFrame:
+        """Keep to the columns that were selected, as pandas does."""
+        return self._grouped.obj._meta
 
     def run(self, plan: Plan) -> Any:
         result = super().run(plan)
-        for label, key in self._derived.items():
+        for label, key in self._computed_keys.items():
             name = "key" if key.name is None else key.name
             while name in result.columns:
                 name = f"{name}_key"
             result = result.rename(columns={label: name})
         return result
 
-    def options(self, given: Mapping[str, Any], taken: OptionSet) -> Options:
-        refuse_own_grouping(given)
-        grouped = self._grouped  # Dask has None where sort and dropna were left out
-        sort, dropna = (flag is None or bool(flag) for flag in (grouped.sort, grouped.dropna))
-        return super().options({**given, "by": self._by, "sort": sort, "dropna": dropna}, taken)
+
+def _before_selection(grouped: Any) -> Any:
+    """Give the frame with all its columns. Dask narrows it to those selected, unlike pandas."""
+    expression = grouped.obj.expr
+    was_narrowed = grouped._slice is not None and type(expression).__name__ == "Projection"
+    return new_collection(expression.frame) if was_narrowed else grouped.obj
 
 
-def _of_groupby(grouped: Any) -> Any:
+def _fit_of_groupby(grouped: Any) -> DaskGroupByFit:
     if isinstance(grouped, SeriesGroupBy):
         raise AttributeError("fit needs a DataFrame, with an actual and a predicted column.")
-    return grouped["fit"] if "fit" in grouped.obj.columns else DaskGroupByFit(grouped)
+    if "fit" in grouped.obj.columns:
+        return grouped["fit"]
+    return DaskGroupByFit(grouped)
 
 
 def _boxed(*parts: Partial) -> pd.DataFrame:
@@ -129,13 +152,14 @@ def _boxed(*parts: Partial) -> pd.DataFrame:
     return cells.to_frame("partial")
 
 
-def _same(box: pd.DataFrame) -> pd.DataFrame:
+def _unchanged(box: pd.DataFrame) -> pd.DataFrame:
     return box
 
 
 @single_threaded()
-def _summarise(frame: pd.DataFrame, call: list[Plan], partition_info: Any = None) -> pd.DataFrame:
-    return _boxed(summarise(frame, call[0], f"partition {partition_info['number']}"))
+def _summarise(frame: pd.DataFrame, plans: list[Plan], partition_info: Any = None) -> pd.DataFrame:
+    (plan,) = plans
+    return _boxed(summarise(frame, plan, f"partition {partition_info['number']}"))
 
 
 @single_threaded()
@@ -149,4 +173,4 @@ def _finish(box: pd.DataFrame, plan: Plan) -> pd.DataFrame:
 
 
 register_dataframe_accessor("fit")(DaskFit)  # type: ignore[no-untyped-call]
-GroupBy.fit = property(_of_groupby, doc=DaskGroupByFit.__doc__)  # type: ignore[attr-defined]
+GroupBy.fit = property(_fit_of_groupby, doc=DaskGroupByFit.__doc__)  # type: ignore[attr-defined]

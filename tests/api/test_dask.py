@@ -1,5 +1,7 @@
 """ddf.fit is lazy, and computes the in-memory result."""
 
+from typing import get_type_hints
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,6 +107,26 @@ def test_groupby_fit_is_that_of_pandas(sales, by, options):
     assert_same(ddf.groupby(by, **options)[["y", "p"]].fit.summary("y", "p").compute(), want)
     with pytest.raises(TypeError, match="by comes from the groupby"):
         ddf.groupby(by).fit.r2("y", "p", by="day")
+
+
+def test_selected_columns_narrow_only_the_default_of_corr(sales):
+    ddf = dd.from_pandas(sales, npartitions=3)
+    lazy, eager = (frame.groupby("store")[["y", "p"]].fit for frame in (ddf, sales))
+    options = {"weights": "w", "baseline": "q", "ci": 0.9, "cluster": "day"}
+    assert_same(lazy.r2("y", "p", **options).compute(), eager.r2("y", "p", **options))
+    assert_same(lazy.corr(weights="w").compute(), eager.corr(weights="w"))
+    by_series = ddf.groupby(ddf["store"] % 2)[["y", "p"]].fit.rmse("y", "p", weights="w")
+    assert by_series.compute()["weight_sum"].sum() == pytest.approx(sales["w"].sum())
+    with pytest.raises(KeyError, match="no column 'w'"):
+        ddf[["store", "y", "p"]].groupby("store").fit.r2("y", "p", weights="w")
+
+
+def test_completion_finds_the_methods_of_a_groupby(sales):
+    grouped = dd.from_pandas(sales, npartitions=2).groupby("store")
+    # A completer does not run a property, but reads the type that it declares.
+    declared = get_type_hints(type(grouped).fit.fget)["return"]
+    assert "fit" in dir(grouped) and declared is type(grouped.fit)
+    assert {"r2", "summary", "corr"} <= set(dir(declared))
 
 
 def test_groupby_a_series(sales):

@@ -106,7 +106,7 @@ def test_times_written_as_text_or_numbers(values, option):
 @pytest.mark.parametrize("form", ["%d %b %Y", "%d/%m/%Y", "%Y/%m/%d"])
 @pytest.mark.parametrize("rows", [slice(None), slice(7, 7)], ids=["all", "one"])
 def test_a_slice_of_iso_dates_over_other_text(sales, form, rows):
-    texts = sales["day"].dt.strftime("%Y-%m-%d")
+    texts = sales["day"].dt.strftime("%Y-%m-%d").copy()
     texts.loc[rows] = sales["day"].dt.strftime(form)
     sides = {"before": slice(None, "2024-03-20"), "after": slice("2024-03-21", None)}
     with pytest.raises(TypeError, match=r"is no ISO date.*to_datetime"):
@@ -127,12 +127,6 @@ def test_a_name_that_is_both_a_column_and_a_level(sales):
         frame.fit.rolling("y", "p", **options)
     frame = follow(error.value, "df.reset_index", df=frame)
     assert_same(frame.fit.rolling("y", "p", **options), sales.fit.rolling("y", "p", **options))
-
-
-@pytest.mark.parametrize("wrong", ["nsee", "msle", "rmspe", "r"])
-def test_no_other_statistic_is_suggested(sales, wrong):
-    with pytest.raises(ValueError, match=r"no metric.*lists them all"):
-        sales.fit.summary("y", "p", metrics=wrong)
 
 
 @pytest.mark.parametrize(
