@@ -135,6 +135,7 @@ def summary(
         - Agreement: pearson, pearson_squared, spearman, ccc, kge, kge_2012.
         - Calibration: slope, intercept, sd_ratio, bias_loss, slope_loss, actual_mean,
           predicted_mean.
+        - Sums: actual_sum, predicted_sum, error_sum.
         - Made by ``pandas_fitstats.metrics``: mase, rmsse, pinball, huber, tweedie,
           hit_rate, error_quantile, and mean_loss for a loss of your own.
     {options}

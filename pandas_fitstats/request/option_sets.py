@@ -12,12 +12,38 @@ def _taking(*names: str, **reworded: Option) -> OptionSet:
     return {name: reworded.get(name, option) for name, option in OPTIONS.items() if name in taken}
 
 
+def _on_rows(*names: str, **reworded: Option) -> OptionSet:
+    """For a method that gives a value for each row, and so has no groups to sort."""
+    return {name: option for name, option in _taking(*names, **reworded).items() if name != "sort"}
+
+
 def _reworded(name: str, description: str, **changes: object) -> Option:
     return OPTIONS[name]._replace(description=description, **changes)  # type: ignore[arg-type]
 
 
 DISPLAY = _taking(*_AVERAGES, *_UNITS, "n_params", "totals", "baseline")
 SUMMARY = _taking(*DISPLAY, "wide")
+REPORT = _taking(
+    *DISPLAY,
+    ci=_reworded(
+        "ci",
+        """float, default 0.95
+    The level of the intervals, and of the tests behind the sentences.""",
+        default=0.95,
+    ),
+)
+SCORE = _taking(*_AVERAGES, "n_params", "baseline")
+TRANSFORM = _on_rows(
+    "n_params",
+    "baseline",
+    min_n=_reworded(
+        "min_n",
+        """int, optional
+    The fewest usable rows that get a score: by default one in a group, and all of
+    a window.""",
+        default=None,
+    ),
+)
 PLOT = _taking(
     *DISPLAY,
     robust=_reworded(
@@ -108,6 +134,31 @@ LINE = _taking(
     ),
 )
 
+_ROWS_WITH_EVERY_COLUMN = _reworded(
+    "missing",
+    """{"common", "raise"}, default "common"
+    Rows that miss any of the columns are dropped and counted.""",
+    check=one_of("common", "raise"),
+)
+
+OLS = _taking(
+    *LINE,
+    weight_kind=_REGRESSION_WEIGHTS,
+    missing=_ROWS_WITH_EVERY_COLUMN,
+    ci=_reworded(
+        "ci",
+        """float, optional
+    A confidence level such as 0.95. Adds ``ci_low``, ``ci_high``, and the ``p_value``
+    of a coefficient of zero.""",
+    ),
+    wide=_reworded(
+        "wide",
+        """bool, default False
+    Give one row per group, with a column of coefficients for each term.""",
+    ),
+)
+RESIDUALS = _on_rows(weight_kind=_REGRESSION_WEIGHTS, missing=_ROWS_WITH_EVERY_COLUMN)
+
 CORR = _taking(
     *_UNITS,
     "totals",
@@ -125,5 +176,10 @@ CORR = _taking(
         """float, optional
     A confidence level such as 0.95. Adds ``ci_low``, ``ci_high``, ``ci_reason``,
     and the ``p_value`` and ``p_adjusted`` of a correlation of zero.""",
+    ),
+    wide=_reworded(
+        "wide",
+        """bool, default False
+    Give the matrix of each group: a row and a column for each variable.""",
     ),
 )

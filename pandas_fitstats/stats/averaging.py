@@ -138,8 +138,8 @@ class Average:
 
 
 def is_ranked(metric: Metric) -> bool:
-    """The two means describe a column, and not a fit."""
-    return metric.name not in ("actual_mean", "predicted_mean")
+    """These describe a column, and not a fit."""
+    return metric.name not in ("actual_mean", "predicted_mean", "actual_sum", "predicted_sum")
 
 
 def badness(values: np.ndarray, metric: Metric) -> np.ndarray:

@@ -92,6 +92,11 @@ def _kling_gupta(name: str, title: str, spread_ratio: Formula, *undefined: Condi
     return Metric(name, title, formula, UP_TO_ONE, HIGHER, undefined, ("predicted",), parts=parts)
 
 
+def _sum_of(term: Term, name: str, title: str) -> Metric:
+    """A mean times its weight would round a sum of whole numbers."""
+    return Metric(name, title, lambda m, c: m.terms[term], LINEAR, needs=(term,))
+
+
 def _is_centred(mean: Real, squares: Real, weight: Real) -> Real:
     def test(mean: Real, squares: Real, weight: Real) -> Real:
         return abs(mean) <= _ZERO_MEAN * np.sqrt(square(mean) + abs(squares) / weight)
@@ -187,9 +192,10 @@ _TABLE = [
                  *_AS_PEARSON, ZERO_MEAN, ZERO_PREDICTED_MEAN),
 
     # Calibration
-    Metric("slope", "Slope", lambda m, c: m.syp / m.spp,
+    Metric("slope", "Calibration slope", lambda m, c: m.syp / m.spp,
            LINEAR, 0, _AS_SLOPE, ("predicted",), ideal=1),
-    Metric("intercept", "Intercept", lambda m, c: m.actual_mean - m.syp / m.spp * m.predicted_mean,
+    Metric("intercept", "Calibration intercept",
+           lambda m, c: m.actual_mean - m.syp / m.spp * m.predicted_mean,
            LINEAR, 0, _AS_SLOPE, ("predicted",)),
     Metric("sd_ratio", "SD ratio", _sd_ratio, LOG, 0, _AS_R2, ("predicted",), ideal=1),
     Metric("bias_loss", "Bias loss", _bias_loss, ROOT, LOWER, _AS_R2, (ERROR,)),
@@ -198,7 +204,14 @@ _TABLE = [
     Metric("actual_mean", "Actual mean", lambda m, c: m.actual_mean, LINEAR),
     Metric("predicted_mean", "Predicted mean", lambda m, c: m.predicted_mean,
            LINEAR, needs=("predicted",)),
+    # Sums, to stand beside the errors
+    _sum_of(Term("actual", lambda rows: rows.y, signed=True), "actual_sum", "Actual sum"),
+    _sum_of(Term("predicted", lambda rows: rows.p, signed=True), "predicted_sum", "Predicted sum"),
+    _sum_of(ERROR, "error_sum", "Error sum"),
 ]
 # fmt: on
 
 METRICS = {metric.name: metric for metric in _TABLE}
+
+# Each is the mean of a relative error, in which a row counts by its actual.
+WEIGHTED_BY_ACTUAL = ("wape", "relative_bias")

@@ -39,6 +39,13 @@ _OF_VALUES = {
         "A row has a value for which the metric is not defined; "
         "use rmse or mae, or leave such rows out."
     ),
+    "crossed_quantiles": (
+        "A row's upper quantile lies below its lower one; sort each row's quantiles, or use wis."
+    ),
+    "collinear": (
+        "Some columns of x are so nearly combinations of the others that a coefficient would have "
+        "under six right digits; leave one out, or centre a column before taking its powers."
+    ),
     "no_groups": (
         "The metric is undefined for every group that is averaged; score with by= to see why."
     ),

@@ -13,6 +13,7 @@ from tests.leave_one_out import SCALES, interval
 from tests.reference import assert_same
 from tests.strategies import hard_frames, panels, weights_of
 
+SUMS = ["sse", "actual_sum", "predicted_sum", "error_sum"]
 BOUNDS = ["value", "ci_low", "ci_high", "ci_reason"]
 ALL = {"metrics": list(METRICS), "n_params": 2, "baseline": "q", "ci": 0.95}
 clusters = st.sampled_from([None, "c"])
@@ -71,7 +72,7 @@ def test_a_group_larger_than_a_batch():
 def test_rescaled_weights_and_rows_of_no_weight_change_nothing(frame, cluster, factor):
     options = {
         **ALL,
-        "metrics": [x for x in METRICS if x != "sse"],
+        "metrics": [x for x in METRICS if x not in SUMS],
         "weights": "w",
         "cluster": cluster,
     }
@@ -189,7 +190,7 @@ def test_every_metric_is_covered_under_normal_errors():
     y = 10 + signal + noise[0]
     frame = pd.DataFrame({"y": y, "p": 6.5 + 0.4 * (10 + signal), "q": y + 2 * noise[1]})
     # The sum of squares grows with the rows, so it has no true value.
-    names = [name for name, m in METRICS.items() if m.interval == "jackknife" and name != "sse"]
+    names = [name for name, m in METRICS.items() if m.interval == "jackknife" and name not in SUMS]
     options = {**ALL, "metrics": names}
     truth = frame.fit.summary("y", "p", **{**options, "ci": None})["value"]
     result = frame.fit.summary("y", "p", by=frame.index // rows, **options)
