@@ -24,7 +24,7 @@ def change(
     actual: ColumnsLike,
     predicted: ColumnsLike,
     *,
-    on: Hashable,
+    on: Hashable = None,
     before: object,
     after: object,
     metric: MetricLike = "rmse",
@@ -35,8 +35,9 @@ def change(
     Parameters
     ----------
     {columns}
-    on : label
-        The column or index level that tells the two sets of rows apart.
+    on : label, optional
+        The column or index level that tells the two sets of rows apart. By default it is the
+        index, or its one level of times. Where it holds times, they are the units of a test.
     before, after : value, list or slice
         Values of ``on``. As in ``.loc``, a slice holds both its ends, and among times
         a text such as "2024-05" stands for its whole period.

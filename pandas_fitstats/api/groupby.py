@@ -98,15 +98,25 @@ class _GroupByFront(FrameFront):
 def _refuse_changed_rows(grouped: Any) -> None:
     """A groupby keeps the keys of the rows that its frame had when it was made."""
     frame, grouper = grouped.obj, grouped._grouper
-    if not _is_binned(grouper):
-        unchanged = frame.index.equals(grouper.axis)
-    else:
+    if _is_binned(grouper):
         unchanged = len(frame) == (grouper.bins[-1] if len(grouper.bins) else 0)
+    else:
+        unchanged = frame.index.is_(grouper.axis) or _fits_keys(frame, grouper)
     if not unchanged:
         raise ValueError(
             "The frame has lost, gained or reordered rows since it was grouped, so the groups "
             "no longer match them. Call groupby or resample again."
         )
+
+
+def _fits_keys(frame: pd.DataFrame, grouper: Any) -> bool:
+    """Rows that were numbered anew may have moved, so the columns of keys must agree too."""
+    keys = [grouping._orig_grouper for grouping in grouper.groupings if grouping.in_axis]
+    return frame.index.equals(grouper.axis) and all(
+        key.equals(frame[key.name])
+        for key in keys
+        if isinstance(key, pd.Series) and key.name in frame.columns
+    )
 
 
 def _is_binned(grouper: object) -> bool:

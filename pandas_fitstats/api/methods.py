@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Generic
 
 import pandas as pd
 
-from pandas_fitstats.api import diagnosis, relations, reports, scores, verdicts
+from pandas_fitstats.api import diagnosis, numbers, relations, reports, scores, verdicts
 from pandas_fitstats.tally.front import FrameFront, Front, Result
 
 
 class Methods(ABC, Generic[Result]):
     """What frames, groupbys, long frames, chunks and Dask all have."""
 
+    score = numbers.score
     r2 = scores.r2
     pearson = scores.pearson
     rmse = scores.rmse
@@ -49,6 +50,8 @@ class Methods(ABC, Generic[Result]):
 
 class FrameMethods(Methods[pd.DataFrame]):
     """What needs the rows in memory."""
+
+    transform = numbers.transform
 
     table = reports.table
     plot = reports.plot

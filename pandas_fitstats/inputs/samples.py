@@ -10,10 +10,14 @@ import pandas as pd
 
 from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.columns import Numbers, real_numbers, refuse_fractions
+from pandas_fitstats.loops.columns import floats
 from pandas_fitstats.loops.sample import Sample
 from pandas_fitstats.request.columns import Columns, Prediction, Predictions
 from pandas_fitstats.request.sources import Source
 from pandas_fitstats.support.labels import is_label
+from pandas_fitstats.support.threads import blocks
+
+_BLOCK = 1 << 15
 
 
 class SharedRows(NamedTuple):
@@ -103,6 +107,21 @@ def weights_of(frame: pd.DataFrame, columns: Columns) -> Numbers | None:
     if columns.has_frequency_weights and values.dtype.kind not in "biu":
         refuse_fractions(weights.read, len(frame), described)
     return weights
+
+
+def hold_same_numbers(frame: pd.DataFrame, one: Source, other: Source) -> bool:
+    """Say if two columns vary, and have the same size in every row that has both."""
+    columns = [
+        real_numbers(*values_of(frame, source), refuse_missing=False) for source in (one, other)
+    ]
+    low, high = np.inf, -np.inf
+    for rows in blocks(len(frame), _BLOCK):  # most differ in the first
+        left, right = (abs(floats(column.read, rows)) for column in columns)
+        if (left < right).any() or (left > right).any():
+            return False
+        both = left[left == right]
+        low, high = both.min(initial=low), both.max(initial=high)
+    return low < high
 
 
 def _refuse_row_numbers(labels: pd.Index, rows: pd.Index, described: str) -> None:

@@ -1,14 +1,15 @@
 """The metrics that a call names, and what they need of it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TypeAlias
 
 import pandas as pd
 
 from pandas_fitstats.request.checks import refuse_repeats
 from pandas_fitstats.request.options import Options
+from pandas_fitstats.request.sources import Source
 from pandas_fitstats.stats.metric import Metric
-from pandas_fitstats.stats.metrics import METRICS
+from pandas_fitstats.stats.metrics import METRICS, WEIGHTED_BY_ACTUAL
 from pandas_fitstats.stats.terms import Needs, Term
 
 MetricLike: TypeAlias = str | Metric
@@ -34,11 +35,15 @@ def parse_metrics(given: MetricList, options: Options) -> list[Metric]:
 
 
 def parse_metric(given: MetricLike, options: Options) -> Metric:
-    if isinstance(given, list | tuple):
-        raise ValueError(f"metric takes one metric, not {len(given)}. For several, call summary.")
-    metric = _look_up(given, "metric")
+    metric = one_metric(given)
     _check_options(metric, options)
     return metric
+
+
+def one_metric(given: MetricLike) -> Metric:
+    if isinstance(given, list | tuple):
+        raise ValueError("metric takes one metric, and no list. For several, call summary.")
+    return _look_up(given, "metric")
 
 
 def _look_up(metric: object, argument: str) -> Metric:
@@ -55,6 +60,21 @@ def _check_options(metric: Metric, options: Options) -> None:
     for option, meaning in _NEEDED_OPTIONS.items():
         if option in metric.needs and options.get(option) is None:
             raise ValueError(f"The metric {metric.name!r} needs {option}=, {meaning}.")
+
+
+def refuse_actual_as_weights(
+    metrics: Sequence[Metric], actuals: Sequence[Source], is_weight: Callable[[Source], bool]
+) -> None:
+    """Weighted twice, the large rows would hide the errors of all others."""
+    names = [metric.name for metric in metrics if metric.name in WEIGHTED_BY_ACTUAL]
+    if not names:
+        return
+    for actual in {actual.name: actual for actual in actuals}.values():
+        if is_weight(actual):
+            raise ValueError(
+                f"{names[0]} is already weighted by the actual, so weights that hold "
+                f"{actual.name!r} too would count it twice. Leave weights out for this metric."
+            )
 
 
 def needs_of(metrics: Sequence[Metric], weighted: bool) -> Needs:

@@ -24,6 +24,10 @@ _OF_VALUES = {
     ),
     "constant_y": "The values of y are all equal, so nothing explains them; look at that column.",
     "constant_x": "The values of x are all equal, so they explain nothing; look at that column.",
+    "collinear": (
+        "Some columns of x are so nearly a sum of the others that their coefficients cannot be "
+        "told apart; leave one out, such as one of a set of dummies, or centre x before its powers."
+    ),
     "perfect_baseline": "The baseline has no error, so nothing can improve on it; use rmse.",
     "zero_actual": (
         "The metric divides by an actual value of zero; use wape, or mae if all of them are zero."
@@ -42,16 +46,12 @@ _OF_VALUES = {
     "crossed_quantiles": (
         "A row's upper quantile lies below its lower one; sort each row's quantiles, or use wis."
     ),
-    "collinear": (
-        "Some columns of x are so nearly combinations of the others that a coefficient would have "
-        "under six right digits; leave one out, or centre a column before taking its powers."
-    ),
     "no_groups": (
         "The metric is undefined for every group that is averaged; score with by= to see why."
     ),
     "near_perfect_fit": (
-        "The line fits so closely that one pass over the rows cannot tell its residuals from "
-        "rounding; fit it in memory, or subtract a rough line from y first."
+        "The fit is so close that one pass over the rows cannot tell its residuals from "
+        "rounding; fit it in memory, or subtract a rough fit from y first."
     ),
     "out_of_range": "The true value is too large for float64; rescale the columns.",
 }

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Generic, Literal, TypeVar
 
 import pandas as pd
 
 from pandas_fitstats.inputs.keys import as_keys
+from pandas_fitstats.inputs.samples import hold_same_numbers
 from pandas_fitstats.request.columns import Predictions, Variables, pair_up
 from pandas_fitstats.request.further import with_further
 from pandas_fitstats.request.keys import Keys, as_list
-from pandas_fitstats.request.metrics import further_names
+from pandas_fitstats.request.metrics import further_names, refuse_actual_as_weights
 from pandas_fitstats.request.options import Options, OptionSet, checked_options
 from pandas_fitstats.request.sources import (
     ColumnsLike,
@@ -34,12 +36,18 @@ Result = TypeVar("Result", covariant=True)
 class Front(ABC, Generic[Result]):
     """A method makes its plan from the front end's options, keys and columns, and runs it there."""
 
+    has_models = False  # one column of predictions stands for a column per model
+
     @abstractmethod
     def schema(self) -> pd.DataFrame:
         """Give a frame with the columns and dtypes of the data, on which a default may depend."""
 
     @abstractmethod
     def run(self, plan: Plan) -> Result: ...
+
+    def then(self, result: Any, step: Callable[[pd.DataFrame], Any]) -> Any:
+        """Take a further step on what ``run`` gave, which may be lazy."""
+        return step(result)
 
     def options(self, given: Mapping[str, Any], taken: OptionSet) -> Options:
         return checked_options(given, taken)
@@ -52,11 +60,18 @@ class Front(ABC, Generic[Result]):
         within: Any = None,
         window: Window | None = None,
     ) -> Keys:
+        over = self.key_list(options["over"], "over")
+        cluster = self.key_list(options["cluster"], "cluster")
+        if options["serial"] and len(cluster or over) > 1:
+            raise ValueError(
+                "serial=True needs one key whose values have an order, but cluster or over has "
+                "several. Combine them into one column, such as a date."
+            )
         return Keys(
             side=side,
-            over=self.key_list(options["over"], "over"),
+            over=over,
             by=self.key_list(options["by"], "by"),
-            cluster=self.key_list(options["cluster"], "cluster"),
+            cluster=cluster,
             within=self.key_list(within, "within"),
             window=window,
             dropna=options["dropna"],
@@ -77,6 +92,8 @@ class Front(ABC, Generic[Result]):
         actuals, columns = pair_up(
             self.sources(actual, arguments[0]), self.sources(predicted, arguments[1])
         )
+        if weights := parse_weights(options["weights"]):
+            refuse_actual_as_weights(metrics, actuals, partial(self.are_equal, weights))
         baseline = parse_baseline(self.by_content(options["baseline"]))
         wanted = further_names(metrics)
         return Predictions(
@@ -111,9 +128,16 @@ class Front(ABC, Generic[Result]):
     def sources(self, given: ColumnsLike, argument: str) -> list[Source]:
         return [self.admitted(source) for source in parse_sources(self.by_content(given), argument)]
 
+    def is_list(self, given: ColumnsLike) -> bool:
+        """Say if an argument lists columns, even if only one."""
+        return isinstance(self.by_content(given), list | pd.Index | Mapping | pd.DataFrame)
+
     def weights(self, options: Options) -> Source | None:
         weights = parse_weights(options["weights"])
         return weights and self.admitted(weights)
+
+    def are_equal(self, one: Source, other: Source) -> bool:
+        return one.is_label and other.is_label and one.name == other.name
 
     def key_list(self, given: Any, argument: str) -> list[Any]:
         return as_list(given)
@@ -150,6 +174,14 @@ class FrameFront(Front[pd.DataFrame]):
 
     def run(self, plan: Plan) -> pd.DataFrame:
         return plan.answer(self.read(plan))
+
+    def on_rows(self, by_pair: pd.DataFrame, is_list: bool) -> pd.Series | pd.DataFrame:
+        """Put a column for each pair, with a value for each row of ``data``, on the user's rows."""
+        by_pair.index = self.frame.index
+        return by_pair if is_list else by_pair.iloc[:, 0]
+
+    def are_equal(self, one: Source, other: Source) -> bool:
+        return super().are_equal(one, other) or hold_same_numbers(self.frame, one, other)
 
     def key_list(self, given: Any, argument: str) -> list[Any]:
         if given is None:

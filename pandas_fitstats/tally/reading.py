@@ -16,7 +16,9 @@ from pandas_fitstats.codes.combined import first_rows, group, occupied
 from pandas_fitstats.inputs.keys import key_columns
 from pandas_fitstats.inputs.samples import SharedRows, samples
 from pandas_fitstats.loops.accumulate import accumulate
+from pandas_fitstats.loops.numpy_loop import sorting
 from pandas_fitstats.stats.moments import Moments, RowMoments
+from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.tally.overlap import Overlap
 from pandas_fitstats.tally.tally import Tally, keys_of
 
@@ -66,6 +68,16 @@ class FrameReader:
         first = None if self.plan.keys.sort else first_rows(self.grouping.codes, self.cells)
         return Tally(keys, moments, first)
 
+    @cached_property
+    def _codes(self) -> np.ndarray:
+        return self.grouping.codes.array()
+
+    def runs(self, order: np.ndarray) -> Ranges:
+        """Find each cell's rows in an order that ``rows`` gave."""
+        codes = self._codes if len(order) == len(self._codes) else self._codes[order]
+        counts = np.bincount(codes)
+        return Ranges.end_to_end(counts[counts > 0])
+
     def overlap(self) -> Overlap:
         """Look at the rows again only where the pass over them has found none to use."""
         moments = self.tally.moments
@@ -76,10 +88,16 @@ class FrameReader:
         if len(self.tally.moments) > 1:
             self.overlap().refuse_none(self.plan.columns)
 
-    def rows(self) -> list[RowMoments]:
-        """Give each pair's rows cell by cell, without those that ``dropna`` leaves out."""
-        keys, count = self.plan.keys, len(self.frame)
-        order = np.argsort(self.grouping.codes.array(), kind="stable")
+    def rows(self, among: np.ndarray | None = None) -> list[RowMoments]:
+        """Give each pair's rows cell by cell, without those that ``dropna`` leaves out.
+
+        ``among`` lists the rows to take, in the order that they are to have within a cell.
+        """
+        keys, count, size = self.plan.keys, len(self.frame), self.grouping.codes.size
+        if among is None:
+            order = sorting(self._codes, size)
+        else:
+            order = among[sorting(self._codes[among], size)]
         if keys.dropna:
             for encoding in self.encodings[: keys.depth]:
                 order = order[encoding.codes.array()[order] != encoding.missing]

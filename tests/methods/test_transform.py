@@ -1,0 +1,110 @@
+"""``transform`` puts on each row the score of its group, or of its window's own rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pandas_fitstats import from_chunks
+from tests.reference import Exact, expected, row_reason, triples, usable
+from tests.strategies import hard_frames, panels, seeds, weights_of
+
+
+@given(panels(), seeds, st.sampled_from(["r2", "mae", "median_ae"]), st.booleans())
+def test_each_row_gets_the_tidy_score_of_its_group(engine, panel, rng, metric, dropna):
+    panel.index = rng.integers(0, 20, len(panel))
+    options = {"by": ["a", "b"], "weights": "w", "dropna": dropna}
+    tidy = panel.fit.summary("y", "p", metrics=metric, **options)
+    want = panel.merge(tidy, how="left", on=["a", "b"])["value"].set_axis(panel.index)
+    got = panel.fit.transform("y", "p", metric=metric, **options)
+    pd.testing.assert_series_equal(got, want.rename(metric))
+
+
+def test_groupby_resample_and_several_predictions(sales):
+    squares = (sales[["p", "q"]].sub(sales["y"], axis=0) ** 2).rename_axis(columns="predicted")
+    want = squares.groupby(sales["store"]).transform("mean")
+    got = sales.groupby("store").fit.transform("y", ["p", "q"], metric="mse")
+    pd.testing.assert_frame_equal(got, want)
+    weeks = sales.resample("W", on="day").fit.transform("y", "p", metric="mse")
+    want = squares["p"].groupby(sales["day"].dt.to_period("W")).transform("mean")
+    pd.testing.assert_series_equal(weeks, want.rename("mse"))
+
+
+@settings(max_examples=settings().max_examples * 2)
+@given(
+    hard_frames(),
+    st.sampled_from(["r2", "pearson", "rmse", "max_error", "error_sd", "mape"]),
+    st.sampled_from([1, 2, 3, 7, 40]),
+    st.sampled_from([None, 1]),
+    seeds,
+)
+def test_a_window_is_exact_for_its_own_rows(frame, metric, window, min_n, rng):
+    options = {"metric": metric, "window": window, "min_n": min_n, "weights": weights_of(frame)}
+    frame = frame.assign(got=frame.fit.transform("y", "p", by="g", **options))
+    for _, group in frame.groupby("g"):
+        for end in rng.permutation(len(group))[:6] + 1:
+            rows, got = triples(group[max(end - window, 0) : end]), group["got"].iloc[end - 1]
+            enough = len(usable(rows)) >= (min_n or window) and not row_reason(rows)
+            want = expected(metric, Exact(usable(rows))) if enough else "undefined"
+            if isinstance(want, str):
+                assert np.isnan(got)
+            else:
+                assert abs(got - want[0]) <= want[1] / 10**12 + 5e-324
+
+
+@pytest.mark.parametrize("window", [20, 300, 5000])
+def test_an_outlier_leaves_no_trace_in_later_windows(window):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(1e6, 1, (70_000, 2)), columns=["y", "p"])
+    frame.loc[[0, 15_000, 32_761], "y"] = 1e15
+    got = frame.fit.transform("y", "p", metric="pearson", window=window)
+    assert got.isna().sum() == window - 1
+    for end in [window + 1, 15_000 + window + 1, 32_761 + window + 1, 65_540, 70_000]:
+        rows = frame[end - window : end] - 1e6
+        assert got[end - 1] == pytest.approx(np.corrcoef(rows["y"], rows["p"])[0, 1], abs=1e-12)
+
+
+@pytest.mark.parametrize("min_n", [None, 3])
+@pytest.mark.parametrize("kind", ["times", "text", "index"])
+def test_windows_follow_on_as_pandas_would_after_sorting(sales, min_n, kind):
+    sales.loc[[4, 90], "day"], sales.loc[[7, 300], "p"] = pd.NaT, np.nan
+    errors = sales.dropna(subset="day").sort_values("day", kind="stable").eval("e = abs(p - y)")
+    want = errors.groupby("store")["e"].rolling(9, min_periods=min_n).mean().droplevel(0)
+    if kind == "text":
+        sales["day"] = sales["day"].dt.strftime("%Y-%m-%d")
+    frame = sales.set_index("day") if kind == "index" else sales
+    got = frame.fit.transform("y", "p", metric="mae", by="store", on="day", window=9, min_n=min_n)
+    assert got.index.equals(frame.index)
+    np.testing.assert_allclose(got, want.reindex(sales.index), rtol=1e-11)
+
+
+def test_a_window_against_a_baseline_and_one_longer_than_the_data(sales):
+    options = {"metric": "relative_mae", "baseline": "q"}
+    got = sales.fit.transform("y", "p", window=10**15, min_n=1, **options)
+    errors = sales[["p", "q"]].sub(sales["y"], axis=0).abs().cumsum()
+    np.testing.assert_allclose(got, errors["p"] / errors["q"], rtol=1e-12)
+    assert sales.fit.transform("y", "p", window=10**15).isna().all()
+    assert sales[:0].fit.transform("y", "p", window=3, by="store", min_n=1).empty
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"window": "7D"}, "count of rows.*call rolling"),
+        ({"window": 0}, "at least 1"),
+        ({"on": "day"}, "Add window="),
+        ({"window": 3, "min_n": 4}, "more than a window of 3"),
+        ({"window": 3, "metric": "spearman"}, "needs all rows"),
+        ({"window": 3, "on": "region"}, "must hold times or numbers"),
+        ({"over": "store"}, "belongs to"),
+    ],
+)
+def test_wrong_calls(sales, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        sales.fit.transform("y", "p", **options)
+
+
+def test_chunks_have_no_rows_to_put_scores_on(sales):
+    with pytest.raises(AttributeError, match="needs a frame in memory"):
+        from_chunks([sales]).transform("y", "p")
