@@ -1,6 +1,6 @@
 """``ddf.fit``: the methods on a Dask DataFrame, lazily."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -23,6 +23,7 @@ from dask.dataframe.api import (  # type: ignore[attr-defined]  # noqa: E402
     new_collection,
 )
 from dask.dataframe.extensions import register_dataframe_accessor  # noqa: E402
+from dask.delayed import delayed  # noqa: E402
 
 
 class DaskFit(Methods[Any], NotAColumn):
@@ -85,6 +86,10 @@ class _DaskFront(Front[Any]):
             token="fit",
         )
 
+    def then(self, result: Any, step: Callable[[pd.DataFrame], Any]) -> Any:
+        (only_partition,) = result.to_delayed()
+        return delayed(step)(only_partition)
+
     def _only(self, named: Collection[Hashable]) -> Any:
         """Select the columns that a call names, so that Dask reads no others."""
         labels = self._frame.columns
@@ -127,6 +132,10 @@ class _DaskGroupByFront(_DaskFront):
                 name = f"{name}_key"
             result = result.rename(columns={label: name})
         return result
+
+    def then(self, result: Any, step: Callable[[pd.DataFrame], Any]) -> Any:
+        names = {label: key.name for label, key in self._computed_keys.items()}
+        return super().then(result, step).rename_axis(index=names)
 
 
 def _before_selection(grouped: Any) -> Any:

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 
+from pandas_fitstats import from_chunks
 from pandas_fitstats.metrics import mase, mean_loss
 from tests.reference import EVERYTHING, assert_groups_exact, assert_same
 from tests.strategies import (
@@ -141,6 +142,16 @@ def test_groupby_a_series(sales):
         ddf.fit.r2("y", "p", by=ddf["store"] % 2)
 
 
+def test_a_score_is_lazy_too(sales):
+    ddf = dd.from_pandas(sales, npartitions=3)
+    rmse = np.sqrt(((sales["p"] - sales["y"]) ** 2).mean())
+    assert ddf.fit.score("y", "p", metric="rmse").compute() == pytest.approx(rmse)
+    lazy, eager = (
+        frame.groupby(frame["day"].dt.month).fit.score("y", ["p", "q"]) for frame in (ddf, sales)
+    )
+    pd.testing.assert_frame_equal(lazy.compute(), eager)
+
+
 def test_metrics_that_read_a_column_or_hold_a_function(sales):
     ddf = dd.from_pandas(sales, npartitions=3)
     losses = [mean_loss(lambda y, p, k=k: abs(p - y) ** k, name="loss") for k in (1, 3)]
@@ -168,9 +179,12 @@ def test_windows_over_steps_and_over_an_unnamed_index(sales):
         assert lazy.dtypes.equals(want.dtypes)
 
 
-def test_a_method_that_needs_the_rows_says_so(sales):
-    with pytest.raises(AttributeError, match="needs a frame in memory"):
-        dd.from_pandas(sales, 2).fit.table("y", "p")
+@pytest.mark.parametrize("method", ["table", "plot", "transform", "long"])
+def test_a_method_that_needs_the_rows_says_so(sales, method):
+    ddf = dd.from_pandas(sales, 2)
+    for fit in (ddf.fit, ddf.groupby("store").fit, from_chunks([sales])):
+        with pytest.raises(AttributeError, match=f"'{method}'.*needs a frame in memory"):
+            getattr(fit, method)
 
 
 def test_an_error_names_the_partition(sales):
