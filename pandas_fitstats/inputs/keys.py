@@ -52,7 +52,7 @@ class KeyColumn(NamedTuple):
         encoding = self._encode_values(array)
         if array.dtype == object:
             self._refuse_mixed(encoding.labels(np.arange(encoding.missing)))
-        elif isinstance(array, pd.Categorical) and array.categories.inferred_type[:5] == "mixed":
+        elif isinstance(array, pd.Categorical) and _is_mixed(array.categories):
             self._refuse_mixed(np.asarray(array.unique(), object))
         elif array.dtype == np.float64 and encoding.missing > 0:
             ends = encoding.labels(np.array([0, encoding.missing - 1])).tolist()
@@ -74,9 +74,12 @@ class KeyColumn(NamedTuple):
             ) from error
 
     def _refuse_mixed(self, distinct: Any) -> None:
-        mixed = distinct.dtype == object and pd.api.types.infer_dtype(distinct).startswith("mixed")
-        if mixed and (found := spelled_twice(distinct)):
-            raise mixed_key_error(self.described, self.name, *found)
+        if _is_mixed(distinct) and (spellings := spelled_twice(distinct)):
+            raise mixed_key_error(self.described, self.name, *spellings)
+
+
+def _is_mixed(values: Any) -> bool:
+    return values.dtype == object and pd.api.types.infer_dtype(values).startswith("mixed")
 
 
 def _numbered(codes: np.ndarray, groups: Any) -> Encoding:
@@ -102,7 +105,7 @@ def encode_together(encodings: Sequence[Encoding], one_missing: bool) -> Encodin
     if not one_missing:
         return Encoding(grouping.codes, labels)
     codes = grouping.codes.array()
-    incomplete = np.logical_or.reduce([e.codes.array() == e.missing for e in encodings])
+    incomplete = np.logical_or.reduce([key.codes.array() == key.missing for key in encodings])
     missing = int(codes[incomplete.argmax()]) if incomplete.any() else -1
     codes[incomplete] = missing
     return Encoding(Codes.of(codes, grouping.codes.size), labels, missing)

@@ -15,7 +15,7 @@ def column(frame: pd.DataFrame, label: Hashable, argument: str) -> pd.Series:
     if label not in frame.columns:
         if label is not None and label in frame.index.names:
             advice = "It is an index level: call reset_index() first."
-        elif isinstance(label, tuple) and label and all(x in frame.columns for x in label):
+        elif isinstance(label, tuple) and label and all(part in frame.columns for part in label):
             advice = "A tuple is one label: use a list for several."
         elif not frame.shape[1]:
             advice = "The frame has no columns."
@@ -24,13 +24,13 @@ def column(frame: pd.DataFrame, label: Hashable, argument: str) -> pd.Series:
 
             advice = loading_advice(frame, label) or suggestion(label, frame.columns)
         raise KeyError(f"{argument}: there is no column {label!r}. {advice}")
-    found = frame[label]
-    if not isinstance(found, pd.Series):
+    values = frame[label]
+    if not isinstance(values, pd.Series):
         raise ValueError(
             f"{argument}: the label {label!r} is duplicated or partial, and names "
-            f"{found.shape[1]} columns. Rename or drop the others, or give the full label."
+            f"{values.shape[1]} columns. Rename or drop the others, or give the full label."
         )
-    return found
+    return values
 
 
 def column_or_level(frame: pd.DataFrame, label: Hashable, argument: str) -> pd.Series | pd.Index:

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+_LISTED = 20
+
 
 def is_label(value: object) -> bool:
     return (
@@ -22,4 +24,5 @@ def suggestion(wrong: object, known: Iterable[object]) -> str:
     by_text = {str(value).strip().casefold(): value for value in reversed(known)}
     if nearest := get_close_matches(str(wrong).strip().casefold(), by_text, n=1):
         return f"Did you mean {by_text[nearest[0]]!r}?"
-    return f"Choose from {', '.join(map(repr, known[:20]))}{', ...' * (len(known) > 20)}."
+    more = ", ..." if len(known) > _LISTED else ""
+    return f"Choose from {', '.join(map(repr, known[:_LISTED]))}{more}."

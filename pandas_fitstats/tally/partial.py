@@ -81,7 +81,8 @@ def combine(parts: Sequence[Partial], plan: Plan) -> Partial:
     cells = _regrouped([column._replace(grouper=None) for column in columns], parts, plan)
     if not plan.keys.inner:
         plan.check_cells(len(cells))
-    return Partial(*_by_value(cells, columns), kinds, Overlap.union([x.overlap for x in parts]))
+    overlap = Overlap.union([part.overlap for part in parts])
+    return Partial(*_by_value(cells, columns), kinds, overlap)
 
 
 def finish(parts: Sequence[Partial], plan: Plan) -> Tally:
@@ -123,6 +124,7 @@ def _joined(parts: Sequence[Partial]) -> tuple[list[KeyColumn], list[dict[str, s
 def _regrouped(columns: list[KeyColumn], parts: Sequence[Partial], plan: Plan) -> Tally:
     moments = [Moments.concat(pair) for pair in zip(*(part.moments for part in parts), strict=True)]
     encodings = [column.encode() for column in columns]
-    keys = keys_of(columns, encodings, [e.codes.array().astype(np.int64) for e in encodings])
+    codes = [encoding.codes.array().astype(np.int64) for encoding in encodings]
+    keys = keys_of(columns, encodings, codes)
     first = None if plan.keys.sort else np.arange(len(moments[0]))
     return Tally(keys, moments, first).pooled(keys)

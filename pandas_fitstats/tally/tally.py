@@ -43,7 +43,7 @@ class Tally:
     def take(self, index: np.ndarray) -> Tally:
         first = None if self.first is None else self.first[index]
         return Tally(
-            [key.take(index) for key in self.keys], [m[index] for m in self.moments], first
+            [key.take(index) for key in self.keys], [pair[index] for pair in self.moments], first
         )
 
     def runs(self, depth: int) -> Ranges:
@@ -55,30 +55,29 @@ class Tally:
         order = _sorting([key.codes for key in keys], len(self))
         runs = Ranges.of_runs([key.codes[order] for key in keys], len(self))
 
-        def pooled(m: Moments) -> Moments:
-            return pool(lambda index: m.take(np.where(index < 0, -1, order[index])), runs)
+        def pooled(pair: Moments) -> Moments:
+            return pool(lambda index: pair.take(np.where(index < 0, -1, order[index])), runs)
 
         return Tally(
             [key.take(order[runs.first]) for key in keys],
-            [pooled(m) for m in self.moments],
+            [pooled(pair) for pair in self.moments],
             None if self.first is None else np.minimum.reduceat(self.first[order], runs.first),
         )
 
     def as_one_empty_group(self) -> Tally:
         """Stand in for no cells at all: without keys there is always one group."""
-        return Tally([], [m.take(np.array([-1])) for m in self.moments], np.zeros(1, int))
+        return Tally([], [pair.take(np.array([-1])) for pair in self.moments], np.zeros(1, int))
 
     def with_within(self, values: Sequence[Any]) -> Tally:
-        return replace(
-            self,
-            moments=[replace(m, syy_within=x) for m, x in zip(self.moments, values, strict=True)],
-        )
+        pairs = zip(self.moments, values, strict=True)
+        return replace(self, moments=[replace(pair, syy_within=within) for pair, within in pairs])
 
     def complete(self, depth: int) -> np.ndarray:
         """Mark the cells in which none of the first few keys is missing."""
-        return ~np.any(
-            [np.zeros(len(self), bool), *(key.is_missing() for key in self.keys[:depth])], axis=0
-        )
+        complete = np.ones(len(self), bool)
+        for key in self.keys[:depth]:
+            complete &= ~key.is_missing()
+        return complete
 
 
 def _sorting(columns: list[np.ndarray], size: int) -> np.ndarray:
@@ -89,8 +88,8 @@ def keys_of(
     columns: Sequence[KeyColumn], encodings: Sequence[Encoding], codes: Sequence[np.ndarray]
 ) -> list[Key]:
     return [
-        Key(column.name, own, encoding.labels, encoding.missing, column.grouper is not None)
-        for column, encoding, own in zip(columns, encodings, codes, strict=True)
+        Key(column.name, of_cells, encoding.labels, encoding.missing, column.grouper is not None)
+        for column, encoding, of_cells in zip(columns, encodings, codes, strict=True)
     ]
 
 
