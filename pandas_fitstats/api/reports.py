@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
-from dataclasses import replace
+from collections.abc import Hashable, Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from pandas.api.extensions import no_default
 
 from pandas_fitstats.api.signatures import takes
-from pandas_fitstats.methods.scores import Scores, plan_scores, r2_metric
+from pandas_fitstats.methods.scores import plan_scores
 from pandas_fitstats.request import option_sets
-from pandas_fitstats.request.checks import choice, whole_number
+from pandas_fitstats.request.checks import whole_number
 from pandas_fitstats.request.metrics import MetricLike, MetricList
 from pandas_fitstats.request.options import Options
 from pandas_fitstats.request.sources import ColumnsLike
 from pandas_fitstats.request.window import parse_window
-from pandas_fitstats.stats.metrics import METRICS
 from pandas_fitstats.support.extras import require
-from pandas_fitstats.tally.front import FrameFront
-from pandas_fitstats.tally.plan import PredictionPlan
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,14 +26,11 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from pandas_fitstats.api.methods import FrameMethods
-    from pandas_fitstats.display.plots.panels import Panels
     from pandas_fitstats.stats.metric import Metric
 
     Period = int | str | timedelta | BaseOffset | None
 
 Kind = Literal["scatter", "residual", "calibration", "agreement", "line", "metric"]
-
-_OWN_METRICS = {"calibration": ["bias", "slope"], "agreement": ["bias", "error_sd"]}
 
 
 @takes(option_sets.DISPLAY)
@@ -50,6 +43,7 @@ def table(
     digits: int | Mapping[str, int] | Mapping[Metric, int] | None = None,
     models: Literal["columns", "rows"] = "columns",
     sort_by: MetricLike | None = None,
+    columns: Hashable = None,
     **options: Unpack[Options],
 ) -> Styler:
     """Lay ``summary`` out for people: groups down, models and metrics across.
@@ -67,6 +61,8 @@ def table(
     sort_by : str or Metric, optional
         One of the metrics. The best rows come first: the models of each group where
         models are rows, or else the groups.
+    columns : label, optional
+        A key of ``by`` whose values go across, as the months of a budget do.
     {options}
 
     Returns
@@ -84,16 +80,13 @@ def table(
     a  3  0.5  0.111
     b  2  NaN  0.200
     """
-    from pandas_fitstats.request.reports import parse_digits, shown_metric
+    from pandas_fitstats.request.reports import TableArguments
 
     plan = plan_scores(self._front, actual, predicted, metrics, options)
-    decimals = parse_digits(digits, plan.metrics)
-    models_down = choice("models", models, ["columns", "rows"]) == "rows"
-    first = None if sort_by is None else shown_metric("sort_by", sort_by, plan.metrics)
     require("jinja2", "plot")
-    from pandas_fitstats.display.tables.table import table
+    from pandas_fitstats.display.tables import of_call
 
-    return table(self._front.run(plan), plan, decimals, models_down, first)
+    return of_call.table(self._front, plan, TableArguments(digits, models, sort_by, columns))
 
 
 @takes(option_sets.PLOT)
@@ -111,6 +104,7 @@ def plot(
     on: Hashable = None,
     window: Period = no_default,  # type: ignore[assignment]
     every: Period = None,
+    bins: int | Sequence[float] | None = None,
     **options: Unpack[Options],
 ) -> Figure:
     """Draw the rows of each group, or a metric across groups and models.
@@ -120,7 +114,7 @@ def plot(
     {columns}
     kind : str, default "scatter"
         A panel per group and model holds its rows under "scatter" and "residual", their
-        means by decile under "calibration", Bland and Altman's plot under "agreement", and
+        means by bin under "calibration", Bland and Altman's plot under "agreement", and
         under "line" the least-squares line of ``actual`` on ``predicted``. "metric" draws
         a dot per group and model, or lines over a key of times or numbers.
     metrics : str or Metric, or a list of them, optional
@@ -141,6 +135,9 @@ def plot(
         For kind="metric": draw the scores of ``rolling`` over so many periods.
     every : frequency or int, optional
         With ``window``, the length of a period, as in ``rolling``.
+    bins : int or list of numbers, optional
+        For kind="calibration": the count of bins of equal weight, by default 10, or the
+        edges of the bins. With ``ci``, each bin's mean has an error bar.
     {options}
 
     Returns
@@ -154,62 +151,26 @@ def plot(
     >>> len(df.fit.plot("y", "p", by="g").axes)
     2
     """
-    from pandas_fitstats.request.reports import check_kind
+    from pandas_fitstats.request.reports import check_kind, check_title, parse_bins
 
     if metric is not None and metrics is not None:
         raise ValueError("Give either metric or metrics, not both.")
     metrics = metrics if metric is None else metric
-    rolling = window is not no_default  # type: ignore[comparison-overlap]
-    own = {"metrics": metrics, "on": on, "every": every, "robust": options.get("robust") or None}
-    check_kind(kind, {**options, **own, "window": rolling or None})
-    if not isinstance(title, str | None):
-        raise TypeError(f"title must be text, not {type(title).__name__}.")
+    is_rolling = window is not no_default  # type: ignore[comparison-overlap]
+    of_some_kinds = {"metrics": metrics, "on": on, "every": every, "bins": bins}
+    switches = {"window": is_rolling or None, "robust": options.get("robust") or None}
+    check_kind(kind, {**options, **of_some_kinds, **switches})
+    check_title(title)
     limit = None if max_groups is None else whole_number("max_groups", max_groups, 1)
     require("matplotlib", "plot")
-    from pandas_fitstats.display.plots import metric_plot
+    from pandas_fitstats.display.plots import kinds
     from pandas_fitstats.display.plots.figures import Canvas
-    from pandas_fitstats.display.plots.group_rows import GroupRows
-    from pandas_fitstats.methods.rolling import plan_rolling
 
-    canvas, front = Canvas(title, ax), self._front
-    plan: PredictionPlan
+    canvas = Canvas(title, ax)
+    subject = kinds.Subject(self._front, actual, predicted, metrics, options)
     if kind == "metric":
-        metrics = r2_metric(options) if metrics is None else metrics
-        if rolling:
-            periods = parse_window(on, window, every)
-            plan = plan_rolling(front, actual, predicted, metrics, periods, options)
-        else:
-            plan = plan_scores(front, actual, predicted, metrics, options)
-        metric_plot.draw(canvas, front.run, plan, limit)
-        return canvas.figure
-
-    if kind == "line":
-        panels, plan = _line(front, actual, predicted, options)
+        periods = parse_window(on, window, every) if is_rolling else None
+        kinds.draw_metrics(canvas, subject, periods, limit)
     else:
-        metrics = _OWN_METRICS.get(kind) if metrics is None else metrics
-        panels, plan = _panels(front, kind, plan_scores(front, actual, predicted, metrics, options))
-    panels.draw(canvas, GroupRows(front.read, plan), limit)
+        kinds.panels(kind, subject, parse_bins(bins)).draw(canvas, limit)
     return canvas.figure
-
-
-def _panels(front: FrameFront, kind: str, plan: Scores) -> tuple[Panels, PredictionPlan]:
-    from pandas_fitstats.display.plots.row_plots import KINDS
-    from pandas_fitstats.display.wording import Wording
-
-    if kind == "agreement":  # its lines need these, whatever else is printed
-        drawn = [METRICS[name] for name in _OWN_METRICS[kind]]
-        lacking = [metric for metric in drawn if metric not in plan.metrics]
-        plan = replace(plan, metrics=[*plan.metrics, *lacking])
-    return KINDS[kind](Wording(front.run(plan), plan)), plan
-
-
-def _line(
-    front: FrameFront, y: ColumnsLike, x: ColumnsLike, options: Mapping[str, Any]
-) -> tuple[Panels, PredictionPlan]:
-    from pandas_fitstats.methods.line.plan import plan_lines
-
-    plan = replace(plan_lines(front, y, x, options), band=True)
-    require("scipy.special", "stats")
-    from pandas_fitstats.display.plots.line_plot import Line
-
-    return Line(front.run(plan), plan), plan

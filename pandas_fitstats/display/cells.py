@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pandas_fitstats.display.digits import Digits
 
@@ -16,24 +16,28 @@ class End(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """A Styler's formatter. A user's own goes in ``format``, and also writes the interval."""
+    """A number or a verdict, and how it is written."""
 
-    digits: Digits
+    value: float | str
+    digits: Digits = Digits(0)
     reason: str | None = None  # why the value, or else its interval, is undefined
     interval: tuple[End, End] | None = None
-    format: Callable[[float], object] = str
+    level: str | None = None  # where an interval was asked for: "95%", or "" if that is not known
+    format: Callable[[float], object] = str  # a user's own, which also writes the interval
 
-    def __call__(self, value: float) -> str:
-        if value != value:
+    def text(self) -> str:
+        if isinstance(self.value, str):
+            return self.value
+        if self.value != self.value:
             return self._undefined()
-        text = self._number(value, self.digits)
+        text = self._number(self.value, self.digits)
         if self.interval:
-            return f"{text} [{', '.join(self._number(*end) for end in self.interval)}]"
+            low, high = (self._number(end.value, end.digits) for end in self.interval)
+            return f"{text} [{low}, {high}]"
         return f"{text} [{self.reason}]" if self.reason else text
 
     def _number(self, value: float, digits: Digits) -> str:
-        kind = _Score if isinstance(value, float) else _Count
-        number = kind(value)
+        number = _Score(value) if isinstance(value, float) else _Count(value)
         number.text = digits.text(value)
         return str(self.format(number))
 
@@ -43,7 +47,31 @@ class Cell(NamedTuple):
             text = str(self.format(float("nan")))
         except ValueError:  # such as from int()
             text = "nan"
-        return self.reason or "" if "nan" in text.lower() else text
+        if "nan" in text.lower():
+            return self.reason or ""
+        return text
+
+    def __deepcopy__(self, memo: Any) -> Cell:
+        """A Styler copies all its formatters for each export, and a cell never changes."""
+        return self
+
+    def __call__(self, value: float | str) -> CellText:
+        """Serve as a Styler's formatter."""
+        both_undefined = value != value and self.value != self.value
+        if value != self.value and not both_undefined:
+            raise ValueError(
+                "The table's data were changed or reordered, so its intervals, reasons and bold "
+                "no longer fit them. Use sort_by=, hide or format, or start anew with data.style."
+            )
+        text = CellText(self.text())
+        text.cell = self
+        return text
+
+
+class CellText(str):
+    """The text of a cell, which leads a workbook back to its numbers."""
+
+    cell: Cell
 
 
 class _Written:

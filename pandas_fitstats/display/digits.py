@@ -1,16 +1,29 @@
 """How many digits a score shows: about three, and more where it takes more to tell scores apart."""
 
+from __future__ import annotations
+
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.inference.inference import ACCURACY
 from pandas_fitstats.stats.metric import Metric
+from pandas_fitstats.stats.scales import ACCURACY
 from pandas_fitstats.stats.wide import quiet
 
 _MOST_GROUPS = 12  # among more, some are bound to agree in their leading digits
 _NO_NEED = -400.0  # fewer decimals than any float64 has
+
+
+class Notation(NamedTuple):
+    """What kind of number a column holds."""
+
+    percent: bool = False
+    bounded: bool = False  # 1 is a perfect score
+
+    @classmethod
+    def of(cls, metric: Metric) -> Notation:
+        return cls(metric.percent, bounded=metric.scale.high == 1)
 
 
 class Digits(NamedTuple):
@@ -18,43 +31,60 @@ class Digits(NamedTuple):
     scientific: bool = False
     percent: bool = False
     bounded: bool = False  # 1 is a perfect score
+    never_zero: bool = False  # as a p-value is
 
     def text(self, value: float) -> str:
         text = self._rounded(value)
+        if self.never_zero and value < self._step:
+            return f"<{self._rounded(self._step)}"
         if text == self._rounded(-0.0):
-            return text[1:]
+            return text.removeprefix("-")
         if self.bounded and value < 1 - ACCURACY and text == self._rounded(1):
-            step = 10.0 ** -(self.decimals + 2 * self.percent)
-            return f">{self._rounded(1 - step)}"  # only a perfect fit reads as one
+            return f">{self._rounded(1 - self._step)}"  # only a perfect fit reads as one
         return text
 
+    @property
+    def _step(self) -> float:
+        """The value of the last digit."""
+        return 10.0 ** -(self.decimals + 2 if self.percent else self.decimals)
+
     def _rounded(self, value: float) -> str:
-        notation = "e" if self.scientific else "%" if self.percent else "f"
-        return f"{value:,.{self.decimals}{notation}}"
+        if self.scientific:
+            return f"{value:.{self.decimals}e}"
+        return f"{value:,.{self.decimals}{'%' if self.percent else 'f'}}"
 
     @property
     def excel(self) -> str:
-        fraction = "." * bool(self.decimals) + "0" * self.decimals
-        return f"0{fraction}E+00" if self.scientific else f"#,##0{fraction}{'%' * self.percent}"
+        """The number format of a workbook."""
+        fraction = "." + "0" * self.decimals if self.decimals else ""
+        if self.scientific:
+            return f"0{fraction}E+00"
+        if self.never_zero:
+            step = self._rounded(self._step)
+            return f'[<{step}]"<{step}"§0{fraction}'  # in CSS, pandas reads § as a semicolon
+        return f"#,##0{fraction}%" if self.percent else f"#,##0{fraction}"
 
 
 @quiet
-def choose_digits(numbers: np.ndarray, metric: Metric, fixed: int | None = None) -> np.ndarray:
+def choose_digits(numbers: np.ndarray, notation: Notation, fixed: int | None = None) -> np.ndarray:
     """Give the ``Digits`` of each number: values, low and high ends, by group and model."""
-    bounded, size = metric.scale.high == 1, abs(numbers)
-    far = size >= (1e5 if bounded else 1e10)
+    size = abs(numbers)
+    is_huge = size >= (1e5 if notation.bounded else 1e13)
     if fixed is None:
-        decimals = _decimals(numbers, far, metric)
-        scientific = far | ((size < 1e-4) & (size > 0) & (decimals > 6))
-        shown = np.where(scientific, decimals + _exponent(size), decimals - 2 * metric.percent)
-        shown = np.where((size == 0) & (shown > 6), 0, np.clip(shown, 2 * scientific, 16))
+        decimals = _decimals(numbers, is_huge, notation)
+        is_tiny = (size > 0) & (size < 1e-4) & (decimals > 6)
+        scientific = is_huge | is_tiny
+        plain_decimals = decimals - 2 if notation.percent else decimals
+        shown = np.where(scientific, decimals + _exponent(size), plain_decimals)
+        is_zero_among_tiny = (size == 0) & (shown > 6)
+        shown = np.where(is_zero_among_tiny, 0, np.clip(shown, np.where(scientific, 2, 0), 16))
     else:
-        scientific, shown = far, np.full(numbers.shape, fixed)
-    make = np.frompyfunc(_digits, 4, 1)
-    return make(shown.astype(int), scientific, metric.percent, bounded)
+        scientific, shown = is_huge, np.full(numbers.shape, fixed)
+    make = np.frompyfunc(_shared_digits, 4, 1)
+    return make(shown.astype(int), scientific, notation.percent, notation.bounded)
 
 
-_digits = lru_cache(maxsize=None)(Digits)  # a large table shares a few of them
+_shared_digits = lru_cache(maxsize=None)(Digits)  # a large table needs only a few
 
 
 def significant(value: float, count: int = 3, resolution: float = np.inf) -> str:
@@ -62,61 +92,88 @@ def significant(value: float, count: int = 3, resolution: float = np.inf) -> str
     if not value:
         return "0"
     exponent = int(_exponent(np.array(abs(value))))
-    count = int(min(max(count, exponent + 1 + _to_tell(np.array(resolution))), 16))
+    for_resolution = exponent + 1 + _to_tell(np.array(resolution))
+    count = int(min(max(count, for_resolution), 16))
     if -5 < exponent < 10:
         return Digits(max(count - 1 - exponent, 0)).text(value)
     return Digits(count - 1, scientific=True).text(value)
 
 
-def _decimals(numbers: np.ndarray, far: np.ndarray, metric: Metric) -> np.ndarray:
+def _decimals(numbers: np.ndarray, is_huge: np.ndarray, notation: Notation) -> np.ndarray:
     """Give a column one count of decimals, and more only to the few numbers that need them."""
     values, low, high = numbers
-    bounded = metric.scale.high == 1
-    floor = 1.0 if bounded else 0.0
-    for_interval = _to_tell(_gap(low, high, floor))
-    needs = [for_interval, _from_neighbours(values, floor), _from_other_groups(values, floor)]
-    if bounded:
+    least_size = 1.0 if notation.bounded else 0.0
+    for_interval = _to_tell(_gap(low, high, least_size))
+    needs = [
+        for_interval,
+        _to_tell_from_models(values, least_size),
+        _to_tell_from_groups(values, least_size),
+    ]
+    if notation.bounded:
         needs.append(np.where(values < 1 - 1e-6, _to_tell(1 - values), _NO_NEED))
     need = np.maximum.reduce(needs)
 
-    sizes = abs(values[np.isfinite(values) & (values != 0)])
-    usual = 3 if bounded or not len(sizes) else 2 - _exponent(_quantile(sizes, 0.5, "lower"))
-    most_need = _quantile(need[np.isfinite(values)], 0.9, "higher") if len(sizes) else usual
-    own = np.maximum(np.clip(most_need, usual, usual + 2), need)
-    own = np.maximum(own, 2 * metric.percent)
-    if metric.percent or not bounded:  # nothing but zero reads as zero
-        vanishes = (values != 0) & (abs(values) < 10.0**-own)
-        own = np.where(vanishes, 1 - _exponent(abs(values)), own)
+    decimals = np.maximum(_of_column(values, need, notation), need)
+    decimals = np.maximum(decimals, 2 if notation.percent else 0)
+    if notation.percent or not notation.bounded:  # nothing but zero reads as zero
+        vanishes = (values != 0) & (abs(values) < 10.0**-decimals)
+        decimals = np.where(vanishes, 1 - _exponent(abs(values)), decimals)
+
     # Decimals that suit the column would be noise on a huge number, or on an R² of −50.
-    short = np.maximum(2 - _exponent(abs(numbers)), [need, for_interval, for_interval])
-    return np.where(far | (bounded & (abs(numbers) >= 10)), short, own)
+    stands_apart = is_huge | (notation.bounded & (abs(numbers) >= 10))
+    three_digits = np.maximum(2 - _exponent(abs(numbers)), [need, for_interval, for_interval])
+    return np.where(stands_apart, three_digits, decimals)
 
 
-def _from_neighbours(values: np.ndarray, floor: float) -> np.ndarray:
+def _of_column(values: np.ndarray, need: np.ndarray, notation: Notation) -> np.ndarray | int:
+    """Give the usual decimals, or up to two more where most values need them."""
+    sizes = abs(values[np.isfinite(values) & (values != 0)])
+    if not len(sizes):
+        return 3
+    usual = 3 if notation.bounded else 2 - _exponent(np.quantile(sizes, 0.5, method="lower"))
+    need_of_most = np.quantile(need[np.isfinite(values)], 0.9, method="higher")
+    return np.clip(need_of_most, usual, usual + 2)
+
+
+def _to_tell_from_models(values: np.ndarray, least_size: float) -> np.ndarray:
     """Give the decimals that tell each value from the others in its row."""
-    need = np.full(values.shape, _NO_NEED)
-    for other in values.T:
-        need = np.maximum(need, _to_tell(_gap(values, other[:, None], floor)))
+    order = np.argsort(values, axis=1)
+    ascending = np.take_along_axis(values, order, axis=1)
+    steps = _gap(ascending[:, 1:], ascending[:, :-1], least_size)
+    edge = np.full((len(values), 1), np.inf)
+    to_next = _first_finite(np.hstack([steps, edge]))
+    to_previous = _first_finite(np.hstack([edge, steps])[:, ::-1])[:, ::-1]
+    need = np.empty(values.shape)
+    np.put_along_axis(need, order, _to_tell(np.minimum(to_next, to_previous)), axis=1)
     return need
 
 
-def _from_other_groups(values: np.ndarray, floor: float) -> np.ndarray:
+def _first_finite(steps: np.ndarray) -> np.ndarray:
+    """Give the first finite step from each place on, so that tied values share their step."""
+    last = steps.shape[1] - 1
+    places = np.where(np.isfinite(steps), np.arange(last + 1), last)
+    nearest = np.minimum.accumulate(places[:, ::-1], axis=1)[:, ::-1]
+    return np.take_along_axis(steps, nearest, axis=1)
+
+
+def _to_tell_from_groups(values: np.ndarray, least_size: float) -> np.ndarray:
     """Tell a few groups apart. Of many, that goes for a dozen from the lowest to the highest."""
     need = np.full(values.shape, _NO_NEED)
-    for column, own in zip(values.T, need.T, strict=True):
+    for model, column in enumerate(values.T):
         levels = np.unique(column[np.isfinite(column)])
         if len(levels) > _MOST_GROUPS:
             marks = levels[np.linspace(0, len(levels) - 1, _MOST_GROUPS).astype(int)]
-            own[:] = np.median(_to_tell(_gap(marks[1:], marks[:-1], floor)))
-        else:
-            for level in levels:
-                own[:] = np.maximum(own, _to_tell(_gap(column, level, floor)))
+            need[:, model] = np.median(_to_tell(_gap(marks[1:], marks[:-1], least_size)))
+        elif len(levels) > 1:
+            need[:, model] = _to_tell(_gap(column[:, None], levels, least_size)).max(axis=1)
     return need
 
 
-def _gap(a: np.ndarray, b: np.ndarray, floor: float) -> np.ndarray:
-    gap = abs(a - b)
-    return np.where(gap > ACCURACY * np.maximum(np.maximum(abs(a), abs(b)), floor), gap, np.inf)
+def _gap(one: np.ndarray, other: np.ndarray, least_size: float) -> np.ndarray:
+    """Give the distance, or infinity where it is only rounding and so needs no digits."""
+    gap = abs(one - other)
+    size = np.maximum(np.maximum(abs(one), abs(other)), least_size)
+    return np.where(gap > ACCURACY * size, gap, np.inf)
 
 
 def _to_tell(gap: np.ndarray) -> np.ndarray:
@@ -126,7 +183,3 @@ def _to_tell(gap: np.ndarray) -> np.ndarray:
 
 def _exponent(size: np.ndarray) -> np.ndarray:
     return np.floor(np.log10(np.where((size > 0) & (size < np.inf), size, 1)))
-
-
-def _quantile(values: np.ndarray, share: float, method: str) -> np.ndarray:
-    return np.quantile(values, share, method=method)  # type: ignore[call-overload]

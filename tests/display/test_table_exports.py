@@ -110,7 +110,7 @@ def test_a_workbook_has_numbers_with_formats_and_intervals_beside_them(sales):
     options = {"by": "store", "metrics": "mape", "ci": 0.9}
     table = sales.fit.table("y", "p", digits=1, **options).highlight_min("MAPE")
     want = sales.fit.summary("y", "p", **options)
-    heading, undefined, *rows = sheet_of(table).iter_rows()
+    heading, undefined, *rows = sheet_of(table).iter_rows(max_row=7)
     assert [x.value for x in heading] == ["store", "n", "MAPE", "MAPE 90% low", "MAPE 90% high"]
     assert undefined[2].value == "zero actual"
     numbers = want[["n", "value", "ci_low", "ci_high"]].to_numpy()[1:]

@@ -1,5 +1,6 @@
 """What all plots share: the figure or the user's axes, colours, and text drawn as it was typed."""
 
+import math
 import textwrap
 from io import BytesIO
 from typing import Any, Literal, NamedTuple, cast
@@ -57,7 +58,7 @@ class Canvas:
         width = self.width(grid.width)
         heading = _lines(wrapped(title, width) if self.title is None else self.title, width)
         if self.ax is None:
-            panels = self._own_panels(grid, heading + _lines(" ".join(notes), width))
+            panels = self._new_panels(grid, heading + _lines(" ".join(notes), width))
         else:
             self._heading, self._notes = heading, _lines(" ".join(notes), int(width * SMALL))
             panels = [self.ax]
@@ -68,11 +69,11 @@ class Canvas:
                 axis.get_offset_text().set_fontsize(8)
         return panels
 
-    def _own_panels(self, grid: Grid, heading: list[str]) -> list[Axes]:
+    def _new_panels(self, grid: Grid, heading: list[str]) -> list[Axes]:
         self.figure.set_size_inches(grid.width, grid.height + 0.2 * len(heading))
         if heading:
             self.figure.suptitle("\n".join(heading), x=0.01, ha="left", fontsize=10, **LITERAL)
-        down = max(-(-grid.panels // grid.across), 1)
+        down = max(math.ceil(grid.panels / grid.across), 1)
         shared: dict[str, Any] = {"sharex": grid.shared == "x", "sharey": grid.shared == "y"}
         panels = list(self.figure.subplots(down, grid.across, squeeze=False, **shared).flat)
         while len(panels) > grid.panels:
@@ -82,7 +83,7 @@ class Canvas:
     def head(self, axes: Axes, name: list[str], scores: list[str]) -> None:
         """Write above a drawn panel. The user's own axes have the title and notes there too."""
         small = self._notes + scores
-        raised = 3 + 10 * _has_offset(axes)  # clear of the 1e6 that Matplotlib writes there
+        raised = 13 if _has_offset(axes) else 3  # clear of the 1e6 that Matplotlib writes there
         axes.set_title(
             "\n".join(self._heading + name), x=0, ha="left", pad=raised + 5 + 10 * len(small),
             fontsize=9, fontweight="bold", **LITERAL,
@@ -100,7 +101,8 @@ class Canvas:
         return max(int(inches * _LETTERS_PER_INCH), 12)
 
     def legend(self, entries: list[tuple[Look, str]]) -> None:
-        handles, place = [Line2D([], [], **look) for look, _ in entries], self.ax or self.figure
+        handles = [Line2D([], [], **look) for look, _ in entries]
+        place = self.ax or self.figure
         where: dict[str, Any] = {} if self.ax else {"loc": "outside right center", "frameon": False}
         # The labels are set afterwards, since a legend would hide one that starts with "_".
         legend = place.legend(handles, ["-"] * len(entries), fontsize=8, handlelength=3, **where)

@@ -1,11 +1,11 @@
 """The usable rows of each group and total of a result."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from pandas_fitstats.display.plots.scored import Scored
 from pandas_fitstats.stats.metrics import METRICS
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.rows import is_usable
@@ -20,34 +20,46 @@ class Rows(NamedTuple):
     actual: np.ndarray
     predicted: np.ndarray
     weights: np.ndarray  # the largest is 1, so that their sums stay in range
+    positions: np.ndarray  # in the frame
 
 
 class GroupRows:
-    def __init__(self, read: Callable[[PredictionPlan], FrameReader], plan: PredictionPlan) -> None:
+    def __init__(self, scored: Scored) -> None:
+        plan, result = scored.plan, scored.result
         # As the last keys, those of ``over`` drop the same rows and leave each group in one piece.
         keys = replace(plan.keys, by=[*plan.keys.by, *plan.keys.over], over=[])
-        finest = replace(plan, keys=keys, ci=None)
-        reader = read(finest)
-        counted = replace(
-            finest,
-            metrics=[METRICS["mse"]],
-            keys=replace(keys, totals=keys.totals or bool(plan.keys.over)),
-        )
-        found = levels(reader.tally, counted, None)[len(plan.keys.over) :]
-        found = found if plan.keys.totals else found[:1]
-        if plan.keys.over and len(plan.keys.by) == 1 and found[0].groups.keys[0].periodic:
-            found[0] = with_empty_periods(found[0], keys.by[0], plan)  # which also sets their order
-        # The rows are sorted by key, so the groups of each level lie end to end among them.
-        ranges = [Ranges.end_to_end(level.groups.moments[0].rows) for level in found]
-        order = lay_out(found, plan).order
-        first, length = (np.concatenate(x)[order] for x in zip(*ranges, strict=True))
-        self._ranges = Ranges(first[length > 0], length[length > 0])
-        self._pairs = reader.rows()
+        reader = scored.front.read(replace(plan, keys=keys, ci=None))
+        self._pairs, self.frame_length = reader.rows(), len(reader.frame)
 
-    def of(self, position: int, pair: int) -> Rows:
-        """Find a group that has usable rows, by its position among those with any rows at all."""
-        first, rows = self._ranges.first[position], self._pairs[pair]
-        block = rows.block.take(rows.order[first : first + self._ranges.length[position]])
-        y, p, w = block.floats()
-        usable = is_usable(y, p, w)
-        return Rows(y[usable], p[usable], w[usable] / w[usable].max())
+        first, length = _ranges(reader, plan)
+        has_rows = (result.by_model("n") + result.by_model("n_dropped"))[:, 0] > 0
+        self._first, self._length = np.zeros((2, len(has_rows)), np.intp)
+        self._first[has_rows], self._length[has_rows] = first[length > 0], length[length > 0]
+
+    def of(self, group: int, pair: int) -> Rows:
+        """Give the rows of a group that has some usable ones."""
+        rows, first = self._pairs[pair], self._first[group]
+        positions = rows.order[first : first + self._length[group]]
+        actual, predicted, weights = rows.block.take(positions).floats()
+        usable = is_usable(actual, predicted, weights)
+        weights = weights[usable]
+        return Rows(actual[usable], predicted[usable], weights / weights.max(), positions[usable])
+
+
+def _ranges(reader: FrameReader, plan: PredictionPlan) -> Ranges:
+    """Find where each group of the result lies among the reader's rows, which are sorted by key."""
+    keys = plan.keys
+    with_totals = replace(reader.plan.keys, totals=keys.totals or bool(keys.over))
+    counting = replace(reader.plan, metrics=[METRICS["mse"]], keys=with_totals)
+    shown_levels = levels(reader.tally, counting, None)[len(keys.over) :]
+    if not keys.totals:
+        shown_levels = shown_levels[:1]
+    if keys.over and len(keys.by) == 1 and shown_levels[0].groups.keys[0].periodic:
+        # This also sets the order of the periods.
+        shown_levels[0] = with_empty_periods(shown_levels[0], keys.by[0], plan)
+
+    by_level = [Ranges.end_to_end(level.groups.moments[0].rows) for level in shown_levels]
+    order = lay_out(shown_levels, plan).order
+    first = np.concatenate([ranges.first for ranges in by_level])
+    length = np.concatenate([ranges.length for ranges in by_level])
+    return Ranges(first[order], length[order])

@@ -13,46 +13,51 @@ from pandas_fitstats.display.plots.figures import (
     marker,
     wrapped,
 )
-from pandas_fitstats.display.wording import Wording
+from pandas_fitstats.display.plots.metric_axis import MetricAxis
+from pandas_fitstats.display.plots.scored import Scored
 
 _MOST_GROUPS = 30
 
 
-def draw(canvas: Canvas, words: Wording, limit: int | None) -> None:
-    groups, notes = words.groups_to_draw(limit or _MOST_GROUPS)
-    metrics, models = len(words.titles), len(words.models)
-    # Without keys the models are the rows, as on a leaderboard.
-    by_model = not words.keys.names
-    labels = words.models if by_model else words.keys.joined(groups)
+def draw(canvas: Canvas, scored: Scored, limit: int | None) -> None:
+    groups, notes = scored.groups_to_draw(limit or _MOST_GROUPS)
+    drawn = scored.result.only(groups)
+    metrics, models = len(drawn.metrics), len(drawn.models)
+    if drawn.keys.names:
+        labels, dots_per_row = drawn.keys.joined(np.arange(len(groups))), models
+        offsets = (np.arange(models) - (models - 1) / 2) * 0.7 / models
+    else:  # the models are the rows, as on a leaderboard
+        labels, dots_per_row, offsets = drawn.models, 1, np.arange(models, dtype=float)
     labels = [wrapped(label, 36, 2) for label in labels]
-    per_row = 1 if by_model else models
-    row_height = max(0.12 + 0.12 * per_row, 0.36 * any("\n" in label for label in labels))
-    width = 3 + 3.5 * metrics + 1.5 * (per_row > 1)
-    grid = Grid(metrics, metrics, width, 1.1 + row_height * len(labels), "y")
-    panels = canvas.open(grid, metric_axis.title(words), notes, metric_axis.ONE_METRIC)
-
-    offsets = (
-        np.arange(models) if by_model else (np.arange(models) - (models - 1) / 2) * 0.7 / models
-    )
     heights = np.arange(len(groups))[:, None] + offsets
-    for i, axes in enumerate(panels):
-        values, low, high = metric_axis.drawable(words, groups, i)
+
+    row_height = 0.12 + 0.12 * dots_per_row
+    if any("\n" in label for label in labels):
+        row_height = max(row_height, 0.36)
+    legend_width = 1.5 if dots_per_row > 1 else 0
+    grid = Grid(
+        metrics, metrics, 3 + 3.5 * metrics + legend_width, 1.1 + row_height * len(labels), "y"
+    )
+    panels = canvas.open(grid, metric_axis.title(scored), notes, metric_axis.ONE_METRIC)
+
+    for metric, axes in enumerate(panels):
+        values, low, high = metric_axis.drawable(drawn, metric)
         for model, at in enumerate(heights.T):
             axes.hlines(at, low[:, model], high[:, model], color=colour(model), linewidth=1.2)
             axes.plot(values[:, model], at, **_dot(model))
         for row in range(1, len(labels), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", zorder=0, linewidth=0)
-        metric_axis.finish(axes, "x", words, i, values)
-        _note_reasons(axes, words.reasons(groups, i), values, heights)
+        MetricAxis(axes, "x", drawn.metrics[metric]).finish(drawn.titles[metric], values)
+        _note_reasons(axes, drawn.reasons(metric), values, heights)
 
     first = panels[0]
     first.set_yticks(range(len(labels)), labels, **LITERAL)
     first.set_ylim(max(len(labels), 1) - 0.5, -0.5)
-    for label, is_total in zip(first.get_yticklabels(), words.keys.is_total[groups], strict=False):
+    for label, is_total in zip(first.get_yticklabels(), drawn.keys.is_total, strict=False):
         label.set_fontweight("bold" if is_total else "normal")
     canvas.head(first, [], [])
-    if per_row > 1:
-        canvas.legend([(_dot(i), model) for i, model in enumerate(words.models)])
+    if dots_per_row > 1:
+        canvas.legend([(_dot(position), model) for position, model in enumerate(drawn.models)])
 
 
 def _note_reasons(axes: Axes, reasons: np.ndarray, values: np.ndarray, heights: np.ndarray) -> None:

@@ -7,11 +7,14 @@ import pandas as pd
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 
+from pandas_fitstats.display.labels import in_words
 from pandas_fitstats.display.plots import metric_axis
 from pandas_fitstats.display.plots.figures import COLOURS, GREY, Canvas, Grid, Look, colour, marker
+from pandas_fitstats.display.plots.metric_axis import MetricAxis
 from pandas_fitstats.display.plots.ordered import OrderedKey
+from pandas_fitstats.display.plots.scored import Scored
 from pandas_fitstats.display.ranking import worst
-from pandas_fitstats.display.wording import Wording, in_words
+from pandas_fitstats.display.result import Result
 
 _MOST_LINES = 6
 _DASHES = ["-", "--", ":", "-."]
@@ -24,63 +27,72 @@ class _Line(NamedTuple):
     is_total: bool  # it pools all other keys
 
 
-def draw(canvas: Canvas, words: Wording, key: OrderedKey, limit: int | None) -> None:
-    """Draw along a key that, under totals, is the first: then every total but one has a place."""
-    placed = ~pd.isna(key.places)
-    lines, choice = _lines(words, key, np.flatnonzero(placed), limit or _MOST_LINES)
-    drawn = np.concatenate([line.groups for line in lines])
+def draw(canvas: Canvas, scored: Scored, key: OrderedKey, limit: int | None) -> None:
+    """Draw along a key that all totals keep, but for the grand total."""
+    result, is_placed = scored.result, ~pd.isna(key.places)
+    lines, choice = _lines(scored, key, np.flatnonzero(is_placed), limit or _MOST_LINES)
+    drawn = result.only(np.concatenate([line.groups for line in lines]))
     # With no other key to pool, the total is one level across the figure.
-    overall = np.flatnonzero(words.keys.depth == 0)[: len(words.keys.names) == 1]
-    notes = [*choice, *words.figure_notes(), *_gaps(words, drawn, ~placed, key)]
-    grid = Grid(len(words.titles), 1, 9, 1 + 2.8 * len(words.titles), "x")
-    panels = canvas.open(grid, metric_axis.title(words), notes, metric_axis.ONE_METRIC)
+    has_level = len(result.keys.names) == 1
+    overall = result.only(np.flatnonzero(result.keys.is_grand_total & has_level))
+    notes = [*choice, *scored.notes, *_gaps(drawn), *_unplaced(result, ~is_placed, key)]
+    grid = Grid(len(result.metrics), 1, 9, 1 + 2.8 * len(result.metrics), "x")
+    panels = canvas.open(grid, metric_axis.title(scored), notes, metric_axis.ONE_METRIC)
 
-    places = np.unique(key.places[placed])
-    for i, axes in enumerate(panels):
+    places = np.unique(key.places[is_placed])
+    for metric, axes in enumerate(panels):
+        numbers = metric_axis.drawable(result, metric)
         for position, line in enumerate(lines):
-            series = np.full((3, len(places), len(words.models)), np.nan)  # no rows make a gap
-            at = places.searchsorted(key.places[line.groups])
-            series[:, at] = metric_axis.drawable(words, line.groups, i)
-            for model in range(len(words.models)):
+            series = np.full((3, len(places), len(result.models)), np.nan)  # no rows make a gap
+            series[:, places.searchsorted(key.places[line.groups])] = numbers[:, line.groups]
+            for model in range(len(result.models)):
                 _draw_line(axes, places, series[:, :, model], _look(lines, position, model))
-        for (_, model), level in np.ndenumerate(metric_axis.drawable(words, overall, i)[0]):
-            axes.plot(places[[0, -1]], [level] * 2, color=colour(model), linestyle="--", lw=1)
-        values = metric_axis.drawable(words, np.append(drawn, overall), i)[0]
-        metric_axis.finish(axes, "y", words, i, values)
+        levels = metric_axis.drawable(overall, metric)[0]
+        for (_, model), level in np.ndenumerate(levels):
+            axes.plot(places[[0, -1]], [level, level], **_level_look(colour(model)))
+        values = np.append(metric_axis.drawable(drawn, metric)[0], levels)
+        MetricAxis(axes, "y", result.metrics[metric]).finish(result.titles[metric], values)
     key.label(panels[-1])
     canvas.head(panels[0], [], [])
-
-    entries = [(_look(lines, i, 0), line.name) for i, line in enumerate(lines) if line.name]
-    if len(words.models) > 1:
-        grey = {"color": GREY} if len(lines) > 1 else {}
-        entries += [(_look(lines, 0, i) | grey, model) for i, model in enumerate(words.models)]
-    if len(overall):
-        shade = GREY if len(words.models) > 1 else colour(0)
-        entries.append(({"color": shade, "linestyle": "--", "linewidth": 1}, "Total"))
-    if entries:
+    if entries := _legend(lines, result.models, with_level=overall.keys.count > 0):
         canvas.legend(entries)
 
 
 def _lines(
-    words: Wording, key: OrderedKey, placed: np.ndarray, limit: int
+    scored: Scored, key: OrderedKey, placed: np.ndarray, limit: int
 ) -> tuple[list[_Line], list[str]]:
     """Gather the groups that differ only in the ordered key, and choose the worst such lines."""
-    others = words.keys.without(key.position)
-    columns = pd.concat([pd.Series(others.depth), *others.values], axis=1, ignore_index=True)
-    by_line = columns.iloc[placed].groupby(list(columns), sort=False, dropna=False, observed=True)
-    line_of = by_line.ngroup().to_numpy()
-    heads = placed[np.unique(line_of, return_index=True)[1]]
-    is_total = others.is_total[heads] & (others.depth[heads] == 0)
-    bad = pd.Series(words.badness()[placed]).groupby(line_of).mean().to_numpy()
-    chosen, notes = worst(bad, is_total, limit, words.titles[0])
+    other_keys = scored.result.keys.without(key.position).take(placed)
+    line_of, first_groups = other_keys.numbered()
+    is_total = other_keys.is_grand_total[first_groups]
+    badness = pd.Series(scored.badness()[placed]).groupby(line_of).mean().to_numpy()
+    chosen, notes = worst(badness, is_total, limit, scored.result.titles[0])
     if not notes:
         chosen = chosen[np.argsort(is_total, kind="stable")]
-    names = others.joined(heads[chosen])
+    names = other_keys.joined(first_groups[chosen])
     lines = [
         _Line(name, placed[line_of == line], is_total[line])
         for name, line in zip(names, chosen, strict=True)
     ]
     return lines, notes
+
+
+def _legend(lines: list[_Line], models: list[str], with_level: bool) -> list[tuple[Look, str]]:
+    entries = [
+        (_look(lines, position, 0), line.name) for position, line in enumerate(lines) if line.name
+    ]
+    if len(models) > 1:
+        grey = {"color": GREY} if len(lines) > 1 else {}
+        entries += [
+            (_look(lines, 0, position) | grey, model) for position, model in enumerate(models)
+        ]
+    if with_level:
+        entries.append((_level_look(GREY if len(models) > 1 else colour(0)), "Total"))
+    return entries
+
+
+def _level_look(shade: str) -> Look:
+    return {"color": shade, "linestyle": "--", "linewidth": 1}
 
 
 def _look(lines: list[_Line], position: int, model: int) -> Look:
@@ -114,17 +126,21 @@ def _alone(values: np.ndarray) -> np.ndarray:
     return gaps[:-2] & ~gaps[1:-1] & gaps[2:]
 
 
-def _gaps(words: Wording, drawn: np.ndarray, unplaced: np.ndarray, key: OrderedKey) -> list[str]:
-    notes = []
-    reasons = pd.Series(words.grid("reason")[drawn].ravel()).dropna().unique()
-    if len(reasons):
-        notes.append(f"Gaps are undefined values: {', '.join(map(in_words, reasons))}.")
-    if words.plan.ci:
-        defined = pd.isna(words.grid("reason")[drawn])
-        reasons = pd.Series(words.grid("ci_reason")[drawn][defined]).dropna().unique()
-        if lacking := [in_words(reason) for reason in reasons if reason != "no_interval"]:
-            notes.append(f"Some values have no interval: {', '.join(lacking)}.")
-    rows = (words.grid("n") + words.grid("n_dropped"))[unplaced & ~words.keys.is_total, 0, 0].sum()
-    if rows:
-        notes.append(f"Rows with no {'time' if key.is_time else key.name} are not shown: {rows:,}.")
+def _gaps(drawn: Result) -> list[str]:
+    def among(reasons: np.ndarray) -> list[str]:
+        met = pd.Series(reasons.ravel()).dropna().unique()
+        return [in_words(reason) for reason in met if reason != "no_interval"]
+
+    notes, reasons = [], drawn.grid("reason")
+    if of_values := among(reasons):
+        notes.append(f"Gaps are undefined values: {', '.join(of_values)}.")
+    if drawn.has_intervals and (of_intervals := among(drawn.grid("ci_reason")[pd.isna(reasons)])):
+        notes.append(f"Some values have no interval: {', '.join(of_intervals)}.")
     return notes
+
+
+def _unplaced(result: Result, is_unplaced: np.ndarray, key: OrderedKey) -> list[str]:
+    rows = (result.by_model("n") + result.by_model("n_dropped"))[:, 0]
+    count = rows[is_unplaced & ~result.keys.is_total].sum()
+    lacking = "time" if key.is_time else key.name
+    return [f"Rows with no {lacking} are not shown: {count:,}."] if count else []

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
-from pandas_fitstats.display.labels import GroupKeys
+from pandas_fitstats.display.groups import GroupKeys
 from pandas_fitstats.display.plots.figures import LARGEST, LITERAL, wrapped
 
 _IDENTIFIER = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")  # id, store_id, storeId
@@ -47,8 +47,8 @@ class OrderedKey(NamedTuple):
 
 def ordered_key(keys: GroupKeys) -> OrderedKey | None:
     """Choose the last key of times, or else the last of numbers."""
-    found = [key_at(keys, position) for position in range(len(keys.names))]
-    usable = [key for key in found if key and _makes_an_axis(key)]
+    candidates = [key_at(keys, position) for position in range(len(keys.names))]
+    usable = [key for key in candidates if key and _makes_an_axis(key)]
     return max(usable, key=lambda key: (key.is_time, key.position), default=None)
 
 
@@ -75,11 +75,13 @@ def key_at(keys: GroupKeys, position: int) -> OrderedKey | None:
     if values.dtype.kind == "m":
         spans = pd.TimedeltaIndex(values).to_numpy()
         lengths = {unit: spans / step for unit, step in _DURATIONS.items()}
-        unit = next((unit for unit, x in lengths.items() if np.nanmax(abs(x)) >= 2), "seconds")
+        fitting = [unit for unit, length in lengths.items() if np.nanmax(abs(length)) >= 2]
+        unit = fitting[0] if fitting else "seconds"
         return OrderedKey(position, f"{name} ({unit})", lengths[unit])
     if kind in ("integer", "floating", "mixed-integer-float"):
         numbers = values.to_numpy(float, na_value=np.nan)
         # Floats must keep the values apart, which rules out long identifiers.
-        if not (abs(numbers) > (2**53 if kind == "integer" else LARGEST)).any():
+        largest = 2**53 if kind == "integer" else LARGEST
+        if not (abs(numbers) > largest).any():
             return OrderedKey(position, name, numbers)
     return None

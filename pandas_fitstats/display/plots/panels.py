@@ -1,16 +1,19 @@
 """A panel for each group and model, under its name and scores."""
 
+import math
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from functools import cached_property
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from pandas_fitstats.display.labels import as_text
 from pandas_fitstats.display.plots.figures import LITERAL, SMALL, Canvas, Grid, wrapped
-from pandas_fitstats.display.plots.group_rows import GroupRows, Rows
+from pandas_fitstats.display.plots.group_rows import GroupRows
 from pandas_fitstats.display.plots.points import MOST_POINTS
-from pandas_fitstats.display.wording import Wording
+from pandas_fitstats.display.plots.scored import Scored
+from pandas_fitstats.display.result import Result
 from pandas_fitstats.stats.wide import quiet
 
 _MOST_PANELS = 16  # by default
@@ -19,78 +22,101 @@ _BOLD = 0.88  # the share of the letters that fit on a line in bold
 _ONE_PANEL = "Choose one model and one group"
 
 
+class Panel(NamedTuple):
+    axes: Axes
+    group: int
+    pair: int
+    scores: Result  # of this group alone
+
+    def number(self, column: str, metric: int = 0) -> float:
+        return float(self.scores.grid(column)[0, self.pair, metric])
+
+
 class Panels(ABC):
-    """A kind of plot that looks at the rows."""
+    """A kind of plot that has a panel for each group and model."""
 
     title: ClassVar[str]
 
-    def __init__(self, words: Wording) -> None:
-        self.words = words
+    def __init__(self, scored: Scored) -> None:
+        self.scored = scored
+
+    @cached_property
+    def rows(self) -> GroupRows:
+        return GroupRows(self.scored)
 
     @abstractmethod
-    def draw_panel(self, axes: Axes, rows: Rows, group: int, pair: int) -> None: ...
+    def draw_panel(self, panel: Panel) -> None:
+        """Draw a panel that has usable rows."""
 
     def axis_labels(self, actual: str, predicted: str) -> tuple[str, str]:
         return predicted, actual
 
-    def notes(self, groups: np.ndarray) -> list[str]:
-        if self.words.grid("n")[groups].max(initial=0) <= MOST_POINTS:
+    def notes(self, drawn: Result) -> list[str]:
+        if drawn.grid("n").max(initial=0) <= MOST_POINTS:
             return []
-        amount = "rows" if self.words.plan.columns.weights is None else "weight"
-        return [f"Darker means more {amount}, on a log scale."]
+        return [
+            f"Darker means more {'weight' if 'weight_sum' in drawn else 'rows'}, on a log scale."
+        ]
 
-    def scores(self, axes: Axes, group: int, pair: int) -> list[str]:
-        """Give what is printed above a drawn panel."""
+    def printed(self, panel: Panel) -> list[str]:
+        """Give what stands above a drawn panel."""
         items = []
-        for i, title in enumerate(self.words.titles):
-            value = float(self.words.values[group, pair, i])
-            cell = self.words.cells(np.array([group]), i)[0, pair]
-            items.append(f"{title}{':' if np.isnan(value) else ' ='} {cell(value)}")
+        for metric, title in enumerate(panel.scores.titles):
+            cell = panel.scores.cells(metric)[0, panel.pair]
+            items.append(f"{title}{':' if np.isnan(cell.value) else ' ='} {cell.text()}")
         return items
 
     @quiet
-    def draw(self, canvas: Canvas, rows: GroupRows, limit: int | None) -> None:
-        words, models = self.words, len(self.words.models)
+    def draw(self, canvas: Canvas, limit: int | None) -> None:
+        result, models = self.scored.result, len(self.scored.result.models)
         if models > _MOST_MODELS:
             raise ValueError(
                 f"This kind of plot has a panel for each of the {models:,} models, and the limit "
                 f"is {_MOST_MODELS}. Choose fewer, or use kind='metric'."
             )
-        groups, notes = words.groups_to_draw(limit or max(_MOST_PANELS // models, 1))
-        notes += self.notes(groups)
+        groups, notes = self.scored.groups_to_draw(limit or max(_MOST_PANELS // models, 1))
+        notes += self.notes(result.only(groups))
         grid, side = _grid(len(groups), models)
         if not len(groups):
             (axes,) = canvas.open(grid._replace(panels=1), self.title, notes, _ONE_PANEL)
             axes.set_axis_off()
             canvas.head(axes, [], [])
             return
-        panels = canvas.open(grid, self.title + words.by(), notes, _ONE_PANEL)
-        width, names = canvas.width(side), words.keys.joined(groups)
-        with_rows = np.cumsum((words.grid("n") + words.grid("n_dropped"))[:, 0, 0] > 0) - 1
 
-        for axes, (i, pair) in zip(panels, np.ndindex(len(groups), models), strict=True):
-            group, count = groups[i], words.grid("n")[groups[i], pair, 0]
-            if count:
-                self.draw_panel(axes, rows.of(with_rows[group], pair), group, pair)
-                axes.locator_params(nbins=5)
-            else:
-                axes.set(xticks=[], yticks=[])
-            name = " · ".join(filter(None, [names[i], words.models[pair] * (models > 1)]))
-            scores = _flowed(
-                [*self.scores(axes, group, pair), f"n = {count:,}"], int(width * SMALL)
-            )
-            canvas.head(axes, wrapped(name, int(width * _BOLD)).splitlines(), scores)
-            across, up = self.axis_labels(*map(as_text, words.plan.columns.pairs[pair]))
-            axes.set_xlabel(wrapped(across, width, 2), fontsize=8, **LITERAL)
-            axes.set_ylabel(wrapped(up, width, 2), fontsize=8, **LITERAL)
+        all_axes = iter(canvas.open(grid, self.scored.titled(self.title), notes, _ONE_PANEL))
+        for group, group_name in zip(groups, result.keys.joined(groups), strict=True):
+            scores = result.only(np.array([group]))
+            for pair, model in enumerate(result.models):
+                name = " · ".join(filter(None, [group_name, model if models > 1 else ""]))
+                self._fill(canvas, Panel(next(all_axes), group, pair, scores), name, side)
+
+    def _fill(self, canvas: Canvas, panel: Panel, name: str, inches: float) -> None:
+        axes, count = panel.axes, panel.number("n")
+        if count:
+            self.draw_panel(panel)
+            axes.locator_params(nbins=5)
+        else:
+            axes.set(xticks=[], yticks=[])
+        letters = canvas.width(inches)
+        scores = _flowed([*self.printed(panel), f"n = {count:,.0f}"], int(letters * SMALL))
+        canvas.head(axes, wrapped(name, int(letters * _BOLD)).splitlines(), scores)
+        across, up = self.axis_labels(*map(as_text, panel.scores.labels[panel.pair]))
+        axes.set_xlabel(wrapped(across, letters, 2), fontsize=8, **LITERAL)
+        axes.set_ylabel(wrapped(up, letters, 2), fontsize=8, **LITERAL)
 
 
 def _grid(groups: int, models: int) -> tuple[Grid, float]:
-    """Keep a group's models in one row where they fit. Also give the side of a panel."""
+    """Keep a group's models in one row where they fit. Also give the side of a panel in inches."""
     panels = groups * models
-    across = min(max(panels, 1), 4 if models > 5 else max(4 // models, 1) * models)
-    across = 2 if panels == 4 and models < 3 else across
-    down, side = max(-(-panels // across), 1), 5.2 if panels < 2 else 3.6 if across < 3 else 3.0
+    if panels == 4 and models < 3:
+        across = 2
+    elif models > 5:
+        across = 4
+    else:
+        across = max(4 // models, 1) * models
+    across = max(min(across, panels), 1)
+    down = max(math.ceil(panels / across), 1)
+    side = {1: 5.2, 2: 3.6}.get(across, 3.0)
     return Grid(panels, across, side * across, (side + 0.3) * down), side
 
 

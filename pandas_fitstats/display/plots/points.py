@@ -20,7 +20,8 @@ class Span(NamedTuple):
     @classmethod
     def of(cls, *columns: np.ndarray, also: tuple[float, ...] = ()) -> "Span":
         """Cover the bulk of some columns and a few more values, with a margin."""
-        ends = np.clip([*(end for x in columns for end in _bulk(x)), *also], -LARGEST, LARGEST)
+        of_columns = [end for column in columns for end in _bulk(column)]
+        ends = np.clip([*of_columns, *also], -LARGEST, LARGEST)
         low, high = float(np.nanmin(ends)), float(np.nanmax(ends))
         size = max(abs(low), abs(high))
         margin = max(0.05 * (high - low), 1e-12 * size) if high > low else 0.05 * size
@@ -42,7 +43,7 @@ def draw(
     count, inside = len(x), across.holds(x) & up.holds(y)
     if outside := count - int(inside.sum()):
         far = np.concatenate([x[~across.holds(x)], y[~up.holds(y)]])
-        note = f"{outside:,} far row{'s' * (outside > 1)} not shown"
+        note = f"{outside:,} far {'row' if outside == 1 else 'rows'} not shown"
         note += f", out to {far[abs(far).argmax()]:,.4g}"
         axes.text(0.98, 0.02, note, transform=axes.transAxes, fontsize=7, color=GREY, ha="right")
         x, y, weights = x[inside], y[inside], weights[inside]

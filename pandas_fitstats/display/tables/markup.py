@@ -1,10 +1,13 @@
 """Text as HTML, LaTeX and Typst must have it to print it as it is."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
 from html import escape
 from typing import NamedTuple
 
+_BOUND = r"(?<![^\s[])[<>](?=\d)"  # as in >0.999 and <0.001
 _GREEK = (
     "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho "
     "varsigma sigma tau upsilon phi chi psi omega"
@@ -42,23 +45,48 @@ def latex(label: object) -> str:
     return f"{{}}{text}" if text.lstrip().startswith(("[", "*")) else text
 
 
-def _latex_number(text: str) -> str:
-    """Escape only what a number may hold, since a user's format may give LaTeX on purpose."""
-    return re.sub(r"(?<![^\s[])>(?=\d)", r"\\textgreater{}", re.sub(r"(?<!\\)%", r"\\%", text))
-
-
 def _typst(label: object) -> str:
     return re.sub(r"[\\#$*_`<>@=+/~\[\]]|^-|-(?=-)|(?<=\d)\.(?= )", r"\\\g<0>", str(label))
 
 
 class Language(NamedTuple):
     label: Callable[[object], str]
-    number: Callable[[str], str] = str
+    signs: re.Pattern[str] = re.compile(_BOUND)  # those of a number that need escaping
     line_break: str = " "
     has_bold: bool = True  # pandas passes the styles of cells on to it
 
+    def number(self, text: str) -> str:
+        """Escape only what a number may hold, since a user's format may give markup on purpose."""
+        return self.signs.sub(lambda sign: self.label(sign[0]), text)
+
 
 HTML = Language(html, line_break="<br>")
-LATEX = Language(latex, _latex_number)
+LATEX = Language(latex, re.compile(rf"{_BOUND}|(?<!\\)%"))
 TYPST = Language(_typst, has_bold=False)
 TEXT = Language(str, line_break="\n", has_bold=False)
+
+
+class Caption(str):
+    """A caption as HTML, which keeps its plain sentences for the other languages."""
+
+    sentences: list[str]  # how the scores were made
+    reasons: list[str]  # what each reason means
+    bold: str  # what bold marks, if anything
+
+    @classmethod
+    def of(cls, sentences: list[str], reasons: list[str], bold: str = "") -> Caption:
+        caption = cls(_paragraphs([*sentences, bold], reasons, HTML))
+        caption.sentences, caption.reasons, caption.bold = sentences, reasons, bold
+        return caption
+
+    def written_in(self, language: Language) -> str:
+        bold = self.bold if language.has_bold else ""
+        return _paragraphs([*self.sentences, bold], self.reasons, language)
+
+    def lines(self) -> list[str]:
+        return [line for line in [*self.sentences, self.bold, *self.reasons] if line]
+
+
+def _paragraphs(sentences: list[str], reasons: list[str], language: Language) -> str:
+    lead = " ".join(sentence for sentence in sentences if sentence)
+    return language.line_break.join(language.label(line) for line in [lead, *reasons] if line)

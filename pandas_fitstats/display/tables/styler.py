@@ -3,73 +3,50 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Hashable, Mapping
 from copy import copy
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.io.formats.style import Styler
 
 from pandas_fitstats.display.cells import Cell
-from pandas_fitstats.display.tables import markup, workbook
-from pandas_fitstats.display.tables.draft import BEST, TOTAL, UNDEFINED, Draft, OpenStyler
-
-# Greys are translucent, so that they suit light and dark pages.
-_LINE = "1px solid rgba(128, 128, 128, 0.6)"
-_PAGE_STYLES = {
-    "": "border-collapse: collapse; font-family: sans-serif; font-size: 13px;",
-    "th, td": "padding: 3px 10px;",
-    "td": "text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums;",
-    "th.col_heading": "text-align: right; vertical-align: bottom; max-width: 14em;",
-    "th.col_heading.level0[colspan]": f"text-align: center; border-bottom: {_LINE};",
-    "th.row_heading, th.index_name": "text-align: left; vertical-align: top; max-width: 24em;",
-    "th.row_heading": "font-weight: normal;",
-    "thead": f"border-bottom: {_LINE};",
-    "tbody": f"border-bottom: {_LINE};",
-    "caption": "caption-side: bottom; text-align: left; padding: 6px 10px; color: #808080;",
-}
+from pandas_fitstats.display.tables import exports, looks, markup, shown, workbook
+from pandas_fitstats.display.tables.shown import Shown, untrimmed
 
 
-class Content(NamedTuple):
-    """What a table knows beside its frame."""
-
-    numbers: np.ndarray  # as they were made, since all the rest goes by their positions
-    cells: np.ndarray  # a Cell for each number
-    best: np.ndarray
-    total_from: np.ndarray  # by row, the first level of the index that is rolled up
-    ci: list[float | None]  # by column, the level of its intervals
-    caption: list[str]  # how the scores were made, and then what each reason means
-
-    def caption_in(self, language: markup.Language) -> str:
-        lead, *reasons = self.caption
-        if language.has_bold and self.best.any():
-            lead += " Bold marks the best model."
-        return language.line_break.join(map(language.label, [lead, *reasons]))
-
-
-class Table(OpenStyler):
+class Table(Styler):
     """A Styler of numbers, which shows their intervals and reasons and keeps labels as text."""
 
-    __slots__ = ("_content",)  # Styler.clear deletes what it does not know of in __dict__
-    _content: Content
+    # pandas' stubs leave these out. Only the first is private: no method sets a formatter for
+    # each cell in less than a millisecond.
+    _display_funcs: dict[tuple[int, ...], Any]
+    caption: str | tuple[str, str] | None
+    table_styles: list[Any] | None
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, content: Content) -> Table:
+    def of(
+        cls,
+        frame: pd.DataFrame,
+        cells: np.ndarray,
+        css: np.ndarray,
+        is_rolled_up: np.ndarray,
+        caption: markup.Caption,
+    ) -> Table:
+        """Take a ``Cell`` and its CSS for each number, and mark the labels of totals."""
         table = cls(frame)
-        table._content = content
-        table._display_funcs.update(np.ndenumerate(content.cells))
+        table._display_funcs.update(np.ndenumerate(cells))
+        # These count where the table is concatenated to a plain Styler.
         table.format_index(markup.html).format_index(markup.html, axis=1)
-
-        rolled_up = content.total_from[:, None] <= np.arange(frame.index.nlevels)
-        css = np.where(frame.isna(), UNDEFINED.css, np.where(content.best, BEST.css, ""))
-        css = np.char.add(css, np.where(rolled_up[:, -1:], TOTAL.css, ""))
         table.apply(lambda _: css, axis=None)
-        if rolled_up.any():
-            table.apply_index(lambda keys: np.where(rolled_up[:, keys.name], TOTAL.css, ""))
+        if is_rolled_up.any():
+            label_css = np.where(is_rolled_up, looks.css([looks.TOTAL]), "")
+            table.apply_index(lambda labels: label_css[:, labels.name])
         # A notebook would otherwise typeset whatever lies between two dollar signs.
         table.set_table_attributes('class="tex2jax_ignore mathjax_ignore"')
-        table.set_caption(content.caption_in(markup.HTML))
+        table.set_caption(caption)
         return table
 
     def format(self, *args: Any, **given: Any) -> Table:
@@ -77,88 +54,102 @@ class Table(OpenStyler):
 
         A dict leaves the other columns as they are, and a metric's title stands for all models.
         """
-        if not hasattr(self, "_content"):  # Styler.__init__ calls this
-            return self
         options = _by_name(Styler.format, args, given)
-        formatter = options.pop("formatter", None)
-        subset = options.pop("subset", None)
+        formatter, subset = options.pop("formatter", None), options.pop("subset", None)
+        before = dict(self._display_funcs)
+        if not before:  # as when Styler.__init__ calls this
+            super().format(formatter, subset, **options)
+            return self
+
         if options.get("decimal") == "," and options.get("thousands") is None:
             options["thousands"] = ""
-        own = str if options.get("precision") is None else None
-        before = dict(self._display_funcs)
+        our_digits = str if options.get("precision") is None else None
         if isinstance(formatter, Mapping):
-            by_column = {
-                column: formatter.get(column, formatter.get(title))
-                for column, title in zip(
-                    self.columns, self.columns.get_level_values(0), strict=True
-                )
+            otherwise = our_digits if options else _unchanged
+            formatter = {
+                column: _for_column(formatter, column) or otherwise for column in self.columns
             }
-            others = own if options else _unchanged
-            formatter = {column: given or others for column, given in by_column.items()}
-        super().format(formatter or own, subset, **options)
-        for at, write in self._display_funcs.items():
-            if write is _unchanged:
-                self._display_funcs[at] = before[at]
-            elif not isinstance(write, Cell):
-                self._display_funcs[at] = self._content.cells[at]._replace(format=write)
+        super().format(formatter or our_digits, subset, **options)
+
+        for place, cell in before.items():
+            new_format = self._display_funcs.get(place, cell)
+            if new_format is _unchanged or new_format is cell:
+                self._display_funcs[place] = cell
+            elif isinstance(cell, Cell):
+                self._display_funcs[place] = cell._replace(format=new_format)
         return self
 
     def to_html(self, buf: Any = None, **options: Any) -> Any:
-        """Write the table as HTML. See ``Styler.to_html``."""
-        draft = self._draft(markup.HTML)
-        page: Any = [{"selector": name, "props": css} for name, css in _PAGE_STYLES.items()]
-        draft.set_table_styles(page).set_table_styles(self.table_styles or [], overwrite=False)
-        return draft.to_html(buf, **options)
+        """Write the table as HTML, and to a path as a whole page. See ``Styler.to_html``."""
+        if isinstance(buf, str | os.PathLike):
+            options.setdefault("doctype_html", True)
+            options["encoding"] = options.get("encoding") or pd.get_option("styler.render.encoding")
+        open_file_encoding = getattr(buf, "encoding", None)
+
+        def write(context: shown.Context) -> str:
+            for row in [*context["head"], *context["body"]]:
+                for element in row:
+                    element["display_value"] = shown.text_in(element, markup.HTML)
+            if not open_file_encoding:
+                return self.template_html.render(context)
+            html = self.template_html.render(context | {"encoding": open_file_encoding})
+            declaration = f'<meta charset="{open_file_encoding}">\n'
+            return html if context["doctype_html"] else declaration + html
+
+        page: Any = [{"selector": name, "props": css} for name, css in looks.PAGE.items()]
+        styled = copy(self).set_table_styles([*page, *(self.table_styles or [])])
+        return shown.render(styled, write, buf, **options)
 
     def to_latex(self, buf: Any = None, **options: Any) -> Any:
         """Write the table as LaTeX that needs no package. See ``Styler.to_latex``."""
-        draft = self._draft(markup.LATEX)
-        draft.style_in_latex(ruled=options.get("hrules") is None)
-        options = {"multirow_align": "naive", "multicol_align": "c", **options}
-        options["convert_css"] = False  # that is done
-        return draft.to_latex(buf, **options)
+        table, caption = Shown.of(self, markup.LATEX), self._caption_in(markup.LATEX)
+        return exports.latex(table, caption, self.table_styles or [], buf, options)
 
     def to_string(self, buf: Any = None, **options: Any) -> Any:
         """Write the table as text, aligned unless ``delimiter`` is given."""
-        draft = self._draft(markup.TEXT)
-        return (draft.to_string if "delimiter" in options else draft.aligned)(buf, **options)
+        return exports.text(
+            Shown.of(self, markup.TEXT), self._caption_in(markup.TEXT), buf, options
+        )
 
     def to_typst(self, buf: Any = None, **options: Any) -> Any:
         """Write the table as Typst. See ``Styler.to_typst``."""
-        return self._draft(markup.TYPST).to_typst(buf, **options)
+        with untrimmed():
+            return Shown.of(self, markup.TYPST).styler().to_typst(buf, **options)
 
     def to_excel(self, *args: Any, **given: Any) -> None:
         """Write numbers with their formats, and intervals in columns of their own."""
         options = _by_name(Styler.to_excel, args, given)
-        workbook.write(self._unaltered(), self._content.cells, self._content.ci, options)
+        positions = pd.Series(range(len(self.columns)), self.columns)
+        if (chosen := options.pop("columns", None)) is not None:
+            positions = positions.loc[list(chosen)]
+        if isinstance(self.caption, markup.Caption):
+            caption = self.caption.lines()
+        else:
+            caption = exports.long_form(self.caption).splitlines()
+        workbook.write(Shown.of(self, markup.TEXT), positions.tolist(), caption, options)
 
-    def _unaltered(self) -> Draft:
-        if not pd.DataFrame(self.data.to_numpy()).equals(pd.DataFrame(self._content.numbers)):
-            raise ValueError(
-                "The table's data were changed or reordered, so its intervals, reasons and bold "
-                "no longer fit them. Use sort_by=, hide or format, or start anew with data.style."
-            )
-        return Draft.of(self)
+    def _caption_in(self, language: markup.Language) -> str | tuple[str, str] | None:
+        if isinstance(self.caption, markup.Caption):
+            return self.caption.written_in(language)
+        return self.caption
 
-    def _draft(self, language: markup.Language) -> Draft:
-        draft = self._unaltered()
-        draft.write_in(language)
-        if self.caption == self._content.caption_in(markup.HTML):
-            draft.caption = self._content.caption_in(language)
-        draft.concatenated = [
-            other._draft(language)
-            if isinstance(other, Table)
-            else Draft.of(cast(OpenStyler, other))
-            for other in self.concatenated
-        ]
-        return draft
+    def __copy__(self) -> Table:
+        return _as_table(super().__copy__())
 
-    def _copy(self, deepcopy: bool = False) -> Table:
-        """Keep the class and the content through ``copy.copy`` and ``copy.deepcopy``."""
-        table = Table(self.data)
-        table._content = self._content
-        vars(table).update({name: copy(x) if deepcopy else x for name, x in vars(self).items()})
-        return table
+    def __deepcopy__(self, memo: Any) -> Table:
+        return _as_table(super().__deepcopy__(memo))
+
+
+def _as_table(styler: Any) -> Table:
+    """Before pandas 3, the copy of a Styler's subclass is a plain Styler."""
+    styler.__class__ = Table
+    return styler
+
+
+def _for_column(formatters: Mapping[Hashable, Any], column: Hashable) -> Any:
+    """Find the formatter of a column by its whole label, or else by one of its headings."""
+    headings = column if isinstance(column, tuple) else ()
+    return next((formatters[key] for key in (column, *headings) if key in formatters), None)
 
 
 def _by_name(method: Callable[..., Any], args: Any, given: Any) -> dict[str, Any]:

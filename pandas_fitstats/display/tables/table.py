@@ -1,185 +1,101 @@
-"""A result as a table for people: its columns, the order of its rows, and its caption."""
+"""The table of any result, whose kind is told by its columns."""
 
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.display.cells import Cell
-from pandas_fitstats.display.digits import Digits
-from pandas_fitstats.display.labels import distinct
-from pandas_fitstats.display.ranking import (
-    best_models,
-    groups_best_first,
-    models_best_first,
-)
-from pandas_fitstats.display.tables.styler import Content, Table
-from pandas_fitstats.display.wording import Wording, in_words, listed
-from pandas_fitstats.stats.averaging import badness, is_ranked
-from pandas_fitstats.stats.reasons import REASONS
-from pandas_fitstats.tally.plan import PredictionPlan
-
-_MOST_VALUES = 100_000  # a page of more is too slow to build and to open
-_COUNT = Digits(0)
+from pandas_fitstats.display import notes
+from pandas_fitstats.display.groups import GroupKeys
+from pandas_fitstats.display.result import PAIR, Result
+from pandas_fitstats.display.tables import of_diagnoses, of_relations, of_scores, widened
+from pandas_fitstats.display.tables.arrangement import arranged
+from pandas_fitstats.display.tables.contents import Contents
+from pandas_fitstats.display.tables.styler import Table
+from pandas_fitstats.request.reports import TableArguments, TableOptions, check_table_size
 
 
-class _Measure(NamedTuple):
-    """A metric or a count. Its arrays are groups × models."""
-
-    title: str
-    values: np.ndarray
-    cells: np.ndarray
-    best: np.ndarray
-    ci: float | None = None
-    shared: bool = False  # it is the same for all models, so that one column will do
+def _reading(*labels: str) -> Callable[[pd.DataFrame], Result]:
+    return lambda frame: Result(frame, GroupKeys.before(frame, labels[0]), labels)
 
 
-class _Column(NamedTuple):
-    measure: _Measure
-    model: str
-    at: tuple[np.ndarray, np.ndarray | int]  # the group and model of each row
+class _Kind(NamedTuple):
+    columns: tuple[str, ...]  # that tell it from the kinds after it, and that its table needs
+    read: Callable[[pd.DataFrame], Result]
+    contents: Callable[[Result, list[str], TableOptions], Contents]
+    models_down: bool = False  # by default, where there are several
 
 
-def table(
-    result: pd.DataFrame,
-    plan: PredictionPlan,
-    digits: Mapping[int, int],
-    models_down: bool,
-    sort_by: int | None,
-) -> Table:
-    """Lay a result out. ``digits`` and ``sort_by`` name metrics by their positions."""
-    if len(result) > _MOST_VALUES:
+_LINE = ("slope", "slope_se", "intercept", "intercept_se")
+_FIT = ("r2", "r2_adjusted", "residual_se")
+_TERMS = ("y", "term", "coefficient")
+_SIDES = ("before", "after", "n_before", "n_after", "share_before", "share_after")
+_KINDS = [
+    _Kind((*PAIR, "slice", "value", "rest_value"), of_diagnoses.read_slices, of_diagnoses.slices),
+    _Kind((*PAIR, *_SIDES, "diff"), _reading(*PAIR), of_diagnoses.change, True),
+    _Kind(
+        (*PAIR, "baseline", "metric", "value", "baseline_value", "diff"),
+        _reading(*PAIR), of_scores.comparison, True,
+    ),
+    _Kind((*PAIR, "metric", "value"), _reading(*PAIR), of_scores.scores),
+    _Kind(("y", "x", *_LINE, *_FIT), _reading("y", "x"), of_relations.line, True),
+    _Kind((*_TERMS, *_FIT), _reading("y", "term"), of_relations.regression, True),
+    _Kind(("x", "y", "metric", "value"), _reading("x", "y"), of_relations.correlations),
+]  # fmt: skip
+
+
+def of_result(frame: pd.DataFrame, arguments: TableArguments) -> Table:
+    frame = _tidy(frame)
+    kind = next((kind for kind in _KINDS if _has(frame, *kind.columns)), None)
+    if kind is None:
         raise ValueError(
-            f"The table would hold {len(result):,} values, and the limit is {_MOST_VALUES:,}. "
-            "Use fewer groups, or summary."
+            "table needs the result of a method of df.fit with its columns, such as actual, "
+            "predicted, metric and value. To score a frame and show that, call df.fit.table."
         )
-    words = Wording(result, plan)
-    has_rivals = len(words.models) > len(set(words.actuals))
-    ranked_by = _ranked_by(plan, sort_by) if plan.keys.over and has_rivals else None
-    measures = _counts(words) + _scores(words, digits) + _standings(words, ranked_by)
-    titles = distinct(measure.title for measure in measures)
-    measures = [x._replace(title=title) for x, title in zip(measures, titles, strict=True)]
-
-    groups, models = _order(words, models_down, sort_by)
-    if models_down:
-        groups, models = groups.repeat(len(words.models)), models[groups].ravel()
-        columns = [_Column(measure, "", (groups, models)) for measure in measures]
-    else:
-        across = range(len(words.models)) if plan.keys.by else models[0]
-        columns = [
-            _Column(measure, "" if measure.shared else words.models[model], (groups, model))
-            for measure in measures
-            for model in ([0] if measure.shared else across)
-        ]
-
-    frame = pd.DataFrame({(c.measure.title, c.model): c.measure.values[c.at] for c in columns})
-    frame.index = _index(words, groups, models if models_down else None)
-    if models_down or len(words.models) == 1:
-        frame = frame.droplevel(1, axis=1)
-    content = Content(
-        numbers=frame.to_numpy(copy=True),
-        cells=np.column_stack([c.measure.cells[c.at] for c in columns]),
-        best=np.column_stack([c.measure.best[c.at] for c in columns]),
-        total_from=np.where(words.keys.is_total, words.keys.depth, frame.index.nlevels)[groups],
-        ci=[c.measure.ci for c in columns],
-        caption=_caption(words, ranked_by),
-    )
-    return Table.of(frame, content)
+    check_table_size(len(frame))
+    result = kind.read(frame)
+    check_table_size(np.prod(result.shape, dtype=float))
+    key_names = [(name,) for name in result.keys.names]
+    models_down = kind.models_down and len(result.labels) > 1
+    options = arguments.checked(result.metrics, key_names, models_down)
+    return finished(kind.contents(result, notes.of_result(result), options), frame, options)
 
 
-def _counts(words: Wording) -> list[_Measure]:
-    counts = [("n", words.grid("n")[:, :, 0])]
-    if (dropped := words.grid("n_dropped")[:, :, 0]).any():
-        counts.append(("Dropped", dropped))
-    if words.plan.keys.over:
-        counts += _groups_averaged(words)
-    return [
-        _plain(title, values, _COUNT)._replace(shared=bool((values == values[:, :1]).all()))
-        for title, values in counts
-    ]
+def finished(contents: Contents, frame: pd.DataFrame, options: TableOptions) -> Table:
+    ranking = None
+    if options.sort_by is not None:
+        if not contents.rankings:
+            raise ValueError("This kind of table has an order of its own. Leave sort_by out.")
+        ranking = contents.rankings[options.sort_by]
+    reasons = notes.explained_reasons(frame)
+    return arranged(contents, reasons, options.models_down, ranking, options.key_across)
 
 
-def _groups_averaged(words: Wording) -> list[tuple[str, np.ndarray]]:
-    """Count the values of ``over``, and those among them for which a metric is undefined."""
-    undefined = words.grid("n_undefined")
-    counts = [("Groups", (words.grid("n_groups") + undefined)[:, :, 0])]
-    if (undefined == undefined[:, :, :1]).all():
-        by_title = {"Undefined": undefined[:, :, 0]}
-    else:
-        by_title = {f"Undefined ({x})": undefined[:, :, i] for i, x in enumerate(words.titles)}
-    return counts + [(title, own) for title, own in by_title.items() if own.any()]
+def _has(frame: pd.DataFrame, *columns: str) -> bool:
+    return all(column in frame.columns for column in columns)
 
 
-def _scores(words: Wording, digits: Mapping[int, int]) -> list[_Measure]:
-    groups = np.arange(len(words.values))
-    return [
-        _Measure(
-            words.titles[i],
-            words.values[:, :, i],
-            words.cells(groups, i, digits.get(i)),
-            best_models(words.values[:, :, i], metric, words.actuals),
-            words.plan.ci,
-        )
-        for i, metric in enumerate(words.plan.metrics)
-    ]
+def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
+    if _is_wide_correlation(frame):
+        return widened.correlations(frame)
+    columns = list(frame.columns)
+    if _has(frame, *PAIR, "reason"):
+        is_wide = "metric" not in columns[columns.index("predicted") :]
+        if is_wide and columns.index("reason") > columns.index("predicted") + 1:
+            return widened.scores(frame)
+    elif _has(frame, "y", *_FIT) and not (_has(frame, *_LINE) or _has(frame, "coefficient")):
+        return widened.regression(frame)
+    return frame
 
 
-def _ranked_by(plan: PredictionPlan, sort_by: int | None) -> int | None:
-    """Choose the metric that sorts the table, or else the first that has ranks."""
-    ranked = [i for i, metric in enumerate(plan.metrics) if is_ranked(metric)]
-    return sort_by if sort_by in ranked else next(iter(ranked), None)
-
-
-def _standings(words: Wording, metric: int | None) -> list[_Measure]:
-    if metric is None:
-        return []
-    return [
-        _plain("Mean rank", words.grid("mean_rank")[:, :, metric], Digits(2)),
-        _plain("Wins", words.grid("win_rate")[:, :, metric], Digits(1, percent=True)),
-    ]
-
-
-def _plain(title: str, values: np.ndarray, digits: Digits) -> _Measure:
-    cells = np.empty(values.shape, object)
-    cells.fill(Cell(digits))
-    return _Measure(title, values, cells, np.zeros(values.shape, bool))
-
-
-def _order(words: Wording, models_down: bool, sort_by: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """Give the order of the groups, and that of the models in each."""
-    count, width, _ = words.values.shape
-    if sort_by is None:
-        return np.arange(count), np.tile(np.arange(width), (count, 1))
-    bad = badness(words.values[:, :, sort_by], words.plan.metrics[sort_by])
-    models = models_best_first(bad, words.actuals)
-    if models_down and width > 1:
-        return np.arange(count), models
-    return groups_best_first(np.fmin.reduce(bad, axis=1), words.keys), models
-
-
-def _index(words: Wording, groups: np.ndarray, models: np.ndarray | None) -> pd.Index:
-    names, rows = words.keys.names, words.keys.texts(groups)
-    if models is not None:
-        names = [*names, "model"]
-        rows = [(*keys, words.models[model]) for keys, model in zip(rows, models, strict=True)]
-    if len(names) > 1:
-        return pd.MultiIndex.from_tuples(rows, names=distinct(names))
-    if not names:
-        return pd.Index(["All rows"], dtype=object)
-    return pd.Index([text for (text,) in rows], name=names[0], dtype=object)
-
-
-def _caption(words: Wording, ranked_by: int | None) -> list[str]:
-    actuals, predictions = map(listed, zip(*words.plan.columns.pairs, strict=True))
-    lead = [f"Actual: {actuals}. Predicted: {predictions}.", *words.notes()]
-    if ranked_by is not None:
-        lead.append(f"Ranks and wins are by {words.titles[ranked_by]}.")
-    columns = [name for name in ("reason", "ci_reason") if name in words.result]
-    met = {reason for name in columns for reason in words.result[name].unique()}
-    explained = [
-        f"{in_words(reason).capitalize()}: {text[0].lower()}{text[1:].split(';')[0]}."
-        for reason, text in REASONS.items()
-        if reason in met
-    ]
-    return [" ".join(lead), *explained]
+def _is_wide_correlation(frame: pd.DataFrame) -> bool:
+    """It alone has no counts: after its column of labels, all are correlations."""
+    if "x" not in frame.columns or pd.api.types.is_float_dtype(frame["x"]):
+        return False
+    after = frame.iloc[:, list(frame.columns).index("x") + 1 :]
+    if not len(after.columns) or not all(map(pd.api.types.is_float_dtype, after.dtypes)):
+        return False
+    return not (after.abs() > 1).any(axis=None)

@@ -1,0 +1,158 @@
+"""What a reader needs to know of how scores were made: from their result, or from their call."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.display.groups import GroupKeys
+from pandas_fitstats.display.labels import as_text, in_words, listed
+from pandas_fitstats.display.result import PAIR, Result
+from pandas_fitstats.inputs.keys import KeyColumn
+from pandas_fitstats.request.window import Window
+from pandas_fitstats.stats.reasons import REASONS
+from pandas_fitstats.support.labels import is_label
+from pandas_fitstats.tally.front import FrameFront
+from pandas_fitstats.tally.plan import PredictionPlan
+
+
+def of_result(result: Result) -> list[str]:
+    notes = []
+    if "n_groups" in result:
+        notes += _averaging(result, "means", "the groups that are counted")
+    if "weight_sum" in result:
+        notes.append("Weighted.")
+    if any(f"{name}_low" in result for name in ("ci", "slope")):
+        notes.append("Brackets hold confidence intervals.")
+    return notes
+
+
+def explained_reasons(frame: pd.DataFrame) -> list[str]:
+    """Say what each reason means. The remedy that follows in ``REASONS`` is for the analyst."""
+    columns = [name for name in ("reason", "ci_reason") if name in frame]
+    met = {reason for name in columns for reason in frame[name].dropna().unique()}
+    return [
+        f"{in_words(reason).capitalize()}: {meaning(reason)}."
+        for reason in REASONS
+        if reason in met
+    ]
+
+
+def meaning(reason: str) -> str:
+    sentence = REASONS[reason].split(";")[0].removesuffix(".")
+    return sentence[0].lower() + sentence[1:]
+
+
+class Call(NamedTuple):
+    """What only the call knows."""
+
+    plan: PredictionPlan
+    units_are_times: bool = False
+
+    @classmethod
+    def of(cls, front: FrameFront, plan: PredictionPlan) -> Call:
+        return cls(plan)
+
+    def row_keys(self, frame: pd.DataFrame) -> GroupKeys:
+        by, has_period = self.plan.keys.by, self.plan.keys.window is not None
+        keys = frame.iloc[:, : len(by) + has_period]
+        row_keys = GroupKeys.of(keys, frame["level"] if self.plan.keys.totals else None, has_period)
+        names = [key_name(key, column) for key, column in zip(by, keys.columns, strict=False)]
+        return replace(row_keys, names=names + row_keys.names[len(by) :])
+
+    def read(
+        self, frame: pd.DataFrame, label_columns: Sequence[str] = PAIR, value: str = "value"
+    ) -> Result:
+        metrics = self.plan.metrics if label_columns == PAIR else None
+        return Result(frame, self.row_keys(frame), label_columns, metrics, self.plan.ci, value)
+
+    def notes(self, result: Result) -> list[str]:
+        plan, notes = self.plan, []
+        if plan.keys.window:
+            notes.append(f"Each point scores {_reach(plan.keys.window)}.")
+        if plan.keys.over:
+            is_weighted = getattr(plan, "average", None) == "weighted"
+            means = "weighted means" if is_weighted else "means"
+            notes += _averaging(result, means, listed(map(key_name, plan.keys.over)))
+        notes += self.weighting()
+        if plan.reads("baseline"):
+            notes.append(f"The baseline is {self.baseline()}.")
+        if plan.columns.missing == "pairwise" and len(plan.columns) > 1:
+            notes.append("Each model is scored on its own rows.")
+        if plan.ci is not None:
+            notes.append(f"Intervals are {plan.ci * 100:g}%{self.units()}.")
+        return notes
+
+    def weighting(self) -> list[str]:
+        weights = self.plan.columns.weights
+        return [] if weights is None else [f"Weighted{_by_name([weights.given])}."]
+
+    def units(self) -> str:
+        """Give the end of a sentence on intervals."""
+        cluster = self.plan.keys.cluster
+        clustered = f", clustered{_by_name(cluster)}" if cluster else ""
+        if self.units_are_times:
+            return f"{clustered}, and allow for related errors at neighbouring times"
+        return clustered
+
+    def baseline(self) -> str:
+        """A Series keeps the name of the column that it was made from, as ``df["y"].shift()``."""
+        assert self.plan.columns.baseline is not None
+        source = self.plan.columns.baseline.column
+        if isinstance(source.given, pd.Series) and source.given.name == source.name:
+            return f"a series made from {as_text(source.name)}"
+        if not source.is_label and source.name == "baseline":
+            return "given as values"
+        return as_text(source.name)
+
+
+def _averaging(result: Result, means: str, over: str) -> list[str]:
+    notes = [f"Scores are {means} over {over}."]
+    metrics = zip(result.titles, result.metrics, strict=True)
+    if ratios := [title for title, metric in metrics if metric.is_ratio]:
+        notes.append(f"For {listed(ratios)}, the ratios of errors are averaged geometrically.")
+    left_out = np.nansum(result.grid("n_undefined")[~result.keys.is_total], axis=0).max(axis=0)
+    counts = zip(left_out, result.titles, strict=True)
+    if some := [f"{count:,.0f} of {title}" for count, title in counts if count]:
+        notes.append(f"Undefined ones are left out: {', '.join(some)}.")
+    return notes
+
+
+def _reach(window: Window) -> str:
+    if window.length is None:
+        return "all periods so far"
+    if not isinstance(window.length, int):
+        return f"the last {window.length.freqstr}"
+    every = getattr(window.every, "freqstr", window.every)
+    periods = "one period" if window.length == 1 else f"the last {window.length:,} periods"
+    return f"{periods} of {every}" if every else periods
+
+
+def bare_key_name(key: object, column: Hashable = None) -> str:
+    """Name a key as the call did, without the suffix that its column of the result may have."""
+    if isinstance(key, KeyColumn):  # from a groupby
+        candidates = [key.name, column]
+    elif isinstance(key, pd.Grouper):
+        candidates = [getattr(key, "key", None), column, getattr(key, "level", None), "time"]
+    else:
+        candidates = [key if is_label(key) else getattr(key, "name", None), column]
+    return as_text(next((name for name in candidates if name is not None), "key"))
+
+
+def key_name(key: object, column: Hashable = None) -> str:
+    """Add the frequency of a Grouper to its name."""
+    frequency = getattr(key.grouper if isinstance(key, KeyColumn) else key, "freq", None)
+    is_binned = isinstance(key, KeyColumn | pd.Grouper) and frequency is not None
+    name = bare_key_name(key, column)
+    return f"{name} ({frequency.freqstr})" if is_binned else name  # type: ignore[union-attr]
+
+
+def _by_name(keys: Sequence[object]) -> str:
+    """Name some keys, unless they were given as values."""
+    if all(is_label(key) or isinstance(key, pd.Grouper) for key in keys):
+        return f" by {listed(map(key_name, keys))}"
+    return ""

@@ -1,0 +1,93 @@
+"""The scores that each kind of plot needs, and which code draws it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pandas_fitstats.display.plots import metric_dots, metric_lines
+from pandas_fitstats.display.plots.calibration import Calibration
+from pandas_fitstats.display.plots.figures import Canvas
+from pandas_fitstats.display.plots.ordered import key_at, ordered_key
+from pandas_fitstats.display.plots.panels import Panels
+from pandas_fitstats.display.plots.row_plots import Agreement, Residual, Scatter
+from pandas_fitstats.display.plots.scored import Scored
+from pandas_fitstats.methods.rolling import plan_rolling
+from pandas_fitstats.methods.scores import Scores, plan_scores, r2_metric
+from pandas_fitstats.request.metrics import MetricList
+from pandas_fitstats.request.sources import ColumnsLike
+from pandas_fitstats.request.window import Window
+from pandas_fitstats.stats.metrics import METRICS
+from pandas_fitstats.support.extras import require
+from pandas_fitstats.tally.front import FrameFront
+
+
+class Subject(NamedTuple):
+    """What a plot is of."""
+
+    front: FrameFront
+    actual: ColumnsLike
+    predicted: ColumnsLike
+    metrics: MetricList | None
+    options: Mapping[str, Any]
+
+    def plan(self, default_metrics: MetricList | None = None) -> Scores:
+        metrics = default_metrics if self.metrics is None else self.metrics
+        return plan_scores(self.front, self.actual, self.predicted, metrics, self.options)
+
+
+def panels(kind: str, subject: Subject, bins: int | np.ndarray) -> Panels:
+    front = subject.front
+    if kind == "line":
+        return _line(subject)
+    if kind == "calibration":
+        return Calibration(Scored.of(front, subject.plan(["bias", "slope"])), bins)
+    if kind == "agreement":
+        plan = subject.plan(Agreement.METRICS)
+        for_lines = [METRICS[name] for name in Agreement.METRICS]
+        lacking = [metric for metric in for_lines if metric not in plan.metrics]
+        return Agreement(Scored.of(front, replace(plan, metrics=[*plan.metrics, *lacking])))
+    scored = Scored.of(front, subject.plan())
+    return Residual(scored) if kind == "residual" else Scatter(scored)
+
+
+def _line(subject: Subject) -> Panels:
+    from pandas_fitstats.methods.line.plan import plan_lines
+
+    front = subject.front
+    plan = replace(plan_lines(front, subject.actual, subject.predicted, subject.options), band=True)
+    require("scipy.special", "stats")
+    from pandas_fitstats.display.plots.line_plot import Line
+
+    return Line.of(front, plan)
+
+
+def draw_metrics(
+    canvas: Canvas, subject: Subject, window: Window | None, limit: int | None
+) -> None:
+    """Draw dots, or lines where a key is ordered."""
+    front, default = subject.front, r2_metric(subject.options)
+    if window is None:
+        plan = subject.plan(default)
+    else:
+        metrics = default if subject.metrics is None else subject.metrics
+        plan = plan_rolling(
+            front, subject.actual, subject.predicted, metrics, window, subject.options
+        )
+    scored = Scored.of(front, plan)
+
+    keys = scored.result.keys
+    key = key_at(keys, len(keys.names) - 1) if window else ordered_key(keys)
+    if key and key.position and plan.keys.totals and not window:
+        # Totals roll up the last keys, and a line needs them to keep the ordered one.
+        by = list(plan.keys.by)
+        by.insert(0, by.pop(key.position))
+        scored = Scored.of(front, replace(plan, keys=replace(plan.keys, by=by)))
+        key = key_at(scored.result.keys, 0)
+    if key:
+        metric_lines.draw(canvas, scored, key, limit)
+    else:
+        metric_dots.draw(canvas, scored, limit)

@@ -1,0 +1,137 @@
+"""What a table holds, before it is arranged in rows and columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.display.cells import Cell
+from pandas_fitstats.display.digits import Digits
+from pandas_fitstats.display.groups import GroupKeys
+from pandas_fitstats.display.result import Result
+from pandas_fitstats.display.tables import looks
+
+COUNT = Digits(0)
+SHARE = Digits(1, percent=True)
+P_VALUE = Digits(3, never_zero=True)
+BLANK = Cell(np.nan)
+
+
+class Measure(NamedTuple):
+    """A metric, a count or a verdict. Its arrays are groups × models."""
+
+    title: str
+    cells: np.ndarray
+    css: np.ndarray | str = ""
+    is_shared: bool = False  # it is the same for all models, so that one column will do
+
+
+class Ranking(NamedTuple):
+    """How bad each score is, by group and model."""
+
+    among_groups: np.ndarray
+    among_models: np.ndarray  # on what the rivals share
+    contests: list[list[int]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contents:
+    keys: GroupKeys
+    models: list[str]
+    model_name: str = "model"  # the heading of the models, where they are rows
+    is_present: np.ndarray  # groups × models
+    counts: list[Measure] = field(default_factory=list)
+    counts_in_words: str = ""  # for a table that has no room for the counts
+    measures: list[Measure]
+    rankings: Sequence[Ranking] = ()  # by metric
+    sentences: list[str]
+    bold: str = ""  # the sentence on what bold marks
+
+
+def plain(title: str, values: np.ndarray, digits: Digits = COUNT) -> Measure:
+    """Make a measure that has no interval and no reason."""
+    return Measure(title, np.frompyfunc(lambda value: Cell(value, digits), 1, 1)(values))
+
+
+def count(title: str, values: np.ndarray) -> Measure:
+    is_shared = np.array_equal(values, np.broadcast_to(values[:, :1], values.shape))
+    return plain(title, values)._replace(is_shared=is_shared)
+
+
+def counts_of(result: Result) -> list[Measure]:
+    counts = [count("n", result.by_model("n"))] if "n" in result else []
+    if "n_dropped" in result and np.nansum(result.by_model("n_dropped")):
+        counts.append(count("Dropped", result.by_model("n_dropped")))
+    return counts
+
+
+def counts_in_words(result: Result) -> str:
+    if "n" not in result:
+        return ""
+    is_group = ~result.keys.is_total
+    rows = result.by_model("n")[is_group]
+    if np.isnan(rows).all():
+        return ""
+    fewest, most = np.nanmin(rows), np.nanmax(rows)
+    span = f"{most:,.0f}" if fewest == most else f"{fewest:,.0f} to {most:,.0f}"
+    sentence = f"Each value is from {span} row{'' if most == 1 else 's'}"
+    if result.keys.is_total.any():
+        sentence += ", but for the totals"
+    dropped = (
+        np.nansum(result.by_model("n_dropped")[is_group], axis=0) if "n_dropped" in result else 0
+    )
+    if np.max(dropped):
+        up_to = "" if np.min(dropped) == np.max(dropped) else "up to "
+        sentence += f"; rows dropped: {up_to}{np.max(dropped):,.0f}"
+    return f"{sentence}."
+
+
+def tests_of(result: Result, metric: int) -> list[Measure]:
+    """Give the p-value that decides, and any verdict."""
+    measures = []
+    if "p_adjusted" in result:
+        measures.append(plain("Adjusted p", result.grid("p_adjusted")[:, :, metric], P_VALUE))
+    elif "p_value" in result:
+        measures.append(plain("p", result.grid("p_value")[:, :, metric], P_VALUE))
+    if "verdict" in result:
+        verdicts = result.grid("verdict")[:, :, metric]
+        is_clear = pd.notna(verdicts) & (verdicts != "inconclusive")
+        measures.append(plain("Verdict", verdicts)._replace(css=bold_where(is_clear)))
+    return measures
+
+
+def bold_where(is_marked: np.ndarray) -> np.ndarray:
+    return np.where(is_marked, looks.css([looks.BOLD]), "")
+
+
+def of_each_metric(result: Result, measures: list[list[Measure]]) -> list[Measure]:
+    """Name the metric in the titles, where results of several metrics were joined."""
+    if len(measures) == 1:
+        return measures[0]
+    return [
+        measure if title in measure.title else measure._replace(title=f"{measure.title} ({title})")
+        for title, of_metric in zip(result.titles, measures, strict=True)
+        for measure in of_metric
+    ]
+
+
+def with_blank(values: np.ndarray, blank: object) -> np.ndarray:
+    """Add a last row of blanks, which the position -1 takes."""
+    padded = np.empty((len(values) + 1, *values.shape[1:]), values.dtype)
+    padded.fill(blank)
+    padded[:-1] = values
+    return padded
+
+
+def blank_where(is_blank: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    blanks = np.empty(cells.shape, object)
+    blanks.fill(BLANK)
+    return np.where(is_blank, blanks, cells)
+
+
+def is_present(result: Result) -> np.ndarray:
+    return result.rows.max(axis=2) >= 0

@@ -1,0 +1,147 @@
+"""The contents of the tables of ``line``, ``ols`` and ``corr``."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pandas_fitstats.display.cells import Cell
+from pandas_fitstats.display.digits import Digits, Notation
+from pandas_fitstats.display.labels import as_text, distinct, listed
+from pandas_fitstats.display.result import INTERVAL, Result
+from pandas_fitstats.display.tables import contents, looks
+from pandas_fitstats.display.tables.contents import BLANK, Contents, Measure, Ranking
+from pandas_fitstats.request.reports import TableOptions
+
+_OF_THE_FIT = {"r2": "R²", "r2_adjusted": "Adjusted R²", "residual_se": "Residual SE"}
+_DECIMALS_OF_MATRIX = 3
+_METHODS = {"pearson": "Pearson correlations.", "spearman": "Spearman correlations."}
+
+
+def line(result: Result, notes: list[str], options: TableOptions) -> Contents:
+    measures = []
+    for name in ("slope", "intercept"):
+        title = name.capitalize()
+        measures.append(_estimate(result, options, title, name, (f"{name}_low", f"{name}_high")))
+        measures.append(_estimate(result, options, f"{title} SE", f"{name}_se"))
+    measures += _of_the_fit(result, options) + contents.tests_of(result, 0)
+    ys, xs = zip(*result.labels, strict=True)
+    sentences = [f"Least-squares lines of {listed(ys)} on {listed(xs)}.", *notes]
+    if "p_value" in result:
+        sentences.append("The test is of a slope of 0.")
+    unexplained = 1 - result.grid("r2")[:, :, 0]
+    rankings = [Ranking(unexplained, unexplained, result.rivals())]
+    return replace(_contents(result, "x", measures, sentences), rankings=rankings)
+
+
+def regression(result: Result, notes: list[str], options: TableOptions) -> Contents:
+    measures = [_estimate(result, options, "Coefficient", "coefficient", INTERVAL)]
+    if "se" in result:
+        measures.append(_estimate(result, options, "SE", "se"))
+    measures += contents.tests_of(result, 0)
+    measures += [_once_per_fit(result, measure) for measure in _of_the_fit(result, options)]
+    sentences = [f"Least-squares regression of {listed(result.actuals)}.", *notes]
+    if "p_value" in result:
+        sentences.append("The tests are of a coefficient of 0.")
+    table = _contents(result, "term", measures, sentences)
+    return replace(table, counts=[_once_per_fit(result, count) for count in table.counts])
+
+
+def _estimate(
+    result: Result,
+    options: TableOptions,
+    title: str,
+    column: str,
+    interval: Sequence[str] = (),
+) -> Measure:
+    notation, decimals = Notation(bounded=column.startswith("r2")), options.decimals(column)
+    cells = result.cells(
+        0, column, interval, notation=notation, decimals=decimals, comparable=False
+    )
+    return Measure(title, cells)
+
+
+def _of_the_fit(result: Result, options: TableOptions) -> list[Measure]:
+    return [_estimate(result, options, title, column) for column, title in _OF_THE_FIT.items()]
+
+
+def _once_per_fit(result: Result, measure: Measure) -> Measure:
+    """Keep what all terms share only beside the first of them."""
+    is_later_term = np.ones(len(result.models), bool)
+    is_later_term[[terms[0] for terms in result.rivals()]] = False
+    cells = contents.blank_where(is_later_term, measure.cells)
+    return measure._replace(cells=cells, is_shared=len(result.rivals()) == 1)
+
+
+def _contents(
+    result: Result, model_name: str, measures: list[Measure], sentences: list[str]
+) -> Contents:
+    return Contents(
+        keys=result.keys,
+        models=result.models,
+        model_name=model_name,
+        is_present=contents.is_present(result),
+        counts=contents.counts_of(result),
+        counts_in_words=contents.counts_in_words(result),
+        measures=measures,
+        sentences=sentences,
+    )
+
+
+def correlations(result: Result, notes: list[str], options: TableOptions) -> Contents:
+    if len(result.metrics) > 1:
+        raise ValueError("The result joins several kinds of correlation. Show one at a time.")
+    metric = result.metrics[0]
+    sentences = [_METHODS.get(metric.name, "Correlations."), *notes]
+    values, decimals = result.values[:, :, 0], options.decimals(metric.name)
+    if decimals is None and not options.models_down:
+        decimals = _DECIMALS_OF_MATRIX
+    cells = result.cells(0, notation=Notation(bounded=True), decimals=decimals)
+    shades = np.frompyfunc(_shade, 1, 1)(np.nan_to_num(values))
+    if not options.models_down:
+        return _matrix(result, Measure("", cells, shades), sentences, decimals or 0)
+
+    measures = [Measure(result.titles[0], cells, shades), *contents.tests_of(result, 0)]
+    pairs = distinct(f"{as_text(x)} and {as_text(y)}" for x, y in result.labels)
+    strongest_first = Ranking(-abs(values), -abs(values), [list(range(len(pairs)))])
+    table = _contents(result, "pair", measures, sentences)
+    return replace(table, models=pairs, rankings=[strongest_first])
+
+
+def _shade(correlation: float) -> str:
+    return looks.css([looks.shade(correlation)]) if correlation else ""
+
+
+def _matrix(result: Result, by_pair: Measure, sentences: list[str], decimals: int) -> Contents:
+    """Lay the pairs out with x down and y across, and mirror them if they are one triangle."""
+    down, across = (list(dict.fromkeys(labels)) for labels in zip(*result.labels, strict=True))
+    variables = list(dict.fromkeys([*down, *across]))
+    unordered_pairs = {frozenset(pair) for pair in result.labels if pair[0] != pair[1]}
+    is_triangle = len(unordered_pairs) == len(variables) * (len(variables) - 1) // 2
+    pair_of: dict[tuple[Hashable, ...], int] = {}
+    if is_triangle:
+        down = across = variables
+        pair_of = {pair[::-1]: position for position, pair in enumerate(result.labels)}
+    pair_of |= {pair: position for position, pair in enumerate(result.labels)}
+    pair_at = np.array([[pair_of.get((x, y), -1) for y in across] for x in down])
+
+    groups = result.keys.count
+    cells = contents.with_blank(by_pair.cells.T, BLANK).T[:, pair_at]
+    css = contents.with_blank(np.asarray(by_pair.css).T, "").T[:, pair_at]
+    if is_triangle:
+        is_defined = contents.with_blank(~np.isnan(result.values[:, :, 0]).T, False).T[:, pair_at]
+        for group, variable in np.argwhere(is_defined.any(axis=2)):
+            cells[group, variable, variable] = Cell(1.0, Digits(decimals))
+            css[group, variable, variable] = ""
+
+    keys = result.keys.take(np.arange(groups).repeat(len(down)))
+    shape = groups * len(down), len(across)
+    return Contents(
+        keys=keys.followed_by("x", distinct(map(as_text, down)) * groups),
+        models=distinct(map(as_text, across)),
+        is_present=np.ones(shape, bool),
+        measures=[Measure("", cells.reshape(shape), css.reshape(shape))],
+        sentences=[*sentences, contents.counts_in_words(result)],
+    )

@@ -1,0 +1,167 @@
+"""The contents of a table of scores: those of ``summary`` and its kin, and of ``compare``."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.display.digits import Digits, Notation
+from pandas_fitstats.display.labels import listed
+from pandas_fitstats.display.ranking import best_models
+from pandas_fitstats.display.result import Result
+from pandas_fitstats.display.tables import contents
+from pandas_fitstats.display.tables.contents import SHARE, Contents, Measure, Ranking
+from pandas_fitstats.request.reports import TableOptions
+from pandas_fitstats.stats.averaging import badness, is_ranked
+from pandas_fitstats.stats.scales import ACCURACY
+
+_OF_THE_ACTUAL = ("actual_sum", "actual_mean")
+
+
+def scores(
+    result: Result, notes: list[str], options: TableOptions, on_shared_rows: Result | None = None
+) -> Contents:
+    """``on_shared_rows`` has the same scores on the rows that all rivals have, if theirs differ."""
+    comparable = _comparable(result, on_shared_rows)
+    measures, has_bold = [], False
+    for position, metric in enumerate(result.metrics):
+        cells = result.cells(position, decimals=options.decimals(metric.name))
+        is_best = best_models(comparable[:, :, position], metric, result.rivals())
+        has_bold |= bool(is_best.any())
+        is_shared = metric.name in _OF_THE_ACTUAL and _same_for_all(result.values[:, :, position])
+        css = contents.bold_where(is_best)
+        measures.append(Measure(result.titles[position], cells, css, is_shared))
+
+    sentences = [pairs_in_words(result), *notes]
+    ranked_by = _ranked_by(result, options.sort_by)
+    if ranked_by is not None:
+        standings = on_shared_rows or result
+        measures += [
+            contents.plain("Mean rank", standings.grid("mean_rank")[:, :, ranked_by], Digits(2)),
+            contents.plain("Wins", standings.grid("win_rate")[:, :, ranked_by], SHARE),
+        ]
+        sentences.append(f"Ranks and wins are by {result.titles[ranked_by]}.")
+    if not np.array_equal(comparable, result.values, equal_nan=True):
+        if on_shared_rows or "shared_value" in result:
+            sentences.append("Models are ranked, sorted and marked only on what they all share.")
+        else:
+            sentences.append("Models that may not share their rows are not sorted or marked.")
+    bold = "Bold marks the best model." if has_bold else ""
+    return _contents(result, measures, comparable, sentences, bold)
+
+
+def comparison(result: Result, notes: list[str], options: TableOptions) -> Contents:
+    names_a_best = "verdict" in result and (result.frame["verdict"] == "best").any()
+    has_one_baseline = not names_a_best and result.frame["baseline"].nunique() < 2
+    by_metric = []
+    for position, metric in enumerate(result.metrics):
+        title, decimals = result.titles[position], options.decimals(metric.name)
+        measures = [Measure(title, result.cells(position, "value", (), decimals=decimals))]
+        if has_one_baseline:
+            cells = result.cells(position, "baseline_value", (), decimals=decimals)
+            is_shared = _same_for_all(result.grid("baseline_value")[:, :, position])
+            measures.append(Measure(f"Baseline {title}", cells, is_shared=is_shared))
+        differences = result.cells(
+            position, "diff", notation=Notation(metric.percent), decimals=decimals
+        )
+        if names_a_best:  # the best differs by nothing from itself
+            is_best = result.grid("verdict")[:, :, position] == "best"
+            differences = contents.blank_where(is_best, differences)
+        measures.append(Measure("Difference", differences))
+        if "win_rate" in result:
+            measures.append(contents.plain("Wins", result.grid("win_rate")[:, :, position], SHARE))
+        by_metric.append(measures + contents.tests_of(result, position))
+
+    if has_one_baseline:
+        against = f"Differences are from the baseline, {baseline_in_words(result)}."
+    else:
+        against = "Differences are from the best model of each group."
+    sentences = [pairs_in_words(result), against, *notes]
+    measures = contents.of_each_metric(result, by_metric)
+    return _contents(result, measures, _comparable(result, None), sentences, bold="")
+
+
+def pairs_in_words(result: Result) -> str:
+    actuals, predictions = zip(*result.labels, strict=True)
+    return f"Actual: {listed(actuals)}. Predicted: {listed(predictions)}."
+
+
+def baseline_in_words(result: Result) -> str:
+    """A Series such as ``df["y"].shift()`` has the name of the actual."""
+    names = result.frame["baseline"].unique()
+    is_made = bool(pd.Series(names).isin(result.frame["actual"].unique()).any())
+    return f"a series made from {listed(names)}" if is_made else listed(names)
+
+
+def _contents(
+    result: Result, measures: list[Measure], comparable: np.ndarray, sentences: list[str], bold: str
+) -> Contents:
+    rankings = [
+        Ranking(
+            badness(result.values[:, :, position], metric),
+            badness(comparable[:, :, position], metric),
+            result.rivals(),
+        )
+        for position, metric in enumerate(result.metrics)
+    ]
+    return Contents(
+        keys=result.keys,
+        models=result.models,
+        is_present=contents.is_present(result),
+        counts=contents.counts_of(result) + _groups_averaged(result),
+        counts_in_words=contents.counts_in_words(result),
+        measures=measures,
+        rankings=rankings,
+        sentences=sentences,
+        bold=bold,
+    )
+
+
+def _same_for_all(values: np.ndarray) -> bool:
+    return np.allclose(values, values[:, :1], rtol=ACCURACY, atol=0, equal_nan=True)
+
+
+def _comparable(result: Result, on_shared_rows: Result | None) -> np.ndarray:
+    """Give the values on which rivals can be ranked, and NaN where that would not be fair."""
+    values = result.grid("shared_value") if "shared_value" in result else result.values
+    if "n_dropped" not in result or ("shared_value" in result and not on_shared_rows):
+        return values
+    is_defined = ~np.isnan(result.values)
+    rows = np.where(is_defined, result.grid("n"), np.nan)
+    comparable = values.copy()
+    for rivals in result.rivals():
+        counts_differ = np.fmin.reduce(rows[:, rivals], 1) < np.fmax.reduce(rows[:, rivals], 1)
+        if len(rivals) > 1 and (on_shared_rows or counts_differ.any()):
+            has_gaps = is_defined[:, rivals] & (result.grid("n_dropped")[:, rivals] > 0)
+            may_differ = has_gaps.any(axis=1, keepdims=True)
+            otherwise = on_shared_rows.values[:, rivals] if on_shared_rows else np.nan
+            comparable[:, rivals] = np.where(may_differ, otherwise, values[:, rivals])
+    return comparable
+
+
+def _groups_averaged(result: Result) -> list[Measure]:
+    """Count the values of ``over``, and those among them for which a metric is undefined."""
+    if "n_groups" not in result:
+        return []
+    undefined = result.grid("n_undefined")
+    groups = np.fmax.reduce(result.grid("n_groups") + undefined, axis=2)
+    if (undefined == undefined[:, :, :1]).all():
+        by_title = {"Undefined": undefined[:, :, 0]}
+    else:
+        by_title = {
+            f"Undefined ({title})": undefined[:, :, position]
+            for position, title in enumerate(result.titles)
+        }
+    some = [
+        contents.count(title, counts) for title, counts in by_title.items() if np.nansum(counts)
+    ]
+    return [contents.count("Groups", groups), *some]
+
+
+def _ranked_by(result: Result, sort_by: int | None) -> int | None:
+    """Choose the metric that sorts the table, or else the first that has ranks."""
+    has_rivals = len(result.rivals()) < len(result.models)
+    if "mean_rank" not in result or not has_rivals:
+        return None
+    ranked = [position for position, metric in enumerate(result.metrics) if is_ranked(metric)]
+    return sort_by if sort_by in ranked else next(iter(ranked), None)
