@@ -5,7 +5,8 @@ from pandas_fitstats.api import groupby, registration  # noqa: F401 (they regist
 from pandas_fitstats.api.accessor import FitAccessor
 from pandas_fitstats.api.chunks import Chunks, from_chunks
 from pandas_fitstats.api.long import LongFit
+from pandas_fitstats.api.result_table import table
 from pandas_fitstats.stats.reasons import REASONS
 
 __version__ = "0.2.0"
-__all__ = ["REASONS", "Chunks", "FitAccessor", "LongFit", "from_chunks", "metrics"]
+__all__ = ["REASONS", "Chunks", "FitAccessor", "LongFit", "from_chunks", "metrics", "table"]

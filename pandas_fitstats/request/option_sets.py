@@ -24,7 +24,10 @@ def _reworded(name: str, description: str, **changes: object) -> Option:
 DISPLAY = _taking(*_AVERAGES, *_UNITS, "n_params", "totals", "baseline")
 SUMMARY = _taking(*DISPLAY, "wide")
 REPORT = _taking(
-    *DISPLAY,
+    *_AVERAGES,
+    *_UNITS,
+    "n_params",
+    "baseline",
     ci=_reworded(
         "ci",
         """float, default 0.95
