@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
@@ -68,7 +69,7 @@ def _answer(plan: Plan, chunks: Iterable[Chunk], count_one: Callable[[], object]
 
     parts: list[Partial] = []
     for chunk in chunks:
-        parts.append(summarise(chunk.frame, plan, chunk.name))
+        parts.append(_with_text_keys(summarise(chunk.frame, plan, chunk.name), chunk.text_dtypes))
         del chunk  # before the next is read
         count_one()
         if _are_worth_merging(parts):
@@ -79,6 +80,16 @@ def _answer(plan: Plan, chunks: Iterable[Chunk], count_one: Callable[[], object]
             "it was already used: create it again."
         )
     return plan.report(finish(parts, plan), None)
+
+
+def _with_text_keys(part: Partial, text_dtypes: Mapping[Hashable, Any]) -> Partial:
+    """Give keys that were only read as categories their own dtype back."""
+    keys = []
+    for key in part.keys:
+        if key.name in text_dtypes and isinstance(key.values.dtype, pd.CategoricalDtype):
+            key = key._replace(values=key.values.astype(text_dtypes[key.name]))
+        keys.append(key)
+    return replace(part, keys=keys)
 
 
 def _are_worth_merging(parts: list[Partial]) -> bool:

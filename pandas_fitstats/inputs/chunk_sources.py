@@ -24,6 +24,8 @@ class Wanted(NamedTuple):
 class Chunk(NamedTuple):
     frame: pd.DataFrame
     name: str  # by which an error points to it
+    # The true dtypes of the text columns that were read as categories, which is faster.
+    text_dtypes: Mapping[Hashable, Any] = {}
 
 
 class ChunkSource(ABC):

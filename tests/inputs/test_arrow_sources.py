@@ -106,6 +106,20 @@ def test_labels_that_are_no_text(sales, tmp_path, source, labels):
     assert_same(*(fit.r2(actual, predicted, by=key) for fit in fits))
 
 
+@pytest.mark.parametrize("dtype", [object, "string"])
+def test_text_stays_text_whether_or_not_a_file_spells_it_out(sales, tmp_path, dtype):
+    sales["day"] = sales["day"].dt.strftime("%Y-%m-%d")
+    sales.loc[::11, "region"] = None
+    sales = sales.astype({"day": dtype, "region": dtype})
+    sales[:400].to_parquet(tmp_path / "a.parquet")
+    sales[400:].to_parquet(tmp_path / "b.parquet", use_dictionary=False)
+    sides = {"on": "day", "before": slice(None, "2024-03-20"), "after": "2024-04"}
+    for path in (tmp_path, tmp_path / "a.parquet"):
+        fits = from_chunks(path), pd.read_parquet(path).fit
+        assert_same(*(fit.r2("y", "p", by="region", ci=0.9, cluster="day") for fit in fits))
+        assert_same(*(fit.change("y", "p", by="region", sort=False, **sides) for fit in fits))
+
+
 def test_the_names_of_folders_are_columns(sales, tmp_path):
     sales.loc[:20, "region"] = None
     sales.to_parquet(tmp_path, partition_cols=["region", "store"])
