@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pandas_fitstats.loops.compiled_loop import CompiledTable
+from pandas_fitstats.loops.compiled_loop import CompiledLoop
 from pandas_fitstats.loops.machine_code import MachineCode
-from pandas_fitstats.loops.table import Layout
+from pandas_fitstats.loops.record import Record
 from pandas_fitstats.stats.rows import Block
-from pandas_fitstats.stats.terms import SQUARED_ERROR, Needs
+from pandas_fitstats.stats.terms import ABS_ERROR, SQUARED_ERROR, Needs
 
 _ROWS, _GROUPS = 600, 3
 
@@ -18,9 +18,10 @@ def check(stored: bytes) -> None:
     codes = np.where(row < _ROWS // 2, 0, row % _GROUPS)
     actual = np.where(row % 200 == 199, np.nan, row % 11)
     predicted = row % 7
-    loop = CompiledTable(Layout(Needs(), 1), _GROUPS, None, kernels)
+    loop = CompiledLoop(Record(Needs(terms=(ABS_ERROR,)), 1), _GROUPS, None, kernels)
     loop.add(codes, Block(actual, [predicted], None, None), slice(0, _GROUPS))
     (sums,) = loop.sums(np.arange(_GROUPS))
-    expected = np.bincount(codes, np.nan_to_num((predicted - actual) ** 2))
-    if not np.array_equal(sums.terms[SQUARED_ERROR], expected):
-        raise RuntimeError("The compiled code gives a wrong answer to a known case.")
+    errors = np.nan_to_num(predicted - actual)
+    for term, values in [(SQUARED_ERROR, errors * errors), (ABS_ERROR, abs(errors))]:
+        if not np.array_equal(sums.terms[term], np.bincount(codes, values)):
+            raise RuntimeError("The compiled code gives a wrong answer to a known case.")

@@ -5,17 +5,15 @@ summed pairwise, and sums are carried over between blocks.
 """
 
 from collections.abc import Callable, Iterator
-from typing import ClassVar, TypeAlias
+from typing import ClassVar
 
 import numpy as np
 
-from pandas_fitstats.loops.table import ACTUAL, ACTUAL_SUMS, PREDICTIONS, WEIGHTS, Layout
+from pandas_fitstats.loops.kernels.constants import ACTUAL, PREDICTIONS, WEIGHTS
+from pandas_fitstats.loops.record import Addend, Counts, Record, Sums
 from pandas_fitstats.stats.rows import Block, is_usable, row_faults
-from pandas_fitstats.stats.terms import Sums, carry
+from pandas_fitstats.stats.terms import carry
 from pandas_fitstats.stats.wide import quiet
-
-# What rows add to a sum. It may be left as two factors, since a dot product needs no temporary.
-_Addend: TypeAlias = np.ndarray | tuple[np.ndarray, np.ndarray]
 
 _BLOCK = 1 << 16
 _CACHED = 1 << 16  # groups whose sums stay in cache
@@ -27,34 +25,34 @@ _GLANCE = 256  # rows that show whether to look for runs
 _PIECE = 256  # of a dot product; BLAS starts no threads for so few
 
 
-class NumpyTable:
-    """Running sums per group, with a row of the arrays for each number of the layout."""
+class NumpyLoop:
+    """Running sums per group, with a row of the arrays for each number of the record."""
 
-    rows_per_thread: ClassVar[int] = 1 << 18
     max_threads: ClassVar[int] = 2  # np.add.at holds the GIL
     shareable: ClassVar[bool] = False
 
-    def __init__(self, layout: Layout, size: int, anchors: np.ndarray | None) -> None:
-        self.layout, self.size = layout, size
-        self.anchors = np.full((layout.anchors, size), np.nan)
+    def __init__(self, record: Record, size: int, anchors: np.ndarray | None) -> None:
+        self.record, self.size = record, size
+        self.anchors = np.full((record.anchors, size), np.nan)
         if anchors is not None:
             self.anchors[:] = anchors
-        self.recent, self.total = np.zeros((2, layout.sums, size))
-        self.largest = np.zeros((layout.largest, size))
+        self.lacks_anchors = np.isnan(self.anchors[0])
+        self.recent, self.total = np.zeros((2, record.sums, size))
+        self.largest = np.zeros((record.largest, size))
         self.n_recent, self.n_total, self.dropped = np.zeros((3, size), np.int64)
         self.faults = np.zeros(size, np.uint8)
         self.chain = 0  # the longest running sum so far
         self.due = False  # to be carried over before the next block
         self.extremes = ACTUAL | WEIGHTS | PREDICTIONS  # this loop does not look
         self.has_infinite_prediction = False
-        # Without weights, the count of rows stands for the first two sums.
-        self.summed = self.recent[0 if layout.needs.weighted else ACTUAL_SUMS.index("sy") :]
 
-    def block_length(self, tables: int) -> int:
+    def block_length(self, loops: int) -> int:
         """Longer blocks suit a table too large for the cache, and threads that vie for the GIL."""
         if self.size > _CACHED:
             return 4 * _BLOCK
-        return _BLOCK if tables == 1 else 3 * _BLOCK if self.size == 1 else 2 * _BLOCK
+        if loops == 1:
+            return _BLOCK
+        return 3 * _BLOCK if self.size == 1 else 2 * _BLOCK
 
     @quiet
     def add(self, codes: np.ndarray, block: Block, groups: slice) -> None:
@@ -63,11 +61,10 @@ class NumpyTable:
         codes, block = self._usable(codes, block)
         if not len(codes):
             return
-        kept = [
-            (block.pair(i), term) for i in range(self.layout.models) for term in self.layout.kept
-        ]
-        for largest, (pair, term) in zip(self.largest, kept, strict=True):
-            np.maximum.at(largest, codes, term.of_rows(pair))
+        if self.record.kept:
+            kept = (term.of_rows(pair) for pair in block.pairs() for term in self.record.kept)
+            for largest, values in zip(self.largest, kept, strict=True):
+                np.maximum.at(largest, codes, values)
         if self.size == 1:
             self._add_run(0, block)
         elif (changes := _long_runs(codes)) is not None:
@@ -83,24 +80,22 @@ class NumpyTable:
             sums, n = sums + self.total.take(groups, axis=1), n + carried
         anchors = self.anchors.take(groups, axis=1)
         anchors[np.isnan(anchors)] = 0
-        counts = n + self.dropped[groups], n, self.faults[groups], np.minimum(n, self.chain) + 4
-        return self.layout.unpack(sums, self.largest.take(groups, axis=1), anchors, counts)
+        chain = np.minimum(n, self.chain) + 4
+        counts = Counts(n + self.dropped[groups], n, self.faults[groups], chain)
+        return self.record.unpack(counts, anchors, sums, self.largest.take(groups, axis=1))
 
     def occupied(self) -> np.ndarray:
         return (self.n_recent + self.n_total + self.dropped) > 0
 
     def _usable(self, codes: np.ndarray, block: Block) -> tuple[np.ndarray, Block]:
         """Count the rows that cannot be used, and give the others as float64."""
-        y, *predictions = (x.astype(float, copy=False) for x in (block.actual, *block.predictions))
-        w = None if block.weights is None else block.weights.astype(float, copy=False)
-        floats = Block(y, predictions, w, None, block.further)
-        if (block.missing is None or not block.missing.any()) and len(codes):
-            finite = all(np.isfinite(_dot(y, p)) for p in predictions)
-            if finite and (w is None or (w.min() > 0 and w.max() < np.inf)):
-                return codes, floats
+        floats = block.as_floats()
+        if len(codes) and _is_all_usable(floats):
+            return codes, floats
+        predictions = floats.predictions
         if len(predictions) > 1:
             self.has_infinite_prediction |= any(np.isinf(p).any() for p in predictions)
-        y, p, w = floats.without(block.missing).floats()
+        y, p, w = floats.floats()
         usable = is_usable(y, p, w)
         dropped = np.flatnonzero(~usable)
         np.add.at(self.dropped, codes.take(dropped), 1)
@@ -109,12 +104,12 @@ class NumpyTable:
         if len(faulty := np.flatnonzero(faults)):
             np.bitwise_or.at(self.faults, codes[suspects[faulty]], faults[faulty].astype(np.uint8))
         kept = np.flatnonzero(usable)
-        return codes.take(kept), floats.take(kept)
+        return codes.take(kept), floats._replace(missing=None).take(kept)
 
     def _add_rows(self, codes: np.ndarray, block: Block) -> None:
         """Add row by row, except for the groups that have too many rows for that."""
         if self.size > _CACHED:  # roughly in order, the rows sweep through the table once
-            order = sorting(codes >> self.size.bit_length() - 8, 256)
+            order = sorting(codes >> (self.size.bit_length() - 8), 256)
             codes, block = codes.take(order), block.take(order)
         np.add.at(self.n_recent, codes, 1)
         counts = self.n_recent if self.size < len(codes) else self.n_recent.take(codes)
@@ -130,9 +125,10 @@ class NumpyTable:
         self.chain, self.due = max(self.chain, min(longest, _LONGEST_CHAIN)), longest > _CARRY_FROM
         if not len(codes):
             return
-        y0, scratch = self._actual_anchors(codes, block), np.empty(len(codes))
-        addends = self._addends(block, y0, lambda anchors: anchors.take(codes, mode="wrap"))
-        for sums, addend in zip(self.summed, addends, strict=True):
+        self._anchor_new_groups(codes, block)
+        scratch = np.empty(len(codes))
+        addends = self._addends(block, lambda anchors: anchors.take(codes, mode="wrap"))
+        for sums, addend in zip(self.recent, addends, strict=True):
             np.add.at(sums, codes, _multiplied(addend, scratch))
 
     def _add_sorted(self, codes: np.ndarray, block: Block, order: np.ndarray) -> None:
@@ -148,58 +144,40 @@ class NumpyTable:
         np.add.at(self.n_recent, codes, lengths)
         repeats = np.count_nonzero(codes[1:] < codes[:-1])  # a group may have that many more runs
         self.chain, self.due = max(self.chain, _RUN_CHAIN + int(repeats)), True
-        y0 = self._actual_anchors(codes, block.take(starts)).repeat(lengths)
-        addends = self._addends(block, y0, lambda anchors: anchors[codes].repeat(lengths))
-        for sums, addend in zip(self.summed, addends, strict=True):
+        self._anchor_new_groups(codes, block.take(starts))
+        addends = self._addends(block, lambda anchors: anchors[codes].repeat(lengths))
+        for sums, addend in zip(self.recent, addends, strict=True):
             np.add.at(sums, codes, np.add.reduceat(_multiplied(addend, scratch), starts))
 
     def _add_run(self, code: int, block: Block) -> None:
         """Add rows that are all of one group, where a product and its sum are one step."""
         self.n_recent[code] += len(block.actual)
         self.chain, self.due = max(self.chain, _RUN_CHAIN), True
-        if np.isnan(self.anchors[0, code]):
-            first = [column[0] for column in (block.actual, *block.predictions)]
-            self.anchors[:, code] = first[: len(self.anchors)]
-        addends = self._addends(block, self.anchors[0, code], lambda anchors: anchors[code])
-        self.summed[:, code] += [_dot(*x) if isinstance(x, tuple) else x.sum() for x in addends]
+        self._anchor_new_groups(np.array([code]), block.take(slice(1)))
+        addends = self._addends(block, lambda anchors: anchors[code])
+        self.recent[:, code] += [_total(addend) for addend in addends]
 
     def _addends(
-        self, block: Block, y0: np.ndarray, per_row: Callable[[np.ndarray], np.ndarray]
-    ) -> Iterator[_Addend]:
-        """Give what the rows add to each sum in turn. ``per_row`` spreads anchors over the rows."""
-        needs, w = self.layout.needs, block.weights
+        self, block: Block, per_row: Callable[[np.ndarray], np.ndarray]
+    ) -> Iterator[Addend]:
+        """``per_row`` spreads the groups' anchors over the rows."""
 
-        def weighted(values: np.ndarray) -> np.ndarray:
-            return values if w is None else w * values
+        def anchor_of(position: int, values: np.ndarray) -> np.ndarray:
+            return per_row(self.anchors[position])
 
-        if w is not None:
-            yield from (w, (w, w))
-        dy = block.actual - y0
-        wy = weighted(dy)
-        yield from (wy, (wy, dy))
-        for model in range(self.layout.models):
-            pair = block.pair(model)
-            we = weighted(pair.error)
-            yield we, pair.error
-            if needs.predicted:
-                dp = pair.p - per_row(self.anchors[1 + model])
-                wp = weighted(dp)
-                yield from (wp, (wp, dp), (wy, dp))
-            if needs.errors:
-                yield from (we, abs(we))
-            for term in self.layout.added:
-                yield term.of_rows(pair) if w is None else (w, term.of_rows(pair))
+        pairs = block.pairs()
+        yield from self.record.moment_addends(pairs, block.weights, anchor_of)
+        yield from self.record.other_addends(pairs, block.weights, anchor_of)
 
-    def _actual_anchors(self, codes: np.ndarray, block: Block) -> np.ndarray:
-        """Look up each row's. A new group takes all its anchors from one of its rows."""
-        y0 = self.anchors[0].take(codes, mode="wrap")  # the fastest mode; no code wraps
-        if not np.isnan(y0.min()):
-            return y0
-        new = np.isnan(y0)
-        rows = slice(None) if new.all() else np.flatnonzero(new)
-        for anchors, column in zip(self.anchors, (block.actual, *block.predictions), strict=False):
-            anchors[codes[rows]] = column[rows]
-        return self.anchors[0].take(codes, mode="wrap")
+    def _anchor_new_groups(self, codes: np.ndarray, block: Block) -> None:
+        """A new group takes all its anchors from one of its rows."""
+        is_new_row = self.lacks_anchors.take(codes, mode="wrap")  # the fastest mode; none wraps
+        if is_new_row.any():
+            rows = slice(None) if is_new_row.all() else np.flatnonzero(is_new_row)
+            anchored = self.record.anchored(block.take(rows).pairs())
+            for anchors, values in zip(self.anchors, anchored, strict=True):
+                anchors[codes[rows]] = values
+            self.lacks_anchors[codes[rows]] = False
 
     def _carry_over(self) -> None:
         few = self.size <= _CACHED // 16
@@ -209,8 +187,24 @@ class NumpyTable:
         self.n_recent[due], self.due = 0, False
 
 
-def _multiplied(addend: _Addend, scratch: np.ndarray) -> np.ndarray:
+def _multiplied(addend: Addend, scratch: np.ndarray) -> np.ndarray:
     return np.multiply(addend[0], addend[1], out=scratch) if isinstance(addend, tuple) else addend
+
+
+def _total(addend: Addend) -> float:
+    return _dot(*addend) if isinstance(addend, tuple) else addend.sum()
+
+
+def _is_all_usable(block: Block) -> bool:
+    """Show cheaply that no row of float64 is dropped, as in most blocks."""
+    if block.missing is not None and block.missing.any():
+        return False
+    weights = block.weights
+    if weights is not None and not (weights.min() > 0 and weights.max() < np.inf):
+        return False
+    if any(np.isnan(column.min()) for column in block.further_columns()):
+        return False
+    return all(np.isfinite(_dot(block.actual, predicted)) for predicted in block.predictions)
 
 
 def _long_runs(codes: np.ndarray) -> np.ndarray | None:

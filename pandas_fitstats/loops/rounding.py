@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pandas_fitstats.loops.kernels.constants import ACTUAL, HUGE, PREDICTIONS, TINY, WEIGHTS
+from pandas_fitstats.loops.loop import Loop
+from pandas_fitstats.loops.record import Anchored, Sums
 from pandas_fitstats.loops.sample import Codes, Sample
-from pandas_fitstats.loops.table import ACTUAL, HUGE, PREDICTIONS, TINY, WEIGHTS, Table
 from pandas_fitstats.stats.moments import Moments, merge
-from pandas_fitstats.stats.terms import SQUARED_ERROR, Needs, Sums
+from pandas_fitstats.stats.terms import ABS_ERROR, ERROR, SQUARED_ERROR, Needs
 from pandas_fitstats.stats.wide import Real, Wide, narrow, quiet
 from pandas_fitstats.support.threads import scan
 
@@ -17,6 +19,7 @@ from pandas_fitstats.support.threads import scan
 CANCELLATION = 4096
 VANISHING = 2.0**-800  # a sum below this may have lost terms to underflow
 _GROUP_BLOCK = 1 << 14
+_PLAIN_TERMS = (SQUARED_ERROR, ERROR, ABS_ERROR)  # nothing underflows before the weight comes in
 
 
 class Centred(NamedTuple):
@@ -25,13 +28,13 @@ class Centred(NamedTuple):
     overflowed: np.ndarray
 
 
-def centre(tables: list[Table], groups: np.ndarray) -> list[Centred]:
-    """Centre and merge the tables' sums, for each prediction."""
+def centre(loops: list[Loop], groups: np.ndarray) -> list[Centred]:
+    """Centre and merge the loops' sums, for each prediction."""
 
     @quiet
     def of_block(part: slice) -> list[Centred]:
-        by_model = zip(*(table.sums(groups[part]) for table in tables), strict=True)
-        return [_centre(slices) for slices in by_model]
+        by_model = zip(*(loop.sums(groups[part]) for loop in loops), strict=True)
+        return [_merged([_centred(sums) for sums in by_loop]) for by_loop in by_model]
 
     if len(groups) <= 2 * _GROUP_BLOCK:
         return of_block(slice(None))
@@ -47,61 +50,100 @@ def centre(tables: list[Table], groups: np.ndarray) -> list[Centred]:
             whole.moments[part], whole.cancelled[part], whole.overflowed[part] = block
         return True
 
-    results = [Centred(one.moments.map(like), *map(like, one[1:])) for one in of_block(slice(1))]
+    results = [
+        Centred(first.moments.map(like), like(first.cancelled), like(first.overflowed))
+        for first in of_block(slice(1))
+    ]
     return results if all(scan(fill, len(groups), _GROUP_BLOCK)) else of_block(slice(None))
 
 
-def _centre(slices: tuple[Sums, ...]) -> Centred:
-    parts = [Moments.of_sums(sums) for sums in slices]
-    moments = reduce(merge, parts)
-    cancelled = overflowed = np.zeros(len(moments), bool)
-    for name in ("syy", "spp") if moments.spp is not None else ("syy",):
-        excess = sum(
-            (getattr(sums, name) - getattr(centred, name)) * sums.chain
-            for sums, centred in zip(slices, parts, strict=True)
-        )
-        cancelled = cancelled | (excess / CANCELLATION > narrow(getattr(moments, name)))
-        overflowed = overflowed | ~np.isfinite(excess)
-    for sums in slices:
-        for values in (sums.weight_squares, *sums.terms.values()):
+class _Part(NamedTuple):
+    """The moments of one loop's rows."""
+
+    moments: Moments
+    excess: dict[str, np.ndarray]  # what centring took from each sum of squares, times the chain
+
+
+def _centred(sums: Sums) -> _Part:
+    rows, n, faults, chain = sums.counts
+    moments = Moments(rows, n, faults, sums.weight, sums.weight_squares, terms=sums.terms)
+    divisor, excess = sums.weight + (n == 0), {}
+
+    def about_the_mean(name: str, anchored: Anchored) -> tuple[Real, Real, Real]:
+        offset = anchored.distances / divisor
+        taken = anchored.distances * offset
+        excess[name] = taken * chain
+        return anchored.anchor, offset, anchored.squares - taken
+
+    moments.actual_anchor, moments.actual_offset, moments.syy = about_the_mean("syy", sums.actual)
+    if sums.predicted is not None:
+        anchor, offset, moments.spp = about_the_mean("spp", sums.predicted)
+        moments.predicted_anchor, moments.predicted_offset = anchor, offset
+        moments.syp = sums.products - sums.actual.distances * offset
+    if sums.error is not None:
+        anchor, offset, moments.see = about_the_mean("see", sums.error)
+        moments.error_anchor, moments.error_offset = anchor, offset + sums.error_remainder
+    return _Part(moments, excess)
+
+
+def _merged(parts: list[_Part]) -> Centred:
+    moments = reduce(merge, [part.moments for part in parts])
+    cancelled, overflowed = np.zeros((2, len(moments)), bool)
+    for name in parts[0].excess:
+        excess = reduce(np.add, [part.excess[name] for part in parts])
+        cancelled |= excess / CANCELLATION > narrow(getattr(moments, name))
+        overflowed |= ~np.isfinite(excess)
+        for part in parts:
+            overflowed |= ~np.isfinite(getattr(part.moments, name))
+    for part in parts:
+        for values in (part.moments.weight_squares, *part.moments.terms.values()):
             if values is not None:
                 overflowed |= np.isinf(values)
     return Centred(moments, cancelled, overflowed)
 
 
 @quiet
-def suspect_columns(m: Moments, needs: Needs) -> np.ndarray:
+def suspect_columns(moments: Moments, needs: Needs) -> np.ndarray:
     """Give for each group the columns behind any sum of it that is NaN or nearly zero.
 
     Unless they hold an extreme value, a zero is exact and a NaN is a row outside a term's domain.
     """
-    several, suspects = m.n > 1, np.zeros(len(m), np.uint8)
-    suspects[several & (m.syy < VANISHING)] = ACTUAL | WEIGHTS
+    several, suspects = moments.n > 1, np.zeros(len(moments), np.uint8)
+    every_column = ACTUAL | PREDICTIONS | WEIGHTS
+    suspects[several & (moments.syy < VANISHING)] = ACTUAL | WEIGHTS
     if needs.predicted:
-        suspects[several & (m.spp < VANISHING)] |= PREDICTIONS | WEIGHTS
-    for term in (SQUARED_ERROR, *needs.terms):
-        suspects[~(abs(m.terms[term]) > VANISHING)] = ACTUAL | PREDICTIONS | WEIGHTS
-    if needs.weighted:  # a large weight can bring up a term that has already underflowed
-        suspects[~(m.weight_squares > VANISHING) | bool(needs.terms)] |= WEIGHTS
-    return suspects * (m.n > 0)
+        suspects[several & (moments.spp < VANISHING)] |= PREDICTIONS | WEIGHTS
+    if needs.error_spread:
+        suspects[several & (moments.see < VANISHING)] = every_column
+    other_terms = [term for term in needs.terms if term not in _PLAIN_TERMS]
+    for term in (SQUARED_ERROR, *other_terms):
+        suspects[~(abs(moments.terms[term]) > VANISHING)] = every_column
+    if needs.weighted and other_terms:  # a large weight can bring up a term that has underflowed
+        suspects |= WEIGHTS
+    elif needs.weighted:
+        suspects[~(moments.weight_squares > VANISHING)] |= WEIGHTS
+    return suspects * (moments.n > 0)
 
 
 def extreme_columns(sample: Sample, codes: Codes) -> np.ndarray:
     """Give for each code the columns in which it has a tiny or a huge value."""
 
     def look(part: slice) -> list[tuple[int, np.ndarray]]:
-        block, found = sample.read(part), []
+        block = sample.read(part)
         columns = [(ACTUAL, block.actual), (WEIGHTS, block.weights)]
-        columns += [(PREDICTIONS, x) for x in (*block.predictions, *block.further_of(0).values())]
-        for bit, values in columns:
-            if values is not None and values.dtype == np.float64:
-                size = abs(values)
-                if (extreme := ((size < TINY) & (size > 0)) | (size > HUGE)).any():
-                    found.append((bit, codes.read(part)[extreme]))
-        return found
+        for values in (*block.predictions, *block.further_of(0).values()):
+            columns.append((PREDICTIONS, values))
+        codes_by_column = []
+        for bit, column in columns:
+            if column is not None and column.dtype == np.float64:
+                size = abs(column)
+                is_extreme = ((size < TINY) & (size > 0)) | (size > HUGE)
+                if is_extreme.any():
+                    codes_by_column.append((bit, codes.read(part)[is_extreme]))
+        return codes_by_column
 
     extremes = np.zeros(codes.size, np.uint8)
-    for found in scan(look, codes.rows, 1 << 16):
-        for bit, own in found:
-            extremes[own] |= bit
+    for codes_by_column in scan(look, codes.rows, 1 << 16):
+        for bit, extreme_codes in codes_by_column:
+            extremes[extreme_codes] |= bit
     return extremes

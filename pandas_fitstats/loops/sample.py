@@ -44,13 +44,21 @@ class Sample(NamedTuple):
     verify: Callable[[], None] = lambda: None
 
     def read(self, rows: slice) -> Block:
-        y, y_mask = self.actual(rows)
-        w, w_mask = self.weights(rows) if self.weights else (None, None)
-        predictions, masks = zip(*(column(rows) for column in self.predictions), strict=True)
-        block = Block(y, list(predictions), w, union([y_mask, w_mask, *masks]))
-        for columns in self.further:
-            block = _with_further(block, columns, rows)
-        return block
+        masks = []
+
+        def values_of(column: Column) -> np.ndarray:
+            values, mask = column(rows)
+            masks.append(mask)
+            return values
+
+        actual = values_of(self.actual)
+        predictions = [values_of(column) for column in self.predictions]
+        weights = values_of(self.weights) if self.weights else None
+        further = [
+            {label: values_of(column) for label, column in columns.items()}
+            for columns in self.further
+        ]
+        return Block(actual, predictions, weights, union(masks), further)
 
     def split(self, rows: int, most: int = 1) -> list[Sample]:
         """Give samples of at most so many predictions, which still miss all the same rows."""
@@ -80,21 +88,3 @@ class Sample(NamedTuple):
             )
             for at in starts
         ]
-
-
-def _with_further(block: Block, columns: Mapping[Hashable, Column], rows: slice) -> Block:
-    """Add the further columns of the next prediction.
-
-    The actual takes over their NaNs, and the prediction their infinities, so no loop needs to look.
-    """
-    model = len(block.further)
-    actual, predictions, further = block.actual, list(block.predictions), {}
-    for name, column in columns.items():
-        values, mask = column(rows)
-        further[name] = values = values.astype(float, copy=False)
-        block = block.without(mask)
-        if not np.isfinite(values).all():
-            actual = np.where(np.isnan(values), np.nan, actual)
-            spoiled = np.isinf(values) & ~np.isnan(predictions[model])
-            predictions[model] = np.where(spoiled, values, predictions[model])
-    return block._replace(actual=actual, predictions=predictions, further=[*block.further, further])

@@ -9,12 +9,14 @@ from pandas_fitstats.stats.metrics import positive, square
 from pandas_fitstats.stats.rows import Pair
 from pandas_fitstats.stats.wide import Real, narrow, quiet
 
-_SERIES_TERMS = 11
+_SERIES_TERMS, _SERIES_REACH = 6, 1 / 128
 _CHECKED_ROWS = 3
 
 
 def scaled(scale: Hashable, rows: Pair) -> Real:
-    return rows.abs_error / positive(rows.columns[scale])
+    """An infinite scale gives an infinite loss, since a loss of 0 would hide it."""
+    scales = rows.columns[scale]
+    return np.where(np.isinf(scales), np.inf, rows.abs_error / positive(scales))
 
 
 def scaled_square(scale: Hashable, rows: Pair) -> Real:
@@ -35,31 +37,46 @@ def hit(tolerance: float, rows: Pair) -> Real:
 
 
 def tweedie(power: float, rows: Pair) -> Real:
-    """Give the deviance as 2·p^(2 − power) times a function of y/p, in which little cancels."""
+    """Give the deviance as p^(2 − power) times a function of y/p, in which little cancels."""
     if power == 0:
         return square(rows.error)
     p = positive(rows.p)
-    ratio, gap = rows.y / p, -rows.error / p
+    ratio, gap = rows.y / p, (rows.y - p) / p
     log_ratio = np.log(positive(ratio))
-    unit = ratio * _box_cox(1 - power, log_ratio) - _box_cox(2 - power, log_ratio)
+    if power < 1.5:  # two forms of one function, each away from its own pole
+        unit = (ratio * _box_cox(1 - power, log_ratio) - (ratio - 1)) * (2 / (2 - power))
+    else:
+        unit = (_box_cox(2 - power, log_ratio) - (ratio - 1)) * (2 / (1 - power))
 
     # Near a perfect prediction even that cancels, so there its power series takes over.
-    near = abs(gap) < 1 / (32 * max(abs(power), 1))
-    gap = np.where(near, gap, 0.0)
-    series: Real = 1.0
-    for k in range(_SERIES_TERMS + 1, 1, -1):
-        series = 1 + gap * ((2 - power - k) / (k + 1)) * series
-    unit = np.where(near, square(gap) * series / 2, unit)
+    near = abs(gap) < _SERIES_REACH / max(abs(power), 1)
+    unit = np.where(near, _tweedie_series(power, np.where(near, gap, 0.0)), unit)
 
     if power < 0:
-        unit = np.where(rows.y <= 0, 1 / (2 - power) - ratio / (1 - power), unit)
+        unit = np.where(rows.y <= 0, 2 / (2 - power) - ratio * (2 / (1 - power)), unit)
     elif power < 2:
-        unit = np.where(rows.y == 0, 1 / (2 - power), unit)
-    return 2 * np.exp((2 - power) * np.log(p)) * unit
+        unit = np.where(rows.y == 0, 2 / (2 - power), unit)
+    return unit if power == 2 else _power(p, 2 - power) * unit
+
+
+def _tweedie_series(power: float, gap: Real) -> Real:
+    coefficients = [1.0]
+    for k in range(2, _SERIES_TERMS + 2):
+        coefficients.append(coefficients[-1] * (2 - power - k) / (k + 1))
+    series: Real = coefficients.pop()
+    for coefficient in reversed(coefficients):
+        series = series * gap + coefficient
+    return square(gap) * series
 
 
 def _box_cox(exponent: float, logarithm: Real) -> Real:
     return np.expm1(exponent * logarithm) / exponent if exponent else logarithm
+
+
+def _power(base: Real, exponent: float) -> Real:
+    if exponent == 1:
+        return base
+    return np.sqrt(base) if exponent == 0.5 else np.exp(exponent * np.log(base))
 
 
 @quiet

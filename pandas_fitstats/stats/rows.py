@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.stats.wide import Real, widen
+from pandas_fitstats.stats.wide import Real, narrow, widen
 
 # Bits that say why a complete row cannot be used.
 NEGATIVE_WEIGHT, INFINITE_VALUE, ZERO_WEIGHT = 1, 2, 4
@@ -36,13 +36,21 @@ class Block(NamedTuple):
     further: Sequence[Mapping[Hashable, np.ndarray]] = ()  # per prediction, if terms read any
 
     def take(self, index: slice | np.ndarray) -> Block:
-        return Block(
-            self.actual[index],
-            [p[index] for p in self.predictions],
-            None if self.weights is None else self.weights[index],
-            None if self.missing is None else self.missing[index],
-            [{name: x[index] for name, x in columns.items()} for columns in self.further],
-        )
+        missing = None if self.missing is None else self.missing[index]
+        return self._with_each_column(lambda column: column[index], missing)
+
+    def as_floats(self) -> Block:
+        return self._with_each_column(_as_floats, self.missing)
+
+    def _with_each_column(
+        self, change: Callable[[np.ndarray], np.ndarray], missing: np.ndarray | None
+    ) -> Block:
+        predictions = list(map(change, self.predictions))
+        weights = None if self.weights is None else change(self.weights)
+        further = [
+            {label: change(column) for label, column in columns.items()} for columns in self.further
+        ]
+        return Block(change(self.actual), predictions, weights, missing, further)
 
     def without(self, missing: np.ndarray | None) -> Block:
         return self._replace(missing=union([self.missing, missing]))
@@ -50,27 +58,38 @@ class Block(NamedTuple):
     def floats(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Give the actual, the first prediction and the weights as float64.
 
-        A row that misses any value has a NaN among these.
+        A row that misses any value, in a further column too, has a NaN among these.
         """
-        y, p = self.actual.astype(float, copy=False), self.predictions[0].astype(float, copy=False)
-        missing = union([self.missing, *map(np.isnan, self.predictions[1:])])
+        y, p = _as_floats(self.actual), _as_floats(self.predictions[0])
+        others = [*self.predictions[1:], *self.further_columns()]
+        missing = union([self.missing, *map(np.isnan, others)])
         if missing is not None and missing.any():
             y = np.where(missing, np.nan, y)
-        w = np.ones(len(y)) if self.weights is None else self.weights.astype(float, copy=False)
+        w = np.ones(len(y)) if self.weights is None else _as_floats(self.weights)
         return y, p, w
 
+    def further_columns(self) -> list[np.ndarray]:
+        return [column for columns in self.further for column in columns.values()]
+
     def further_of(self, model: int) -> Mapping[Hashable, np.ndarray]:
-        return self.further[model] if self.further else {}
+        """Give a prediction's further columns as float64."""
+        columns = self.further[model] if self.further else {}
+        return {label: _as_floats(column) for label, column in columns.items()}
 
     def pair(self, model: int) -> Pair:
-        y, p = (x.astype(float, copy=False) for x in (self.actual, self.predictions[model]))
+        y, p = _as_floats(self.actual), _as_floats(self.predictions[model])
         return Pair(y, p, self.further_of(model), self)
+
+    def pairs(self) -> list[Pair]:
+        return [self.pair(model) for model in range(len(self.predictions))]
 
 
 class Pair:
     """What a term sees of some rows. Steps that several terms share are made once."""
 
-    def __init__(self, y: Real, p: Real, columns: Mapping[Hashable, Real], block: Block) -> None:
+    def __init__(
+        self, y: Real, p: Real, columns: Mapping[Hashable, Real], block: Block | None = None
+    ) -> None:
         self.y, self.p, self.columns, self._block = y, p, columns, block
         self._made: dict[str, Real] = {}
 
@@ -94,12 +113,17 @@ class Pair:
 
     def usable(self) -> np.ndarray:
         """Mark the rows that count. Whatever a term gives for the others is left out."""
-        return is_usable(*self._block.floats())
+        block = self._block or Block(narrow(self.y), [narrow(self.p)], None, None)
+        return is_usable(*block.floats())
 
     def exact_error(self) -> tuple[Real, Real]:
         """Give p − y, and what its rounding left out (Knuth's two-sum)."""
-        rounded_y = self.p - self.error
-        return self.error, (self.p - (self.error + rounded_y)) + (rounded_y - self.y)
+
+        def remainder() -> Real:
+            rounded_y = self.p - self.error
+            return (self.p - (self.error + rounded_y)) + (rounded_y - self.y)
+
+        return self.error, self._once("remainder", remainder)
 
     def widened(self) -> Pair:
         columns = {label: widen(column) for label, column in self.columns.items()}
@@ -107,6 +131,10 @@ class Pair:
 
     def arrays(self) -> list[Real]:
         return [self.y, self.p, *self.columns.values()]
+
+
+def _as_floats(column: np.ndarray) -> np.ndarray:
+    return column.astype(float, copy=False)
 
 
 def union(masks: list[np.ndarray | None]) -> np.ndarray | None:

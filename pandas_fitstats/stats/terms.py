@@ -29,7 +29,6 @@ class Term:
         return self.combine is np.add
 
 
-# The loops sum these three together with the moments. Any other term needs no code in them.
 SQUARED_ERROR = Term("sse", lambda rows: rows.error * rows.error)
 ERROR = Term("error", lambda rows: rows.error, signed=True)
 ABS_ERROR = Term("abs_error", lambda rows: rows.abs_error)
@@ -43,27 +42,23 @@ class Needs(NamedTuple):
     predicted: bool = False  # the prediction's mean, spp and syp
     errors: bool = False  # ERROR and ABS_ERROR
     error_spread: bool = False  # the error's mean and see
-    terms: tuple[Term, ...] = ()  # those that are not fused
+    terms: tuple[Term, ...] = ()
 
     @classmethod
     def of(cls, needs: Iterable[Term | str], weighted: bool) -> "Needs":
         """Gather what some metrics name as their needs."""
         needs = dict.fromkeys(needs)
+        needs.pop(SQUARED_ERROR, None)
         return cls(
             weighted=weighted,
             predicted="predicted" in needs,
-            errors=ERROR in needs or ABS_ERROR in needs,
             error_spread="error_spread" in needs,
-            terms=tuple(need for need in needs if isinstance(need, Term) and need not in FUSED),
+            terms=tuple(need for need in needs if isinstance(need, Term)),
         )
 
     @property
     def all_terms(self) -> tuple[Term, ...]:
-        return (*self.fused, *self.terms)
-
-    @property
-    def fused(self) -> tuple[Term, ...]:
-        return FUSED if self.errors else FUSED[:1]
+        return (*(FUSED if self.errors else FUSED[:1]), *self.terms)
 
     @property
     def columns(self) -> list[Hashable]:

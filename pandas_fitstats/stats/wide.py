@@ -24,8 +24,8 @@ class Wide(NDArrayOperatorsMixin):
     """An array of ``mantissa * 2**exponent`` that rounds like float64 and never overflows."""
 
     def __init__(self, values: Any, exponent: Any = 0) -> None:
-        self.mantissa, own = np.frexp(np.asarray(values, dtype=np.float64))
-        self.exponent = np.where(self.mantissa == 0, _ZERO_EXPONENT, own + exponent).astype("i4")
+        self.mantissa, shift = np.frexp(np.asarray(values, dtype=np.float64))
+        self.exponent = np.where(self.mantissa == 0, _ZERO_EXPONENT, shift + exponent).astype("i4")
 
     def __len__(self) -> int:
         return len(self.mantissa)
@@ -43,8 +43,7 @@ class Wide(NDArrayOperatorsMixin):
         a, b = widen(inputs[0]), widen(inputs[-1])
         with np.errstate(all="ignore"):
             if ufunc in (np.add, np.subtract):
-                top = np.maximum(a.exponent, b.exponent)
-                return Wide(ufunc(*(np.ldexp(x.mantissa, x.exponent - top) for x in (a, b))), top)
+                return Wide(ufunc(*_aligned(a, b)), np.maximum(a.exponent, b.exponent))
             if ufunc is np.multiply:
                 return Wide(a.mantissa * b.mantissa, a.exponent + b.exponent)
             if ufunc is np.divide:
@@ -54,11 +53,12 @@ class Wide(NDArrayOperatorsMixin):
             if ufunc is np.sqrt:
                 return Wide(np.sqrt(np.ldexp(a.mantissa, a.exponent & 1)), a.exponent >> 1)
             if ufunc in _COMPARISONS:
-                return ufunc((a - b).mantissa, 0)
+                return ufunc(*_aligned(a, b))
             if ufunc in (np.maximum, np.minimum):
-                return _where((a >= b) == (ufunc is np.maximum), a, b)
-            if ufunc is np.isnan:
-                return np.isnan(a.mantissa)
+                takes_a = a >= b if ufunc is np.maximum else a <= b
+                return _where(takes_a | np.isnan(a), a, b)
+            if ufunc in (np.isnan, np.isinf, np.isfinite):
+                return ufunc(a.mantissa)
             if ufunc is np.log:
                 return Wide(np.where(abs(a.exponent) < 1000, np.log(narrow(a)), a._far_log()))
             if ufunc is np.exp:
@@ -83,6 +83,12 @@ class Wide(NDArrayOperatorsMixin):
                 np.concatenate([part.exponent for part in parts]),
             )
         return NotImplemented
+
+
+def _aligned(a: Wide, b: Wide) -> tuple[np.ndarray, np.ndarray]:
+    """Give both mantissas in units of the larger exponent."""
+    top = np.maximum(a.exponent, b.exponent)
+    return np.ldexp(a.mantissa, a.exponent - top), np.ldexp(b.mantissa, b.exponent - top)
 
 
 def _where(condition: Real, chosen: Real, otherwise: Real) -> Wide:

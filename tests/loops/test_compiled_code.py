@@ -29,7 +29,7 @@ if "homeless" in sys.argv:
 if "hardened" in sys.argv and ctypes.CDLL(None).prctl(65, 1, 0, 0, 0):  # PR_SET_MDWE
     sys.exit(print(json.dumps("unsupported")))
 loops = set()
-for table in (compiled_loop.CompiledTable, numpy_loop.NumpyTable):
+for table in (compiled_loop.CompiledLoop, numpy_loop.NumpyLoop):
     table.add = lambda own, *rest, add=table.add: loops.add(type(own).__name__) or add(own, *rest)
 row = np.arange(200_000)
 df = pd.DataFrame({"g": row % 7, "y": row % 11 + 1.0, "p": row % 11 + row % 2 * 0.2 + 1})
@@ -41,7 +41,7 @@ if "varied" in sys.argv:
 assert "embedded" in sys.argv or "numba" not in sys.modules
 print(json.dumps(["pandas_fitstats.loops.build" in sys.modules, sorted(loops), values]))
 """
-COMPILED, NUMPY = ["CompiledTable"], ["NumpyTable"]
+COMPILED, NUMPY = ["CompiledLoop"], ["NumpyLoop"]
 VALUES = pytest.approx([0.1, 1 - 0.02 / 10], rel=1e-5)
 
 

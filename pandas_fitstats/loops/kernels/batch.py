@@ -1,141 +1,156 @@
-"""A batch of rows, read as float64 and cleared of those that are not usable.
+"""A batch of rows: its runs of one group, and the rows that must leave it.
 
-It holds BATCH values of each column: the actual, the weights, the predictions and their terms.
-Beside it, ``places`` says where each row's record lies.
+A batch holds BATCH values of each column, as float64. Beside it, ``places`` says where each row's
+record lies. Its rows are those from ``starts[k]`` up to ``stops[k]``, for each of its stretches:
+its runs if those are long, and else just one for the whole batch.
 """
 
 import numpy as np
 
 from pandas_fitstats.loops.kernels.compiling import Floats, Integers, inlined, kernel
 from pandas_fitstats.loops.kernels.constants import (
-    ABSENT,
     ACTUAL,
+    ACTUAL_COLUMN,
     BATCH,
     DROPPED_AT,
     FAULTS_SHIFT,
-    FLOAT32,
-    FLOAT64,
-    INT32,
-    INT64,
     MET_EXTREME,
     MET_INFINITE_PREDICTION,
+    PREDICTION_COLUMN,
     PREDICTIONS,
     TINY,
+    WEIGHT_COLUMN,
     WEIGHTS,
 )
-from pandas_fitstats.loops.kernels.intrinsics import ahead, pointer, prefetch, stack
-from pandas_fitstats.stats import rows
+from pandas_fitstats.loops.kernels.intrinsics import ahead, highest_bit, pointer, stack
+from pandas_fitstats.stats import rows as row_rules
+
+_RUN = 12  # the mean length from which runs of one group are summed with vector instructions
+_WORD = 64  # rows whose marks fit in an integer
 
 # Without its sign, a float's bits order as its size does, with NaN on top.
-_SIZE = 2**63 - 1
-_TINY, _LARGE, _INFINITE = np.array([TINY, 2.0**53, np.inf]).view(np.int64).tolist()
+_WITHOUT_SIGN = 2**63 - 1
+_LARGE = 2.0**53
+_TINY_BITS, _LARGE_BITS = np.array([TINY, _LARGE]).view(np.int64).tolist()
 
-is_usable, row_faults = inlined(rows.is_usable), inlined(rows.row_faults)
-
-
-@kernel
-def read_batch(
-    n: int,
-    sources: Integers,
-    columns: int,
-    groups: int,
-    width: int,
-    places: Integers,
-    batch: Floats,
-) -> int:
-    """Read the next n rows. ``sources`` has an address and a type for the codes and each column.
-
-    The addresses move on. A column that is ABSENT, or the codes of one group, stay as they are.
-    Say if every code is below ``groups``.
-    """
-    codes, wide, largest = sources[0], sources[1] == INT64, np.uint64(0)
-    for i in range(0 if sources[1] == ABSENT else n):
-        code = pointer(codes, np.int64)[i] if wide else pointer(codes, np.int32)[i]
-        places[i], largest = code * width, np.uint64(code) if np.uint64(code) > largest else largest
-    for source in range(1 + columns):
-        address, kind = sources[2 * source], sources[2 * source + 1]
-        out = ahead(batch, (source - 1) * BATCH)
-        sources[2 * source] = address + (8 * BATCH >> (kind & 1))
-        if source == 0:
-            continue
-        if kind == FLOAT64:
-            for i in range(n):
-                out[i] = pointer(address, np.float64)[i]
-        elif kind == FLOAT32:
-            for i in range(n):
-                out[i] = pointer(address, np.float32)[i]
-        elif kind == INT64:
-            for i in range(n):
-                out[i] = pointer(address, np.int64)[i]
-        elif kind == INT32:
-            for i in range(n):
-                out[i] = pointer(address, np.int32)[i]
-    return bool(largest < np.uint64(groups))
+is_usable, row_faults = inlined(row_rules.is_usable), inlined(row_rules.row_faults)
 
 
 @kernel
-def fetch(sources: Integers, count: int, quarter: int) -> int:
-    """Start a quarter of a later batch on its way. Asking for all at once would stall."""
-    for source in range(count):
-        address = sources[2 * source] + 48 * BATCH + 2 * BATCH * quarter
-        for line in range(0, 2 * BATCH, 64):
-            prefetch(address + line)
+def find_runs(rows: int, places: Integers, starts: Integers, stops: Integers) -> int:
+    """Set the stretches, and count the runs. Give 0 unless they are long and no group recurs."""
+    changes = steps = 0
+    for i in range(1, rows):
+        changes += places[i] != places[i - 1]
+        steps |= places[i] - places[i - 1]
+    are_long = (changes + 1) * _RUN <= rows
+    may_recur = steps < 0 and changes > 1  # the places descend somewhere
+    starts[0], stops[0] = 0, rows
+    if may_recur or not are_long:
+        return 0
+    row = 0
+    for run in range(changes):
+        row += 1
+        while places[row] == places[row - 1]:
+            row += 1
+        stops[run], starts[run + 1], stops[run + 1] = row, row, rows
+    return changes + 1
+
+
+@kernel
+def is_ordinary(batch: Floats, columns: int) -> int:
+    """Show cheaply that all rows are usable and that no value is extreme, as in most batches."""
+    bits = pointer(batch, np.int64)
+    least, most, lightest = np.uint64(_WITHOUT_SIGN), 0, 1
+    for i in range(columns * BATCH):
+        size = bits[i] & _WITHOUT_SIGN
+        below = np.uint64(size - 1)  # a zero wraps round, and so is never the least
+        least = below if below < least else least
+        most = size if size > most else most
+    for i in range(WEIGHT_COLUMN * BATCH, (WEIGHT_COLUMN + 1) * BATCH):
+        lightest = bits[i] if bits[i] < lightest else lightest
+    return bool(np.int64(least) >= _TINY_BITS) & (most < _LARGE_BITS) & (lightest > 0)
+
+
+@kernel
+def inspect(batch: Floats, models: int, columns: int, report: Integers) -> int:
+    """Report extreme values, and make the actual NaN wherever another column is."""
+    for column in range(columns):
+        values = ahead(batch, column * BATCH)
+        extreme = infinite = 0
+        for i in range(BATCH):
+            size = abs(values[i])
+            extreme |= ((size >= _LARGE) & (size < np.inf)) | ((size < TINY) & (size > 0))
+            infinite |= size == np.inf
+        if column >= PREDICTION_COLUMN + models:
+            extreme |= infinite  # in a further column, it reaches the terms
+        elif column >= PREDICTION_COLUMN and models > 1:
+            report[MET_INFINITE_PREDICTION] |= infinite
+        if extreme:
+            role = WEIGHTS if column == WEIGHT_COLUMN else PREDICTIONS
+            report[MET_EXTREME] |= ACTUAL if column == ACTUAL_COLUMN else role
+        if column > PREDICTION_COLUMN:
+            for i in range(BATCH):
+                batch[i] = batch[i] if values[i] == values[i] else np.nan
     return 0
 
 
 @kernel
-def is_ordinary(batch: Floats, models: int) -> int:
-    """Show cheaply that all rows are usable and that no value is extreme, as in most batches."""
-    bits, least, most, lightest = pointer(batch, np.int64), np.uint64(_SIZE), 0, 1
-    for i in range((2 + models) * BATCH):
-        size = bits[i] & _SIZE
-        below = np.uint64(size - 1)  # a zero wraps round, and so is never the least
-        least, most = below if below < least else least, size if size > most else most
-    for i in range(BATCH, 2 * BATCH):
-        lightest = bits[i] if bits[i] < lightest else lightest
-    return bool(np.int64(least) >= _TINY) & (most < _LARGE) & (lightest > 0)
+def drop_unusable(
+    batch: Floats, columns: int, places: Integers, stretches: int, starts: Integers,
+    stops: Integers, counts: Integers, low: int, high: int,
+) -> int:  # fmt: skip
+    """Put the last row of its stretch in place of each unusable one, and say how many those were.
+
+    Each is counted in its record, if that lies from ``low`` up to ``high``.
+    """
+    y, w, p = batch, ahead(batch, WEIGHT_COLUMN * BATCH), ahead(batch, PREDICTION_COLUMN * BATCH)
+    stretch, dropped = stretches - 1, 0
+    rows = stops[stretch]
+    for word in range(BATCH // _WORD):  # from the last row back, so that what moves is usable
+        first, marks = BATCH - (word + 1) * _WORD, 0
+        for bit in range(_WORD):
+            row = first + bit
+            marks |= np.int64((row < rows) > is_usable(y[row], p[row], w[row])) << bit
+        while marks:
+            bit = highest_bit(marks)
+            marks ^= 1 << bit
+            row = first + bit
+            if low <= places[row] < high:
+                counts[places[row] + DROPPED_AT] += 1
+                if y[row] == y[row]:
+                    faults = row_faults(y[row], p[row], w[row])
+                    counts[places[row] + DROPPED_AT] |= faults << FAULTS_SHIFT
+            while row < starts[stretch]:
+                stretch -= 1
+            last = stops[stretch] - 1
+            stops[stretch], places[row] = last, places[last]
+            y[row], w[row], p[row] = y[last], w[last], p[last]
+            for column in range(PREDICTION_COLUMN + 1, columns):
+                batch[column * BATCH + row] = batch[column * BATCH + last]
+            dropped += 1
+    return dropped
 
 
 @kernel
-def drop_unusable(
-    n: int, places: Integers, low: int, high: int, batch: Floats, models: int, columns: int,
-    counts: Integers, met: Integers,
+def keep_between(
+    batch: Floats, columns: int, places: Integers, runs: int, starts: Integers, stops: Integers,
+    low: int, high: int,
 ) -> int:  # fmt: skip
-    """Keep the usable rows whose places are from low up to high, and count their other rows."""
-    y, w, first = batch, ahead(batch, BATCH), ahead(batch, 2 * BATCH)
-    kept, others, infinite = stack(BATCH, np.int64), stack(BATCH, np.int64), 0
-    for column in range(2 + models):
-        bits, extreme = pointer(ahead(batch, column * BATCH), np.int64), 0
-        for i in range(BATCH):  # a difference is negative where its test holds
-            size = bits[i] & _SIZE
-            extreme |= (_LARGE - 1 - size) & (size - _INFINITE) | (size - _TINY) & -size
-        if extreme < 0:
-            met[MET_EXTREME] |= ACTUAL if column == 0 else WEIGHTS if column == 1 else PREDICTIONS
-    for model in range(models if models > 1 else 0):
-        for i in range(BATCH):
-            p = first[model * BATCH + i]
-            y[i] += 0.0 if p == p else np.nan
-            infinite |= abs(p) == np.inf
-    met[MET_INFINITE_PREDICTION] |= infinite
-
-    for i in range(BATCH):  # 1 for a row to keep and 2 for one to count
-        kept[i] = ((places[i] >= low) & (places[i] < high)) << (not is_usable(y[i], first[i], w[i]))
-    usable = unusable = 0
-    for i in range(n):
-        state = kept[i]
-        kept[usable] = others[unusable] = i
-        usable += state & 1
-        unusable += state >> 1
-    for j in range(unusable):
-        i = others[j]
-        counts[places[i] + DROPPED_AT] += 1
-        if y[i] == y[i]:
-            counts[places[i] + DROPPED_AT] |= row_faults(y[i], first[i], w[i]) << FAULTS_SHIFT
-    for j in range(usable):
-        i = kept[j]
-        places[j], y[j], w[j], first[j] = places[i], y[i], w[i], first[i]
-    for column in range(3, columns):
+    """Keep the rows whose places are from low up to high, in their order."""
+    for run in range(runs):
+        if not low <= places[starts[run]] < high:
+            stops[run] = starts[run]
+    if runs:
+        return 0
+    kept_rows, kept = stack(BATCH, np.int64), 0
+    for row in range(stops[0]):
+        place = places[row]
+        kept_rows[kept], places[kept] = row, place
+        kept += np.uint64(place - low) < np.uint64(high - low)
+    for column in range(columns):
         values = ahead(batch, column * BATCH)
-        for j in range(usable):
-            values[j] = values[kept[j]]
-    return usable
+        for row in range(kept):
+            values[row] = values[kept_rows[row]]
+    stops[0] = kept
+    return 0

@@ -3,21 +3,31 @@
 PREFIX = "pandas_fitstats_"  # of a kernel's symbol
 
 BATCH = 128  # rows that stay in the first-level cache between the steps of a kernel
+# The first columns of a batch. The other predictions follow, and then their further columns.
+ACTUAL_COLUMN, WEIGHT_COLUMN, PREDICTION_COLUMN = range(3)
 
 # While all values are within these sizes, no built-in term over- or underflows.
 TINY, HUGE = 2.0**-160, 2.0**160
 ACTUAL, WEIGHTS, PREDICTIONS = 1, 2, 4  # bits that stand for columns
 
-# A group's record has the sums and largest values of a Layout from its place on. Before that
-# come two integers, then the actual's anchor, then the predictions' anchors.
-USABLE_AT, DROPPED_AT, ANCHORS_AT = -1, -2, -3
+# A group's record starts with two integers and the actual's anchor.
+USABLE_AT, DROPPED_AT, ANCHORS_AT = range(3)
 FAULTS_SHIFT = 56  # the faults are kept above the count of dropped rows
 
-# The types that a column may have. The odd ones take four bytes.
+# The types that a column may have.
 FLOAT64, FLOAT32, INT64, INT32, ABSENT = range(5)
 
 # What add_rows reports, by position.
 MET_EXTREME, MET_INFINITE_PREDICTION, LONGEST_CHAIN = range(3)
+REPORT_LENGTH = 3
+
+# The operations of a program. A step names OPERANDS columns of the batch, and a slot of the record.
+OPERANDS = 4
+# These work on the groups' records.
+ANCHOR, ADD_FOUR, KEEP_LARGEST = range(3)
+# These write to their first operand. A truth is 1.0 or 0.0.
+ADD, SUBTRACT, MULTIPLY, DIVIDE, ABSOLUTE, SQRT, MINIMUM, MAXIMUM = range(3, 11)
+LESS, LESS_EQUAL, EQUAL, WHERE, LOG_OF_SUM, EXP_LESS = range(11, 17)
 
 # A CPython str is a header that ends with its type, then a length, a hash and flags.
 TYPE_AT, LENGTH_AT, FLAGS_AT = (object.__basicsize__ + at for at in (-8, 0, 16))

@@ -89,6 +89,50 @@ def add_to(_: Any, sums: Any, terms: Any) -> Any:
 
 
 @intrinsic
+def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
+    """Evaluate a tuple of coefficients, the highest first, with no loop left to the compiler."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = builder.extract_value(args[1], 0)
+        for k in range(1, len(coefficients)):
+            product = builder.fmul(result, args[0], flags=["contract"])
+            result = builder.fadd(product, builder.extract_value(args[1], k), flags=["contract"])
+        return result
+
+    return x(x, coefficients), generate
+
+
+@intrinsic
+def square_root(_: Any, x: Any) -> Any:
+    """Take the processor's, where Numba would call the C library."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.call(builder.module.declare_intrinsic("llvm.sqrt", [args[0].type]), args)
+
+    return x(x), generate
+
+
+@intrinsic
+def reinterpret(_: Any, value: Any, kind: Any) -> Any:
+    """Take the bits of a number as those of another NumPy type."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(kind.dtype))
+
+    return kind.dtype(value, kind), generate
+
+
+@intrinsic
+def highest_bit(_: Any, bits: Any) -> Any:
+    """Give the position of the highest bit that is set, in 64 bits that are not all zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sub(args[0].type(63), builder.ctlz(args[0], ir.IntType(1)(1)))
+
+    return numba.int64(bits), generate
+
+
+@intrinsic
 def load(_: Any, address: Any, kind: Any) -> Any:
     """Read an unsigned integer of the given NumPy type at any address, as a uint64."""
 

@@ -1,111 +1,178 @@
-"""The pass over rows: each batch is added to its groups' records, one prediction after another."""
+"""The pass over rows: each batch is read, cleared of unusable rows, and run through a program."""
 
 import numpy as np
 
-from pandas_fitstats.loops.kernels.batch import drop_unusable, fetch, is_ordinary, read_batch
+from pandas_fitstats.loops.kernels import constants as code
+from pandas_fitstats.loops.kernels.batch import (
+    drop_unusable,
+    find_runs,
+    inspect,
+    is_ordinary,
+    keep_between,
+)
 from pandas_fitstats.loops.kernels.compiling import Flags, Floats, Integers, inlined, kernel
-from pandas_fitstats.loops.kernels.constants import ANCHORS_AT, BATCH, LONGEST_CHAIN, USABLE_AT
+from pandas_fitstats.loops.kernels.constants import BATCH, OPERANDS
 from pandas_fitstats.loops.kernels.intrinsics import ahead, pointer, prefetch, stack
-from pandas_fitstats.loops.kernels.records import add_first, add_further, add_runs, add_term
-from pandas_fitstats.stats import terms
+from pandas_fitstats.loops.kernels.moments import add_first_model, add_model_by_runs, add_other_model
+from pandas_fitstats.loops.kernels.operations import calculate, choose, exp_less, log_of_sum
+from pandas_fitstats.loops.kernels.reading import read_floats, read_places
+from pandas_fitstats.loops.kernels.records import (
+    add_four,
+    anchor,
+    carry_over,
+    keep_largest,
+)
 
-_RUN = 12  # the mean length from which runs of one group are summed with vector instructions
 _CACHED = 1 << 18  # floats in a table that needs no prefetching
-_LISTED = BATCH + 1
+_LINE = 8  # floats in a line of the cache
+_LIST = BATCH + 1
+_AHEAD = 3 * BATCH  # rows between those that are read and those that are fetched
+_FIRST_COLUMN = 1  # among the sources, after the codes
 
-carry = inlined(terms.carry)
+
+@inlined
+def _fetch(address: int) -> None:
+    """Start a batch of one column on its way from memory."""
+    for line in range(BATCH // _LINE):
+        prefetch(address + 8 * _LINE * line)
 
 
 @kernel
-def carry_over(
-    due: Integers, records: Floats, totals: Floats, sums: int, in_runs: int, met: Integers
-) -> int:
-    """Move the running sums of the groups that are due into their totals, and empty that list."""
-    for j in range(due[0]):
-        at = due[1 + j]
-        for k in range(at, at + sums):
-            totals[k], records[k] = carry(totals[k], records[k])
-        added = pointer(records, np.int64)[at + USABLE_AT] - totals[at + USABLE_AT]
-        totals[at + USABLE_AT] += added
-        if not in_runs and added > met[LONGEST_CHAIN]:
-            met[LONGEST_CHAIN] = added
-    due[0] = 0
+def read_batch(
+    sources: Integers, columns: int, start: int, rows: int, batch: Floats, upcoming: Integers,
+    fetches: int,
+) -> int:  # fmt: skip
+    """Read the columns, and note where a later batch of each source lies, or even fetch that."""
+    for source in range(_FIRST_COLUMN + columns):
+        address, kind = sources[2 * source], sources[2 * source + 1]
+        if kind == code.ABSENT:
+            upcoming[source] = sources[2 * _FIRST_COLUMN]  # an address that costs no page walk
+            continue
+        size = 8 if (kind == code.FLOAT64) | (kind == code.INT64) else 4
+        upcoming[source] = address + size * (start + _AHEAD)
+        if source >= _FIRST_COLUMN:
+            read_floats(sources, source, start, rows, ahead(batch, (source - 1) * BATCH))
+        if fetches:
+            _fetch(upcoming[source])
+    return 0
+
+
+@kernel
+def fetch_records(records: Floats, width: int, places: Integers, rows: int) -> int:
+    for row in range(rows):
+        slot = 0
+        while slot < width:
+            prefetch(ahead(records, places[row] + slot))
+            slot += _LINE
+    return 0
+
+
+@kernel
+def run_program(
+    steps: int, operations: Integers, operands: Integers, slots: Integers, batch: Floats,
+    records: Floats, places: Integers, runs: int, starts: Integers, stops: Integers,
+    new_rows: Integers, upcoming: Integers, to_fetch: int,
+) -> int:  # fmt: skip
+    """Meanwhile, fetch from so many ``upcoming`` addresses. Asking for all at once would stall."""
+    fetched = 0
+    for step in range(steps):
+        while fetched * steps < (step + 1) * to_fetch:
+            _fetch(upcoming[fetched])
+            fetched += 1
+        operation, named = operations[step], ahead(operands, step * OPERANDS)
+        a, b = ahead(batch, named[0] * BATCH), ahead(batch, named[1] * BATCH)
+        c, d = ahead(batch, named[2] * BATCH), ahead(batch, named[3] * BATCH)
+        at_slot = ahead(records, slots[step])
+        if operation == code.ANCHOR:
+            anchor(at_slot, places, runs, starts, stops, new_rows, b, a)
+        elif operation == code.ADD_FOUR:
+            add_four(at_slot, places, runs, starts, stops, a, b, c, d)
+        elif operation == code.KEEP_LARGEST:
+            keep_largest(at_slot, places, runs, starts, stops, a)
+        elif operation <= code.SQRT:
+            calculate(operation, a, b, c)
+        elif operation <= code.WHERE:
+            choose(operation, a, b, c, d)
+        elif operation == code.LOG_OF_SUM:
+            log_of_sum(a, b, c)
+        else:
+            exp_less(a, b, c)
     return 0
 
 
 @kernel
 def add_rows(
-    length: int, sources: Integers, has_gaps: int, missing: Flags, batch: Floats,
-    models: int, predicted: int, errors: int, added: int, kept: int,
-    all_records: Floats, all_totals: Floats, head: int, groups: int, width: int,
-    low: int, high: int, shared: int, chain: int, met: Integers,
+    length: int, sources: Integers, upcoming: Integers, has_gaps: int, missing: Flags,
+    batch: Floats, columns: int, inspected: int, models: int, anchored: int,
+    steps: int, operations: Integers, operands: Integers, slots: Integers,
+    records: Floats, totals: Floats, groups: int, width: int, first_sum: int,
+    first_group: int, stop_group: int, chain: int, report: Integers,
 ) -> int:  # fmt: skip
-    """Add the rows whose records lie from low up to high, which are not all if ``shared``.
+    """Add the rows of the groups from ``first_group`` up to ``stop_group`` to their records.
 
-    ``added`` and ``kept`` count each prediction's terms, and ``chain`` is a power of two.
-    Give False, and stop, at a code that is not below ``groups``.
+    The sources are the codes and then the columns, and ``upcoming`` has room for an address of
+    each. A NaN in one of the first ``inspected`` columns drops its row. Give False, and stop, at a
+    code that is not below ``groups``.
     """
-    records, totals = ahead(all_records, head), ahead(all_totals, head)
-    columns, per_model = 2 + models * (1 + added + kept), 1 + 3 * predicted + 2 * errors + added
-    sums_end, anchored = 4 + models * per_model, models * predicted
-    places, ends, due = stack(BATCH, np.int64), stack(BATCH, np.int64), stack(_LISTED, np.int64)
-    y, w, counts = batch, ahead(batch, BATCH), pointer(records, np.int64)
-    dropping = in_runs = False  # as the last batch was
-    due[0] = 0
-    for i in range(BATCH):
-        places[i] = 0
+    places, starts, stops = stack(BATCH, np.int64), stack(BATCH, np.int64), stack(BATCH, np.int64)
+    new_rows, due_rows = stack(_LIST, np.int64), stack(_LIST, np.int64)
+    counts = pointer(records, np.int64)
+    low, high = first_group * width, stop_group * width
+    is_shared = stop_group - first_group < groups
+    first_prediction = _FIRST_COLUMN + code.PREDICTION_COLUMN
+    further = first_prediction + models
+    dropped = 0
+    for row in range(BATCH):  # a Four may reach past the last row
+        places[row] = 0
+
     for start in range(0, length, BATCH):
-        n = BATCH if start + BATCH < length else length - start
-        # Rows that are added one by one fetch a later batch, but only a full batch has enough.
-        fetched = 3 + models if dropping or in_runs else 0
-        fetch(sources, fetched, 0)
-        if not read_batch(n, sources, columns, groups, width, places, batch):
+        rows = BATCH if start + BATCH < length else length - start
+        if not read_places(sources, 0, start, rows, groups, width, places):
             return False
-        fetch(sources, fetched, 1)
-        # Runs are judged before other threads' rows go, and their going must not join two of them.
-        # So the bits of a sum do not depend on the number of threads.
-        changes = descents = 0
-        for i in range(1, n if groups > 1 else 0):
-            changes += places[i] != places[i - 1]
-            descents |= places[i] - places[i - 1]
-        in_runs = (changes + 1) * _RUN <= n and (descents >= 0 or changes == 1)
+        runs = find_runs(rows, places, starts, stops)
+        if high - low > _CACHED and not runs and not is_shared:
+            fetch_records(records, width, places, rows)
+        # Where rows are added one by one, the kernels that do so have time to fetch.
+        read_batch(sources, columns, start, rows, batch, upcoming, runs)
+        if has_gaps:
+            for row in range(rows):
+                batch[row] = np.nan if missing[start + row] else batch[row]
+        if dropped or not is_ordinary(batch, inspected):  # gaps seldom come alone
+            inspect(batch, models, inspected, report)
+            dropped = drop_unusable(
+                batch, columns, places, runs or 1, starts, stops, counts, low, high
+            )
 
-        for i in range(n if has_gaps else 0):
-            y[i] += np.nan if missing[start + i] else 0.0
-        if dropping or shared or not is_ordinary(batch, models):
-            n = drop_unusable(n, places, low, high, batch, models, columns, counts, met)
+        # Other threads' rows go last, so that no bit of a sum depends on the number of threads.
+        if is_shared:
+            keep_between(batch, columns, places, runs, starts, stops, low, high)
+            if not runs:
+                fetch_records(records, width, places, stops[0])
 
-        fetch(sources, fetched, 2)
-        dropping = n < BATCH
-        if in_runs:
-            ends[0], first = n, 0
-            for i in range(1, n if changes else 0):
-                if places[i] != places[i - 1]:
-                    ends[first], ends[i], first = i, n, i
-        elif high - low > _CACHED:
-            for i in range(n):
-                for k in range(ANCHORS_AT - anchored, ANCHORS_AT - anchored + width, 8):
-                    prefetch(ahead(records, places[i] + k))
-
-        fetch(sources, fetched, 3)
-        values = ahead(batch, (2 + models) * BATCH)
+        new_rows[0] = due_rows[0] = 0
         for model in range(models):
-            own = 4 + model * per_model
-            if in_runs:
-                add_runs(
-                    n, places, batch, ends, records,
-                    predicted, errors, chain, due, anchored, model, own,
+            model_sums = ahead(records, first_sum + 4 + model * (4 if anchored else 1))
+            if runs:
+                add_model_by_runs(
+                    records, first_sum, model_sums, places, runs, starts, stops, batch,
+                    anchored, model, chain, new_rows, due_rows,
                 )  # fmt: skip
             elif model == 0:
-                add_first(
-                    n, places, batch, sources, records, predicted, errors, chain, due, anchored
-                )
+                add_first_model(
+                    records, first_sum, places, stops[0], batch,
+                    anchored, chain, new_rows, due_rows, upcoming,
+                )  # fmt: skip
             else:
-                add_further(n, places, batch, sources, records, predicted, errors, model, own)
-            for term in range(-added, kept):  # those that add end a prediction's sums
-                at = term + (own + per_model if term < 0 else sums_end + model * kept)
-                add_term(n, places, ends, in_runs, w, values, ahead(records, at), term < 0)
-                values = ahead(values, BATCH)
-
-        carry_over(due, records, totals, sums_end, in_runs, met)
+                address = upcoming[first_prediction + model]
+                add_other_model(
+                    records, model_sums, places, stops[0], batch, anchored, model, address
+                )
+        if steps:
+            to_fetch = 0 if runs else _FIRST_COLUMN + columns - further
+            run_program(
+                steps, operations, operands, slots, batch, records, places, runs, starts, stops,
+                new_rows, ahead(upcoming, further), to_fetch,
+            )  # fmt: skip
+        if due_rows[0]:
+            carry_over(records, totals, first_sum, width, places, runs, due_rows, report)
     return True

@@ -1,0 +1,127 @@
+"""What the kernel does with each batch: all but the moments, traced into a list of operations."""
+
+from collections.abc import Hashable
+from functools import partial
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from pandas_fitstats.loops.kernels import constants as code
+from pandas_fitstats.loops.record import Record, multiplied
+from pandas_fitstats.loops.tracing import Trace, Traced, UntraceableError
+from pandas_fitstats.stats.rows import Block, Pair
+from pandas_fitstats.stats.terms import Term
+from pandas_fitstats.stats.wide import Real
+
+_WITHOUT_RESULT = (code.ADD_FOUR, code.KEEP_LARGEST)
+
+
+class Slots(NamedTuple):
+    """Where a record's numbers lie for the kernel, after the counts and the anchors."""
+
+    first_largest: int
+    first_sum: int  # the kernel keeps the sums of the weights even where there are none
+    first_other_sum: int
+    width: int
+
+    @classmethod
+    def of(cls, record: Record) -> "Slots":
+        """Sums are added four at a time, so they end a record whose width is a multiple of four."""
+        first_largest = code.ANCHORS_AT + record.anchors
+        fused_sums = 2 + record.moment_sums
+        first_other_sum = _in_fours(first_largest + record.largest + fused_sums)
+        width = first_other_sum + _in_fours(record.other_sums)
+        return cls(first_largest, first_other_sum - fused_sums, first_other_sum, width)
+
+
+class Program:
+    """The steps for one kind of record, with each value given a column of the batch.
+
+    The batch starts with the actual, the weights, the predictions and their further columns. Next
+    come the terms that cannot be traced, such as a user's function, which NumPy works out.
+    """
+
+    def __init__(self, record: Record) -> None:
+        self.record, self.slots = record, Slots.of(record)
+        self.labels = record.needs.columns
+        self.inspected = code.PREDICTION_COLUMN + record.models * (1 + len(self.labels))
+        self.untraced = [term for term in record.needs.terms if not is_traceable(term)]
+        self.columns = self.inspected + record.models * len(self.untraced)
+        self._lay_out(self._trace())
+
+    def columns_of(self, block: Block) -> list[np.ndarray | None]:
+        """Give what the first columns of the batch are read from."""
+        columns = [block.actual, block.weights, *block.predictions]
+        if self.labels:
+            columns += [further[label] for further in block.further for label in self.labels]
+        if self.untraced:
+            for pair in block.pairs():
+                columns += [term.of_rows(pair) for term in self.untraced]
+        return columns
+
+    def _trace(self) -> Trace:
+        record, trace = self.record, Trace()
+        columns = map(trace.column, count())  # in the order of columns_of
+        actual, weights = next(columns), next(columns)
+        predictions = [next(columns) for _ in range(record.models)]
+        pairs = [
+            Pair(actual, predicted, {label: next(columns) for label in self.labels})
+            for predicted in predictions
+        ]
+        given = {(term, pair): next(columns) for pair in pairs for term in self.untraced}
+
+        def values_of(term: Term, pair: Pair) -> Real:
+            return given[term, pair] if term in self.untraced else term.of_rows(pair)
+
+        def anchor_of(position: int, values: Traced) -> Traced:
+            return trace.step(code.ANCHOR, values, slot=code.ANCHORS_AT + position)
+
+        weighted = record.needs.weighted
+        addends = record.other_addends(pairs, weights if weighted else None, anchor_of, values_of)
+        for slot in range(self.slots.first_other_sum, self.slots.width, 4):
+            four = [multiplied(next(addends, 0.0)) for _ in range(4)]
+            trace.step(code.ADD_FOUR, *four, slot=slot)
+        largest = (values_of(term, pair) for pair in pairs for term in record.kept)
+        for slot, values in enumerate(largest, self.slots.first_largest):
+            trace.step(code.KEEP_LARGEST, values, slot=slot)
+        return trace
+
+    def _lay_out(self, trace: Trace) -> None:
+        """Use a result's column again once it is no longer read, so that few fill the cache."""
+        column_of = dict(trace.columns)
+        new_columns = count(self.columns)
+        column_of |= {value: next(new_columns) for value in trace.constants.values()}
+        last_reader = {value: step for step in trace.steps for value in step.operands}
+        results, free, operands = set(), [], []
+        for step, result in trace.steps.items():
+            named = [column_of[value] for value in step.operands]
+            if step.operation not in _WITHOUT_RESULT:
+                column_of[result] = free.pop() if free else next(new_columns)
+                named.insert(0, column_of[result])
+                results.add(result)
+            operands.append(named + [0] * (code.OPERANDS - len(named)))
+            for value in results.intersection(step.operands):
+                if last_reader[value] is step:
+                    free.append(column_of[value])
+
+        self.operations = np.array([step.operation for step in trace.steps], np.int64)
+        self.operands = np.array(operands, np.int64)
+        self.step_slots = np.array([step.slot for step in trace.steps], np.int64)
+        self.initial = np.ones(next(new_columns))  # of each column; 1 is the weight if none is read
+        for constant, value in trace.constants.items():
+            self.initial[column_of[value]] = constant
+
+
+def is_traceable(term: Term) -> bool:
+    stand_in = partial(Trace().column, 0)
+    columns: dict[Hashable, Real] = {label: stand_in() for label in term.columns}
+    try:
+        term.of_rows(Pair(stand_in(), stand_in(), columns))
+    except UntraceableError:
+        return False
+    return True
+
+
+def _in_fours(count: int) -> int:
+    return (count + 3) // 4 * 4
