@@ -93,7 +93,8 @@ class Program:
         new_columns = count(self.columns)
         column_of |= {value: next(new_columns) for value in trace.constants.values()}
         last_reader = {value: step for step in trace.steps for value in step.operands}
-        results, free, operands = set(), [], []
+        results, operands = set(), []
+        free: list[int] = []
         for step, result in trace.steps.items():
             named = [column_of[value] for value in step.operands]
             if step.operation not in _WITHOUT_RESULT:

@@ -1,5 +1,6 @@
 """From a loop's sums to moments, with the groups for which float64 may not have been enough."""
 
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -34,7 +35,7 @@ def centre(loops: list[Loop], groups: np.ndarray) -> list[Centred]:
     @quiet
     def of_block(part: slice) -> list[Centred]:
         by_model = zip(*(loop.sums(groups[part]) for loop in loops), strict=True)
-        return [_merged([_centred(sums) for sums in by_loop]) for by_loop in by_model]
+        return [centre_sums(by_loop) for by_loop in by_model]
 
     if len(groups) <= 2 * _GROUP_BLOCK:
         return of_block(slice(None))
@@ -86,20 +87,21 @@ def _centred(sums: Sums) -> _Part:
     return _Part(moments, excess)
 
 
-def _merged(parts: list[_Part]) -> Centred:
+def centre_sums(by_loop: Sequence[Sums]) -> Centred:
+    """Centre and merge the sums of the same groups, in arrays of any shapes that broadcast."""
+    parts = [_centred(sums) for sums in by_loop]
     moments = reduce(merge, [part.moments for part in parts])
-    cancelled, overflowed = np.zeros((2, len(moments)), bool)
+    cancelled, overflowed = [], []
     for name in parts[0].excess:
+        squares = narrow(getattr(moments, name))
         excess = reduce(np.add, [part.excess[name] for part in parts])
-        cancelled |= excess / CANCELLATION > narrow(getattr(moments, name))
-        overflowed |= ~np.isfinite(excess)
-        for part in parts:
-            overflowed |= ~np.isfinite(getattr(part.moments, name))
-    for part in parts:
-        for values in (part.moments.weight_squares, *part.moments.terms.values()):
+        cancelled.append(excess / CANCELLATION > squares)
+        overflowed.append(~np.isfinite(excess + squares))
+    for sums in by_loop:
+        for values in (sums.weight_squares, *sums.terms.values()):
             if values is not None:
-                overflowed |= np.isinf(values)
-    return Centred(moments, cancelled, overflowed)
+                overflowed.append(np.isinf(values))
+    return Centred(moments, reduce(np.logical_or, cancelled), reduce(np.logical_or, overflowed))
 
 
 @quiet

@@ -108,7 +108,7 @@ def drop_unusable(
     stretch, dropped = stretches - 1, 0
     rows = stops[stretch]
     for word in range(BATCH // _WORD):  # from the last row back, so that what moves is usable
-        first, marks = BATCH - (word + 1) * _WORD, 0
+        first, marks = BATCH - (word + 1) * _WORD, np.int64(0)
         for bit in range(_WORD):
             row = first + bit
             marks |= np.int64((row < rows) > is_usable(y[row], p[row], w[row])) << bit
@@ -147,7 +147,7 @@ def keep_between(
     for row in range(stops[0]):
         place = places[row]
         kept_rows[kept], places[kept] = row, place
-        kept += np.uint64(place - low) < np.uint64(high - low)
+        kept += (low <= place) & (place < high)
     for column in range(columns):
         values = ahead(batch, column * BATCH)
         for row in range(kept):

@@ -57,7 +57,10 @@ def add_first_model(
     none. A group is due after every ``chain`` rows, which is a power of two. Meanwhile it fetches a
     later batch of the codes and of its three columns, from the ``upcoming`` addresses.
     """
-    weights, predicted = ahead(batch, WEIGHT_COLUMN * BATCH), ahead(batch, PREDICTION_COLUMN * BATCH)
+    weights, predicted = (
+        ahead(batch, WEIGHT_COLUMN * BATCH),
+        ahead(batch, PREDICTION_COLUMN * BATCH),
+    )
     counts, sums = ahead(pointer(records, np.int64), USABLE_AT), ahead(records, first_sum)
     anchors = ahead(records, ANCHORS_AT)
     fetched = upcoming[0], upcoming[1], upcoming[2], upcoming[3]

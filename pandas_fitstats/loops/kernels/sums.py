@@ -13,7 +13,11 @@ from pandas_fitstats.loops.kernels.batch import (
 from pandas_fitstats.loops.kernels.compiling import Flags, Floats, Integers, inlined, kernel
 from pandas_fitstats.loops.kernels.constants import BATCH, OPERANDS
 from pandas_fitstats.loops.kernels.intrinsics import ahead, pointer, prefetch, stack
-from pandas_fitstats.loops.kernels.moments import add_first_model, add_model_by_runs, add_other_model
+from pandas_fitstats.loops.kernels.moments import (
+    add_first_model,
+    add_model_by_runs,
+    add_other_model,
+)
 from pandas_fitstats.loops.kernels.operations import calculate, choose, exp_less, log_of_sum
 from pandas_fitstats.loops.kernels.reading import read_floats, read_places
 from pandas_fitstats.loops.kernels.records import (
