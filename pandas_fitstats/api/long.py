@@ -2,33 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from pandas_fitstats.api.methods import FrameMethods
 from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.keys import KeyColumn, resolve, time_key
 from pandas_fitstats.inputs.samples import values_of
+from pandas_fitstats.inputs.snapshot import snapshot
 from pandas_fitstats.request.columns import Prediction, Predictions, Variables
+from pandas_fitstats.request.further import FurtherColumns
 from pandas_fitstats.request.keys import KeysLike
 from pandas_fitstats.request.options import Options, OptionSet
-from pandas_fitstats.request.sources import ColumnsLike, Source
-from pandas_fitstats.stats.metric import Metric
+from pandas_fitstats.request.quantiles import MEDIAN, Place, listed, matching, reads_point_forecast
+from pandas_fitstats.request.sources import Source
 from pandas_fitstats.support.labels import is_label, suggestion
 from pandas_fitstats.tally.front import FrameFront
 from pandas_fitstats.tally.plan import Plan
-
-_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
 class LongFit(FrameMethods):
     """The methods of ``df.fit``, on the predictions of each model. Make it with ``df.fit.long``."""
 
-    def __init__(self, front: FrameFront, model: KeysLike, ids: KeysLike) -> None:
-        self._long = _LongFront(front, model, ids)
+    def __init__(
+        self, front: FrameFront, model: KeysLike, ids: KeysLike, quantile: KeysLike = None
+    ) -> None:
+        self._long = _LongFront(front, model, ids, quantile)
 
     @property
     def _front(self) -> FrameFront:
@@ -42,16 +45,28 @@ class _LongFront(FrameFront):
     observation, and ``data`` does the same for the columns that a plan names by label.
     """
 
-    def __init__(self, front: FrameFront, model: KeysLike, ids: KeysLike) -> None:
+    has_models = True
+
+    def __init__(
+        self, front: FrameFront, model: KeysLike, ids: KeysLike, quantile: KeysLike
+    ) -> None:
         from pandas_fitstats.inputs.pivot import Pivot
 
-        # The pivot notes where each row belongs, so later edits must not reach this frame.
-        super().__init__(front.frame.copy(deep=not _COPIES_ON_WRITE))
+        super().__init__(snapshot(front.frame))
         self._rows, self._ids = front, front.key_list(ids, "id")
-        self._pivot = Pivot(self.frame, front.key_list(model, "model"), self._ids)
+        level = None if quantile is None else front.key_list(quantile, "quantile")
+        self._pivot = Pivot(self.frame, front.key_list(model, "model"), self._ids, level)
 
     def options(self, given: Mapping[str, Any], taken: OptionSet) -> Options:
-        return self._rows.options(given, taken)
+        options = self._rows.options(given, taken)
+        if not self._pivot.levels:
+            return options
+        if options["quantiles"] is not None:
+            raise ValueError(
+                "quantiles names columns, but long(quantile=) has found the quantiles in the rows. "
+                "Leave one of them out."
+            )
+        return {**options, "quantiles": dict.fromkeys(self._pivot.levels, Place.ROWS)}
 
     def admitted(self, source: Source) -> Source:
         return self._rows.admitted(source)
@@ -66,26 +81,24 @@ class _LongFront(FrameFront):
         values = lookup.per_row(self.frame, weights.given, "weights")
         return weights.holding(self._pivot.shared(KeyColumn(None, values, "weights")).array)
 
-    def predictions(
-        self,
-        actual: ColumnsLike,
-        predicted: ColumnsLike,
-        options: Options,
-        metrics: Sequence[Metric],
-        arguments: tuple[str, str] = ("actual", "predicted"),
-    ) -> Predictions:
+    def completed(self, columns: Predictions, further: FurtherColumns) -> Predictions:
         """Put the models in the place of the column that holds their predictions."""
-        given = super().predictions(actual, predicted, options, metrics, arguments)
-        columns = [prediction.column for prediction in given.predictions]
-        models_of = self._spread(columns, refuse_missing=given.missing == "raise")
-        shared = {actual.name: self._shared(actual) for actual in _distinct(given.actuals)}
+        given = further.added_to(replace(columns, baseline=None))
+        readers = [metric.name for metric in further.metrics if reads_point_forecast(metric)]
+        if readers:
+            self._refuse_no_median(f"the metric {readers[0]!r}")
+        models_of = self._spread(given.predictions, refuse_missing=given.missing == "raise")
+        shared = {actual.name: actual for actual in given.actuals}
+        shared = {name: self._shared(actual) for name, actual in shared.items()}
 
         actuals, predictions = [], []
-        for source, prediction in zip(given.actuals, given.predictions, strict=True):
+        for actual, prediction in zip(given.actuals, given.predictions, strict=True):
             for model in models_of[prediction.name]:
-                actuals.append(shared[source.name])
-                predictions.append(Prediction(model, prediction.further))
-        baseline = given.baseline and self._baseline(given.baseline, predictions)
+                actuals.append(shared[actual.name])
+                predictions.append(model)
+        baseline = columns.baseline and self._baseline(
+            columns.baseline.column, predictions, further
+        )
         return replace(given, actuals=actuals, predictions=predictions, baseline=baseline)
 
     def challengers(self, columns: Predictions) -> Predictions:
@@ -93,7 +106,11 @@ class _LongFront(FrameFront):
         if columns.baseline is None:
             return columns
         values = columns.baseline.column.given
-        others = [i for i, one in enumerate(columns.predictions) if one.column.given is not values]
+        others = [
+            position
+            for position, prediction in enumerate(columns.predictions)
+            if prediction.column.given is not values
+        ]
         if not others:
             raise ValueError(
                 f"baseline: {columns.baseline.name!r} is the only model, "
@@ -105,9 +122,11 @@ class _LongFront(FrameFront):
         self, x: list[Source], y: list[Source], options: Options, by_model: Literal["x", "y"] = "x"
     ) -> Variables:
         def spread(sources: list[Source]) -> list[Source]:
-            models_of = self._spread(sources, refuse_missing=False)
-            return [model for models in models_of.values() for model in models]
+            columns = [Prediction(source, {}) for source in sources]
+            models_of = self._spread(columns, refuse_missing=False)
+            return [model.column for models in models_of.values() for model in models]
 
+        self._refuse_no_median("this method")
         if by_model == "x":
             return super().variables(spread(x), list(map(self._shared, y)), options)
         return super().variables(list(map(self._shared, x)), spread(y), options)
@@ -139,31 +158,79 @@ class _LongFront(FrameFront):
             frame.index = pd.Index(ids.array, tupleize_cols=False)
         return frame
 
-    def _spread(self, columns: list[Source], refuse_missing: bool) -> dict[Hashable, list[Source]]:
-        """Give each column's values by model. Among several columns, a name is (column, model)."""
-        columns, models_of = _distinct(columns), {}
-        for column in columns:
-            by_model = self._pivot.spread(*values_of(self.frame, column), refuse_missing)
+    def on_rows(self, by_pair: pd.DataFrame, is_list: bool) -> pd.Series | pd.DataFrame:
+        """Give each row its own model's value, or else all values of its observation."""
+        per_model = list(by_pair.columns) == self._pivot.models
+        values = self._pivot.on_rows(by_pair.to_numpy(), per_model)
+        if per_model:
+            return pd.Series(values, self.frame.index, copy=False)
+        return super().on_rows(pd.DataFrame(values, columns=by_pair.columns, copy=False), is_list)
+
+    def _refuse_no_median(self, reader: str) -> None:
+        levels = self._pivot.levels
+        if levels and matching(MEDIAN, levels) is None:
+            raise ValueError(
+                f"quantile: {reader} needs a point forecast, which is the level 0.5, but the "
+                f"levels are {listed(levels)}. Add those rows, or choose a metric such as 'wis'."
+            )
+
+    def _spread(
+        self, predictions: list[Prediction], refuse_missing: bool
+    ) -> dict[Hashable, list[Prediction]]:
+        """Give each prediction's models. Among several predictions, a name is (column, model)."""
+        distinct = {prediction.name: prediction for prediction in predictions}
+        models_of = {}
+        for label, prediction in distinct.items():
             names = self._pivot.models
-            if len(columns) > 1:
-                names = [(column.name, model) for model in names]
-            models_of[column.name] = [
-                Source(column.argument, name, values, is_label=False)
-                for name, values in zip(names, by_model, strict=True)
-            ]
+            if len(distinct) > 1:
+                names = [(label, model) for model in names]
+            models_of[label] = self._models(prediction, names, refuse_missing)
         return models_of
 
-    def _baseline(self, baseline: Prediction, predictions: list[Prediction]) -> Prediction:
+    def _models(
+        self, prediction: Prediction, names: list[Hashable], refuse_missing: bool
+    ) -> list[Prediction]:
+        pivot, column = self._pivot, prediction.column
+        by_level = pivot.spread(*values_of(self.frame, column), refuse_missing)
+        points = by_level[0]
+        if pivot.levels:
+            median = matching(MEDIAN, pivot.levels)
+            # Without a median the metrics read only quantiles, and zeros drop no row.
+            points = (
+                np.zeros_like(points) if median is None else by_level[pivot.levels.index(median)]
+            )
+
+        def of_each_model(source: Source) -> list[Source]:
+            if source.argument == "scale":  # which is no model's own
+                return [source] * len(names)
+            if source.given is Place.ROWS:
+                by_model = by_level[pivot.levels.index(source.name)]  # type: ignore[arg-type]
+            else:
+                by_model = pivot.by_model(*values_of(self.frame, source), refuse_missing)
+            return [source.holding(values) for values in by_model]
+
+        further = {name: of_each_model(source) for name, source in prediction.further.items()}
+        return [
+            Prediction(
+                Source(column.argument, model, points[position], is_label=False),
+                {name: sources[position] for name, sources in further.items()},
+            )
+            for position, model in enumerate(names)
+        ]
+
+    def _baseline(
+        self, column: Source, predictions: list[Prediction], further: FurtherColumns
+    ) -> Prediction:
         """Take a label for a model's name, or else for a column on which the models agree."""
-        name = baseline.name
-        if baseline.column.is_label:
+        name = column.name
+        if column.is_label:
             for model in predictions:
                 if model.name == name:
                     return model._replace(column=model.column._replace(argument="baseline"))
             if name not in self.frame.columns:
                 models = [model.name for model in predictions]
                 raise KeyError(f"baseline: there is no model {name!r}. {suggestion(name, models)}")
-        return baseline._replace(column=self._shared(baseline.column))
+        return further.of_baseline(self._shared(column), [])
 
     def _shared(self, source: Source) -> Source:
         if source.is_label:
@@ -176,7 +243,3 @@ class _LongFront(FrameFront):
             return key
         column = resolve(self.frame, key, argument)
         return column._replace(values=self._pivot.shared(column))
-
-
-def _distinct(sources: list[Source]) -> list[Source]:
-    return list({source.name: source for source in sources}.values())

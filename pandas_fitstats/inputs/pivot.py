@@ -1,6 +1,8 @@
 """A long frame, with a row per model and observation, read as one with a column per model."""
 
+import math
 from collections.abc import Hashable
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -10,30 +12,44 @@ from pandas_fitstats.codes.combined import first_rows, group, occupied
 from pandas_fitstats.codes.encoding import take
 from pandas_fitstats.inputs.columns import real_numbers
 from pandas_fitstats.inputs.keys import KeyColumn, as_keys, resolve
+from pandas_fitstats.inputs.quantile_levels import levels_of
 from pandas_fitstats.loops.columns import column_of, floats
 from pandas_fitstats.loops.sample import Codes, Column
 from pandas_fitstats.request.keys import as_list
 from pandas_fitstats.support.labels import is_label
-from pandas_fitstats.support.threads import blocks, scan
+from pandas_fitstats.support.threads import scan
 
 # The pivoted frame may have this many predictions, or this many for each row of the long one.
 MAX_CELLS, MAX_CELLS_PER_ROW = 20_000_000, 20
-_BLOCK = 1 << 17
 
 
 class Pivot:
-    """Where each row belongs. Models are sorted, and observations in the order of first rows."""
+    """Where each row belongs: in the column of its level and model, at its observation.
 
-    def __init__(self, frame: pd.DataFrame, model: object, ids: object) -> None:
+    Levels and models are sorted, and observations are in the order of their first rows.
+    """
+
+    def __init__(self, frame: pd.DataFrame, model: object, ids: object, quantile: object) -> None:
         self._frame, self._rows = frame, len(frame)
-        self._model_labels, self._id_labels = _labels(model), _labels(ids)
-        for label in self._model_labels & self._id_labels:
-            raise ValueError(f"id: {label!r} names the model. Leave it out of id.")
+        self._labels = {"model": _labels(model), "quantile": _labels(quantile), "id": _labels(ids)}
+        for (role, labels), (argument, later) in combinations(self._labels.items(), 2):
+            for label in labels & later:
+                raise ValueError(
+                    f"{argument}: {label!r} names the {role}. Leave it out of {argument}."
+                )
         model_keys, self._id_keys = _keys(frame, model, "model"), _keys(frame, ids, "id")
         if not self._rows:
             raise ValueError("long: the frame has no rows, and so names no model.")
         self._model, self.models = _models(model_keys, self._rows)
+        self._level: Codes | None = None
+        self.levels: list[float] = []
+        if quantile is not None:
+            key, *others = _keys(frame, quantile, "quantile")
+            if others:
+                raise ValueError("quantile must be one column, which holds each row's level.")
+            self._level, self.levels = levels_of(key)
         self._observation, self._first = _observations(self._id_keys, self._rows)
+        self._shape = max(len(self.levels), 1), len(self.models), len(self)
         self._check_size()
         self._refuse_repeats()
 
@@ -41,25 +57,48 @@ class Pivot:
         return len(self._first)
 
     def spread(self, values: pd.Series, described: str, refuse_missing: bool) -> np.ndarray:
-        """Give models × observations of these numbers, with NaN where a model has no row."""
+        """Give levels × models × observations of these numbers, with NaN where there is no row."""
         numbers = real_numbers(values, described, refuse_missing)
         numbers.verify()
-        spread = np.full(len(self.models) * len(self), np.nan)
+        spread = np.full(math.prod(self._shape), np.nan)
 
         def place(rows: slice) -> None:
             spread[self._cells(rows)] = floats(numbers.read, rows)
 
         scan(place, self._rows)
-        return spread.reshape(len(self.models), len(self))
+        return spread.reshape(self._shape)
+
+    def by_model(self, values: pd.Series, described: str, refuse_missing: bool) -> np.ndarray:
+        """Give models × observations of numbers on which a model's quantiles must agree."""
+        spread = self.spread(values, described, refuse_missing)
+        if len(spread) == 1:
+            return spread[0]
+        highest = np.fmax.reduce(spread)
+        if len(conflicts := np.argwhere(np.fmin.reduce(spread) < highest)):
+            model, observation = conflicts[0]
+            raise ValueError(
+                f"{described} differs between the quantiles of {self.models[model]!r} at "
+                f"{self._id_at(self._first[observation])}. Give it one value for a model and id."
+            )
+        return highest
+
+    def on_rows(self, values: np.ndarray, per_model: bool) -> np.ndarray:
+        """Give each row the values of its observation, or only that in its model's column."""
+        return values[self._observation, self._model] if per_model else values[self._observation]
 
     def shared_column(self, label: Hashable, argument: str) -> pd.Series:
-        if label in self._model_labels:
+        if label in self._labels["model"]:
             raise ValueError(
                 f"{argument}: {label!r} names the model, and each model is scored apart already. "
                 f"Leave it out of {argument}."
             )
+        if label in self._labels["quantile"]:
+            raise ValueError(
+                f"{argument}: {label!r} names the quantile, and the quantiles of a forecast are "
+                "scored together. For one level, pass metrics.pinball or metrics.coverage."
+            )
         column = resolve(self._frame, label, argument)
-        return self.shared(column, check=label not in self._id_labels)
+        return self.shared(column, check=label not in self._labels["id"])
 
     def shared(self, column: KeyColumn, *, check: bool = True) -> pd.Series:
         """Give each observation's value of a column on which its rows must agree."""
@@ -70,28 +109,37 @@ class Pivot:
         return pd.Series(values, dtype=values.dtype, name=column.name, copy=False)
 
     def _cells(self, rows: slice) -> np.ndarray:
-        return self._model[rows].astype(np.intp) * len(self) + self._observation[rows]
+        cells = self._model[rows].astype(np.intp)
+        if self._level is not None:
+            cells += self._level.read(rows) * np.intp(len(self.models))
+        cells *= len(self)
+        cells += self._observation[rows]
+        return cells
 
     def _check_size(self) -> None:
         limit = max(MAX_CELLS, MAX_CELLS_PER_ROW * self._rows)
-        if len(self.models) * len(self) > limit:
+        if math.prod(self._shape) > limit:
+            levels = f", {len(self.levels):,} levels" if self.levels else ""
             raise ValueError(
-                f"long: {len(self.models):,} models and {len(self):,} ids make more than "
+                f"long: {len(self.models):,} models{levels} and {len(self):,} ids make more than "
                 f"{limit:,} predictions, nearly all of them absent. Check that model names the "
                 "models, and that id holds nothing that is a model's own, such as a run's time."
             )
 
     def _refuse_repeats(self) -> None:
-        filled = np.zeros(len(self.models) * len(self), bool)
-        for rows in blocks(self._rows, _BLOCK):
-            filled[self._cells(rows)] = True
-        if repeats := self._rows - np.count_nonzero(filled):
-            row = int(pd.Index(self._cells(slice(None))).duplicated().argmax())
-            raise ValueError(
-                f"long: {repeats:,} row(s) repeat a model and id, first {self._model_at(row)!r} "
-                f"at {self._id_at(row)}. Add what tells them apart to id, such as the cutoff or "
-                "the fold, or drop the duplicates."
-            )
+        filled = np.zeros(math.prod(self._shape), bool)
+        scan(lambda rows: filled.put(self._cells(rows), True), self._rows)
+        repeats = self._rows - np.count_nonzero(filled)
+        if not repeats:
+            return
+        row = int(pd.Index(self._cells(slice(0, self._rows))).duplicated().argmax())
+        repeated = "a model, id and level" if self.levels else "a model and id"
+        hint = "" if self.levels else " If they are quantiles, name their level with quantile=."
+        raise ValueError(
+            f"long: {repeats:,} row(s) repeat {repeated}, first {self._forecast_at(row)} at "
+            f"{self._id_at(row)}. Add what tells them apart to id, such as the cutoff or "
+            f"the fold, or drop the duplicates.{hint}"
+        )
 
     def _refuse_conflicts(self, column: KeyColumn, read: Column) -> None:
         values, missing = read(slice(0, self._rows))
@@ -107,18 +155,21 @@ class Pivot:
                 differs = np.where(absent[rows] | other, absent[rows] != other, differs)
             return rows.start + np.flatnonzero(differs)[:1]
 
-        if len(found := np.concatenate(scan(conflicts, self._rows))):
-            row = int(found[0])
+        if len(conflicting := np.concatenate(scan(conflicts, self._rows))):
+            row = int(conflicting[0])
             both = (int(self._first[self._observation[row]]), row)
-            held = " and ".join(f"{_at(column, i)!r} for {self._model_at(i)!r}" for i in both)
+            held = " and ".join(f"{_at(column, at)!r} for {self._forecast_at(at)}" for at in both)
             raise ValueError(
                 f"{column.described} differs within an id: at {self._id_at(row)} it is {held}. "
                 "The rows of one id must agree on all but the prediction: correct the column, "
                 "or add what tells the observations apart to id."
             )
 
-    def _model_at(self, row: int) -> Hashable:
-        return self.models[self._model[row]]
+    def _forecast_at(self, row: int) -> str:
+        model = repr(self.models[self._model[row]])
+        if self._level is None:
+            return model
+        return f"{model} (level {self.levels[self._level.read(slice(row, row + 1))[0]]:.10g})"
 
     def _id_at(self, row: int) -> str:
         return ", ".join(f"{key.name or 'id'}={_at(key, row)!r}" for key in self._id_keys)
@@ -159,14 +210,14 @@ def _models(keys: list[KeyColumn], rows: int) -> tuple[np.ndarray, list[Hashable
     codes = grouping.codes.array()
     present = occupied(Codes.of(codes, grouping.codes.size))
     names: list[list[Hashable]] = []
-    for key, encoding, own in zip(keys, encodings, grouping.split(present), strict=True):
-        if (own == encoding.missing).any():
+    for key, encoding, part in zip(keys, encodings, grouping.split(present), strict=True):
+        if (part == encoding.missing).any():
             gaps = np.asarray(key.values.isna())
             raise ValueError(
                 f"{key.described} names no model in {gaps.sum():,} row(s), first at position "
                 f"{gaps.argmax()}. Fill in the name, or drop those rows."
             )
-        names.append(list(pd.Series(encoding.labels(own))))
+        names.append(list(pd.Series(encoding.labels(part))))
     models: list[Hashable] = names[0] if len(keys) == 1 else list(zip(*names, strict=True))
     return _renumbered(codes, grouping.codes.size, present), models
 

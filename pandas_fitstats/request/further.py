@@ -1,11 +1,192 @@
 """The further columns that a call's metrics read of each prediction."""
 
-from collections.abc import Hashable, Sequence
+from __future__ import annotations
 
-from pandas_fitstats.request.columns import Prediction
-from pandas_fitstats.request.sources import Source
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.request.columns import Prediction, Predictions
+from pandas_fitstats.request.quantiles import (
+    EXAMPLE,
+    Place,
+    Quantiles,
+    are_in_rows,
+    listed,
+    matching,
+    quantiles_read,
+)
+from pandas_fitstats.request.sources import Source, parse_sources
+from pandas_fitstats.stats.further import ErrorScale, Quantile
+from pandas_fitstats.stats.metric import Metric
+from pandas_fitstats.stats.parameters import as_number
+from pandas_fitstats.stats.terms import Term
+from pandas_fitstats.support.labels import is_label, suggestion
+
+_MODEL = "{model}"
 
 
-def with_further(column: Source, wanted: Sequence[Hashable]) -> Prediction:
-    """Find a prediction's column for each name that a term reads."""
-    return Prediction(column, {label: Source.of_label("scale", label) for label in wanted})
+class Computed(ABC):
+    """A further column that is worked out for each frame or chunk. It is its own name."""
+
+    @abstractmethod
+    def values(
+        self, frame: pd.DataFrame, actual: Source, scored: Callable[[], np.ndarray]
+    ) -> np.ndarray:
+        """Give a float for each row. ``scored`` marks those with an actual and all predictions."""
+
+    def labels(self) -> dict[Hashable, str]:
+        """List the frame's columns that it reads, each with the argument that names it."""
+        return {}
+
+    def needs_rows(self) -> str | None:
+        """Say why a chunk is not enough to work it out, if it is not."""
+        return None
+
+
+class Constant(Computed):
+    def __init__(self, number: float) -> None:
+        self._number = number
+
+    def values(
+        self, frame: pd.DataFrame, actual: Source, scored: Callable[[], np.ndarray]
+    ) -> np.ndarray:
+        return np.full(len(frame), self._number)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FurtherColumns:
+    """Finds a prediction's column for each name that a term reads."""
+
+    metrics: Sequence[Metric]
+    quantiles: Quantiles | None
+    scores_baseline: bool  # if not, the metrics read no more than the baseline's errors
+    schema: Callable[[], pd.DataFrame]
+    admitted: Callable[[Source], Source]
+
+    def added_to(self, columns: Predictions) -> Predictions:
+        self._check_levels()
+        are_several = len({prediction.name for prediction in columns.predictions}) > 1
+        predictions = [
+            self._with_further(prediction.column, are_several) for prediction in columns.predictions
+        ]
+        baseline = columns.baseline and self.of_baseline(columns.baseline.column, predictions)
+        return replace(columns, predictions=predictions, baseline=baseline)
+
+    def of_baseline(self, column: Source, predictions: Sequence[Prediction]) -> Prediction:
+        if column.is_label and self._names():
+            for prediction in predictions:
+                if prediction.name == column.name and not self._is_column(column.name):
+                    return Prediction(column, prediction.further)
+        reads_quantiles = any(map(quantiles_read, self.metrics))
+        if self.scores_baseline and reads_quantiles:
+            if are_in_rows(self.quantiles):
+                raise ValueError(
+                    f"baseline: the column {column.name!r} has no quantiles. Name a model."
+                )
+            return self._with_further(column, are_several=True)
+        # Terms of its quantiles are added up and never read, so any column can stand for them.
+        further = {
+            name: column if isinstance(name, Quantile) else self._source(name, column)
+            for name in self._names()
+        }
+        return Prediction(column, further)
+
+    def _names(self) -> list[Hashable]:
+        terms = [need for metric in self.metrics for need in metric.needs if isinstance(need, Term)]
+        return list(dict.fromkeys(name for term in terms for name in term.columns))
+
+    def _check_levels(self) -> None:
+        read = [(metric, name) for metric in self.metrics for name in quantiles_read(metric)]
+        argument = "quantile" if are_in_rows(self.quantiles) else "quantiles"
+        for metric, quantile in read:
+            if self.quantiles is None:
+                raise ValueError(
+                    f"The metric {metric.name!r} needs the columns of quantiles, as in {EXAMPLE}. "
+                    "If each quantile has a row of its own, pass quantile= to df.fit.long."
+                )
+            if matching(quantile.level, self.quantiles) is None:
+                raise ValueError(
+                    f"{argument}: the metric {metric.name!r} needs the level "
+                    f"{listed([quantile.level])}, but the levels are {listed(self.quantiles)}. "
+                    "Add that level, or choose a metric for those."
+                )
+        if self.quantiles is not None and not read and not are_in_rows(self.quantiles):
+            raise ValueError(
+                "quantiles: no metric of this call reads them. "
+                "Choose one that does, such as 'wis', or leave quantiles out."
+            )
+
+    def _with_further(self, column: Source, are_several: bool) -> Prediction:
+        by_level = {
+            level: self._quantile(level, given, column, are_several)
+            for level, given in (self.quantiles or {}).items()
+        }
+        further = {}
+        for name in self._names():
+            level = matching(name.level, by_level) if isinstance(name, Quantile) else None
+            further[name] = self._source(name, column) if level is None else by_level[level]
+        return Prediction(column, further)
+
+    def _quantile(self, level: float, given: Any, column: Source, are_several: bool) -> Source:
+        if given is Place.ROWS:
+            return Source("quantile", level, given, is_label=False)
+        described = f"the level {listed([level])}"
+        if are_several and not _has_placeholder(given):
+            shown = repr(given) if is_label(given) else f"the {type(given).__name__}"
+            raise ValueError(
+                f"quantiles: {shown} would be {described} of every prediction and of any baseline. "
+                f"Write {_MODEL} for the label of each, as in {EXAMPLE}."
+            )
+        if not is_label(given):
+            source, *others = parse_sources(given, "quantiles")
+            if others:
+                raise ValueError(f"quantiles: {described} must have one column, not several.")
+            return self.admitted(source)
+
+        label, labels = _filled(given, column), self.schema().columns
+        if len(labels) and label not in labels:  # also for a level that no metric reads
+            raise KeyError(
+                f"quantiles: there is no column {label!r} for {described} of {column.name!r}. "
+                f"{suggestion(label, labels)}"
+            )
+        return Source.of_label("quantiles", label)
+
+    def _source(self, name: Hashable, column: Source) -> Source:
+        if isinstance(name, Computed):
+            return Source("scale", "scale", name, is_label=False)
+        if isinstance(name, ErrorScale):
+            return self._scale(name.given)
+        return Source.of_label("columns", _filled(name, column))
+
+    def _scale(self, given: Hashable) -> Source:
+        number = as_number(given)
+        if math.isnan(number) or self._is_column(given):
+            return Source.of_label("scale", given)
+        if not 0 < number < math.inf:
+            raise ValueError(f"scale must be a column's label or a number above 0, not {given!r}.")
+        return Source("scale", "scale", Constant(number), is_label=False)
+
+    def _is_column(self, label: Hashable) -> bool:
+        return label in self.schema().columns
+
+
+def _has_placeholder(label: object) -> bool:
+    if isinstance(label, tuple):
+        return any(map(_has_placeholder, label))
+    return isinstance(label, str) and _MODEL in label
+
+
+def _filled(label: Hashable, column: Source) -> Hashable:
+    """Put in a prediction's label, or its name if it came as values. Other braces stay."""
+    if isinstance(label, tuple):
+        return tuple(_filled(part, column) for part in label)
+    if not isinstance(label, str):
+        return label
+    model = column.given if is_label(column.given) else column.name
+    return model if label == _MODEL else label.replace(_MODEL, str(model))

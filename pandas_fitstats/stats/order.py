@@ -1,4 +1,4 @@
-"""Statistics that need a group's rows in order: quantiles and rank correlation.
+"""Statistics that need a group's rows in order: quantiles, rank correlation and the AUC.
 
 Every array here is a matrix with one group in each of its rows, so all of them are done at once.
 Weights may be None, and need not be normalised.
@@ -91,6 +91,34 @@ class RankCorrelation:
         through_y = rankings[0].below_less_above(shares * (b - r * a)) / spreads[0]
         through_p = rankings[1].below_less_above(shares * (a - r * b)) / spreads[1]
         return own - through_y - through_p
+
+
+class AreaUnderCurve:
+    """The share of the pairs of a 1 and a 0 in which the 1 has the higher score, ties as half."""
+
+    def columns(self, rows: Pair) -> list[np.ndarray]:
+        return [rows.y, rows.p]
+
+    def value(self, columns: list[np.ndarray], weights: Weights) -> np.ndarray:
+        outcomes, scores = columns
+        ones, zeros = _shares_within_outcomes(outcomes, weights)
+        return (1 + _dot(ones, Ranking(scores).below_less_above(zeros))) / 2
+
+    def influence(self, columns: list[np.ndarray], weights: Weights) -> np.ndarray:
+        """As DeLong has it: how much more of its pairs a row wins than its outcome's rows do."""
+        outcomes, scores = columns
+        ones, zeros = _shares_within_outcomes(outcomes, weights)
+        ranking, is_one = Ranking(scores), outcomes == 1
+        lead = np.where(is_one, ranking.below_less_above(zeros), -ranking.below_less_above(ones))
+        shares = shares_of(weights, outcomes)
+        of_outcome = np.where(is_one, _dot(shares, is_one)[:, None], _dot(shares, ~is_one)[:, None])
+        return (lead - _dot(ones, lead)[:, None]) / (2 * of_outcome)
+
+
+def _shares_within_outcomes(outcomes: np.ndarray, weights: Weights) -> list[np.ndarray]:
+    """Give each row's share of the weight of the 1s, and of that of the 0s."""
+    weights = np.ones(1) if weights is None else weights
+    return [shares_of(weights * (outcomes == outcome), outcomes) for outcome in (1, 0)]
 
 
 class Distribution:

@@ -1,0 +1,43 @@
+"""Metrics that have a parameter. They go into ``metrics=`` and ``metric=`` beside names.
+
+Examples
+--------
+>>> from pandas_fitstats import metrics
+>>> df = pd.DataFrame({"y": [10, 10], "p": [8, 13]})
+>>> df.fit.summary("y", "p", metrics=["mae", metrics.pinball(0.9)])[["metric", "value"]]
+        metric  value
+0          mae   2.50
+1  pinball_0.9   1.05
+"""
+
+from pandas_fitstats.metrics.errors import error_quantile, hit_rate, huber, tweedie
+from pandas_fitstats.metrics.scaled import mase, rmsse
+from pandas_fitstats.metrics.user_loss import mean_loss
+from pandas_fitstats.stats.metric import Metric
+from pandas_fitstats.stats.quantiles import (
+    coverage,
+    interval_score,
+    interval_width,
+    pinball,
+    share_below,
+)
+
+__all__ = [
+    "Metric",
+    "coverage",
+    "error_quantile",
+    "hit_rate",
+    "huber",
+    "interval_score",
+    "interval_width",
+    "mase",
+    "mean_loss",
+    "pinball",
+    "rmsse",
+    "share_below",
+    "tweedie",
+]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,113 @@
+"""The mean of a user's own loss, whose function is checked as it runs."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pandas_fitstats.request.checks import choice, column_label
+from pandas_fitstats.stats.metric import HIGHER, LOWER, Metric, mean_of
+from pandas_fitstats.stats.parameters import named
+from pandas_fitstats.stats.rows import Pair
+from pandas_fitstats.stats.scales import LINEAR
+from pandas_fitstats.stats.terms import Term
+from pandas_fitstats.stats.wide import Real, narrow, quiet
+
+_DIRECTIONS = {"lower": LOWER, "higher": HIGHER, None: 0}
+_CHECKED_ROWS = 3
+
+
+def mean_loss(
+    function: Callable[..., ArrayLike],
+    *,
+    columns: str | Sequence[Hashable] = (),
+    name: str | None = None,
+    better: Literal["lower", "higher"] | None = "lower",
+) -> Metric:
+    """Make the weighted mean of your own loss. It works wherever ``mae`` does.
+
+    Parameters
+    ----------
+    function : callable
+        Takes arrays of actual and predicted values, and gives each row's loss. It is called on
+        blocks of usable rows, from several threads, so a row's loss must depend on that row
+        alone. A NaN or an infinity gives its group the reason ``out_of_domain``.
+    columns : list of labels, optional
+        Further columns of numbers, which the function takes after those two, in this order.
+        ``{model}`` in a label stands for that of the prediction. A row that misses one is dropped.
+    name : str, default the function's
+    better : {"lower", "higher", None}, default "lower"
+
+    Examples
+    --------
+    >>> def lost_sales(y, p, price):
+    ...     return price * (y - p).clip(min=0)
+    >>> df = pd.DataFrame({"y": [10, 10], "p": [8, 13], "price": [3, 5]})
+    >>> metric = mean_loss(lost_sales, columns=["price"])
+    >>> df.fit.summary("y", "p", metrics=metric)[["metric", "value"]]
+           metric  value
+    0  lost_sales    3.0
+    """
+    if not callable(function):
+        raise TypeError(f"mean_loss needs a function of y and p, not {function!r:.80}.")
+    direction = _DIRECTIONS[choice("better", better, list(_DIRECTIONS))]
+    listed = columns if isinstance(columns, list | tuple) else [columns]
+    labels = tuple(column_label("columns", label) for label in listed)
+
+    unwrapped = getattr(function, "func", function)
+    shown = getattr(unwrapped, "__name__", type(function).__name__) if name is None else name
+    term = Term(f"loss {shown}", _UserLoss(function, shown, labels), columns=labels, signed=True)
+    metric = mean_of(term, shown, shown, outside="out_of_domain", scale=LINEAR, better=direction)
+    return named(replace(metric, may_jump=True), name)
+
+
+@dataclass(frozen=True)
+class _UserLoss:
+    function: Callable[..., ArrayLike]
+    name: str
+    labels: tuple[Hashable, ...]
+
+    @quiet
+    def __call__(self, rows: Pair) -> Real:
+        """Call the function on copies of the usable rows."""
+        further = [rows.columns[label] for label in self.labels]
+        arrays = [narrow(column) for column in (rows.y, rows.p, *further)]
+        complete = [~np.isnan(column) for column in arrays[2:]]
+        usable = np.logical_and.reduce([rows.usable(), np.isfinite(arrays[1]), *complete])
+        positions, result = np.flatnonzero(usable), np.zeros(len(usable))
+        if len(positions):
+            result[positions] = self._losses([column[positions] for column in arrays])
+        if len(positions) > _CHECKED_ROWS:
+            last = positions[-_CHECKED_ROWS:]  # a running sum agrees on the first ones
+            self._refuse_dependence(self._losses([column[last] for column in arrays]), result[last])
+        return np.where(np.isfinite(result), result, np.nan)
+
+    def _refuse_dependence(self, alone: np.ndarray, among_others: np.ndarray) -> None:
+        if not np.allclose(alone, among_others, rtol=1e-5, atol=1e-12, equal_nan=True):
+            raise ValueError(
+                f"The function of the metric {self.name!r} gives a row another loss among other "
+                "rows. It sees the rows in blocks, so work out any mean or scale beforehand."
+            )
+
+    def _losses(self, arrays: list[np.ndarray]) -> np.ndarray:
+        described, shape = f"The function of the metric {self.name!r}", arrays[0].shape
+        try:
+            losses: np.ndarray = np.ma.asanyarray(self.function(*arrays))
+        except (TypeError, ValueError, AttributeError) as error:
+            if type(error) not in (TypeError, ValueError, AttributeError):  # the user's own kind
+                raise
+            given = " and ".join(["y", "p", *map(repr, self.labels)])
+            raise type(error)(
+                f"{described} failed on {given}, which are NumPy arrays of many rows "
+                f"(use np.where for if, and np.maximum for max): {error}"
+            ) from error
+        if losses.shape != shape:
+            raise ValueError(
+                f"{described} must give one loss per row, in the shape {shape}, "
+                f"but it gave the shape {losses.shape}. Leave the mean to mean_loss."
+            )
+        if losses.dtype.kind not in "biuf":
+            raise TypeError(f"{described} must give real numbers, not {losses.dtype}.")
+        return np.ma.filled(losses.astype(float, copy=False), np.nan)
