@@ -24,7 +24,7 @@ class FitAccessor(FrameMethods, NotAColumn):
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame  # unchecked, since libraries probe every frame for a ``fit``
 
-    def long(self, model: KeysLike, id: KeysLike) -> LongFit:
+    def long(self, model: KeysLike, id: KeysLike, *, quantile: KeysLike = None) -> LongFit:
         """Read a frame that has one row per model and observation, as most tools log them.
 
         Parameters
@@ -34,6 +34,9 @@ class FitAccessor(FrameMethods, NotAColumn):
         id : key or list of keys
             What identifies an observation, such as ``["series", "cutoff", "day"]``. A model has
             at most one row for it, and its rows agree on the actual, the weight and the keys.
+        quantile : key, optional
+            The level of each row, where a model has a row for each quantile, as in a forecast
+            hub's files. The level 0.5 is then the point forecast.
 
         Returns
         -------
@@ -52,7 +55,7 @@ class FitAccessor(FrameMethods, NotAColumn):
         0      y         a   rmse    1.0    NaN  1          1
         1      y         b   rmse    2.0    NaN  1          1
         """
-        return LongFit(self._front, model, id)
+        return LongFit(self._front, model, id, quantile)
 
     @property
     def _front(self) -> FrameFront:

@@ -125,7 +125,8 @@ def summary(
     {columns}
     metrics : str or Metric, or a list of them, optional
         By default r2, pearson and rmse, then r2_baseline with ``baseline`` and r2_within
-        with ``totals``. docs/metrics.md defines them all:
+        with ``totals``. ``quantiles`` adds wis and each central interval's coverage.
+        docs/metrics.md defines them all:
 
         - Shares of the variance: r2, nse, r2_adjusted, r2_within, explained_variance,
           explained_ratio.
@@ -136,8 +137,10 @@ def summary(
         - Calibration: slope, intercept, sd_ratio, bias_loss, slope_loss, actual_mean,
           predicted_mean.
         - Sums: actual_sum, predicted_sum, error_sum.
+        - Quantiles and probabilities: wis, brier, log_loss, auc.
         - Made by ``pandas_fitstats.metrics``: mase, rmsse, pinball, huber, tweedie,
-          hit_rate, error_quantile, and mean_loss for a loss of your own.
+          hit_rate, error_quantile, coverage, interval_width, interval_score, share_below,
+          and mean_loss for a loss of your own.
     {options}
 
     Returns

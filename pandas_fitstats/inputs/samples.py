@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ import pandas as pd
 
 from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.columns import Numbers, real_numbers, refuse_fractions
-from pandas_fitstats.loops.columns import floats
-from pandas_fitstats.loops.sample import Sample
+from pandas_fitstats.loops.columns import column_of, floats
+from pandas_fitstats.loops.sample import Column, Sample
 from pandas_fitstats.request.columns import Columns, Prediction, Predictions
+from pandas_fitstats.request.further import Computed
 from pandas_fitstats.request.sources import Source
 from pandas_fitstats.support.labels import is_label
 from pandas_fitstats.support.threads import blocks
@@ -60,8 +62,26 @@ def samples(frame: pd.DataFrame, columns: Predictions) -> list[SharedRows]:
         predictions = [columns.predictions[position] for position in positions] + baseline
         actual = numbers(columns.actuals[positions[0]])
         predicted = [numbers(prediction.column) for prediction in predictions]
+
+        def scored() -> np.ndarray:
+            complete = np.ones(len(frame), bool)
+            for column in (actual, *predicted):
+                complete &= ~np.isnan(floats(column.read, slice(0, len(frame))))
+            return complete
+
+        @cache
+        def computed(column: Computed) -> Column:
+            values = column.values(frame, columns.actuals[positions[0]], scored)
+            if columns.missing == "raise":
+                lookup.refuse_missing(pd.Series(values, copy=False), "scale: the id or the time")
+            return column_of(values)
+
+        def read(source: Source) -> Column:
+            is_computed = isinstance(source.given, Computed)
+            return computed(source.given) if is_computed else numbers(source).read
+
         further = [
-            {name: numbers(source).read for name, source in prediction.further.items()}
+            {name: read(source) for name, source in prediction.further.items()}
             for prediction in predictions
             if prediction.further
         ]

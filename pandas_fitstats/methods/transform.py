@@ -117,7 +117,7 @@ def transform(
     if window is not None and counting.min_n > window and not counting.frequency:
         raise ValueError(f"min_n={min_n} is more than a window of {window} rows can hold.")
     plan = Transform(
-        columns=front.predictions(actual, predicted, options, [chosen]),
+        columns=front.predictions(actual, predicted, options, [chosen], scores_baseline=False),
         keys=front.keys(options),
         counting=counting,
         ci=None,

@@ -59,6 +59,7 @@ _MADE = {  # by pandas_fitstats.metrics, with an example of the argument
     "tweedie": "1.5",
     "hit_rate": "15",
     "error_quantile": "0.9",
+    "share_below": "0.9",
     "coverage": "0.8",
     "interval_width": "0.8",
     "interval_score": "0.8",

@@ -1,16 +1,17 @@
 """The metrics that a call names, and what they need of it."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import pandas as pd
 
 from pandas_fitstats.request.checks import refuse_repeats
 from pandas_fitstats.request.options import Options
+from pandas_fitstats.request.quantiles import at_levels
 from pandas_fitstats.request.sources import Source
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.metrics import METRICS, WEIGHTED_BY_ACTUAL
-from pandas_fitstats.stats.terms import Needs, Term
+from pandas_fitstats.stats.terms import Needs
 
 MetricLike: TypeAlias = str | Metric
 MetricList: TypeAlias = MetricLike | Sequence[MetricLike]
@@ -31,13 +32,13 @@ def parse_metrics(given: MetricList, options: Options) -> list[Metric]:
     refuse_repeats("metrics: the name", [metric.name for metric in metrics], remedy)
     for metric in metrics:
         _check_options(metric, options)
-    return metrics
+    return [at_levels(metric, options["quantiles"]) for metric in metrics]
 
 
 def parse_metric(given: MetricLike, options: Options) -> Metric:
     metric = one_metric(given)
     _check_options(metric, options)
-    return metric
+    return at_levels(metric, options["quantiles"])
 
 
 def one_metric(given: MetricLike) -> Metric:
@@ -79,12 +80,6 @@ def refuse_actual_as_weights(
 
 def needs_of(metrics: Sequence[Metric], weighted: bool) -> Needs:
     return Needs.of([need for metric in metrics for need in metric.needs], weighted)
-
-
-def further_names(metrics: Sequence[Metric]) -> list[Hashable]:
-    """List the names under which the metrics' terms read further columns of a prediction."""
-    terms = [need for metric in metrics for need in metric.needs if isinstance(need, Term)]
-    return list(dict.fromkeys(name for term in terms for name in term.columns))
 
 
 def why_rows_are_needed(metrics: Sequence[Metric], where: str) -> str | None:

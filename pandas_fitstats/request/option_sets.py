@@ -9,6 +9,8 @@ _AVERAGES = ("over", "average")
 
 def _taking(*names: str, **reworded: Option) -> OptionSet:
     taken = {*_ALWAYS, *names, *reworded}
+    if "baseline" in taken:  # both belong to the methods that score predictions
+        taken.add("quantiles")
     return {name: reworded.get(name, option) for name, option in OPTIONS.items() if name in taken}
 
 

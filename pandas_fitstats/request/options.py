@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypedDict, ca
 
 from pandas_fitstats.request.checks import choice, confidence_level, flag, some_keys, whole_number
 from pandas_fitstats.request.keys import KeysLike, as_list
+from pandas_fitstats.request.quantiles import Quantiles, checked_quantiles
 from pandas_fitstats.request.sources import ColumnsLike
 
 
@@ -72,6 +73,11 @@ class Options(TypedDict, total=False):
 
     baseline: Annotated[ColumnsLike, Option(None, """label, Series or array, optional
     Reference predictions, scored on the same rows, for ``r2_baseline``.""")]
+
+    quantiles: Annotated[Quantiles | None, Option(None, """dict of level to label, optional
+    The columns of each prediction's quantiles, for ``wis``, ``coverage`` and their kin,
+    as in ``{0.1: "{model}-lo-80", 0.9: "{model}-hi-80"}``. ``{model}`` stands for the
+    label of the prediction, or of the baseline.""", checked_quantiles)]
 
     ci: Annotated[float | None, Option(None, """float, optional
     A confidence level such as 0.95. Adds ``ci_low``, ``ci_high`` and ``ci_reason``.""",

@@ -14,6 +14,8 @@ from pandas_fitstats.stats.metric import (
 )
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.order import ErrorQuantile, RankCorrelation
+from pandas_fitstats.stats.probabilities import AUC, BRIER, LOG_LOSS
+from pandas_fitstats.stats.quantiles import WIS
 from pandas_fitstats.stats.rows import INFINITE_VALUE, Pair
 from pandas_fitstats.stats.scales import (
     CORRELATION,
@@ -208,6 +210,9 @@ _TABLE = [
     _sum_of(Term("actual", lambda rows: rows.y, signed=True), "actual_sum", "Actual sum"),
     _sum_of(Term("predicted", lambda rows: rows.p, signed=True), "predicted_sum", "Predicted sum"),
     _sum_of(ERROR, "error_sum", "Error sum"),
+
+    # Quantiles and probabilities
+    WIS, BRIER, LOG_LOSS, AUC,
 ]
 # fmt: on
 

@@ -11,10 +11,10 @@ import pandas as pd
 
 from pandas_fitstats.inputs.keys import as_keys
 from pandas_fitstats.inputs.samples import hold_same_numbers
-from pandas_fitstats.request.columns import Predictions, Variables, pair_up
-from pandas_fitstats.request.further import with_further
+from pandas_fitstats.request.columns import Prediction, Predictions, Variables, pair_up
+from pandas_fitstats.request.further import FurtherColumns
 from pandas_fitstats.request.keys import Keys, as_list
-from pandas_fitstats.request.metrics import further_names, refuse_actual_as_weights
+from pandas_fitstats.request.metrics import refuse_actual_as_weights
 from pandas_fitstats.request.options import Options, OptionSet, checked_options
 from pandas_fitstats.request.sources import (
     ColumnsLike,
@@ -87,23 +87,33 @@ class Front(ABC, Generic[Result]):
         options: Options,
         metrics: Sequence[Metric],
         arguments: tuple[str, str] = ("actual", "predicted"),
+        scores_baseline: bool = True,
     ) -> Predictions:
-        """Pair the columns up. ``arguments`` are the method's own names for the first two."""
+        """Pair the columns up. ``arguments`` are the method's own names for the first two.
+
+        A baseline that only metrics such as ``r2_baseline`` read needs no quantiles.
+        """
         actuals, columns = pair_up(
             self.sources(actual, arguments[0]), self.sources(predicted, arguments[1])
         )
         if weights := parse_weights(options["weights"]):
             refuse_actual_as_weights(metrics, actuals, partial(self.are_equal, weights))
         baseline = parse_baseline(self.by_content(options["baseline"]))
-        wanted = further_names(metrics)
-        return Predictions(
+        bare = Predictions(
             actuals=actuals,
-            predictions=[with_further(column, wanted) for column in columns],
-            baseline=baseline and with_further(self.admitted(baseline), wanted),
+            predictions=[Prediction(column, {}) for column in columns],
+            baseline=baseline and Prediction(self.admitted(baseline), {}),
             weights=self.weights(options),
             weight_kind=options["weight_kind"],
             missing=options["missing"],
         )
+        quantiles = options["quantiles"]
+        further = FurtherColumns(metrics, quantiles, scores_baseline, self.schema, self.admitted)
+        return self.completed(bare, further)
+
+    def completed(self, columns: Predictions, further: FurtherColumns) -> Predictions:
+        """Give each prediction the further columns that the metrics read."""
+        return further.added_to(columns)
 
     def challengers(self, columns: Predictions) -> Predictions:
         """Give the predictions that are to be tested against the baseline."""

@@ -13,6 +13,7 @@ import pandas as pd
 from pandas_fitstats.codes.encoding import Encoding
 from pandas_fitstats.inputs.keys import KeyColumn
 from pandas_fitstats.request.columns import Columns, Predictions
+from pandas_fitstats.request.further import Computed
 from pandas_fitstats.request.keys import Keys
 from pandas_fitstats.request.limits import check_result_rows
 from pandas_fitstats.request.metrics import needs_of, why_rows_are_needed
@@ -86,6 +87,9 @@ class Plan(ABC):
         """Say why one pass over chunks cannot answer the call, if it cannot."""
         if why := why_rows_are_needed(self.metrics, "a pass over chunks or Dask partitions"):
             return why
+        for source in self.columns.sources():
+            if isinstance(source.given, Computed) and (why := source.given.needs_rows()):
+                return why
         if self.rows_are_units:
             return (
                 "Intervals and compare need cluster= here, since the rows are read only once. "
@@ -99,6 +103,8 @@ class Plan(ABC):
         for source in self.columns.with_weights():
             if source.is_label:
                 labels[source.name] = source.argument
+            elif isinstance(source.given, Computed):
+                labels |= source.given.labels()
         for argument, key in self.keys.every():
             label = key.key if isinstance(key, pd.Grouper) else key  # type: ignore[attr-defined]
             if label is not None and is_label(label):
