@@ -7,9 +7,9 @@ import numpy as np
 from pandas_fitstats.loops import door
 from pandas_fitstats.loops.kernels import cross_record as at
 from pandas_fitstats.loops.kernels.constants import BATCH, FAULTS_SHIFT
+from pandas_fitstats.loops.record import Anchored, Counts, Sums
 from pandas_fitstats.loops.variables import Variables
 from pandas_fitstats.stats.rows import union
-from pandas_fitstats.stats.terms import Sums
 
 
 class CompiledProducts:
@@ -62,8 +62,7 @@ class CompiledProducts:
         """Give arrays of groups × columns × columns, or of length 1 where an axis has no say."""
         counts_at = self._record.counts
         records = self._records.take(groups, axis=0)
-        counts = records.view(np.int64)[:, counts_at:]
-        n, dropped = counts[:, at.USABLE].copy(), counts[:, at.DROPPED].copy()
+        n, dropped = records.view(np.int64).T[[counts_at + at.USABLE, counts_at + at.DROPPED]]
         if n.max(initial=0) > at.CHAIN:
             records[:, :counts_at] += self._totals.take(groups, axis=0)[:, :counts_at]
 
@@ -78,20 +77,20 @@ class CompiledProducts:
         weight_squares = None
         if self._variables.weights is not None:
             weight_squares = numbers(np.array([[counts_at + at.WEIGHT_SQUARES]]))
+        counts = Counts(
+            rows=n + (dropped & (1 << FAULTS_SHIFT) - 1),
+            n=n,
+            faults=(dropped >> FAULTS_SHIFT).astype(np.uint8),
+            chain=np.minimum(n, at.CHAIN) + 8,
+        )
+        down = Anchored(anchors, sums, squares)
         return Sums(
-            rows=(n + (dropped & (1 << FAULTS_SHIFT) - 1))[:, None, None],
-            n=n[:, None, None],
-            faults=(dropped >> FAULTS_SHIFT).astype(np.uint8)[:, None, None],
-            chain=np.minimum(n, at.CHAIN)[:, None, None] + 8,
-            weight=numbers(np.array([[counts_at + at.WEIGHT]])),
-            weight_squares=weight_squares,
-            actual_anchor=anchors,
-            sy=sums,
-            syy=squares,
-            predicted_anchor=anchors.swapaxes(1, 2),
-            sp=sums.swapaxes(1, 2),
-            spp=squares.swapaxes(1, 2),
-            syp=numbers(products),
+            Counts(*(values[:, None, None] for values in counts)),
+            numbers(np.array([[counts_at + at.WEIGHT]])),
+            weight_squares,
+            actual=down,
+            predicted=Anchored(*(values.swapaxes(1, 2) for values in down)),
+            products=numbers(products),
             terms={},
         )
 

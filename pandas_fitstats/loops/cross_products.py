@@ -7,7 +7,7 @@ serves them, and with it totals, chunks and Dask.
 """
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,10 +20,16 @@ from pandas_fitstats.loops.engine import kernels_for
 from pandas_fitstats.loops.kernels.constants import TINY
 from pandas_fitstats.loops.kernels.cross_record import MOST_COLUMNS
 from pandas_fitstats.loops.products import MatrixProducts, Sides
-from pandas_fitstats.loops.rounding import CANCELLATION, VANISHING
+from pandas_fitstats.loops.rounding import VANISHING, centre_sums
 from pandas_fitstats.loops.sample import Codes, Sample
-from pandas_fitstats.loops.variables import Variables, largest_size, numbering, rows_of_groups
-from pandas_fitstats.stats.moments import Moments, merge
+from pandas_fitstats.loops.variables import (
+    Variables,
+    largest_size,
+    numbering,
+    rows_of_groups,
+    without_empty,
+)
+from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.rows import is_usable
 from pandas_fitstats.stats.terms import Needs
@@ -41,11 +47,12 @@ ProductTable: TypeAlias = CompiledProducts | MatrixProducts
 
 _BLOCK = 1 << 21  # numbers
 _RUN = 256  # rows of a group that a block should hold, since short matrix products are slow
+_LARGE_TABLE = 1 << 23  # numbers; from here, codes without rows get no room in it
 _ROWS_PER_THREAD = 1 << 16
 _MANY_GROUPS, _ROWS_PER_GROUP = 1 << 10, 256  # with fewer rows, threads share one table
 
 
-class Centred(NamedTuple):
+class Crossed(NamedTuple):
     """Moments, with marks on the pairs for which float64 may not have been enough."""
 
     groups: np.ndarray  # the codes that have rows
@@ -56,12 +63,12 @@ class Centred(NamedTuple):
 
 def cross_products(variables: Variables, codes: Codes) -> tuple[np.ndarray, Moments]:
     """Give the codes that have rows, and their moments, which are exact for any input."""
-    groups, moments, cancelled, out_of_range = _one_pass(variables, codes, None)
+    groups, moments, cancelled, out_of_range = first_pass(variables, codes)
     doubtful = np.asarray(out_of_range.any(axis=(1, 2)))
     again = np.flatnonzero(cancelled.any(axis=(1, 2)) & ~doubtful)
     if len(again):
         means = narrow(moments[again].actual_mean)[:, :, 0]
-        about_means = _one_pass(*_rows_of(variables, codes, groups[again]), means)
+        about_means = _one_pass(*_rows_of(variables, codes, groups[again]), means, None)
         moments[again] = about_means.moments
         doubtful[again] = (about_means.cancelled | about_means.out_of_range).any(axis=(1, 2))
     if doubtful.any():
@@ -77,26 +84,29 @@ def kernels_to_cross(variables: Variables, codes: Codes) -> Kernels | None:
     return kernels_for(max(codes.rows, codes.part_of))
 
 
-def by_matrices(
-    variables: Variables,
-    codes: Codes,
-    anchors: np.ndarray | None = None,
-    pairwise: Sides | None = None,
-) -> Centred:
-    """Make one pass in NumPy."""
+def first_pass(variables: Variables, codes: Codes, pairwise: Sides | None = None) -> Crossed:
+    """Add up the complete rows, or with ``pairwise`` the rows that each pair has."""
+    if codes.size * len(variables.columns) ** 2 < _LARGE_TABLE:
+        return _one_pass(variables, codes, None, pairwise)
+    occupied, renumbered = without_empty(codes)
+    crossed = _one_pass(variables, renumbered, None, pairwise)
+    return crossed._replace(groups=occupied[crossed.groups])
+
+
+def _one_pass(
+    variables: Variables, codes: Codes, anchors: np.ndarray | None, pairwise: Sides | None
+) -> Crossed:
     columns = len(variables.columns)
-    block = max(_BLOCK // columns, _RUN * codes.size, 1 << 13)
-    tables = min(machine_threads(), codes.rows // max(block, 16 * columns * codes.size))
-    new_table = partial(MatrixProducts, variables, codes.size, anchors, pairwise)
-    return _centre(_add_up(new_table, codes, block, tables), variables, codes)
-
-
-def _one_pass(variables: Variables, codes: Codes, anchors: np.ndarray | None) -> Centred:
-    kernels = kernels_to_cross(variables, codes)
+    kernels = None if pairwise else kernels_to_cross(variables, codes)
+    new_table: Callable[[], ProductTable]
     if kernels is None:
-        return by_matrices(variables, codes, anchors)
+        block = max(_BLOCK // columns, _RUN * codes.size, 1 << 13)
+        tables = min(machine_threads(), codes.rows // max(block, 16 * columns * codes.size))
+        new_table = partial(MatrixProducts, variables, codes.size, anchors, pairwise)
+        return _centre(_add_up(new_table, codes, block, tables), variables, codes)
+
     new_table = partial(CompiledProducts, kernels, variables, codes.size, anchors)
-    block = _BLOCK // len(variables.columns)
+    block = _BLOCK // columns
     threads = min(machine_threads(), codes.rows // _ROWS_PER_THREAD)
     small_groups = codes.size >= _MANY_GROUPS and codes.rows < _ROWS_PER_GROUP * codes.size
     if threads > 1 and small_groups:
@@ -129,29 +139,16 @@ def _fill(
 
 
 @quiet
-def _centre(tables: list[ProductTable], variables: Variables, codes: Codes) -> Centred:
+def _centre(tables: list[ProductTable], variables: Variables, codes: Codes) -> Crossed:
     groups = np.flatnonzero(np.logical_or.reduce([table.occupied() for table in tables]))
-    sums = [table.sums(groups) for table in tables]
-    parts = [Moments.of_sums(of_table) for of_table in sums]
-    moments = reduce(merge, parts)
-
-    cancelled = overflowed = vanishing = np.zeros((len(groups), 1, 1), bool)
-    for name in ("syy", "spp"):
-        squares = narrow(getattr(moments, name))
-        excess = sum(
-            (getattr(raw, name) - getattr(centred, name)) * raw.chain
-            for raw, centred in zip(sums, parts, strict=True)
-        )
-        cancelled = cancelled | (excess / CANCELLATION > squares)
-        overflowed = overflowed | ~np.isfinite(excess)
-        vanishing = vanishing | ((squares < VANISHING) & (moments.n > 1))
+    moments, cancelled, overflowed = centre_sums([table.sums(groups) for table in tables])
+    vanishing = (narrow(moments.syy) < VANISHING) | (narrow(moments.spp) < VANISHING)
+    vanishing &= moments.n > 1
     if moments.weight_squares is not None:
-        weight_squares = narrow(moments.weight_squares)
-        overflowed = overflowed | ~np.isfinite(weight_squares)
-        vanishing = vanishing | ((weight_squares < VANISHING) & (moments.n > 0))
+        vanishing |= (narrow(moments.weight_squares) < VANISHING) & (moments.n > 0)
     if vanishing.any() and _has_tiny_value(variables, codes.rows):
-        return Centred(groups, moments, cancelled, overflowed | vanishing)
-    return Centred(groups, moments, cancelled, overflowed)
+        return Crossed(groups, moments, cancelled, overflowed | vanishing)
+    return Crossed(groups, moments, cancelled, overflowed)
 
 
 def _has_tiny_value(variables: Variables, rows: int) -> bool:

@@ -5,14 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats.loops.accumulate import accumulate
-from pandas_fitstats.loops.cross_products import by_matrices, cross_products, kernels_to_cross
+from pandas_fitstats.loops.cross_products import cross_products, first_pass, kernels_to_cross
 from pandas_fitstats.loops.products import Sides
 from pandas_fitstats.loops.sample import Codes, Column, Sample
 from pandas_fitstats.loops.variables import Variables, numbering, rows_of_groups
+from pandas_fitstats.stats.arranging import rearranged
 from pandas_fitstats.stats.moments import Moments, merge
 from pandas_fitstats.stats.rows import INFINITE_VALUE, NEGATIVE_WEIGHT
 from pandas_fitstats.stats.terms import Needs
-from pandas_fitstats.stats.wide import Real, Wide
+from pandas_fitstats.stats.wide import Real
 from pandas_fitstats.support.threads import scan
 
 _MANY_PAIRS = 10  # from here, matrix products beat a pass for each
@@ -39,6 +40,23 @@ class Crossing(NamedTuple):
     def samples(self) -> list[Sample]:
         pairs = zip(*self.positions(), strict=True)
         return [Sample(self.columns[y], [self.columns[x]], self.weights) for y, x in pairs]
+
+    def only(self, pairs: np.ndarray) -> "Crossing":
+        """Keep some of the pairs, and the columns that those need."""
+        y, x = (positions[pairs] for positions in self.positions())
+        of_y, of_x = np.unique(y), np.unique(x)
+        if len(np.intersect1d(of_y, of_x)):
+            kept = of_y = of_x = np.union1d(of_y, of_x)
+        else:
+            kept = np.concatenate([of_x, of_y])
+        return Crossing(
+            [self.columns[position] for position in kept],
+            slice(len(kept) - len(of_y), len(kept)),
+            slice(0, len(of_x)),
+            of_y.searchsorted(y),
+            of_x.searchsorted(x),
+            self.weights,
+        )
 
     def of_rows(self, positions: np.ndarray) -> "Crossing":
         columns, weights = self.variables.take(positions)
@@ -87,12 +105,12 @@ def _incomplete_rows(variables: Variables, codes: Codes) -> tuple[np.ndarray, np
 
 def _pairwise(crossing: Crossing, codes: Codes) -> tuple[np.ndarray, Moments]:
     if len(crossing.y) < _MANY_PAIRS:
-        passes = [_one_pair(sample, codes) for sample in crossing.samples()]
+        passes = [one_pair(sample, codes) for sample in crossing.samples()]
         groups, pairs = passes[0][0], Moments.concat([moments for _, moments in passes])
         return groups, pairs[np.arange(len(groups))[:, None] + len(groups) * np.arange(len(passes))]
 
     sides = Sides(crossing.of_y, crossing.of_x)
-    groups, square, cancelled, out_of_range = by_matrices(crossing.variables, codes, None, sides)
+    groups, square, cancelled, out_of_range = first_pass(crossing.variables, codes, sides)
     # The products know of a faulty weight, but not which pairs have values in its row.
     spoiling = square.faults & (NEGATIVE_WEIGHT | INFINITE_VALUE) > 0
     faulty = spoiling | ((square.faults > 0) & (square.n == 0))
@@ -103,7 +121,7 @@ def _pairwise(crossing: Crossing, codes: Codes) -> tuple[np.ndarray, Moments]:
     return groups, moments
 
 
-def _one_pair(sample: Sample, codes: Codes) -> tuple[np.ndarray, Moments]:
+def one_pair(sample: Sample, codes: Codes) -> tuple[np.ndarray, Moments]:
     groups, (moments,) = accumulate(
         sample, codes, Needs(sample.weights is not None, predicted=True)
     )
@@ -113,11 +131,13 @@ def _one_pair(sample: Sample, codes: Codes) -> tuple[np.ndarray, Moments]:
 
 def _of_pairs(values: Real, y: np.ndarray, x: np.ndarray) -> Real:
     """Pick pairs from groups × y × x, where an axis of length 1 stands for all its columns."""
-    if isinstance(values, Wide):
-        return Wide(_of_pairs(values.mantissa, y, x), _of_pairs(values.exponent, y, x))
-    groups, height, width = values.shape
-    positions = np.minimum(y, height - 1) * width + np.minimum(x, width - 1)
-    return values.reshape(groups, height * width).take(positions, axis=1)
+
+    def pick(square: np.ndarray) -> np.ndarray:
+        groups, height, width = square.shape
+        positions = np.minimum(y, height - 1) * width + np.minimum(x, width - 1)
+        return square.reshape(groups, height * width).take(positions, axis=1)
+
+    return rearranged(pick, values)
 
 
 def _repair(
@@ -134,5 +154,5 @@ def _repair(
         )
         both = [crossing.columns[of_y[pair]], crossing.columns[of_x[pair]]]
         (y, x), weights = Variables(both, crossing.weights).take(positions[rows])
-        _, exact = _one_pair(Sample(y, [x], weights), Codes.of(cell, len(wanted)))
+        _, exact = one_pair(Sample(y, [x], weights), Codes.of(cell, len(wanted)))
         moments[suspects[wanted], pair] = exact  # type: ignore[index]

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats.loops.pieces import Pieces
+from pandas_fitstats.loops.record import Anchored, Counts, Sums
 from pandas_fitstats.loops.variables import Variables, largest_size
 from pandas_fitstats.stats.rows import is_usable, row_faults
-from pandas_fitstats.stats.terms import Sums
 from pandas_fitstats.stats.wide import quiet
 
 _GLANCES = np.linspace(0, 1, 7, endpoint=False)
@@ -26,7 +26,7 @@ class Sides(NamedTuple):
 
 
 class MatrixProducts:
-    """Running sums of groups × columns of y × columns of x, named as in ``Sums``.
+    """Running sums of groups × columns of y × columns of x, named as in ``Moments``.
 
     Until a gap is met, a sum that does not depend on a column has a length of 1 along that axis.
     Without ``pairwise``, a row with a gap is dropped, and each column serves on both sides.
@@ -97,17 +97,16 @@ class MatrixProducts:
             sums["sp"], sums["spp"] = sums["sy"].swapaxes(1, 2), sums["syy"].swapaxes(1, 2)
         anchors = self._anchors.T[groups]
         anchors[np.isnan(anchors)] = 0
+        n = sums["n"].astype(np.int64)
+        rows, faults = self._rows[groups, None, None], self._faults[groups, None, None]
         return Sums(
-            rows=self._rows[groups, None, None],
-            n=sums["n"].astype(np.int64),
-            faults=self._faults[groups, None, None],
-            chain=np.minimum(sums["n"], _CHAIN) + 4,
-            weight=sums.get("weight", sums["n"]),
-            weight_squares=sums.get("weight_squares"),
-            actual_anchor=anchors[:, self._sides.y, None],
-            predicted_anchor=anchors[:, None, self._sides.x],
+            Counts(rows, n, faults, chain=np.minimum(n, _CHAIN) + 4),
+            sums.get("weight", sums["n"]),
+            sums.get("weight_squares"),
+            actual=Anchored(anchors[:, self._sides.y, None], sums["sy"], sums["syy"]),
+            predicted=Anchored(anchors[:, None, self._sides.x], sums["sp"], sums["spp"]),
+            products=sums["syp"],
             terms={},
-            **{name: sums[name] for name in ("sy", "syy", "sp", "spp", "syp")},
         )
 
     def _usable_weights(

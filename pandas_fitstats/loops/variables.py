@@ -22,6 +22,11 @@ class Variables(NamedTuple):
         weights = None if self.weights is None else floats(self.weights, rows)
         return [floats(column, rows) for column in self.columns], weights
 
+    def held(self, rows: int) -> Variables:
+        """Convert once any column that is converted as it is read, ahead of many ``take``."""
+        columns = [column_of(*column(slice(0, rows))) for column in self.columns]
+        return Variables(columns, self.weights and column_of(*self.weights(slice(0, rows))))
+
     def take(self, positions: np.ndarray) -> Variables:
         """Copy the rows at these positions."""
         span = slice(0, int(positions.max(initial=-1)) + 1)
@@ -57,6 +62,19 @@ def rows_of_groups(codes: Codes, group_of_code: np.ndarray) -> tuple[np.ndarray,
 
     positions, groups = zip(*scan(find, codes.rows), strict=True)
     return np.concatenate(positions), np.concatenate(groups)
+
+
+def without_empty(codes: Codes) -> tuple[np.ndarray, Codes]:
+    """List the codes that have rows, and number the rows by their position in that list."""
+    has_rows = np.zeros(codes.size, bool)
+    scan(lambda part: has_rows.put(codes.read(part), True), codes.rows)
+    occupied = np.flatnonzero(has_rows)
+    position = numbering(occupied, codes.size)
+
+    def read(part: slice) -> np.ndarray:
+        return position.take(codes.read(part))
+
+    return occupied, codes._replace(size=max(len(occupied), 1), read=read)
 
 
 def numbering(chosen: np.ndarray, size: int) -> np.ndarray:
