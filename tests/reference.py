@@ -161,6 +161,24 @@ def _ccc(s):
     return 2 * s.syp / divisor if divisor else "constant_actual"
 
 
+def _no_probability(y, p):
+    return not (0 <= y <= 1 and 0 <= p <= 1)
+
+
+def _surprise(y, p):
+    return -(y and y * log(p)) - (1 - y and (1 - y) * log(1 - p))
+
+
+def _auc(s):
+    if s.any(lambda y, p: y not in (0, 1)):
+        return "out_of_domain"
+    ones, zeros = ([(p, w) for y, p, w in s.rows if y == outcome] for outcome in (1, 0))
+    if not (ones and zeros):
+        return "constant_actual"
+    won = sum(v * w * ((a > b) + (a >= b)) for a, v in ones for b, w in zeros) / 2
+    return won / sum(w for _, w in ones) / sum(w for _, w in zeros)
+
+
 def larger(y, p):
     return np.maximum(abs(y), abs(p))
 
@@ -213,6 +231,12 @@ FORMULAS = {
     "predicted_mean": (1, "", lambda s: s.p, lambda s: abs(s.p) + sqrt(s.spp / s.w) / 100),
     "spearman": (2, "yp", *_unitless(lambda s: _r(s.ranked()))),
     "median_ae": (1, "", *_relative(lambda s: s.quantile(Fraction(1, 2)))),
+    "brier": (1, "", *_mean_of(lambda y, p: (p - y) ** 2, _no_probability, "out_of_domain")),
+    "log_loss": (1, "", *_mean_of(
+        _surprise,
+        lambda y, p: _no_probability(y, p) or (p in (0, 1) and y != p), "out_of_domain",
+    )),
+    "auc": (2, "", _auc, lambda s: 1),
     # Those of MADE, in which the actual is also the scale.
     "mase": (1, "", *_mean_of(lambda y, p: abs(p / y - 1), lambda y, p: y <= 0, "zero_scale")),
     "rmsse": (1, "", *_mean_of(
@@ -235,7 +259,31 @@ MADE = [
     made.error_quantile(0.9),
     made.mean_loss(larger),
 ]
+OF_PROBABILITIES = ["brier", "log_loss", "auc"]
+# The names that suit any two columns of numbers.
+POINT_METRICS = {name: x for name, x in METRICS.items() if name not in ["wis", *OF_PROBABILITIES]}
 ALL_METRICS = METRICS | {metric.name: metric for metric in MADE}
+
+
+def _pinball(q, y, quantile):
+    return q * (y - quantile) if y > quantile else (1 - q) * (quantile - y)
+
+
+def _winkler(y, at):
+    low, high = at[0.125], at[0.875]
+    return high - low + 8 * (max(low - y, 0) + max(y - high, 0))
+
+
+LEVELS = [0.125, 0.5, 0.875, 0.96875]  # which are exact in binary; the last has no partner
+# metric: a row's part, from its actual and its quantiles by level
+QUANTILE_FORMULAS = {
+    made.coverage(0.75): lambda y, at: at[0.125] <= y <= at[0.875],
+    made.share_below(0.875): lambda y, at: y <= at[0.875],
+    made.interval_width(0.75): lambda y, at: at[0.875] - at[0.125],
+    made.interval_score(0.75): _winkler,
+    made.pinball(0.875): lambda y, at: _pinball(Fraction(7, 8), y, at[0.875]),
+    METRICS["wis"]: lambda y, at: sum(_pinball(Fraction(q), y, at[q]) for q in LEVELS) / 2,
+}
 # One metric for each kind of sum that a loop keeps. The others are checked where they are tested.
 EVERYTHING = {
     "metrics": [*list(FORMULAS)[:15], "error_sd", "max_error", "smape"],

@@ -102,6 +102,7 @@ def _has_infinite_scale(term: Term, moments: Moments, counting: Counting) -> Rea
 
 
 def _scaled(scale: Hashable, rows: Pair) -> Real:
+    """An infinite scale gives an infinite loss, since a loss of 0 would hide it."""
     divisor = rows.columns[scale]
     return np.where(np.isinf(divisor), np.inf, rows.abs_error / positive(divisor))
 

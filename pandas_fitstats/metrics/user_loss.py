@@ -74,8 +74,7 @@ class _UserLoss:
         """Call the function on copies of the usable rows."""
         further = [rows.columns[label] for label in self.labels]
         arrays = [narrow(column) for column in (rows.y, rows.p, *further)]
-        complete = [~np.isnan(column) for column in arrays[2:]]
-        usable = np.logical_and.reduce([rows.usable(), np.isfinite(arrays[1]), *complete])
+        usable = rows.usable() & np.isfinite(arrays[1])
         positions, result = np.flatnonzero(usable), np.zeros(len(usable))
         if len(positions):
             result[positions] = self._losses([column[positions] for column in arrays])

@@ -1,30 +1,12 @@
 """What a row contributes to the metrics that have a parameter, which comes first."""
 
-from collections.abc import Callable, Hashable
-
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pandas_fitstats.stats.metrics import positive, square
 from pandas_fitstats.stats.rows import Pair
-from pandas_fitstats.stats.wide import Real, narrow, quiet
+from pandas_fitstats.stats.wide import Real
 
 _SERIES_TERMS, _SERIES_REACH = 6, 1 / 128
-_CHECKED_ROWS = 3
-
-
-def scaled(scale: Hashable, rows: Pair) -> Real:
-    """An infinite scale gives an infinite loss, since a loss of 0 would hide it."""
-    scales = rows.columns[scale]
-    return np.where(np.isinf(scales), np.inf, rows.abs_error / positive(scales))
-
-
-def scaled_square(scale: Hashable, rows: Pair) -> Real:
-    return square(scaled(scale, rows))
-
-
-def pinball(q: float, rows: Pair) -> Real:
-    return np.maximum(-q * rows.error, (1 - q) * rows.error)
 
 
 def huber(delta: float, rows: Pair) -> Real:
@@ -77,46 +59,3 @@ def _power(base: Real, exponent: float) -> Real:
     if exponent == 1:
         return base
     return np.sqrt(base) if exponent == 0.5 else np.exp(exponent * np.log(base))
-
-
-@quiet
-def of_user(function: Callable[[np.ndarray, np.ndarray], ArrayLike], name: str, rows: Pair) -> Real:
-    """Call a user's function on copies of the usable rows, and check what it gives."""
-    y, p = narrow(rows.y), narrow(rows.p)
-    usable, result = rows.usable() & np.isfinite(p), np.zeros(len(y))
-    if not (count := np.count_nonzero(usable)):
-        return result
-    result[usable] = losses = _losses(function, name, y[usable], p[usable])
-    if count > _CHECKED_ROWS:
-        few = np.flatnonzero(usable)[-_CHECKED_ROWS:]  # a running sum agrees on the first ones
-        alone = _losses(function, name, y[few], p[few])
-        if not np.allclose(alone, losses[-_CHECKED_ROWS:], rtol=1e-5, atol=1e-12, equal_nan=True):
-            raise ValueError(
-                f"The function of the metric {name!r} gives a row another loss among other rows. "
-                "It sees the rows in blocks, so work out any mean or scale beforehand."
-            )
-    return np.where(np.isfinite(result), result, np.nan)
-
-
-def _losses(
-    function: Callable[[np.ndarray, np.ndarray], ArrayLike], name: str, y: np.ndarray, p: np.ndarray
-) -> np.ndarray:
-    try:
-        losses: np.ndarray = np.ma.asanyarray(function(y, p))
-    except (TypeError, ValueError, AttributeError) as error:
-        if type(error) not in (TypeError, ValueError, AttributeError):  # the user's own kind
-            raise
-        raise type(error)(
-            f"The function of the metric {name!r} failed on y and p, which are NumPy arrays of "
-            f"many rows (use np.where for if, and np.maximum for max): {error}"
-        ) from error
-    if losses.shape != y.shape:
-        raise ValueError(
-            f"The function of the metric {name!r} must give one loss per row, in the shape "
-            f"{y.shape}, but it gave the shape {losses.shape}. Leave the mean to mean_loss."
-        )
-    if losses.dtype.kind not in "biuf":
-        raise TypeError(
-            f"The function of the metric {name!r} must give real numbers, not {losses.dtype}."
-        )
-    return np.ma.filled(losses.astype(float, copy=False), np.nan)
