@@ -71,7 +71,7 @@ def build_result(
     for name, values in columns.items():
         if isinstance(values, LabelColumn):
             arrays[name] = values.filling(length)
-        elif name in _CATEGORIES:
+        elif name in _CATEGORIES and values.dtype.kind == "i":  # a variable may bear such a name
             arrays[name] = _categorical(values.ravel(), _dtype(*_CATEGORIES[name]))
         else:
             arrays[name] = values.ravel() if isinstance(values, np.ndarray) else values
