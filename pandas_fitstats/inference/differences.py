@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats.inference.estimate import Arrays, Estimate
-from pandas_fitstats.inference.spread import Spread
+from pandas_fitstats.inference.spread import FEWEST_THAT_AGREE, Spread
 from pandas_fitstats.stats.metric import Metric, Share
 from pandas_fitstats.stats.reasons import DEFINED
 from pandas_fitstats.stats.scales import Scale
 from pandas_fitstats.stats.wide import quiet
 
 _UNVARIED = 1e-6  # an error below this share of the difference is the rounding of the data
-FEWEST_THAT_AGREE = 6  # five coins fall alike more than one time in twenty
 
 
 class Difference(NamedTuple):
@@ -28,14 +27,15 @@ class Difference(NamedTuple):
     rival: Spread | None = None  # as in Estimate
 
     @quiet
-    def values(self) -> Arrays:
-        """Give ``value``, ``baseline_value``, ``diff`` and ``reason``. All are NaN if either is."""
+    def columns(self, level: float) -> Arrays:
+        """Give both values, their difference and its test. All are NaN if either value is."""
         value, reference = np.where(self.reason == DEFINED, [self.value, self.reference], np.nan)
         return {
             "value": value,
             "baseline_value": reference,
             "diff": value - reference,
             "reason": self.reason,
+            **self.tested(level),
         }
 
     def tested(self, level: float) -> Arrays:

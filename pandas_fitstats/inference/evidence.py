@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from pandas_fitstats.inference.spread import Spread
 from pandas_fitstats.inference.units import Units
 from pandas_fitstats.stats.metric import Counting, Metric
 from pandas_fitstats.stats.moments import Moments
@@ -51,6 +52,15 @@ class Evidence(NamedTuple):
 
     def with_reasons(self, metric: Metric, value: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return metric.with_reasons(value, scored(self.groups, self.is_baseline), self.counting)
+
+    def one_more(self, spread: Spread) -> np.ndarray:
+        groups, units = self.sampled()
+        return one_more(spread, self.counting.effective_size(groups), units.serial)
+
+
+def one_more(spread: Spread, rows: np.ndarray, serial: bool) -> np.ndarray:
+    """Give the share of one more row or cluster. A period is no batch, so there it is a row's."""
+    return 1 / np.asarray(rows if serial else spread.effective_units)
 
 
 def scored(moments: Moments, is_baseline: bool) -> Moments:

@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from pandas_fitstats.inference.units import Units as Units
-from pandas_fitstats.inference.units import repeated_rows as repeated_rows
 from pandas_fitstats.inference.units import within_losses as within_losses
 from pandas_fitstats.stats.moments import Moments, merge
 from pandas_fitstats.stats.pooling import Ranges, pool

@@ -1,20 +1,19 @@
 """Two predictions of the same rows. Each unit is left out of both at once."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from pandas_fitstats.inference.differences import Difference
-from pandas_fitstats.inference.evidence import Evidence
+from pandas_fitstats.inference.evidence import Evidence, one_more
 from pandas_fitstats.inference.moves import Moves, jackknife
-from pandas_fitstats.inference.scores import JackknifeScore, Score, one_more, score_of
+from pandas_fitstats.inference.scores import JackknifeScore, Score, score_of
 from pandas_fitstats.inference.spread import Spread
 from pandas_fitstats.inference.units import LeftOut, for_each_unit, spreads_of
-from pandas_fitstats.stats.averaging import badness
 from pandas_fitstats.stats.metric import Metric, Share
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.reasons import first_reason
+from pandas_fitstats.stats.standings import badness
 from pandas_fitstats.stats.wide import quiet
 
 
@@ -39,7 +38,7 @@ def against_baseline(metric: Metric, evidence: Evidence, level: float) -> Differ
     (spread,) = spreads_of([moved], *evidence.sampled())
     unseen = np.hypot(model.unseen(direction), baseline.unseen(-direction))
     spread = _completed(metric, spread, unseen, model.few | baseline.few)
-    step = one_more(evidence, spread)
+    step = evidence.one_more(spread)
     return Difference(metric, model.value, baseline.value, reason, spread, step)
 
 
@@ -56,55 +55,61 @@ class _Leader(NamedTuple):
 
     model: np.ndarray  # its position, or −1
     value: np.ndarray
+    rows: np.ndarray  # their effective number
     unseen: np.ndarray
     few: np.ndarray
     moves: np.ndarray  # the fields of Moves × units
 
 
-@quiet
-def against_best(
-    metric: Metric, rivals: Iterable[Evidence], level: float
-) -> tuple[np.ndarray, list[Difference]]:
-    """Give each group's best model, or −1, and each model's difference from it.
+class Contest:
+    """Models that share their rows and units. Of each, only its moves are kept."""
 
-    The models share their rows and units. Only one's moments are held at a time.
-    """
-    to_worse = np.array(-metric.better)
-    scores: list[Score] = []
-    moved: list[np.ndarray] = []
-    leader: _Leader | None = None
-    for position, evidence in enumerate(rivals):
+    def __init__(self, metric: Metric, level: float) -> None:
+        self._metric, self._level = metric, level
+        self._to_worse = np.array(-metric.better)
+        self._entries: dict[int, tuple[Score, np.ndarray]] = {}
+
+    @property
+    def best(self) -> np.ndarray:
+        """Each group's best model, or −1 where none has a value."""
+        return self._leader.model
+
+    @quiet
+    def enter(self, model: int, evidence: Evidence) -> None:
         groups, units = evidence.sampled()
-        score = score_of(metric, evidence, level)
+        score = score_of(self._metric, evidence, self._level)
         moves = _all_moves(score, evidence)
-        scores.append(score)
-        moved.append(moves[0].copy())
-        moves[0] *= score.slope(to_worse).repeat(units.ranges.length)
+        moved = moves[0].copy()
+        moves[0] *= score.slope(self._to_worse).repeat(units.ranges.length)
         candidate = _Leader(
-            np.where(np.isnan(score.value), -1, position),
-            score.value,
-            score.unseen(to_worse),
-            np.broadcast_to(score.few, len(groups)),
-            moves,
+            model=np.where(np.isnan(score.value), -1, model),
+            value=score.value,
+            rows=evidence.counting.effective_size(groups),
+            unseen=score.unseen(self._to_worse),
+            few=np.broadcast_to(score.few, len(groups)),
+            moves=moves,
         )
-        leader = _better_of(leader or candidate, candidate, metric, units.ranges.length)
-    assert leader is not None, "A call has at least one prediction."
+        if self._entries:
+            candidate = _better_of(self._leader, candidate, self._metric, units.ranges.length)
+        self._leader: _Leader = candidate
+        self._ranges, self._serial = Ranges.end_to_end(units.ranges.length), units.serial
+        self._entries[model] = score, moved
 
-    def difference(score: Score, moved: np.ndarray, leader: _Leader) -> Difference:
+    @quiet
+    def against_best(self, model: int) -> Difference:
+        (score, moved), leader = self._entries[model], self._leader
         of_leader, share, copies = leader.moves
-        slope = score.slope(-to_worse)
+        slope = score.slope(-self._to_worse)
 
         def moves_at(position: np.ndarray, group: np.ndarray) -> Moves:
             excess = moved[position] * slope[group] - of_leader[position]
             return Moves(excess[None], share[position], copies[position])
 
-        (spread,) = jackknife(Ranges.end_to_end(units.ranges.length), moves_at, units.serial)
-        unseen = np.hypot(score.unseen(-to_worse), leader.unseen)
-        spread = _completed(metric, spread, unseen, score.few | leader.few)
-        step = one_more(evidence, spread)
-        return Difference(metric, score.value, leader.value, score.reason, spread, step)
-
-    return leader.model, [difference(*model, leader) for model in zip(scores, moved, strict=True)]
+        (spread,) = jackknife(self._ranges, moves_at, self._serial)
+        unseen = np.hypot(score.unseen(-self._to_worse), leader.unseen)
+        spread = _completed(self._metric, spread, unseen, score.few | leader.few)
+        step = one_more(spread, leader.rows, self._serial)
+        return Difference(self._metric, score.value, leader.value, score.reason, spread, step)
 
 
 def _all_moves(score: Score, evidence: Evidence) -> np.ndarray:
@@ -121,6 +126,7 @@ def _better_of(leader: _Leader, candidate: _Leader, metric: Metric, units: np.nd
     return _Leader(
         np.where(leads, candidate.model, leader.model),
         np.where(leads, candidate.value, leader.value),
+        np.where(leads, candidate.rows, leader.rows),
         np.where(leads, candidate.unseen, leader.unseen),
         np.where(leads, candidate.few, leader.few),
         np.where(leads.repeat(units), candidate.moves, leader.moves),

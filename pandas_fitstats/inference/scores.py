@@ -214,11 +214,3 @@ def with_borrowed(estimate: Estimate) -> Estimate:
         return estimate
     ordinary = (estimate.reason == DEFINED) & ~np.asarray(estimate.perfect)
     return replace(estimate, rival=borrowed(estimate.spread, ordinary))
-
-
-def one_more(evidence: Evidence, spread: Spread) -> np.ndarray:
-    """Give the share of one more row or cluster. A period is no batch, so there it is a row's."""
-    groups, units = evidence.sampled()
-    if units.serial:
-        return 1 / evidence.counting.effective_size(groups)
-    return 1 / np.asarray(spread.effective_units)

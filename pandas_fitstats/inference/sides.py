@@ -7,7 +7,7 @@ import numpy as np
 from pandas_fitstats.inference.differences import Difference
 from pandas_fitstats.inference.evidence import Evidence
 from pandas_fitstats.inference.moves import Moves, jackknife
-from pandas_fitstats.inference.scores import Score, one_more, score_of
+from pandas_fitstats.inference.scores import Score, score_of
 from pandas_fitstats.inference.spread import MIN_EFFECTIVE_UNITS, MIN_UNITS, Spread
 from pandas_fitstats.inference.units import LeftOut, spreads_of
 from pandas_fitstats.stats.metric import Metric
@@ -62,9 +62,8 @@ class Contrast(NamedTuple):
         spread = _welch(*self._with_pooled_variance()) if pooled else own_spread
         if self.sides.shared is not None:
             spread = self._with_shared_clusters(self.sides.shared, spread, own_spread)
-        steps = map(one_more, (self.sides.first, self.sides.second), self.spreads)
         reason = first_reason(first.reason, second.reason)
-        step = np.maximum(*steps)
+        step = np.maximum(*map(Evidence.one_more, self.sides[:2], self.spreads))
         return Difference(self.metric, second.value, first.value, reason, spread, step)
 
     def _with_pooled_variance(self) -> tuple[Spread, Spread]:
@@ -153,9 +152,13 @@ def _at_least_pooled(
     # Units with fewer rows than the other side's, as in a day that has just begun, tell less.
     floor = pooled / np.sqrt(np.minimum(units, other_units * relative_rows))
 
+    # Between sides of one size, the rare errors are as likely to miss either.
+    part = np.where(too_short, 1, np.minimum(2 * (1 - units / other_units), 1))
+    raised = np.hypot(error * np.sqrt(1 - part), floor * np.sqrt(part))
+
     borrows = lends & (too_short | (floor > error))
     return side._replace(
-        error=np.where(lends, np.maximum(error, floor), error),
+        error=np.where(lends, np.maximum(error, raised), error),
         freedom=np.where(borrows, np.maximum(side.freedom, other.freedom), side.freedom),
         few=side.few & ~(lends & too_short & scales),
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 MIN_UNITS = 5
 MIN_EFFECTIVE_UNITS = 1.1  # below it, one unit has over 95% of the weight
+FEWEST_THAT_AGREE = 6  # five coins fall alike more than one time in twenty
 
 
 class Spread(NamedTuple):

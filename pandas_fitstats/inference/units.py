@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from pandas_fitstats.support.threads import in_threads
 
 _DOMINANT = 2.0**-8  # a unit that leaves less than this of a sum is not subtracted from it
 _MOST_COPIES = 1 << 20
+_NONE = np.zeros(0, np.intp)
 
 
 class Units(NamedTuple):
@@ -22,6 +23,8 @@ class Units(NamedTuple):
 
     take: Take  # gives the moments of the units at some positions
     ranges: Ranges  # the positions of each group's units
+    order: np.ndarray = _NONE  # where the units are rows, the frame's row at each position
+    clusters: np.ndarray = _NONE  # otherwise, the code of the cluster at each position
     # For frequency weights: gives, by position, how many equal units a row stands for, and
     # how many of them ``take`` holds.
     copies: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None
@@ -34,13 +37,30 @@ class Units(NamedTuple):
         first, length = (np.append(values, 0)[index] for values in self.ranges)
         return self._replace(ranges=Ranges(first, length))
 
+    def reordered(self, source: np.ndarray | slice) -> "Units":
+        """Give rows in another order, with the position that each comes from."""
+        if isinstance(source, slice):
+            return self
 
-def repeated_rows(rows: RowMoments, ranges: Ranges) -> Units:
-    """Make a unit of each copy of a row that has a frequency weight.
+        def through(take: Any) -> Any:
+            return take and (lambda position: take(np.where(position < 0, -1, source[position])))
+
+        return self._replace(
+            take=through(self.take),
+            order=self.order[source],
+            copies=through(self.copies),
+            whole=through(self.whole),
+        )
+
+
+def row_units(rows: RowMoments, ranges: Ranges, frequency: bool) -> Units:
+    """Make a unit of each row, or under frequency weights of each copy of a row.
 
     One copy among millions moves a statistic by less than its rounding, so from such a row
     about a millionth of the copies is taken, and the move is divided among them.
     """
+    if not frequency:
+        return Units(rows.take, ranges, rows.order)
     weights = np.asarray(rows.block.weights, float)
     with np.errstate(invalid="ignore"):
         taken = np.where(weights >= 1, np.maximum(weights // _MOST_COPIES, 1), weights)
@@ -52,7 +72,7 @@ def repeated_rows(rows: RowMoments, ranges: Ranges) -> Units:
     def copies(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return weights[rows.order[position]], taken[rows.order[position]]
 
-    return Units(lightened(rows).take, ranges, copies, rows.take)
+    return Units(lightened(rows).take, ranges, rows.order, copies=copies, whole=rows.take)
 
 
 class LeftOut:

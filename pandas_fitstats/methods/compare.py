@@ -1,40 +1,122 @@
-"""``compare``: whether a prediction is really better or worse than the baseline."""
+"""``compare``: whether a prediction is really better or worse than the baseline, or the best."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from pandas_fitstats.inference import inference, uncertainty
-from pandas_fitstats.inference.jackknife import Units
-from pandas_fitstats.inference.verdicts import VERDICTS
-from pandas_fitstats.methods.scores import Scores, refuse_over_with_cluster
+from pandas_fitstats.inference.evidence import Evidence
+from pandas_fitstats.inference.paired import Contest, against_baseline
+from pandas_fitstats.inference.verdicts import BEST, adjusted, judged, verdicts
+from pandas_fitstats.methods.scores import Scores
+from pandas_fitstats.methods.tidy import count_grids
 from pandas_fitstats.request import option_sets
 from pandas_fitstats.request.checks import confidence_level
+from pandas_fitstats.request.columns import Predictions
 from pandas_fitstats.request.metrics import MetricLike, check_comparable, parse_metric
 from pandas_fitstats.request.sources import ColumnsLike
-from pandas_fitstats.stats.moments import Moments
+from pandas_fitstats.stats.metric import Metric
+from pandas_fitstats.stats.reasons import CODE
+from pandas_fitstats.tally.batches import Batch
 from pandas_fitstats.tally.evaluation import Grids
 from pandas_fitstats.tally.front import Front
-from pandas_fitstats.tally.plan import Plan, counting_of
+from pandas_fitstats.tally.layout import Layout, by_pair
+from pandas_fitstats.tally.plan import counting_of
+from pandas_fitstats.tally.result import LabelColumn, build_result, pair_labels
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Comparison(Scores):
+    """Without a baseline, its tests have one column more: ``best``, the best pair or -1."""
+
+    ci: float
     adjust: str | None
 
     @property
     def is_paired(self) -> bool:
-        return True
+        return self.columns.baseline is not None
 
-    def infer(self, groups: Moments, units: Units, ci: float) -> inference.Columns:
-        return uncertainty.comparison(self.metrics[0], self.counting, groups, units, ci)
+    @property
+    def metric(self) -> Metric:
+        return self.metrics[0]
 
-    def judged(self, scores: Grids) -> Grids:
-        return with_verdicts(scores, self, self.adjust)
+    def report_on(self, batches: Iterable[Batch]) -> pd.DataFrame:
+        beside: Grids = {}
+        if self.keys.over:
+            from pandas_fitstats.methods.over.tests import averaged_tests
+
+            layout, tests, beside = averaged_tests(self, batches)
+        elif self.is_paired:
+            layout, tests = self._against_baseline(batches)
+        else:
+            layout, tests = self._against_best(batches)
+
+        names = [name for _, name in self.columns.pairs]
+        if self.columns.baseline is not None:
+            baseline = LabelColumn.of([self.columns.baseline.name])
+            tests = self._judged_by_baseline(tests, self.columns.baseline.name)
+        else:
+            best = tests.pop("best")
+            baseline = LabelColumn.of([*names, None]).take(best.ravel())
+            tests = self._judged_by_best(tests, best)
+        labels = pair_labels(self.columns)
+        labels |= {"baseline": baseline, "metric": LabelColumn.of([self.metric.name])}
+        return build_result(layout, labels | tests | beside | count_grids(layout, self), len(names))
+
+    def _against_baseline(self, batches: Iterable[Batch]) -> tuple[Layout, Grids]:
+        def test(evidence: Evidence, level: int, pair: int) -> Grids:
+            return against_baseline(self.metric, evidence, self.ci).columns(self.ci)
+
+        layout, by_level = self.measure(batches, test)
+        return layout, layout.in_order([by_pair(pairs) for pairs in by_level])
+
+    def _against_best(self, batches: Iterable[Batch]) -> tuple[Layout, Grids]:
+        contests: dict[object, Contest] = defaultdict(partial(Contest, self.metric, self.ci))
+
+        def enter(evidence: Evidence, level: int, pair: int) -> Contest:
+            contest = contests[level, self.columns.actuals[pair].name]
+            contest.enter(pair, evidence)
+            return contest
+
+        def test(pair: int, contest: Contest) -> Grids:
+            return contest.against_best(pair).columns(self.ci) | {"best": contest.best}
+
+        layout, by_level = self.measure(batches, enter)
+        tests = [by_pair([test(*entry) for entry in enumerate(pairs)]) for pairs in by_level]
+        return layout, layout.in_order(tests)
+
+    def _judged_by_baseline(self, tests: Grids, baseline: object) -> Grids:
+        # Values may bear the name of a column, as df["p"].shift() does.
+        has_its_name = np.array([name == baseline for _, name in self.columns.pairs])
+        is_itself = has_its_name & ~(abs(tests["diff"]) > 0).any(axis=0)
+        tests = _without_tests(tests, is_itself & (tests["diff"] == 0))
+        worse = tests["diff"] * self.metric.better < 0
+        return tests | judged(tests["p_value"], worse, self.adjust, self.ci)
+
+    def _judged_by_best(self, tests: Grids, best: np.ndarray) -> Grids:
+        """The tests of one group and actual are a family."""
+        is_best = best == np.arange(len(self.columns))
+        tests = _without_tests(tests, is_best)
+        p_adjusted = np.empty(best.shape)
+        for rivals in self.columns.rivals():
+            p_adjusted[:, rivals] = adjusted(tests["p_value"][:, rivals], self.adjust)
+        worse = tests["diff"] * self.metric.better < 0
+        verdict = np.where(is_best, BEST, verdicts(p_adjusted, worse, self.ci))
+        return tests | {"p_adjusted": p_adjusted, "verdict": verdict}
+
+
+def _without_tests(tests: Grids, itself: np.ndarray) -> Grids:
+    """A model against itself is no test, so it must not count among the tests either."""
+    for name in ("ci_low", "ci_high", "p_value"):
+        tests[name][itself] = np.nan
+    tests["ci_reason"][itself] = CODE["same_column"]
+    return tests
 
 
 def plan_comparison(
@@ -45,14 +127,14 @@ def plan_comparison(
     given: Mapping[str, Any],
 ) -> Comparison:
     options = front.options(given, option_sets.COMPARE)
-    refuse_over_with_cluster(options)
     chosen, keys = parse_metric(metric, options), front.keys(options)
-    if not (keys.over and chosen.better):  # a t test suits any such metric
+    if not (keys.over and chosen.better):  # a mean of any such scores can be tested
         check_comparable(chosen)
-    if options["baseline"] is None:
-        raise ValueError("compare needs baseline=, a column of reference predictions.")
+    columns = front.challengers(front.predictions(actual, predicted, options, [chosen]))
+    if columns.baseline is None:
+        _check_contest(columns)
     return Comparison(
-        columns=front.challengers(front.predictions(actual, predicted, options, [chosen])),
+        columns=columns,
         keys=keys,
         counting=counting_of(options),
         ci=confidence_level("ci", options["ci"]),
@@ -63,10 +145,14 @@ def plan_comparison(
     )
 
 
-def with_verdicts(scores: Grids, plan: Plan, adjust: str | None) -> Grids:
-    p_value = scores["p_value"]
-    p_adjusted = inference.adjusted(p_value.ravel(), adjust).reshape(p_value.shape)
-    worse = scores["diff"] * plan.metrics[0].better < 0
-    verdict = np.where(p_adjusted < 1 - (plan.ci or 0), worse, VERDICTS.index("inconclusive"))
-    leading = {name: scores[name] for name in ("value", "baseline_value", "diff")}
-    return leading | scores | {"p_adjusted": p_adjusted, "verdict": verdict}
+def _check_contest(columns: Predictions) -> None:
+    if all(len(rivals) == 1 for rivals in columns.rivals()):
+        raise ValueError(
+            "compare needs baseline=, a column of reference predictions, or else several "
+            "predictions of one actual, among which it finds the best."
+        )
+    if columns.missing == "pairwise":
+        raise ValueError(
+            'With missing="pairwise" the models are scored on different rows, so none can be '
+            "called the best. Leave missing out, or name a baseline= to test each against."
+        )

@@ -2,31 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import pandas as pd
 
-from pandas_fitstats.methods.tidy import arranged, check_wide_names
+from pandas_fitstats.inference.evidence import Evidence
+from pandas_fitstats.methods.tidy import arranged, check_wide_names, count_grids
 from pandas_fitstats.request import option_sets
 from pandas_fitstats.request.limits import check_averaged_scores
 from pandas_fitstats.request.metrics import MetricList, parse_metrics
 from pandas_fitstats.request.options import Options, OptionSet, refuse_units_without_ci
 from pandas_fitstats.request.sources import ColumnsLike
 from pandas_fitstats.request.window import Window
+from pandas_fitstats.tally.batches import Batch, batches_of, one_batch
 from pandas_fitstats.tally.evaluation import Grids, evaluate
 from pandas_fitstats.tally.front import Front
-from pandas_fitstats.tally.layout import by_pair, lay_out
+from pandas_fitstats.tally.layout import Layout, by_pair, lay_out
 from pandas_fitstats.tally.levels import levels
 from pandas_fitstats.tally.plan import PredictionPlan, counting_of
+from pandas_fitstats.tally.ranking import evidence_of
 from pandas_fitstats.tally.reading import FrameReader
+from pandas_fitstats.tally.repeats import refuse_repeated_observations
 from pandas_fitstats.tally.tally import Level, Tally
 
-if TYPE_CHECKING:
-    from pandas_fitstats.inference.inference import Columns
-    from pandas_fitstats.inference.jackknife import Units
-    from pandas_fitstats.stats.moments import Moments
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -40,31 +41,69 @@ class Scores(PredictionPlan):
         else:
             self.check_size(cells)
 
-    def report(self, cells: Tally, reader: FrameReader | None) -> pd.DataFrame:
-        if self.keys.over:
-            from pandas_fitstats.methods.over import averaged
-
-            return averaged(self, cells, reader)
-
-        all_levels = levels(cells, self, reader)
-        layout = lay_out(all_levels, self)
-        scores, counts = evaluate(layout.moments, self)
+    def answer(self, reader: FrameReader) -> pd.DataFrame:
         if self.ci is not None:
-            scores |= layout.in_order([self._of_level(level, self.ci) for level in all_levels])
-        return arranged(self.judged(scores) | counts, layout, self)
+            refuse_repeated_observations(reader)
+        return self.report_on(batches_of(reader, self))
 
-    def _of_level(self, level: Level, ci: float) -> Grids:
-        pairs = zip(level.groups.moments, level.units, strict=True)
-        inferred = [self.infer(groups, units, ci) for groups, units in pairs]
-        return by_pair([{name: values.T for name, values in pair.items()} for pair in inferred])
+    def report(self, cells: Tally, reader: FrameReader | None) -> pd.DataFrame:
+        return self.report_on(one_batch(cells, reader))
 
-    def infer(self, groups: Moments, units: Units, ci: float) -> Columns:
-        from pandas_fitstats.inference import uncertainty
+    def report_on(self, batches: Iterable[Batch]) -> pd.DataFrame:
+        if self.keys.over:
+            from pandas_fitstats.methods.over.summary import averages
 
-        return uncertainty.intervals(self.metrics, self.counting, groups, units, ci)
+            return averages(self, batches)
+        if self.ci is None and not any(metric.needs_rows for metric in self.metrics):
+            (batch,) = batches
+            layout = lay_out(levels(batch.cells(), self, None), self)
+            scores, counts = evaluate(layout.moments, self)
+            return arranged(scores | counts, layout, self)
 
-    def judged(self, scores: Grids) -> Grids:
-        return scores
+        layout, by_level = self.measure(batches, lambda evidence, *_: self._scores(evidence))
+        scores = layout.in_order([by_pair(pairs) for pairs in by_level])
+        return arranged(scores | count_grids(layout, self), layout, self)
+
+    def measure(
+        self, batches: Iterable[Batch], of_pair: Callable[[Evidence, int, int], T]
+    ) -> tuple[Layout, list[list[T]]]:
+        """Call ``of_pair(evidence, level's number, pair)``, and give its results by those two."""
+        groups: dict[int, Tally] = {}
+        depths: dict[int, int] = {}
+        moments, results = {}, {}
+
+        def measure_batch(batch: Batch) -> None:
+            for number, level in enumerate(levels(batch.cells(), self, batch.reader)):
+                groups[number], depths[number] = level.groups, level.depth
+                evidence = evidence_of(level, self, batch.reader)
+                for pair, of_one in zip(batch.positions, evidence, strict=True):
+                    moments[number, pair] = of_one.groups
+                    results[number, pair] = of_pair(of_one, number, pair)
+
+        for batch in batches:
+            measure_batch(batch)
+        pairs, all_levels = range(len(self.columns)), []
+        for number, tally in groups.items():
+            of_all_pairs = replace(tally, moments=[moments[number, pair] for pair in pairs])
+            all_levels.append(Level(depths[number], of_all_pairs, []))
+        by_level = [[results[number, pair] for pair in pairs] for number in groups]
+        return lay_out(all_levels, self), by_level
+
+    def _scores(self, evidence: Evidence) -> Grids:
+        """Give the columns of one pair, each groups × metrics."""
+        if self.ci is None:
+            values = map(evidence.evaluate, self.metrics)
+            return by_pair([{"value": value, "reason": reason} for value, reason in values])
+
+        from pandas_fitstats.inference.scores import estimates
+
+        # Windows are no sample of groups, and one must not depend on what follows it.
+        borrow = self.keys.window is None
+        columns = []
+        for estimate in estimates(self.metrics, evidence, self.ci, borrow):
+            scores = {"value": estimate.value, "reason": estimate.reason}
+            columns.append(scores | estimate.interval(self.ci))
+        return by_pair(columns)
 
 
 def r2_metric(given: Mapping[str, Any]) -> str:
@@ -84,7 +123,6 @@ def plan_scores(
     """Check a call. ``metrics=None`` stands for those of a summary."""
     options = front.options(given, taken)
     refuse_units_without_ci(options)
-    refuse_over_with_cluster(options)
     chosen = parse_metrics(_usual_metrics(options, window) if metrics is None else metrics, options)
     if options["wide"]:
         check_wide_names(chosen)
@@ -106,11 +144,3 @@ def _usual_metrics(options: Options, window: Window | None) -> list[str]:
     if options["totals"] and not window:
         metrics.append("r2_within")
     return metrics
-
-
-def refuse_over_with_cluster(options: Options) -> None:
-    if options["over"] is not None and options["cluster"] is not None:
-        raise ValueError(
-            "over and cluster cannot be combined: the values of over are already the units of "
-            "intervals and tests. Leave one of them out."
-        )

@@ -10,8 +10,8 @@ import pandas as pd
 
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.reasons import DEFINED
-from pandas_fitstats.tally.evaluation import Grids
-from pandas_fitstats.tally.layout import Layout
+from pandas_fitstats.tally.evaluation import Grids, counts_of
+from pandas_fitstats.tally.layout import Layout, by_pair
 from pandas_fitstats.tally.result import LabelColumn, build_result, pair_labels
 
 if TYPE_CHECKING:
@@ -25,10 +25,14 @@ def arranged(grids: Grids, layout: Layout, plan: Scores) -> pd.DataFrame:
         return build_result(layout, {**pair_labels(columns), **_across(grids, names)}, len(columns))
 
     labels: dict[Hashable, LabelColumn] = pair_labels(columns, each=len(names))
-    if plan.is_paired and columns.baseline:
-        labels["baseline"] = LabelColumn.of([columns.baseline.name])
     labels["metric"] = LabelColumn.of(names)
     return build_result(layout, {**labels, **grids}, len(columns) * len(names))
+
+
+def count_grids(layout: Layout, plan: Scores) -> Grids:
+    """Give the counts that end a result, which all metrics share."""
+    counts = by_pair([counts_of(groups, plan) for groups in layout.moments])
+    return {name: grid[..., None].repeat(len(plan.metrics), -1) for name, grid in counts.items()}
 
 
 def check_wide_names(metrics: Sequence[Metric]) -> None:

@@ -25,11 +25,11 @@ from pandas_fitstats.stats.moments import RowMoments
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.sliding import Blocks, slide, window_sums
 from pandas_fitstats.support.threads import scan
-from pandas_fitstats.tally.evaluation import evaluate
 from pandas_fitstats.tally.front import FrameFront
 from pandas_fitstats.tally.levels import levels
 from pandas_fitstats.tally.membership import group_of_codes
 from pandas_fitstats.tally.plan import PredictionPlan, counting_of
+from pandas_fitstats.tally.ranking import evidence_of
 from pandas_fitstats.tally.reading import FrameReader
 from pandas_fitstats.tally.tally import Tally
 
@@ -47,10 +47,11 @@ class Transform(PredictionPlan):
 
     def report(self, cells: Tally, reader: FrameReader | None) -> pd.DataFrame:
         assert reader is not None, "transform takes only a frame in memory."
-        group_scores = levels(cells, self, reader)[0].groups
-        by_group = evaluate(group_scores.moments, self)[0]["value"][..., 0]
+        level = levels(cells, self, reader)[0]
+        pairs = evidence_of(level, self, reader)
+        by_group = np.stack([pair.evaluate(self.metrics[0])[0] for pair in pairs], axis=1)
         left_out = np.full((1, len(self.columns)), np.nan)
-        by_code = np.concatenate([by_group, left_out])[group_of_codes(group_scores, reader)]
+        by_code = np.concatenate([by_group, left_out])[group_of_codes(level.groups, reader)]
         return _on_rows(np.ascontiguousarray(by_code.T), reader)
 
     def answer(self, reader: FrameReader) -> pd.DataFrame:

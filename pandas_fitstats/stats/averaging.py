@@ -1,4 +1,4 @@
-"""The mean of many scores, as over series or folds, with its spread and its t interval.
+"""The mean of many scores, as over series or folds, with their median and their spread.
 
 Scores are predictions × cells, and NaN where they do not count. Each run of cells is one average.
 """
@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.pooling import Ranges
+from pandas_fitstats.stats.standings import badness as badness
+from pandas_fitstats.stats.standings import is_ranked as is_ranked
 from pandas_fitstats.stats.wide import Real, Wide, quiet, widen
 
 _FIXED_POINT = 2.0**60
-_FEW_RIVALS = 64  # up to here, matching each with all others is faster than sorting
 
 
 def run_sums(values: np.ndarray, runs: Ranges) -> np.ndarray:
@@ -83,19 +83,19 @@ class Average:
         return np.where(np.isfinite(sd), sd, np.nan)
 
     @quiet
-    def standard_error(self) -> np.ndarray:
-        """Give the jackknife's, which for equal weights is the textbook's sd / √G."""
-        unit, _, deviations = self._centred
-        others = _per_cell(self._total, self._runs) - self._weights
-        moved = deviations * self._weights / others
-        centred = moved - _per_cell(run_sums(moved, self._runs) / self.count, self._runs)
-        squares = run_sums(centred * centred * self._counted, self._runs)
-        return unit * np.sqrt(squares * (self.count - 1) / self.count)
+    def without_each(
+        self, clusters: Ranges | None, runs: Ranges
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Leave out each score, or each cluster of neighbours, of which the averages have ``runs``.
 
-    @quiet
-    def effective_count(self) -> np.ndarray:
-        """Give (Σw)²/Σw², which for equal weights is the count."""
-        return self.count if self._equal else self._total / self.of(self._weights)
+        Give a unit for each average, how far in it the mean moves, and the share that left.
+        """
+        unit, _, deviations = self._centred
+        pull, weights = deviations * self._weights, self._weights.astype(float, copy=False)
+        if clusters is not None:
+            pull, weights = run_sums(pull, clusters), run_sums(weights, clusters)
+        total = _per_cell(self._total, runs)
+        return unit, pull / (weights - total), weights / total
 
     @quiet
     def median(self) -> np.ndarray:
@@ -135,49 +135,3 @@ class Average:
         slack = int(_FIXED_POINT * 1e-14)  # weights such as 0.1 + 0.2 and 0.3 split evenly
         sides = reached < half - slack, reached <= half + slack
         return [np.minimum(run_sums(side.astype(int), runs), self.count - 1) for side in sides]
-
-
-def is_ranked(metric: Metric) -> bool:
-    """These describe a column, and not a fit."""
-    return metric.name not in ("actual_mean", "predicted_mean", "actual_sum", "predicted_sum")
-
-
-def badness(values: np.ndarray, metric: Metric) -> np.ndarray:
-    """Turn scores so that higher is worse. With no better direction, that is farther from ideal."""
-    return -metric.better * values if metric.better else abs(values - metric.ideal)
-
-
-@quiet
-def standings(losses: np.ndarray, accuracy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rank the rivals (rows) in each cell, lowest first, and give each its share of the win.
-
-    Losses within their accuracy tie, or rounding would pick a winner. A NaN takes no part.
-    """
-    count = _by_sorting if len(losses) > _FEW_RIVALS else _by_matches
-    ahead, not_behind = count(losses, losses + accuracy)
-    winners = (ahead == 0) & (losses == losses)
-    share = 1 / np.maximum(winners.sum(axis=0, dtype=ahead.dtype), 1)
-    return (ahead + not_behind + 1) * 0.5, winners * share
-
-
-def _by_matches(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Count the rivals ahead of each, and those that are not behind it, itself included."""
-    ahead, not_behind = np.zeros((2, *low.shape), np.uint8)
-    for rival_low, rival_high in zip(low, high, strict=True):
-        ahead += rival_high < low
-        not_behind += rival_low <= high
-    return ahead, not_behind
-
-
-def _by_sorting(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Count the same from the runs of ties in each cell's sorted losses."""
-    order = np.argsort(low.T)
-    low, high = (np.take_along_axis(side.T, order, -1) for side in (low, high))
-    starts = np.ones(order.shape, bool)
-    starts[:, 1:] = ~(low[:, 1:] <= high[:, :-1])
-    ties = Ranges.of_runs([np.cumsum(starts)], starts.size)
-    ahead, not_behind = np.empty((2, *order.shape), np.intp)
-    first = ties.first % order.shape[1]
-    for counts, of_ties in ((ahead, first), (not_behind, first + ties.length)):
-        np.put_along_axis(counts, order, of_ties.repeat(ties.length).reshape(order.shape), -1)
-    return ahead.T, not_behind.T

@@ -43,6 +43,13 @@ class Counting(NamedTuple):
         """The residual degrees of freedom."""
         return self.size(m) - self.n_params
 
+    def reasons(self, m: Moments) -> np.ndarray:
+        """Give the reasons that hold whatever is computed."""
+        reason = np.full(m.n.shape, DEFINED, np.int8)
+        for name, holds in reversed(_ALWAYS):
+            reason[holds(m, self)] = CODE[name]
+        return reason
+
     def apply(self, formula: "Formula", m: Moments) -> np.ndarray:
         return narrow(in_range(lambda m: formula(m, self), m))
 

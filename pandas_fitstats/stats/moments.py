@@ -162,8 +162,12 @@ class Moments:
             picked[holes] = 0
             return picked
 
+        def empty(values: Real) -> np.ndarray:
+            plain = values.mantissa if isinstance(values, Wide) else values
+            return np.zeros((len(index), *plain.shape[1:]), plain.dtype)
+
         if not len(self):
-            return self.map(lambda values: np.zeros(len(index), getattr(values, "dtype", float)))
+            return self.map(empty)
         return self.map(pick) if len(holes) else self[index]
 
     def without_rows_of(self, dropped: np.ndarray) -> Moments:

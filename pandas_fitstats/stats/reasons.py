@@ -63,6 +63,9 @@ _OF_INTERVALS = {
         "There are under five rows or clusters (with over=, under two values), too few beyond "
         "a quantile, or one has nearly all the weight; use larger groups or finer clusters."
     ),
+    "same_column": (
+        "The prediction is itself the baseline or the best model, so there is nothing to test."
+    ),
     "unstable": (
         "Without one row or cluster the metric is undefined, perfect or out of range, or none of "
         "them moves it; look at the rows, and do not rely on the value."

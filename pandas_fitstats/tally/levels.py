@@ -5,13 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from pandas_fitstats.inference.jackknife import Units, repeated_rows, within_losses
-from pandas_fitstats.stats.moments import Moments, RowMoments
+from pandas_fitstats.inference.units import Units, row_units, within_losses
+from pandas_fitstats.request.columns import Predictions
+from pandas_fitstats.request.keys import Keys
+from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.wide import Real
+from pandas_fitstats.tally.membership import rows_of
 from pandas_fitstats.tally.plan import Plan
 from pandas_fitstats.tally.reading import FrameReader
 from pandas_fitstats.tally.tally import Level, Tally
+from pandas_fitstats.tally.times import in_time_order, row_times, serial_codes
 
 
 def levels(cells: Tally, plan: Plan, reader: FrameReader | None) -> list[Level]:
@@ -23,14 +27,18 @@ def levels(cells: Tally, plan: Plan, reader: FrameReader | None) -> list[Level]:
 
         return list(windows(cells, plan, keys.window))
 
-    rows = reader.rows() if reader and plan.rows_are_units else []
-    all_levels = list(_groups_and_totals(cells, plan, rows))
-    if keys.depth == 1 and cells.keys[0].periodic:
+    source: _NoUnits = _NoUnits(cells)
+    if keys.inner:
+        source = _Clusters(cells, keys)
+    elif reader and plan.rows_are_units:
+        source = _Rows(cells, reader)
+    all_levels = list(_groups_and_totals(source, plan))
+    if keys.depth == 1 and cells.keys[0].periodic and not keys.over:
         from pandas_fitstats.tally.windows import with_empty_periods
 
         all_levels[0] = with_empty_periods(all_levels[0], keys.grouping[0].given, plan)
-    if reader and any(metric.needs_rows for metric in plan.metrics):
-        from pandas_fitstats.tally.ranking import with_order_statistics
+    if reader and not isinstance(plan.columns, Predictions) and plan.metrics[0].needs_rows:
+        from pandas_fitstats.tally.old_ranking import with_order_statistics
 
         all_levels = [with_order_statistics(level, plan, reader) for level in all_levels]
     return all_levels
@@ -45,46 +53,65 @@ def _placed(cells: Tally, depth: int, dropna: bool) -> Tally:
     return cells
 
 
-def _groups_and_totals(cells: Tally, plan: Plan, rows: list[RowMoments]) -> Iterator[Level]:
-    depth, clustered = plan.keys.depth, bool(plan.keys.inner)
-    groups = cells.pooled(cells.keys[:depth]) if clustered else cells
-    if not depth and not len(groups):
-        groups = groups.as_one_empty_group()
+class _NoUnits:
+    """The finest groups. A subclass gives the units of each level, from the finest on."""
 
-    # Each level gives the rows their ranges.
-    no_ranges = Ranges(*np.zeros((2, 0), int))
-    if plan.counting.frequency:
-        row_units = [repeated_rows(pair, no_ranges) for pair in rows]
-    else:
-        row_units = [Units(pair.take, no_ranges) for pair in rows]
+    def __init__(self, groups: Tally) -> None:
+        if not groups.keys and not len(groups):
+            groups = groups.as_one_empty_group()
+        self.finest = groups
 
-    def units(depth: int) -> list[Units]:
-        if clustered:
-            ranges = cells.runs(depth) if len(cells) else Ranges.end_to_end(groups.moments[0].rows)
-            return [Units(pair.take, ranges) for pair in cells.moments]
-        if not rows:
-            return []
-        ranges = Ranges.end_to_end(groups.moments[0].rows)
-        return [pair._replace(ranges=ranges) for pair in row_units]
+    def units(self, groups: Tally) -> list[Units]:
+        return []
 
-    reads_within = plan.keys.totals and plan.reads("within")
-    if reads_within:
-        groups = groups.with_within([pair.syy for pair in groups.moments])
-    finest = Level(depth, groups, units(depth))
-    yield finest
-    if not plan.keys.totals:
-        return
+    def keep_within(self) -> None:
+        """Note for the totals what each unit takes from the syy of its finest group."""
 
-    if reads_within and finest.units:
-        losses = list(map(within_losses, groups.moments, finest.units))
-        if clustered:
-            cells = cells.with_within(losses)
-        row_units = list(map(_with_losses, row_units, losses))
-    for coarser in reversed(range(len(plan.keys.outer), depth)):
-        groups = groups.pooled(groups.keys[:coarser])
-        if clustered:
-            cells = cells.pooled([*cells.keys[:coarser], cells.keys[-1]])
-        yield Level(coarser, groups, units(coarser))
+
+class _Clusters(_NoUnits):
+    def __init__(self, cells: Tally, keys: Keys) -> None:
+        *grouping, cluster = cells.keys
+        super().__init__(cells.pooled(grouping))
+        codes = serial_codes(cluster, keys) if keys.cluster else None
+        self._serial = codes is not None
+        if codes is not None and codes is not cluster.codes:
+            cells = replace(cells, keys=[*grouping, cluster._replace(codes=codes)])
+            cells = cells.pooled(cells.keys)
+        self._cells = cells
+
+    def units(self, groups: Tally) -> list[Units]:
+        cells, depth = self._cells, len(groups.keys)
+        if depth < len(cells.keys) - 1:
+            cells = self._cells = cells.pooled([*cells.keys[:depth], cells.keys[-1]])
+        ranges = cells.runs(depth) if len(cells) else Ranges.end_to_end(rows_of(groups))
+        codes, serial = cells.keys[-1].codes, self._serial
+        return [Units(pair.take, ranges, clusters=codes, serial=serial) for pair in cells.moments]
+
+    def keep_within(self) -> None:
+        losses = map(within_losses, self.finest.moments, self.units(self.finest))
+        self._cells = self._cells.with_within(list(losses))
+
+
+class _Rows(_NoUnits):
+    def __init__(self, cells: Tally, reader: FrameReader) -> None:
+        super().__init__(cells)
+        ranges = Ranges.end_to_end(rows_of(self.finest))
+        frequency = reader.plan.counting.frequency
+        self._pairs = [row_units(rows, ranges, frequency) for rows in reader.rows()]
+        self._times = row_times(reader)
+
+    def units(self, groups: Tally) -> list[Units]:
+        ranges = Ranges.end_to_end(rows_of(groups))
+        pairs = [pair._replace(ranges=ranges) for pair in self._pairs]
+        if self._times is None:
+            return pairs
+        owners = np.arange(len(groups)).repeat(ranges.length)
+        order = in_time_order(owners, self._times[pairs[0].order])
+        return [pair.reordered(order)._replace(serial=True) for pair in pairs]
+
+    def keep_within(self) -> None:
+        losses = map(within_losses, self.finest.moments, self._pairs)
+        self._pairs = list(map(_with_losses, self._pairs, losses))
 
 
 def _with_losses(units: Units, losses: Real) -> Units:
@@ -92,3 +119,19 @@ def _with_losses(units: Units, losses: Real) -> Units:
         return replace(units.take(index), syy_within=losses[index])
 
     return units._replace(take=take)
+
+
+def _groups_and_totals(source: _NoUnits, plan: Plan) -> Iterator[Level]:
+    groups, keys = source.finest, plan.keys
+    reads_within = keys.totals and plan.reads("within")
+    if reads_within:
+        groups = groups.with_within([pair.syy for pair in groups.moments])
+    yield Level(keys.depth, groups, source.units(groups))
+    if not keys.totals:
+        return
+
+    if reads_within and plan.leaves_units_out:
+        source.keep_within()
+    for depth in reversed(range(len(keys.outer), keys.depth)):
+        groups = groups.pooled(groups.keys[:depth])
+        yield Level(depth, groups, source.units(groups))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pandas_fitstats.inference.jackknife import Units
+from pandas_fitstats.inference.units import Units
 from pandas_fitstats.inputs.keys import KeyColumn
 from pandas_fitstats.request.limits import check_window_units
 from pandas_fitstats.request.window import Window
@@ -58,7 +58,8 @@ def _level(cells: Tally, periods: Timeline, length: int, plan: Plan) -> Level:
         return _merged(m, held.take(alike.first))[np.arange(len(alike.first)).repeat(alike.length)]
 
     groups = Tally(periods.keys, [rolled(m) for m in cells.moments], periods.first)
-    units = [Units(m.take, held) for m in cells.moments if plan.ci]
+    serial = plan.keys.serial is not False
+    units = [Units(m.take, held, serial=serial) for m in cells.moments if plan.ci]
     return Level(len(cells.keys) - 1, groups, units)
 
 

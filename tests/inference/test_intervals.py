@@ -92,7 +92,9 @@ def test_frequency_weights_equal_repeated_rows(frame, cluster):
         "metrics": [*SCALES, "residual_se", "sse"],
     }
     weighted = frame.fit.summary("y", "p", weights="w", weight_kind="frequency", **options)
-    repeated = frame.loc[frame.index.repeat(frame["w"])].fit.summary("y", "p", **options)
+    repeated = (
+        frame.loc[frame.index.repeat(frame["w"])].reset_index().fit.summary("y", "p", **options)
+    )
     pd.testing.assert_frame_equal(weighted[BOUNDS], repeated[BOUNDS], rtol=1e-6)
 
 
@@ -161,10 +163,10 @@ def test_rows_with_no_cluster_are_dropped_and_counted(sales):
 
 
 def test_empty_periods_have_no_interval(sales):
-    frame = sales[sales["day"].dt.day != 9]
+    frame = sales[(sales["day"] < "2024-03-06") & (sales["day"] != "2024-03-03")]
     result = frame.fit.r2("y", "p", by=pd.Grouper(key="day", freq="D"), weights="w", ci=0.95)
-    assert result["ci_reason"][8] == "no_rows"
-    assert_brute_force(result[9:10], frame[frame["day"] == "2024-03-10"])
+    assert result["ci_reason"][2] == "no_rows"
+    assert_brute_force(result[3:4], frame[frame["day"] == "2024-03-04"])
 
 
 def test_a_small_calibration_gets_an_interval_of_use():

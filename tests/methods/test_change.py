@@ -273,7 +273,8 @@ def test_only_the_groups_that_moved_get_a_verdict(sales):
     factor = np.select([late & (sales["store"] == 1), late & (sales["store"] == 4)], [3, 0.2], 1)
     sales["p"] = sales["y"] + (sales["p"] - sales["y"]) * factor
     for metric in ("rmse", "mae"):
-        result = sales.fit.change("y", "p", by="store", metric=metric, ci=0.95, **HALVES)[:-1]
+        options = {"by": "store", "metric": metric, "ci": 0.95, "serial": False}
+        result = sales.fit.change("y", "p", **options, **HALVES)[:-1]
         judged = result[result["verdict"] != "inconclusive"]
         assert judged[["store", "verdict"]].to_numpy().tolist() == [[1, "worse"], [4, "better"]]
 
@@ -294,9 +295,10 @@ def test_chunks_refuse_a_metric_that_needs_the_rows(sales):
         from_chunks([sales]).change("y", "p", metric="median_ae", **HALVES)
 
 
-def test_each_side_needs_five_units(sales):
-    sides = {"on": "day", "before": slice(None, "2024-03-04"), "after": "2024-04"}
-    result = sales.fit.change("y", "p", ci=0.95, cluster="day", **sides)
+@pytest.mark.parametrize(("metric", "after"), [("rmse", "2024-04-01"), ("r2", "2024-04")])
+def test_one_side_needs_five_units_and_for_a_share_of_variance_both(sales, metric, after):
+    sides = {"on": "day", "before": slice(None, "2024-03-04"), "after": after}
+    result = sales.fit.change("y", "p", ci=0.95, metric=metric, **sides)
     assert result.loc[0, ["ci_reason", "verdict"]].tolist() == ["too_few_units", "inconclusive"]
 
 

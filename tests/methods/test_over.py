@@ -48,17 +48,20 @@ def by_hand(frame, b, metric, model, average="equal", **options):
     own = each[each["predicted"] == model].set_index("c").loc[counted.index]
     weights = own.get("weight_sum", own["n"]).to_numpy(float)
     weights = weights if average == "weighted" else np.ones(len(own))
-    losses = LOSSES[metric](counted)
+    shared = counted[scores.dropna(axis="columns", how="all").columns]
+    losses = LOSSES[metric](shared.dropna())
     best = losses.eq(losses.min(axis=1), axis=0)
     values, count = counted[model].to_numpy(), len(counted)
     mean = np.average(values, weights=weights)
     variance = np.average((values - mean) ** 2, weights=weights)
+    of_shared = weights[counted.index.isin(losses.index)]
+    total = of_shared.sum() or np.nan
     return [
         mean,
         weighted_median(values, weights),
         np.sqrt(variance * count / (count - 1)) if count > 1 else np.nan,
-        np.average(losses.rank(axis=1)[model], weights=weights),
-        np.average(best[model] / best.sum(axis=1), weights=weights),
+        losses.rank(axis=1)[model] @ of_shared / total,
+        (best[model] / best.sum(axis=1)) @ of_shared / total,
         count,
         len(scores) - count,
     ]
@@ -164,7 +167,8 @@ def test_a_weighted_mean_leaves_out_each_value_in_turn(sales):
     without = [np.average(np.delete(x, i), weights=np.delete(w, i)) for i in range(len(x))]
     error = np.std(without) * np.sqrt(len(x) - 1)
     want = stats.t.interval(0.95, w.sum() ** 2 / (w @ w) - 1, np.average(x, weights=w), error)
-    result = sales.fit.rmse("y", "p", over="day", weights="w", average="weighted", ci=0.95)
+    options = {"weights": "w", "average": "weighted", "ci": 0.95, "serial": False}
+    result = sales.fit.rmse("y", "p", over="day", **options)
     assert result.loc[0, ["ci_low", "ci_high"]].tolist() == pytest.approx(want, rel=1e-10)
 
 
@@ -199,7 +203,7 @@ def test_chunks_refuse_ranks(sales):
 
 
 def test_a_baseline_is_applied_within_each_value(sales):
-    want = sales.fit.r2("y", "p", by="store", baseline="q")["value"].mean()
+    want = 1 - stats.gmean(1 - sales.fit.r2("y", "p", by="store", baseline="q")["value"])
     result = sales.fit.r2("y", "p", over="store", baseline="q")
     assert result.loc[0, ["metric", "value"]].tolist() == ["r2_baseline", pytest.approx(want)]
 
@@ -215,11 +219,15 @@ def test_scores_that_differ_only_by_rounding_tie(sales):
 @pytest.mark.parametrize("count", [3, 300])
 def test_any_number_of_models_is_ranked(count):
     rng = np.random.default_rng(0)
-    errors = pd.DataFrame(rng.integers(0, 6, (20, count))).mask(rng.random((20, count)) < 0.1)
+    errors = pd.DataFrame(rng.integers(0, 6, (20, count)))
+    errors = errors.mask(rng.random((20, count)) < 0.3 / count)
     result = errors.fit.rmse(np.zeros(20), errors.columns, over=errors.index, missing="pairwise")
-    assert result["mean_rank"].tolist() == pytest.approx(errors.rank(axis=1).mean().tolist())
-    best = errors.eq(errors.min(axis=1), axis=0)
-    wins = best.div(best.sum(axis=1), axis=0).where(errors.notna())
+    shared = errors.dropna()
+    assert result["mean_rank"].tolist() == pytest.approx(shared.rank(axis=1).mean().tolist())
+    assert result["shared_value"].tolist() == pytest.approx(shared.mean().tolist())
+    assert set(result["n_shared"]) == {len(shared)}
+    best = shared.eq(shared.min(axis=1), axis=0)
+    wins = best.div(best.sum(axis=1), axis=0)
     assert result["win_rate"].tolist() == pytest.approx(wins.mean().tolist())
 
 

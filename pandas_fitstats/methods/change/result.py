@@ -2,49 +2,133 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.inference.contrast import rate_and_mix, weight_share
-from pandas_fitstats.inputs.selection import examples, selected
+from pandas_fitstats.inference.sides import Contrast, Sides
+from pandas_fitstats.inference.verdicts import judged
+from pandas_fitstats.inputs.keys import KeyColumn, resolve
 from pandas_fitstats.methods.change.options import Periods
-from pandas_fitstats.methods.change.sides import FIRST, NEITHER, SECOND, Sides, side_by_side
-from pandas_fitstats.methods.compare import with_verdicts
+from pandas_fitstats.methods.change.sides import side_by_side
 from pandas_fitstats.request import option_sets
-from pandas_fitstats.request.keys import SideKey
+from pandas_fitstats.request.keys import Keys, SideKey
 from pandas_fitstats.request.metrics import MetricLike, check_comparable, parse_metric
 from pandas_fitstats.request.options import refuse_units_without_ci
 from pandas_fitstats.request.sources import ColumnsLike
 from pandas_fitstats.stats.reasons import CODE, DEFINED, first_reason
+from pandas_fitstats.stats.shares import rate_and_mix, weight_share
 from pandas_fitstats.stats.wide import quiet
-from pandas_fitstats.tally.evaluation import Grids, evaluate
-from pandas_fitstats.tally.front import Front
-from pandas_fitstats.tally.layout import lay_out
-from pandas_fitstats.tally.plan import PredictionPlan, counting_of
-from pandas_fitstats.tally.reading import FrameReader
+from pandas_fitstats.tally.batches import Batch, batches_of, one_batch
+from pandas_fitstats.tally.evaluation import Grids
+from pandas_fitstats.tally.front import FrameFront, Front
+from pandas_fitstats.tally.layout import by_pair, lay_out
+from pandas_fitstats.tally.plan import Encode, PredictionPlan, counting_of
+from pandas_fitstats.tally.reading import FrameReader, PredictionReader
+from pandas_fitstats.tally.repeats import refuse_repeated_observations
 from pandas_fitstats.tally.result import LabelColumn, build_result, pair_labels
-from pandas_fitstats.tally.tally import Tally
+from pandas_fitstats.tally.tally import Level, Tally
+from pandas_fitstats.tally.times import holds_times, time_level
 
-_SIDES = ["before", "after", "neither"]
-_EXAMPLES = 20
+_OUT_OF_RANGE = CODE["out_of_range"]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Change(PredictionPlan):
     periods: Periods
     adjust: str | None
+    expects_times: bool  # chunks have ``on`` as their units before its values can be seen
+
+    def read(self, frame: pd.DataFrame, encode: Encode = KeyColumn.encode) -> PredictionReader:
+        reader = super().read(frame, encode)
+        if self.expects_times:
+            values = reader.key_columns[-1].values
+            if not holds_times(values) and values.notna().any():
+                raise ValueError(replace(self, keys=replace(self.keys, cluster=[])).needs_rows())
+        return reader
+
+    def answer(self, reader: FrameReader) -> pd.DataFrame:
+        if self.ci is not None:
+            refuse_repeated_observations(reader)
+        return self._report_on(batches_of(reader, self), check_sides=True)
 
     def report(self, cells: Tally, reader: FrameReader | None) -> pd.DataFrame:
-        _refuse_empty_sides(self.periods, cells)
-        return _report(self, cells, reader)
+        return self._report_on(one_batch(cells, reader), check_sides=True)
 
     def empty_report(self, cells: Tally) -> pd.DataFrame:
-        return _report(self, cells, None)
+        return self._report_on(one_batch(cells, None), check_sides=False)
+
+    def _report_on(self, batches: Iterable[Batch], check_sides: bool) -> pd.DataFrame:
+        by_level: dict[int, Level] = {}
+        of_pairs: dict[int, list[Grids]] = {}  # the columns of each level
+
+        def add(batch: Batch) -> None:
+            if check_sides:
+                self.periods.refuse_empty_sides(batch.cells().keys[0])
+            sided = side_by_side(batch.cells(), self, batch.reader)
+            by_level.update(enumerate(level for level, _ in sided))
+            for position, pair in enumerate(batch.positions):
+                of_pairs[pair] = self._of_pair([sides[position] for _, sides in sided])
+
+        for batch in batches:
+            add(batch)
+        layout, pairs = lay_out(list(by_level.values()), self), range(len(self.columns))
+        grids = layout.in_order(
+            [by_pair([of_pairs[pair][number] for pair in pairs]) for number in by_level]
+        )
+        if self.ci is not None:
+            worse = grids["diff"] * self.metrics[0].better < 0
+            grids |= judged(grids["p_value"], worse, self.adjust, self.ci)
+        labels = pair_labels(self.columns) | {"metric": LabelColumn.of([self.metrics[0].name])}
+        return build_result(layout, labels | grids, len(self.columns))
+
+    def _of_pair(self, by_level: list[Sides]) -> list[Grids]:
+        """Give the columns of the groups, and then of the total if that is another level."""
+        columns = [self._of_level(sides, by_level[-1]) for sides in by_level]
+        if "rate" in columns[0] and len(by_level[0].first.groups):
+            _add_up(columns[0], columns[-1])
+        return columns
+
+    @quiet
+    def _of_level(self, sides: Sides, total: Sides) -> Grids:
+        metric, tests = self.metrics[0], {}
+        if self.ci is None:
+            before, of_before = sides.first.evaluate(metric)
+            after, of_after = sides.second.evaluate(metric)
+            reason = first_reason(of_before, of_after)
+        else:
+            difference = Contrast.of(metric, sides, self.ci).difference()
+            before, after, reason = difference.reference, difference.value, difference.reason
+            tests = difference.tested(self.ci)
+
+        groups = sides.first.groups, sides.second.groups
+        totals = total.first.groups, total.second.groups
+        columns = {"before": before, "after": after, "diff": after - before, "reason": reason}
+        columns["share_before"], columns["share_after"] = map(weight_share, groups, totals)
+        if metric.loss is not None:
+            columns["rate"], columns["mix"] = rate_and_mix(metric, groups, totals)
+        for name in columns.keys() & {"diff", "rate", "mix"}:
+            _undefine(columns, name, np.where(np.isinf(columns[name]), _OUT_OF_RANGE, DEFINED))
+        return columns | {"n_before": groups[0].n, "n_after": groups[1].n} | tests
+
+
+@quiet
+def _add_up(groups: Grids, total: Grids) -> None:
+    """Give the total the sums of the parts. Where it is undefined, so is every part."""
+    of_total = total["reason"]
+    for name in ("rate", "mix"):
+        _undefine(groups, name, of_total)
+        total[name] = groups[name].sum(keepdims=True)
+        _undefine(total, name, np.where(np.isfinite(total[name]), DEFINED, _OUT_OF_RANGE))
+
+
+def _undefine(columns: Grids, name: str, reason: np.ndarray) -> None:
+    columns[name] = np.where(reason == DEFINED, columns[name], np.nan)
+    earlier = columns["reason"]
+    columns["reason"] = np.where(earlier == DEFINED, reason, earlier).astype(np.int8)
 
 
 def plan_change(
@@ -62,130 +146,42 @@ def plan_change(
         raise ValueError("change has no 'r2_within'. Use metric='r2', whose groups are the same.")
     if options["ci"] is not None:
         check_comparable(chosen, "change with ci=")
-    side = SideKey(periods.on, partial(_sides, periods=periods))
+        if chosen.name == "sse":
+            raise ValueError("'sse' grows with the rows, so change cannot judge it. Use 'mse'.")
+
+    on = _index_of_times(front) if periods.on is None else periods.on
+    key = front.key_list(on, "on")[0] if periods.on is None else on
+    keys = replace(front.keys(options, side=SideKey(key, periods.side_of)), totals=True)
+    expects_times = False
+    if options["ci"] is not None and _may_be_units(periods, keys):
+        is_in_order = keys.serial and periods.spans_values
+        expects_times = not (is_in_order or isinstance(front, FrameFront))
+        if is_in_order or expects_times or holds_times(resolve(front.schema(), on, "on").values):
+            keys = replace(keys, cluster=[key])
     return Change(
         columns=front.predictions(actual, predicted, options, [chosen]),
-        keys=replace(front.keys(options, side=side), totals=True),
+        keys=keys,
         counting=counting_of(options),
         ci=options["ci"],
         metrics=[chosen],
         periods=periods,
         adjust=options["adjust"],
+        expects_times=expects_times,
     )
 
 
-def _sides(values: pd.Series, periods: Periods) -> pd.api.extensions.ExtensionArray:
-    """Give each row's side. If one is empty, a few other rows bear their values, for the error."""
-    before, after = (_selected(values, periods, side) for side in _SIDES[:NEITHER])
-    if (both := before & after).any():
-        raise ValueError(
-            f"before and after both select the rows where {periods.on!r} is "
-            f"{_shown(values.iloc[both.argmax()])}. A slice holds both its ends, as in .loc."
-        )
-    codes = NEITHER - 2 * before.view(np.int8) - after.view(np.int8)
-    texts: list[str] = []
-    if not (before.any() and after.any()):
-        others = np.flatnonzero(codes == NEITHER)
-        rows = {_shown(values.iloc[i]): i for i in others[examples(values.take(others), _EXAMPLES)]}
-        texts = list(rows)
-        codes[list(rows.values())] = len(_SIDES) + np.arange(len(rows))
-    return pd.Categorical.from_codes(codes, pd.Index([*_SIDES, *texts]), validate=False)  # type: ignore[arg-type]
+def _may_be_units(periods: Periods, keys: Keys) -> bool:
+    """The values of ``on`` cannot be, where the missing one is selected: it is no unit."""
+    return not keys.cluster and keys.serial is not False and not periods.selects_missing
 
 
-def _selected(values: pd.Series, periods: Periods, side: str) -> np.ndarray:
-    wanted = getattr(periods, side)
-    try:
-        return selected(values, wanted)
-    except (TypeError, ValueError) as error:
-        if not values.notna().any():  # then its dtype is only a guess, as in an empty chunk
-            return np.zeros(len(values), bool)
-        shown = _listed([_shown(x) for x in values.take(examples(values, _EXAMPLES))])
+def _index_of_times(front: Front[Any]) -> pd.Grouper:
+    if not isinstance(front, FrameFront):
+        return pd.Grouper(level=0)
+    level = time_level(front.schema().index)
+    if level is None:
         raise TypeError(
-            f"{side}={wanted!r:.200} cannot be compared with the column {periods.on!r}, whose "
-            f"dtype is {values.dtype} and whose values include {shown}. {error}"
-        ) from error
-
-
-def _shown(value: object) -> str:
-    return repr(str(value)) if isinstance(value, str) else str(value).removesuffix(" 00:00:00")
-
-
-def _listed(texts: list[str]) -> str:
-    if len(texts) >= _EXAMPLES:
-        texts = [*texts[: _EXAMPLES // 2], "...", *texts[-_EXAMPLES // 2 :]]
-    return ", ".join(texts)
-
-
-def _refuse_empty_sides(periods: Periods, cells: Tally) -> None:
-    side = cells.keys[0]
-    codes = np.unique(side.codes)
-    given = [f"{name}={getattr(periods, name)!r:.200}" for name in _SIDES[:NEITHER]]
-    if empty := [given[code] for code in (FIRST, SECOND) if code not in codes]:
-        texts = list(side.labels(codes[codes > NEITHER]))
-        beside = "".join(f", beside those of {text}," for text in given if text not in empty)
-        has = f"values such as {_listed(texts)}" if texts else "no values"
-        raise ValueError(
-            f"There are no rows for {' or '.join(empty)}. "
-            f"The column {periods.on!r} has{beside} {has}."
+            "on is left out, so the index must hold the times, in one level. "
+            "Pass on= with the label of the column that tells before from after."
         )
-
-
-def _report(plan: Change, cells: Tally, reader: FrameReader | None) -> pd.DataFrame:
-    found = side_by_side(cells, plan, reader)
-    layout = lay_out([sides.level for sides in found], plan)
-    parts = [_scores(sides, found[-1], plan) for sides in found]
-    if "rate" in parts[0] and len(found[0].second[0]):
-        _add_up(parts[0], parts[-1])
-    grids = layout.in_order(parts)
-    if plan.ci is not None:
-        judged = {"value": grids["after"], "baseline_value": grids["before"]} | grids
-        judged = with_verdicts(judged, plan, plan.adjust)
-        grids |= {name: judged[name] for name in ("p_adjusted", "verdict")}
-
-    labels = pair_labels(plan.columns) | {"metric": LabelColumn.of([plan.metrics[0].name])}
-    return build_result(layout, {**labels, **grids}, len(plan.columns))
-
-
-@quiet
-def _scores(sides: Sides, total: Sides, plan: Change) -> Grids:
-    """Give the columns of one level, each groups × pairs."""
-    metric = plan.metrics[0]
-    groups = list(zip(sides.level.groups.moments, sides.second, strict=True))
-    totals = list(zip(total.level.groups.moments, total.second, strict=True))
-    (before, n_before), (after, n_after) = (
-        evaluate(side, plan) for side in (sides.level.groups.moments, sides.second)
-    )
-    grids = {"before": before["value"][..., 0], "after": after["value"][..., 0]}
-    grids["diff"] = grids["after"] - grids["before"]
-    grids["reason"] = first_reason(before["reason"], after["reason"])[..., 0]
-    for side, name in enumerate(("share_before", "share_after")):
-        shares = [weight_share(g[side], t[side]) for g, t in zip(groups, totals, strict=True)]
-        grids[name] = np.stack(shares, axis=1)
-    if metric.loss is not None:
-        split = [
-            rate_and_mix(metric.loss, metric.root, *x) for x in zip(groups, totals, strict=True)
-        ]
-        grids["rate"], grids["mix"] = np.stack(split, axis=2)
-    for name in grids.keys() & {"diff", "rate", "mix"}:
-        _undefine(grids, [name], np.where(np.isinf(grids[name]), CODE["out_of_range"], DEFINED))
-    grids |= {"n_before": n_before["n"][..., 0], "n_after": n_after["n"][..., 0]}
-    if plan.ci is not None:
-        tests = sides.tested(plan, plan.ci)
-        grids |= {name: np.stack([test[name][0] for test in tests], axis=1) for name in tests[0]}
-    return grids
-
-
-@quiet
-def _add_up(groups: Grids, total: Grids) -> None:
-    """Give the total the sums of the parts. Where it is undefined, so is every part."""
-    _undefine(groups, ["rate", "mix"], total["reason"])
-    for name in ("rate", "mix"):
-        sums = np.ascontiguousarray(groups[name].T).sum(axis=1)[None]  # pairwise, along each row
-        total[name] = sums
-        _undefine(total, [name], np.where(np.isfinite(sums), DEFINED, CODE["out_of_range"]))
-
-
-def _undefine(grids: Grids, names: list[str], reason: np.ndarray) -> None:
-    for name in names:
-        grids[name] = np.where(reason == DEFINED, grids[name], np.nan)
-    grids["reason"] = np.where(grids["reason"] == DEFINED, reason, grids["reason"]).astype(np.int8)
+    return pd.Grouper(level=level)

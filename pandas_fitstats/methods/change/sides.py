@@ -1,84 +1,91 @@
-"""Two sets of rows side by side in each group, and the test of their difference.
+"""Two sets of rows side by side in each group.
 
 A tally's first key says which side a cell is on. Cells of any other code are on neither.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.inference import contrast
-from pandas_fitstats.inference.inference import Columns
-from pandas_fitstats.inference.jackknife import Units
+from pandas_fitstats.inference.contrast import SideUnits
+from pandas_fitstats.inference.sides import SharedClusters, Sides
+from pandas_fitstats.inference.units import Units
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.tally.levels import levels
 from pandas_fitstats.tally.plan import Plan
+from pandas_fitstats.tally.ranking import evidence_of
 from pandas_fitstats.tally.reading import FrameReader
 from pandas_fitstats.tally.tally import Level, Tally
 
 FIRST, SECOND, NEITHER = range(3)
 
 
-class Sides(NamedTuple):
+class SidedLevel(NamedTuple):
     """The groups that have rows on either side."""
 
     level: Level  # their keys, with the moments of the first side
-    second: list[Moments]
-    units: list[contrast.SideUnits]  # per pair of columns, if the call has intervals
+    sides: list[Sides]  # per pair of columns
 
-    def tested(self, plan: Plan, ci: float) -> list[Columns]:
-        """Test the second side against the first, for each pair of columns."""
-        pairs = zip(self.level.groups.moments, self.second, self.units, strict=True)
-        return [contrast.contrast(plan.metrics[0], plan.counting, *x, ci) for x in pairs]
+    @property
+    def second(self) -> list[Moments]:
+        return [sides.second.groups for sides in self.sides]
+
+    @property
+    def units(self) -> list[SideUnits]:
+        return [SideUnits(x.first.sampled()[1], x.second.sampled()[1], None) for x in self.sides]
 
 
-def side_by_side(cells: Tally, plan: Plan, reader: FrameReader | None) -> list[Sides]:
+def side_by_side(cells: Tally, plan: Plan, reader: FrameReader | None) -> list[SidedLevel]:
     """Give the finest groups, and with totals then the grand total."""
-    depths = {plan.keys.depth, 1} if plan.keys.totals else {plan.keys.depth}
-    found = [level for level in levels(cells, plan, reader) if level.depth in depths]
-    pairs_clusters = plan.keys.cluster and not plan.metrics[0].needs_rows
-    shared = _shared_clusters(cells, plan) if pairs_clusters else {}
-    return [_aligned(level, shared.get(level.depth - 1)) for level in found]
+    depths = {plan.keys.depth, 1}
+    wanted = [level for level in levels(cells, plan, reader) if level.depth in depths]
+    return [_aligned(level, plan, reader) for level in wanted]
 
 
-def _aligned(level: Level, shared: Level | None) -> Sides:
+def _aligned(level: Level, plan: Plan, reader: FrameReader | None) -> SidedLevel:
     groups = level.groups
     side, *keys = groups.keys
     order = np.lexsort([key.codes for key in (side, *reversed(keys))])
     order = order[side.codes[order] < NEITHER]
     runs = Ranges.of_runs([key.codes[order] for key in keys], len(order))
     head, tail = order[runs.first], order[runs.first + runs.length - 1]
-    first = np.where(side.codes[head] == FIRST, head, -1)
-    second = np.where(side.codes[tail] == SECOND, tail, -1)
+    first = evidence_of(level, plan, reader, np.where(side.codes[head] == FIRST, head, -1))
+    second = evidence_of(level, plan, reader, np.where(side.codes[tail] == SECOND, tail, -1))
 
-    def units_of(units: Units, index: np.ndarray) -> Units:
-        start, length = units.ranges.take(index)
-        return units._replace(ranges=Ranges(start, np.where(index < 0, 0, length)))
-
-    units = [
-        contrast.SideUnits(
-            units_of(own, first),
-            units_of(own, second),
-            shared and (shared.groups.moments[i], shared.units[i]),
-        )
-        for i, own in enumerate(level.units)
-    ]
+    shared = None
+    if plan.keys.cluster and plan.leaves_units_out:
+        shared = _shared_clusters(first[0].sampled()[1], second[0].sampled()[1])
     joined = Tally(
         [key.take(head) for key in keys],
-        [m.take(first) for m in groups.moments],
+        [evidence.groups for evidence in first],
         None if groups.first is None else np.minimum(groups.first[head], groups.first[tail]),
     )
-    return Sides(Level(len(keys), joined, []), [m.take(second) for m in groups.moments], units)
+    sides = [Sides(*pair, shared) for pair in zip(first, second, strict=True)]
+    return SidedLevel(Level(len(keys), joined, []), sides)
 
 
-def _shared_clusters(cells: Tally, plan: Plan) -> dict[int, Level]:
-    """Give, by depth, the groups with each cluster's rows of both sides as one unit."""
-    cells = cells.take(np.flatnonzero(cells.keys[0].codes < NEITHER))
-    side, *keys = (key._replace(periodic=False) for key in cells.keys)
-    own = [np.where(side.codes == code, np.arange(len(cells)), -1) for code in (FIRST, SECOND)]
-    moments = [contrast.joined(m, m.take(own[0]), m.take(own[1])) for m in cells.moments]
-    clusters = Tally(keys, moments).pooled(keys)
-    found = levels(clusters, replace(plan, keys=replace(plan.keys, side=None)), None)
-    return {level.depth: level for level in found}
+def _shared_clusters(first: Units, second: Units) -> SharedClusters | None:
+    """Match the clusters of the two sides in each group. Give None if none is on both."""
+    (before, groups_before), (after, groups_after) = (
+        side.ranges.positions() for side in (first, second)
+    )
+    before_codes, after_codes = first.clusters[before], second.clusters[after]
+    if not (len(before) and len(after)):
+        return None
+    if before_codes.max() < after_codes.min() or after_codes.max() < before_codes.min():
+        return None
+
+    groups = np.concatenate([groups_before, groups_after])
+    codes = np.concatenate([before_codes, after_codes])
+    order = np.lexsort((codes, groups))
+    clusters = Ranges.of_runs([groups[order], codes[order]], len(order))
+    if len(clusters.first) == len(order):
+        return None
+    positions = np.concatenate([before, after])
+    head, tail = order[clusters.first], order[clusters.first + clusters.length - 1]
+    return SharedClusters(
+        Ranges.end_to_end(np.bincount(groups[head], minlength=len(first.ranges.first))),
+        first=np.where(head < len(before), positions[head], -1),
+        second=np.where(tail >= len(before), positions[tail], -1),
+    )

@@ -1,0 +1,59 @@
+"""The spread of a mean of scores, whose units are the values of ``over`` or their clusters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pandas_fitstats.inference.estimate import Estimate
+from pandas_fitstats.inference.moves import Moves, jackknife
+from pandas_fitstats.inference.spread import FEWEST_THAT_AGREE, MIN_EFFECTIVE_UNITS, Spread
+from pandas_fitstats.stats.averaging import Average
+from pandas_fitstats.stats.metric import Jackknife, Metric
+from pandas_fitstats.stats.pooling import Ranges
+from pandas_fitstats.stats.scales import ACCURACY, Scale
+from pandas_fitstats.stats.wide import quiet
+
+
+class MeanUnits(NamedTuple):
+    groups: Ranges  # of the cells that are averaged
+    clusters: Ranges | None  # of the cells of each group that are one unit, if not each alone
+    serial: bool
+
+
+@quiet
+def spread_of_mean(average: Average, units: MeanUnits) -> Spread:
+    """Give predictions × groups. For equal weights, it is that of Student's t test."""
+    ranges = units.groups
+    if units.clusters is not None:
+        first = units.clusters.first.searchsorted(ranges.first)
+        ranges = Ranges(first, np.diff(first, append=len(units.clusters.first)))
+    size, moved, share = average.without_each(units.clusters, ranges)
+    predictions = len(moved)
+    moved, share = moved.ravel(), share.ravel()
+
+    def moves_at(position: np.ndarray, group: np.ndarray) -> Moves:
+        run = slice(position[0], position[-1] + 1) if len(position) else slice(0, 0)
+        return Moves(moved[None, run], share[run], (share[run] > 0).astype(float))
+
+    of_all = Ranges.end_to_end(np.tile(ranges.length, predictions))
+    (spread,) = jackknife(of_all, moves_at, units.serial)
+    spread = Spread(*(np.reshape(field, size.shape) for field in spread)).as_normal()
+    # A score is itself a mean of many rows, so two of them are enough.
+    few = np.less(spread.effective_units, MIN_EFFECTIVE_UNITS)
+    return spread._replace(error=spread.error * size, few=few)
+
+
+@quiet
+def estimate_of_mean(
+    metric: Metric, value: np.ndarray, reason: np.ndarray, average: Average, units: MeanUnits
+) -> Estimate:
+    spread, scale = spread_of_mean(average, units), metric.scale
+    unvaried = spread.error <= (ACCURACY if metric.is_ratio else scale.accuracy(value))
+    is_smooth = isinstance(metric.spread, Jackknife) and not metric.spread.may_jump
+    if is_smooth:
+        perfect = scale.at_edge(value, ACCURACY) | (value == metric.ideal)
+        by_chance = unvaried & ~perfect & (spread.units < FEWEST_THAT_AGREE)
+        spread = spread._replace(few=spread.few | by_chance)
+    else:
+        spread = spread._replace(error=np.where(unvaried, np.nan, spread.error))
+    return Estimate(value, reason, spread, scale if metric.is_ratio else Scale(*scale[:2]))

@@ -1,0 +1,1 @@
+"""``over``: each series, fold or date is scored apart, and the scores are averaged."""
