@@ -14,6 +14,7 @@ from pandas_fitstats.request import option_sets
 from pandas_fitstats.request.limits import check_averaged_scores
 from pandas_fitstats.request.metrics import MetricList, parse_metrics
 from pandas_fitstats.request.options import Options, OptionSet, refuse_units_without_ci
+from pandas_fitstats.request.quantiles import with_quantile_metrics
 from pandas_fitstats.request.sources import ColumnsLike
 from pandas_fitstats.request.window import Window
 from pandas_fitstats.tally.batches import Batch, batches_of, one_batch
@@ -127,7 +128,7 @@ def plan_scores(
     if options["wide"]:
         check_wide_names(chosen)
     return Scores(
-        columns=front.predictions(actual, predicted, options, chosen),
+        columns=front.predictions(actual, predicted, options, chosen, scores_baseline=False),
         keys=front.keys(options, window=window),
         counting=counting_of(options),
         ci=options["ci"],
@@ -137,10 +138,10 @@ def plan_scores(
     )
 
 
-def _usual_metrics(options: Options, window: Window | None) -> list[str]:
+def _usual_metrics(options: Options, window: Window | None) -> MetricList:
     metrics = ["r2", "pearson", "rmse"]
     if options["baseline"] is not None:
         metrics.append("r2_baseline")
     if options["totals"] and not window:
         metrics.append("r2_within")
-    return metrics
+    return with_quantile_metrics(metrics, options["quantiles"])

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from pandas_fitstats.stats import losses
-from pandas_fitstats.stats.metric import HIGHER, LOWER, Metric, mean_of, ordered
+from pandas_fitstats.stats.metric import HIGHER, LOWER, Metric, Share, mean_of, ordered
 from pandas_fitstats.stats.order import ErrorQuantile
 from pandas_fitstats.stats.parameters import fraction, named, parameter
 from pandas_fitstats.stats.scales import LOG, SHARE
@@ -74,7 +74,7 @@ def hit_rate(tolerance: float, *, name: str | None = None) -> Metric:
     metric = mean_of(
         term, f"hit_rate_{text}", f"Within {text}", scale=SHARE, better=HIGHER, percent=True
     )
-    return named(replace(metric, interval="share"), name)
+    return named(replace(metric, spread=Share()), name)
 
 
 def error_quantile(q: float, *, name: str | None = None) -> Metric:

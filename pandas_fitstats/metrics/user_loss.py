@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pandas_fitstats.request.checks import choice, column_label
-from pandas_fitstats.stats.metric import HIGHER, LOWER, Metric, mean_of
+from pandas_fitstats.stats.metric import HIGHER, LOWER, Jackknife, Metric, mean_of
 from pandas_fitstats.stats.parameters import named
 from pandas_fitstats.stats.rows import Pair
 from pandas_fitstats.stats.scales import LINEAR
@@ -60,7 +60,7 @@ def mean_loss(
     shown = getattr(unwrapped, "__name__", type(function).__name__) if name is None else name
     term = Term(f"loss {shown}", _UserLoss(function, shown, labels), columns=labels, signed=True)
     metric = mean_of(term, shown, shown, outside="out_of_domain", scale=LINEAR, better=direction)
-    return named(replace(metric, may_jump=True), name)
+    return named(replace(metric, spread=Jackknife(may_jump=True)), name)
 
 
 @dataclass(frozen=True)

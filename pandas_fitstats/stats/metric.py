@@ -26,32 +26,32 @@ class Counting(NamedTuple):
     min_n: int = 1
     n_params: int = 0
 
-    def size(self, m: Moments) -> Real:
-        return m.weight if self.frequency else m.n
+    def size(self, moments: Moments) -> Real:
+        return moments.weight if self.frequency else moments.n
 
-    def effective_size(self, m: Moments) -> np.ndarray:
+    def effective_size(self, moments: Moments) -> np.ndarray:
         """Give the rows of equal weight that would tell as much: (Σw)²/Σw²."""
-        if self.frequency or m.weight_squares is None:
-            return narrow(self.size(m))
+        if self.frequency or moments.weight_squares is None:
+            return narrow(self.size(moments))
 
         def ratio(weight: Real, squares: Real) -> Real:
-            return weight * weight / (squares + (m.n == 0))
+            return weight * weight / (squares + (moments.n == 0))
 
-        return narrow(in_range(ratio, m.weight, m.weight_squares))
+        return narrow(in_range(ratio, moments.weight, moments.weight_squares))
 
-    def spare(self, m: Moments) -> Real:
+    def spare(self, moments: Moments) -> Real:
         """The residual degrees of freedom."""
-        return self.size(m) - self.n_params
+        return self.size(moments) - self.n_params
 
-    def reasons(self, m: Moments) -> np.ndarray:
+    def reasons(self, moments: Moments) -> np.ndarray:
         """Give the reasons that hold whatever is computed."""
-        reason = np.full(m.n.shape, DEFINED, np.int8)
+        reason = np.full(moments.n.shape, DEFINED, np.int8)
         for name, holds in reversed(_ALWAYS):
-            reason[holds(m, self)] = CODE[name]
+            reason[holds(moments, self)] = CODE[name]
         return reason
 
-    def apply(self, formula: "Formula", m: Moments) -> np.ndarray:
-        return narrow(in_range(lambda m: formula(m, self), m))
+    def apply(self, formula: "Formula", moments: Moments) -> np.ndarray:
+        return narrow(in_range(lambda moments: formula(moments, self), moments))
 
 
 Formula: TypeAlias = Callable[[Moments, Counting], Real]
@@ -62,11 +62,11 @@ Condition: TypeAlias = tuple[str, Formula]  # a reason, and where it holds
 Need: TypeAlias = Term | Literal["predicted", "error_spread", "within", "baseline", "n_params"]
 
 _ALWAYS: tuple[Condition, ...] = (
-    ("negative_weight", lambda m, c: m.faults & NEGATIVE_WEIGHT > 0),
-    ("infinite_value", lambda m, c: m.faults & INFINITE_VALUE > 0),
-    ("no_rows", lambda m, c: (m.n == 0) & (m.faults == 0)),
-    ("zero_weight", lambda m, c: m.n == 0),
-    ("too_few_rows", lambda m, c: c.size(m) < c.min_n),
+    ("negative_weight", lambda moments, counting: moments.faults & NEGATIVE_WEIGHT > 0),
+    ("infinite_value", lambda moments, counting: moments.faults & INFINITE_VALUE > 0),
+    ("no_rows", lambda moments, counting: (moments.n == 0) & (moments.faults == 0)),
+    ("zero_weight", lambda moments, counting: moments.n == 0),
+    ("too_few_rows", lambda moments, counting: counting.size(moments) < counting.min_n),
 )
 
 
@@ -91,6 +91,9 @@ class Woodruff(Influence):
     """A quantile, whose bounds are the quantiles at the bounds of the share above it."""
 
 
+_SMOOTH = Jackknife()
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Metric:
     """A measure of fit. Those with a parameter are made by ``pandas_fitstats.metrics``."""
@@ -104,24 +107,31 @@ class Metric:
     needs: tuple[Need, ...] = ()
     ideal: float = 0  # for a metric with no better direction, its value in a perfect fit
     percent: bool = False  # a fraction that people quote as a percentage
-    interval: Literal["jackknife", "share", "order"] | None = "jackknife"
+    spread: Jackknife | Share | Influence | None = _SMOOTH  # None if no sound method is known
     loss: Term | None = None  # set if the metric is the mean of this term, or with root its root
     root: bool = False
-    order: OrderStatistic | None = None  # set if it comes from the rows in order
-    parts: tuple[Formula, ...] = ()  # set if it is 1 less the distance of these from all being 1
-    may_jump: bool = False  # as a count of misses does, so units that all agree prove little
+
+    @property
+    def order(self) -> OrderStatistic | None:
+        """Its statistic, if it comes from the rows in order."""
+        return self.spread.statistic if isinstance(self.spread, Influence) else None
 
     @property
     def needs_rows(self) -> bool:
         return self.order is not None
 
     @property
-    def spread(self) -> Jackknife | Share | Influence | None:
-        if self.order is not None:
-            return (Woodruff if isinstance(self.order, ErrorQuantile) else Influence)(self.order)
-        if self.interval == "share":
-            return Share()
-        return Jackknife(self.parts, self.may_jump) if self.interval else None
+    def interval(self) -> str | None:
+        names = {Jackknife: "jackknife", Share: "share", Influence: "order", Woodruff: "order"}
+        return names.get(type(self.spread))
+
+    @property
+    def parts(self) -> tuple[Formula, ...]:
+        return getattr(self.spread, "parts", ())
+
+    @property
+    def may_jump(self) -> bool:
+        return getattr(self.spread, "may_jump", False)
 
     @property
     def is_ratio(self) -> bool:
@@ -131,34 +141,34 @@ class Metric:
     def __repr__(self) -> str:
         return f"<metric {self.name}>"
 
-    def compute(self, m: Moments, counting: Counting) -> np.ndarray:
+    def compute(self, moments: Moments, counting: Counting) -> np.ndarray:
         """Apply the formula, whether or not the metric is defined."""
-        value = counting.apply(self.formula, m)
+        value = counting.apply(self.formula, moments)
         if self.scale.low > -np.inf:
             value = np.maximum(value, self.scale.low)
         return np.minimum(value, self.scale.high)
 
-    def evaluate(self, m: Moments, counting: Counting) -> tuple[np.ndarray, np.ndarray]:
+    def evaluate(self, moments: Moments, counting: Counting) -> tuple[np.ndarray, np.ndarray]:
         """Give values and reason codes. A value is NaN exactly where it has a reason."""
-        return self._explained(self.compute(m, counting), m, counting)
+        return self._explained(self.compute(moments, counting), moments, counting)
 
     def with_reasons(
-        self, value: np.ndarray, m: Moments, counting: Counting
+        self, value: np.ndarray, moments: Moments, counting: Counting
     ) -> tuple[np.ndarray, np.ndarray]:
         """Do the same for values that came from the rows."""
-        return self._explained(np.clip(value, self.scale.low, self.scale.high), m, counting)
+        return self._explained(np.clip(value, self.scale.low, self.scale.high), moments, counting)
 
     def _explained(
-        self, value: np.ndarray, m: Moments, counting: Counting
+        self, value: np.ndarray, moments: Moments, counting: Counting
     ) -> tuple[np.ndarray, np.ndarray]:
-        reason = np.full(len(m), DEFINED, np.int8)
+        reason = np.full(len(moments), DEFINED, np.int8)
         ordinary = not (
-            np.count_nonzero(m.faults) or np.count_nonzero(m.n < max(counting.min_n, 1))
+            np.count_nonzero(moments.faults) or np.count_nonzero(moments.n < max(counting.min_n, 1))
         )
         conditions = self.undefined if ordinary else _ALWAYS + self.undefined
-        found = [(CODE[name], holds(m, counting)) for name, holds in conditions]
-        found.append((CODE["out_of_range"], ~np.isfinite(value)))
-        for code, where in sorted(found, key=itemgetter(0), reverse=True):
+        marks = [(CODE[name], holds(moments, counting)) for name, holds in conditions]
+        marks.append((CODE["out_of_range"], ~np.isfinite(value)))
+        for code, where in sorted(marks, key=itemgetter(0), reverse=True):
             if np.count_nonzero(where):
                 reason[where], value[where] = code, np.nan
         return value, reason
@@ -194,21 +204,20 @@ def ordered(
     needs: tuple[Need, ...] = (),
 ) -> Metric:
     """Make a metric of ranks or quantiles. Its values are put into the moments of each level."""
-    return Metric(
-        name, title, partial(_ordered_value, name), scale, better, undefined, needs,
-        interval="order", order=statistic,
-    )  # fmt: skip
+    method = Woodruff if isinstance(statistic, ErrorQuantile) else Influence
+    formula = partial(_ordered_value, name)
+    return Metric(name, title, formula, scale, better, undefined, needs, spread=method(statistic))
 
 
 # These stand apart so that a made metric can be pickled, as for a pool of processes.
-def _mean(loss: Term, root: bool, m: Moments, c: Counting) -> Real:
-    mean = m.terms[loss] / m.weight
+def _mean(loss: Term, root: bool, moments: Moments, counting: Counting) -> Real:
+    mean = moments.terms[loss] / moments.weight
     return np.sqrt(mean) if root else mean
 
 
-def _is_outside(loss: Term, m: Moments, c: Counting) -> Real:
-    return np.isnan(m.terms[loss])
+def _is_outside(loss: Term, moments: Moments, counting: Counting) -> Real:
+    return np.isnan(moments.terms[loss])
 
 
-def _ordered_value(name: str, m: Moments, c: Counting) -> Real:
-    return m.ordered[name, "value"]
+def _ordered_value(name: str, moments: Moments, counting: Counting) -> Real:
+    return moments.ordered[name, "value"]

@@ -8,6 +8,7 @@ from pandas_fitstats.stats.metric import (
     Condition,
     Counting,
     Formula,
+    Jackknife,
     Metric,
     mean_of,
     ordered,
@@ -91,7 +92,8 @@ def _kling_gupta(name: str, title: str, spread_ratio: Formula, *undefined: Condi
     def formula(m: Moments, c: Counting) -> Real:
         return 1 - np.sqrt(sum(square(part(m, c) - 1) for part in parts))
 
-    return Metric(name, title, formula, UP_TO_ONE, HIGHER, undefined, ("predicted",), parts=parts)
+    spread = Jackknife(parts)
+    return Metric(name, title, formula, UP_TO_ONE, HIGHER, undefined, ("predicted",), spread=spread)
 
 
 def _sum_of(term: Term, name: str, title: str) -> Metric:
@@ -152,7 +154,7 @@ _TABLE = [
     Metric("sse", "SSE", lambda m, c: m.sse, LOG, LOWER),
     ordered(ErrorQuantile(0.5), "median_ae", "Median AE", LOG, LOWER),
     Metric("max_error", "Max error", lambda m, c: m.terms[_LARGEST_ERROR],
-           LOG, LOWER, needs=(_LARGEST_ERROR,), interval=None),
+           LOG, LOWER, needs=(_LARGEST_ERROR,), spread=None),
     Metric("error_sd", "Error SD",
            lambda m, c: np.sqrt(_see(m) / m.weight * (c.size(m) / (c.size(m) - 1))),
            LOG, LOWER, (ONE_ROW,), ("error_spread", "predicted")),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pandas_fitstats.stats.rows import Block, Pair, is_usable, row_faults
-from pandas_fitstats.stats.terms import ABS_ERROR, ERROR, SQUARED_ERROR, Needs, Sums, Term
+from pandas_fitstats.stats.terms import ABS_ERROR, ERROR, SQUARED_ERROR, Needs, Term
 from pandas_fitstats.stats.wide import Real, Wide, in_range, widen
 
 _COUNTS = ("rows", "n", "faults")
@@ -67,22 +67,6 @@ class Moments:
         return self.predicted_anchor + self.predicted_offset
 
     @classmethod
-    def of_sums(cls, sums: Sums) -> Moments:
-        """Centre sums that were taken about anchors."""
-        divisor = sums.weight + (sums.n == 0)
-        m = cls(sums.rows, sums.n, sums.faults, sums.weight, sums.weight_squares, terms=sums.terms)
-        m.actual_anchor, m.actual_offset = sums.actual_anchor, sums.sy / divisor
-        m.syy = sums.syy - sums.sy * m.actual_offset
-        if sums.sp is not None:
-            m.predicted_anchor, m.predicted_offset = sums.predicted_anchor, sums.sp / divisor
-            m.spp = sums.spp - sums.sp * m.predicted_offset
-            m.syp = sums.syp - sums.sy * m.predicted_offset
-        if sums.se is not None:
-            m.error_anchor, m.error_offset = sums.error_anchor, sums.se / divisor
-            m.see = sums.see - sums.se * m.error_offset
-        return m
-
-    @classmethod
     def of_rows(cls, block: Block, needs: Needs) -> Moments:
         """Make each row a group of its own. Merged, these are exact for any input."""
         y, p, w = block.floats()
@@ -93,20 +77,27 @@ class Moments:
             y, p, w = (np.where(usable, column, 0.0) for column in (y, p, w))
 
         def single(rows: Pair, w: Real) -> Moments:
-            m = cls(np.ones(size, np.int64), usable.astype(np.int64), faults, w)
-            m.actual_anchor, m.actual_offset, m.syy = rows.y, np.zeros(size), np.zeros(size)
+            moments = cls(np.ones(size, np.int64), usable.astype(np.int64), faults, w)
+            moments.actual_anchor, moments.actual_offset, moments.syy = (
+                rows.y,
+                np.zeros(size),
+                np.zeros(size),
+            )
             if needs.weighted:
-                m.weight_squares = w * w
+                moments.weight_squares = w * w
             if needs.predicted:
-                m.predicted_anchor = rows.p
-                m.predicted_offset, m.spp, m.syp = np.zeros((3, size))
+                moments.predicted_anchor = rows.p
+                moments.predicted_offset, moments.spp, moments.syp = np.zeros((3, size))
             if needs.error_spread:
-                (m.error_anchor, m.error_offset), m.see = rows.exact_error(), np.zeros(size)
+                (moments.error_anchor, moments.error_offset), moments.see = (
+                    rows.exact_error(),
+                    np.zeros(size),
+                )
             for term in needs.all_terms:
                 values = term.of_rows(rows)
-                m.terms[term] = values * (w if term.adds else 1.0)
-                m.terms[term][unusable] = 0
-            return m
+                moments.terms[term] = values * (w if term.adds else 1.0)
+                moments.terms[term][unusable] = 0
+            return moments
 
         return in_range(single, Pair(y, p, block.further_of(0), block), w)
 
@@ -131,27 +122,28 @@ class Moments:
 
     def __neg__(self) -> Moments:
         """Give the rows negative weight, so that a merge takes them out. A largest value stays."""
-        signed = {name: -x for name in _SIGNED if (x := getattr(self, name)) is not None}
-        terms = {term: -x if term.adds else x for term, x in self.terms.items()}
+        fields = {name: getattr(self, name) for name in _SIGNED}
+        signed = {name: -values for name, values in fields.items() if values is not None}
+        terms = {term: -sums if term.adds else sums for term, sums in self.terms.items()}
         return replace(self, **signed, terms=terms)
 
     def map(self, function: Callable[..., Real], *others: Moments) -> Moments:
         """Apply a function to each array, beside the same array of any others."""
-        every = (self, *others)
-        *arrays, terms, ordered, baselines = zip(*(vars(m).values() for m in every), strict=True)
+        fields = (vars(moments).values() for moments in (self, *others))
+        *arrays, terms, ordered, baselines = zip(*fields, strict=True)
         values: list[Real] = [None if same[0] is None else function(*same) for same in arrays]
         mapped = Moments(*values)
-        mapped.terms = {term: function(*[own[term] for own in terms]) for term in self.terms}
+        mapped.terms = {term: function(*[each[term] for each in terms]) for term in self.terms}
         for part in self.ordered.keys() & ordered[-1].keys() if self.ordered else ():
-            mapped.ordered[part] = function(*[own[part] for own in ordered])
+            mapped.ordered[part] = function(*[each[part] for each in ordered])
         if self.baseline is not None:
             mapped.baseline = self.baseline.map(function, *baselines[1:])
         return mapped
 
     def arrays(self) -> list[Real]:
-        found: list[Real] = []
-        self.map(found.append)
-        return found
+        arrays: list[Real] = []
+        self.map(arrays.append)
+        return arrays
 
     def take(self, index: np.ndarray) -> Moments:
         """Pick groups by position, where -1 picks the empty state."""
@@ -208,15 +200,15 @@ def merge(a: Moments, b: Moments) -> Moments:
 
 
 def _merge(a: Moments, b: Moments) -> Moments:
-    m = Moments(faults=a.faults | b.faults, weight=a.weight + b.weight)
+    merged = Moments(faults=a.faults | b.faults, weight=a.weight + b.weight)
     for name in _ADDITIVE:
         if getattr(b, name) is not None:
-            setattr(m, name, getattr(a, name) + getattr(b, name))
-    m.terms = {term: term.combine(a.terms[term], values) for term, values in b.terms.items()}
+            setattr(merged, name, getattr(a, name) + getattr(b, name))
+    merged.terms = {term: term.combine(a.terms[term], values) for term, values in b.terms.items()}
 
     # The heavier side keeps its anchor, since the lighter one's may be a far outlier.
     from_b = b.weight > a.weight
-    pull = np.where(from_b, -a.weight, b.weight) / (m.weight + (m.n == 0))
+    pull = np.where(from_b, -a.weight, b.weight) / (merged.weight + (merged.n == 0))
     cross = np.where(from_b, -b.weight, a.weight) * pull
 
     def mean(anchor_a: Real, offset_a: Real, anchor_b: Real, offset_b: Real) -> tuple[Real, ...]:
@@ -224,21 +216,21 @@ def _merge(a: Moments, b: Moments) -> Moments:
         offset = np.where(from_b, offset_b, offset_a) + gap * pull
         return np.where(from_b, anchor_b, anchor_a), offset, gap
 
-    m.actual_anchor, m.actual_offset, dy = mean(
+    merged.actual_anchor, merged.actual_offset, dy = mean(
         a.actual_anchor, a.actual_offset, b.actual_anchor, b.actual_offset
     )
-    m.syy = a.syy + b.syy + cross * dy * dy
+    merged.syy = a.syy + b.syy + cross * dy * dy
     if a.spp is not None:
-        m.predicted_anchor, m.predicted_offset, dp = mean(
+        merged.predicted_anchor, merged.predicted_offset, dp = mean(
             a.predicted_anchor, a.predicted_offset, b.predicted_anchor, b.predicted_offset
         )
-        m.spp = a.spp + b.spp + cross * dp * dp
-        m.syp = a.syp + b.syp + cross * dy * dp
+        merged.spp = a.spp + b.spp + cross * dp * dp
+        merged.syp = a.syp + b.syp + cross * dy * dp
     if a.see is not None:
-        m.error_anchor, m.error_offset, de = mean(
+        merged.error_anchor, merged.error_offset, de = mean(
             a.error_anchor, a.error_offset, b.error_anchor, b.error_offset
         )
-        m.see = a.see + b.see + cross * de * de
+        merged.see = a.see + b.see + cross * de * de
     if a.baseline is not None:
-        m.baseline = _merge(a.baseline, b.baseline)
-    return m
+        merged.baseline = _merge(a.baseline, b.baseline)
+    return merged

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from pandas_fitstats.stats.further import Quantile
-from pandas_fitstats.stats.metric import Condition, Counting, Metric, mean_of
+from pandas_fitstats.stats.metric import Condition, Counting, Metric, Share, mean_of
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.parameters import fraction, named
 from pandas_fitstats.stats.rows import Pair
@@ -194,7 +194,7 @@ def _if_finite(size: Real) -> Real:
 
 def _share(term: Term, name: str, title: str, ideal: float) -> Metric:
     metric = mean_of(term, name, title, scale=SHARE, better=0, percent=True)
-    return replace(metric, ideal=ideal, interval="share")
+    return replace(metric, ideal=ideal, spread=Share())
 
 
 def _of_ordered(bounds: tuple[Quantile, Quantile], term: Term, name: str, title: str) -> Metric:

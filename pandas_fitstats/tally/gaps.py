@@ -1,16 +1,20 @@
 """The periods without rows: how many there may be, and where they go among the others."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.inputs.conversions import WEEKS, calendar_format, from_calendar_numbers
+from pandas_fitstats.inputs.time_forms import are_dates_as_numbers
+from pandas_fitstats.inputs.wrong_values import NUMBERS_TO_TIMES
 from pandas_fitstats.request.limits import excess_of_gaps
+from pandas_fitstats.request.window import Window
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.tally.plan import Plan
 from pandas_fitstats.tally.tally import Key, Tally
 
+_WEEKDAYS = {4: "Fridays", 5: "Saturdays", 6: "Sundays"}
+_WEEKENDS = ([5, 6], [4, 5], [4], [5], [6])
 _USUAL_DAYS = {"W": (7, 7), "MS": (26, 33), "QS": (87, 94), "YS": (362, 368)}
 
 
@@ -26,23 +30,24 @@ class Timeline(NamedTuple):
 def timeline(cells: Tally, plan: Plan, count: int | None = None) -> Timeline:
     """Add the empty periods to cells whose last key is the period. ``count`` asks for all bins."""
     *keys, period = cells.keys
-    own, series = period.codes.astype(np.int64, copy=False), _series(cells)
+    occupied, series = period.codes.astype(np.int64, copy=False), _series(cells)
     _refuse_stray_times(cells, series, "on" if plan.keys.window else "by")
-    start = own[series.first]
-    span = own[series.first + series.length - 1] - start + 1
+    start = occupied[series.first]
+    span = occupied[series.first + series.length - 1] - start + 1
     if count is not None:
         start, span = np.zeros_like(start), np.full_like(span, count)
     plan.check_cells(span.sum(dtype=float))
+
     span = span.astype(np.intp)
     codes, owner = Ranges(start, span).positions()
     source = np.full(len(codes), -1)
     shift = np.repeat(Ranges.end_to_end(span).first - start, series.length)
-    source[own + shift] = np.arange(len(cells))
+    source[occupied + shift] = np.arange(len(cells))
     first = None
-    if cells.first is not None:  # periods stay in order of time
-        first = (
-            np.minimum.reduceat(cells.first, series.first)[owner] if keys else np.zeros_like(owner)
-        )
+    if cells.first is not None:  # periods stay in order of time, so they take their series' row
+        first = np.zeros_like(owner)
+        if keys:
+            first = np.minimum.reduceat(cells.first, series.first)[owner]
     filled = [*(key.take(series.first[owner]) for key in keys), period._replace(codes=codes)]
     return Timeline(filled, first, source, codes - start[owner])
 
@@ -75,7 +80,7 @@ def _refuse_stray_times(cells: Tally, series: Ranges, argument: str) -> None:
         )
 
 
-def refuse_wrong_default(cells: Tally, length: int) -> None:
+def refuse_wrong_default(cells: Tally, window: Window, length: int) -> None:
     """Raise where the period that ``every`` defaults to cannot be the one that was meant."""
     period, steps = cells.keys[-1], _steps(cells, _series(cells))
     described, steps = _described(period, "on"), steps[steps > 0]
@@ -84,30 +89,62 @@ def refuse_wrong_default(cells: Tally, length: int) -> None:
     dtype = period.labels(period.codes[:0]).dtype
     if dtype.kind in "iuf":
         _refuse_dates_as_numbers(period, described)
-    if not 1 < length <= (nearest := int(steps.min())):
+    if length == 1:
         return
+    if length <= steps.min():
+        raise _too_far_apart(described, dtype, steps, length)
+    counts_days = dtype.kind not in "iufm" and not isinstance(dtype, pd.PeriodDtype)
+    if counts_days and isinstance(window.length, int):
+        _refuse_working_days(period, described, length)
+
+
+def _too_far_apart(described: str, dtype: Any, steps: np.ndarray, length: int) -> ValueError:
+    nearest = int(steps.min())
     every: int | str
     if dtype.kind in "iuf" or isinstance(dtype, pd.PeriodDtype):
         unit, default, every = "steps", "1", int(np.gcd.reduce(steps))
     else:
-        usual = (name for name, (least, most) in _USUAL_DAYS.items() if least <= nearest <= most)
         unit, default, every = "days", "'D'", f"{nearest}D"
-        every = every if dtype.kind == "m" else next(usual, every)
-    raise ValueError(
+        for name, (least, most) in _USUAL_DAYS.items():
+            if least <= nearest <= most and dtype.kind != "m":
+                every = name
+    return ValueError(
         f"{described} has its rows at least {nearest} {unit} apart, so no window of {length} "
         f"{unit} would hold two periods. Name the data's period, as in every={every!r}, "
         f"or give every={default} if {unit} were meant."
     )
 
 
+def _refuse_working_days(period: Key, described: str, length: int) -> None:
+    """Twenty calendar days hold only 14 rows of a market that is closed at weekends."""
+    codes = _occupied(period).astype(np.int64)
+    first_day = pd.Timestamp(period.labels(codes[:1])[0]).dayofweek
+    weekdays = (np.arange(codes[-1] - codes[0] + 1) + first_day) % 7
+    is_open = np.bincount(weekdays[codes - codes[0]], minlength=7) > 0
+    closed = np.flatnonzero(~is_open).tolist()
+    # Sparse days may miss a weekday by chance, and a single day may be a holiday.
+    is_dense = len(codes) >= 0.75 * is_open[weekdays].sum()
+    closed_days = np.count_nonzero(~is_open[weekdays])
+    if not (closed in _WEEKENDS and closed_days >= 2 and is_dense):
+        return
+    names = " or ".join(_WEEKDAYS[day] for day in closed)
+    business = "every='B' to count business days, " if closed == [5, 6] else ""
+    raise ValueError(
+        f"{described} has no rows on {names}, but window={length} counts calendar days. "
+        f"Give {business}every='D' if calendar days were meant, or use "
+        f"transform(window={length}) for the last {length} rows."
+    )
+
+
 def _refuse_dates_as_numbers(period: Key, described: str) -> None:
     """Counted as steps, 202312 would be followed by 202313."""
-    numbers = pd.Series(period.labels(np.unique(period.codes[~period.is_missing()])))
-    form = calendar_format(numbers)
-    if form and form != "%Y" and numbers.min() // 100 < numbers.max() // 100:
-        then = {"%Y%m": " Then give every='MS'.", WEEKS: " Then give every='W'."}.get(form, "")
+    numbers = np.asarray(period.labels(_occupied(period)), float)
+    if are_dates_as_numbers(numbers):
         raise ValueError(
             f"{described} holds numbers such as {int(numbers[0])}, which read as dates and not "
-            f"as steps. {from_calendar_numbers(period.name, form)}{then} "
-            "If they do count steps, give every=1."
+            f"as steps. {NUMBERS_TO_TIMES} If they do count steps, give every=1."
         )
+
+
+def _occupied(period: Key) -> np.ndarray:
+    return np.unique(period.codes[~period.is_missing()])

@@ -18,27 +18,22 @@ from pandas_fitstats.tally.tally import Level, Tally
 def with_empty_periods(level: Level, key: object, plan: Plan) -> Level:
     bins = key.groups if isinstance(key, KeyColumn) else None  # a groupby's, which all stay
     periods = timeline(level.groups, plan, None if bins is None else len(bins))
-    source = periods.source
-
-    def moved(ranges: Ranges) -> Ranges:
-        return Ranges(ranges.first[source], np.where(source < 0, 0, ranges.length[source]))
-
-    units = [unit._replace(ranges=moved(unit.ranges)) for unit in level.units]
-    moments = [_by_period(m, periods) for m in level.groups.moments]
+    units = [pair.of_groups(periods.source) for pair in level.units]
+    moments = [_by_period(pair, periods) for pair in level.groups.moments]
     return Level(level.depth, Tally(periods.keys, moments, periods.first), units)
 
 
 def windows(cells: Tally, plan: Plan, window: Window) -> Iterator[Level]:
     period = cells.keys[-1]
-    length = (
-        1 if period.is_missing().all() else window.periods(period.labels(period.codes[:0]).dtype)
-    )
+    length = 1
+    if not period.is_missing().all():  # or else its dtype is only a guess
+        length = window.periods(period.labels(period.codes[:0]).dtype)
     tallies = [cells]
     for depth in reversed(range(len(plan.keys.by) if plan.keys.totals else 0)):
         tallies.append(tallies[-1].pooled([*tallies[-1].keys[:depth], tallies[-1].keys[-1]]))
     timelines = [timeline(tally, plan) for tally in tallies]
     if window.every is None:
-        refuse_wrong_default(tallies[-1], length)
+        refuse_wrong_default(tallies[-1], window, length)
     for tally, periods in zip(tallies, timelines, strict=True):
         yield _level(tally, periods, length, plan)
 
@@ -52,14 +47,15 @@ def _level(cells: Tally, periods: Timeline, length: int, plan: Plan) -> Level:
     if plan.ci:
         check_window_units(held.length[alike.first].sum(dtype=float) * len(cells.moments))
 
-    def rolled(m: Moments) -> Moments:
+    def rolled(pair: Moments) -> Moments:
         if 2 * len(alike.first) > len(reach):
-            return roll(_by_period(m, periods), reach)
-        return _merged(m, held.take(alike.first))[np.arange(len(alike.first)).repeat(alike.length)]
+            return roll(_by_period(pair, periods), reach)
+        distinct = _merged(pair, held.take(alike.first))
+        return distinct[np.arange(len(distinct)).repeat(alike.length)]
 
-    groups = Tally(periods.keys, [rolled(m) for m in cells.moments], periods.first)
+    groups = Tally(periods.keys, [rolled(pair) for pair in cells.moments], periods.first)
     serial = plan.keys.serial is not False
-    units = [Units(m.take, held, serial=serial) for m in cells.moments if plan.ci]
+    units = [Units(pair.take, held, serial=serial) for pair in cells.moments if plan.ci]
     return Level(len(cells.keys) - 1, groups, units)
 
 

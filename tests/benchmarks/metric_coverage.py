@@ -29,7 +29,7 @@ def draw(rng, rows):
 
 def coverage(groups=4000, population=20_000_000):
     rng = np.random.default_rng(0)
-    metrics = [metric for metric in (*METRICS.values(), *MADE) if metric.interval]
+    metrics = [metric for metric in (*METRICS.values(), *MADE) if metric.spread]
     options = {"metrics": metrics, "baseline": "q", "n_params": 2}
     truth = draw(rng, population).fit.summary("y", "p", **options).set_index("metric")["value"]
     truth[["sse", "actual_sum", "predicted_sum", "error_sum"]] *= ROWS / population

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pandas_fitstats.stats.metric import Jackknife
 from pandas_fitstats.stats.metrics import METRICS
 from tests.benchmarks.coverage import simulate
 from tests.frames import walk
@@ -192,7 +193,9 @@ def test_every_metric_is_covered_under_normal_errors():
     y = 10 + signal + noise[0]
     frame = pd.DataFrame({"y": y, "p": 6.5 + 0.4 * (10 + signal), "q": y + 2 * noise[1]})
     # The sum of squares grows with the rows, so it has no true value.
-    names = [name for name, m in METRICS.items() if m.interval == "jackknife" and name not in SUMS]
+    names = [
+        name for name, m in METRICS.items() if isinstance(m.spread, Jackknife) and name not in SUMS
+    ]
     options = {**ALL, "metrics": names}
     truth = frame.fit.summary("y", "p", **{**options, "ci": None})["value"]
     result = frame.fit.summary("y", "p", by=frame.index // rows, **options)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pandas_fitstats import from_chunks
-from tests.frames import follow, numbered
+from tests.frames import numbered
 from tests.reference import assert_exact, assert_same
 from tests.strategies import cuts, hard_frames, seeds, split, weights_of
 
@@ -181,20 +181,29 @@ def test_monthly_series_on_different_days_are_still_monthly():
 
 
 @pytest.mark.parametrize(
-    ("numbers", "every"),
-    [
-        ([202311, 202312, 202401], "MS"),
-        ([202351, 202352, 202401], "W"),
-        ([20240130, 20240131, 20240201], None),
-    ],
+    "numbers", [[202311, 202312, 202401], [202351, 202352, 202401], [20240130, 20240131, 20240201]]
 )
-def test_dates_written_as_numbers_are_not_steps(numbers, every):
-    frame = numbered(t=numbers)
+def test_dates_written_as_numbers_are_not_steps(numbers):
     for window in (None, 1, 2):
-        with pytest.raises(ValueError, match=f"every={every or 1!r}") as error:
-            sse(frame.fit, on="t", window=window)
-    frame["t"] = follow(error.value, "pd.to_datetime", df=frame)
-    assert sse(frame.fit, on="t", window=2, every=every)["n"].tolist() == [1, 2, 2]
+        with pytest.raises(ValueError, match=r"read as dates.*format=.*every=1"):
+            sse(numbered(t=numbers).fit, on="t", window=window)
+
+
+@pytest.mark.parametrize("form", [pd.Series, lambda x: x.date, lambda x: x.tz_localize("CET")])
+def test_a_count_of_days_is_refused_on_business_days(form):
+    frame = numbered(t=form(pd.bdate_range("2024-01-03", periods=60).delete([7, 30])))
+    with pytest.raises(ValueError, match=r"Saturdays or Sundays.*every='B'.*transform"):
+        sse(frame.fit, on="t", window=20)
+    assert sse(frame.fit, on="t", window=20, every="B")["n"].max() == 20
+    for calendar_days in ({"window": 7, "every": "D"}, {"window": "7D"}):
+        assert sse(frame.fit, on="t", **calendar_days)["n"].max() == 5
+
+
+def test_a_shop_that_closes_on_sundays_is_refused_too_and_scattered_days_are_not():
+    days = pd.date_range("2024-01-01", periods=30)
+    with pytest.raises(ValueError, match=r"no rows on Sundays.*Give every='D'"):
+        sse(numbered(t=days[days.dayofweek < 6]).fit, on="t", window=6)
+    assert sse(numbered(t=days[[0, 1, 9, 10, 11, 29]]).fit, on="t", window=6)["n"].max() == 3
 
 
 def test_empty_periods_change_no_interval(sales):

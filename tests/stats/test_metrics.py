@@ -82,7 +82,7 @@ def test_frequency_weights_repeat_rows_in_values_and_intervals(sales, metric, cl
     )
     repeated = sales.loc[sales.index.repeat(sales["k"])].fit.summary("y", "p", **options, **needed)
     pd.testing.assert_frame_equal(weighted[SCORES], repeated[SCORES], rtol=1e-6)
-    if metric.interval is None:
+    if metric.spread is None:
         assert set(weighted["ci_reason"]) == {"no_interval"}
     else:
         assert weighted.eval("ci_low < value < ci_high").all()
@@ -110,7 +110,7 @@ def test_windows_and_chunks_equal_the_rows_or_refuse_by_name(sales, metric):
 def test_compare_finds_the_better_model_or_refuses(sales, metric):
     sales, needed = suited(metric, sales)
     options = {**needed, "metric": metric, "weights": "w", "baseline": "bad"}
-    if not (metric.better and metric.interval):
+    if not (metric.better and metric.spread):
         with pytest.raises(ValueError, match="compare cannot judge it"):
             sales.fit.compare("y", "p", **options)
     elif metric.name != "larger":  # which is no measure of fit

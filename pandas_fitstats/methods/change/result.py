@@ -159,7 +159,7 @@ def plan_change(
         if is_in_order or expects_times or holds_times(resolve(front.schema(), on, "on").values):
             keys = replace(keys, cluster=[key])
     return Change(
-        columns=front.predictions(actual, predicted, options, [chosen]),
+        columns=front.predictions(actual, predicted, options, [chosen], scores_baseline=False),
         keys=keys,
         counting=counting_of(options),
         ci=options["ci"],
