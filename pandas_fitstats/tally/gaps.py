@@ -118,7 +118,7 @@ def _too_far_apart(described: str, dtype: Any, steps: np.ndarray, length: int) -
 def _refuse_working_days(period: Key, described: str, length: int) -> None:
     """Twenty calendar days hold only 14 rows of a market that is closed at weekends."""
     codes = _occupied(period).astype(np.int64)
-    first_day = pd.Timestamp(period.labels(codes[:1])[0]).dayofweek
+    first_day = pd.Timestamp(period.labels(codes[:1])[0]).day_of_week
     weekdays = (np.arange(codes[-1] - codes[0] + 1) + first_day) % 7
     is_open = np.bincount(weekdays[codes - codes[0]], minlength=7) > 0
     closed = np.flatnonzero(~is_open).tolist()

@@ -37,7 +37,11 @@ def levels(cells: Tally, plan: Plan, reader: FrameReader | None) -> list[Level]:
         from pandas_fitstats.tally.windows import with_empty_periods
 
         all_levels[0] = with_empty_periods(all_levels[0], keys.grouping[0].given, plan)
-    if reader and not isinstance(plan.columns, Predictions) and plan.metrics[0].needs_rows:
+    if (
+        reader
+        and not isinstance(plan.columns, Predictions)
+        and any(m.needs_rows for m in plan.metrics)
+    ):
         from pandas_fitstats.tally.old_ranking import with_order_statistics
 
         all_levels = [with_order_statistics(level, plan, reader) for level in all_levels]

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats import metrics as made
-from pandas_fitstats.stats.metrics import METRICS
 from tests.benchmarks.timing import print_header, print_row
+from tests.reference import POINT_METRICS
 
 ROWS = 200
 MADE = [
@@ -29,7 +29,7 @@ def draw(rng, rows):
 
 def coverage(groups=4000, population=20_000_000):
     rng = np.random.default_rng(0)
-    metrics = [metric for metric in (*METRICS.values(), *MADE) if metric.spread]
+    metrics = [metric for metric in (*POINT_METRICS.values(), *MADE) if metric.spread]
     options = {"metrics": metrics, "baseline": "q", "n_params": 2}
     truth = draw(rng, population).fit.summary("y", "p", **options).set_index("metric")["value"]
     truth[["sse", "actual_sum", "predicted_sum", "error_sum"]] *= ROWS / population

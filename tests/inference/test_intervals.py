@@ -7,16 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pandas_fitstats.stats.metric import Jackknife
-from pandas_fitstats.stats.metrics import METRICS
 from tests.benchmarks.coverage import simulate
 from tests.frames import walk
 from tests.leave_one_out import SCALES, interval
-from tests.reference import assert_same
+from tests.reference import POINT_METRICS, assert_same
 from tests.strategies import hard_frames, panels, weights_of
 
 SUMS = ["sse", "actual_sum", "predicted_sum", "error_sum"]
 BOUNDS = ["value", "ci_low", "ci_high", "ci_reason"]
-ALL = {"metrics": list(METRICS), "n_params": 2, "baseline": "q", "ci": 0.95}
+ALL = {"metrics": list(POINT_METRICS), "n_params": 2, "baseline": "q", "ci": 0.95}
 clusters = st.sampled_from([None, "c"])
 
 
@@ -73,7 +72,7 @@ def test_a_group_larger_than_a_batch():
 def test_rescaled_weights_and_rows_of_no_weight_change_nothing(frame, cluster, factor):
     options = {
         **ALL,
-        "metrics": [x for x in METRICS if x not in SUMS],
+        "metrics": [x for x in POINT_METRICS if x not in SUMS],
         "weights": "w",
         "cluster": cluster,
     }
@@ -122,7 +121,7 @@ def test_hard_input_gives_bounds_in_range_or_a_reason(frame, clustered):
     for got in result.itertuples():
         assert np.isfinite([got.ci_low, got.ci_high]).tolist() == [pd.isna(got.ci_reason)] * 2
         if pd.isna(got.ci_reason):
-            scale = METRICS[got.metric].scale
+            scale = POINT_METRICS[got.metric].scale
             assert scale.low <= got.ci_low <= got.value <= got.ci_high <= scale.high
 
 
@@ -194,7 +193,9 @@ def test_every_metric_is_covered_under_normal_errors():
     frame = pd.DataFrame({"y": y, "p": 6.5 + 0.4 * (10 + signal), "q": y + 2 * noise[1]})
     # The sum of squares grows with the rows, so it has no true value.
     names = [
-        name for name, m in METRICS.items() if isinstance(m.spread, Jackknife) and name not in SUMS
+        name
+        for name, m in POINT_METRICS.items()
+        if isinstance(m.spread, Jackknife) and name not in SUMS
     ]
     options = {**ALL, "metrics": names}
     truth = frame.fit.summary("y", "p", **{**options, "ci": None})["value"]

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from pandas_fitstats.stats.metrics import METRICS
 from tests.leave_one_out import direct, jackknife
+from tests.reference import POINT_METRICS
 from tests.strategies import panels
 
 
@@ -50,7 +50,9 @@ def test_adjustment_over_the_defined_rows_matches_statsmodels(sales, adjust, met
     assert (result["verdict"] != "inconclusive").equals(result["p_adjusted"] < 0.05)
 
 
-@pytest.mark.parametrize("metric", [name for name, m in METRICS.items() if m.better and m.spread])
+@pytest.mark.parametrize(
+    "metric", [name for name, m in POINT_METRICS.items() if m.better and m.spread]
+)
 def test_the_verdict_follows_each_metrics_direction(sales, metric):
     sales["bad"] = 0.5 * sales["q"]
     options = {"metric": metric, "n_params": 2}

@@ -202,7 +202,7 @@ def test_a_count_of_days_is_refused_on_business_days(form):
 def test_a_shop_that_closes_on_sundays_is_refused_too_and_scattered_days_are_not():
     days = pd.date_range("2024-01-01", periods=30)
     with pytest.raises(ValueError, match=r"no rows on Sundays.*Give every='D'"):
-        sse(numbered(t=days[days.dayofweek < 6]).fit, on="t", window=6)
+        sse(numbered(t=days[days.day_of_week < 6]).fit, on="t", window=6)
     assert sse(numbered(t=days[[0, 1, 9, 10, 11, 29]]).fit, on="t", window=6)["n"].max() == 3
 
 
