@@ -27,6 +27,7 @@ class Methods(ABC, Generic[Result]):
     slices = diagnosis.slices
 
     line = relations.line
+    ols = relations.ols
     corr = relations.corr
 
     @property
@@ -52,6 +53,8 @@ class FrameMethods(Methods[pd.DataFrame]):
     """What needs the rows in memory."""
 
     transform = numbers.transform
+
+    residuals = relations.residuals
 
     table = reports.table
     plot = reports.plot

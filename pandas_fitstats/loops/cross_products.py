@@ -145,7 +145,9 @@ def _centre(tables: list[ProductTable], variables: Variables, codes: Codes) -> C
     vanishing = (narrow(moments.syy) < VANISHING) | (narrow(moments.spp) < VANISHING)
     vanishing &= moments.n > 1
     if moments.weight_squares is not None:
-        vanishing |= (narrow(moments.weight_squares) < VANISHING) & (moments.n > 0)
+        weight_squares = narrow(moments.weight_squares)
+        vanishing |= (weight_squares < VANISHING) & (moments.n > 0)
+        overflowed |= np.isnan(weight_squares)  # where it met another pair's gap
     if vanishing.any() and _has_tiny_value(variables, codes.rows):
         return Crossed(groups, moments, cancelled, overflowed | vanishing)
     return Crossed(groups, moments, cancelled, overflowed)

@@ -91,7 +91,7 @@ def test_frequency_weights_equal_repeated_rows(sales, robust):
     sales["w"] = sales["w"].astype(int)
     options = {"by": "store", "ci": 0.95, "robust": robust}
     weighted = sales.fit.line("y", "p", weights="w", weight_kind="frequency", **options)
-    repeated = sales.loc[sales.index.repeat(sales["w"])].fit.line("y", "p", **options)
+    repeated = sales.loc[sales.index.repeat(sales["w"])].reset_index().fit.line("y", "p", **options)
     np.testing.assert_allclose(weighted[NUMBERS + INFERRED], repeated[NUMBERS + INFERRED], 1e-7)
 
 
@@ -104,7 +104,7 @@ def test_robust_errors_equal_refitting_without_each_unit(sales, options):
     rests = [rows[unit != one] for one in unit.unique()]
     refits = np.array([np.polyfit(x["p"], x["y"], 1, w=x["w"] ** 0.5) for x in rests])
     errors = np.sqrt((len(refits) - 1) * refits.var(axis=0))
-    got = rows.fit.line("y", "p", **options).iloc[0]
+    got = rows.fit.line("y", "p", serial=False, **options).iloc[0]
     assert got[["slope_se", "intercept_se"]].tolist() == pytest.approx(errors, rel=1e-8)
 
 

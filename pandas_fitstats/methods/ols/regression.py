@@ -1,0 +1,168 @@
+"""The numbers of each group's regression, each with the reason why it may be undefined."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pandas_fitstats.inference.estimate import Estimate
+from pandas_fitstats.inference.spread import Spread
+from pandas_fitstats.inference.units import Units
+from pandas_fitstats.methods.ols.refinement import (
+    MOST_INFLATION,
+    RowsInMemory,
+    coefficient_blur,
+    refine,
+)
+from pandas_fitstats.methods.ols.rows import Fitted
+from pandas_fitstats.methods.ols.scaling import Square, in_units, scale
+from pandas_fitstats.methods.ols.solving import loadings_of, solve
+from pandas_fitstats.stats.metric import Counting
+from pandas_fitstats.stats.moments import Moments
+from pandas_fitstats.stats.reasons import CODE, DEFINED
+from pandas_fitstats.stats.scales import ACCURACY
+from pandas_fitstats.stats.wide import Real, in_range, narrow, quiet
+
+_SIX_DIGITS = 1e-6
+
+
+class Explained(NamedTuple):
+    """Values that are NaN exactly where they have a reason."""
+
+    value: np.ndarray
+    reason: np.ndarray
+
+    @classmethod
+    def of(cls, value: np.ndarray, reason: np.ndarray) -> Explained:
+        reason = unless(reason, ~np.isfinite(value), "out_of_range")
+        return cls(np.where(reason == DEFINED, value, np.nan), reason)
+
+    def term(self, position: int | slice) -> Explained:
+        return Explained(self.value[position], self.reason[position])
+
+
+def unless(reason: np.ndarray, holds: np.ndarray, name: str) -> np.ndarray:
+    """Give a further reason to those that have none yet."""
+    return np.where((reason == DEFINED) & holds, np.int8(CODE[name]), reason)
+
+
+def first_reason_of(columns: list[Explained]) -> np.ndarray:
+    first = columns[0].reason
+    for column in columns[1:]:
+        first = np.where(first == DEFINED, column.reason, first)
+    return first
+
+
+class Regression:
+    """Fits each group. What depends on the term has the terms as its first axis."""
+
+    @quiet
+    def __init__(
+        self,
+        moments: Moments,
+        counting: Counting,
+        weight_kind: str | None,
+        rows: RowsInMemory | None,
+        intercept: bool = True,
+    ) -> None:
+        square = Square.of(moments)
+        scaled = scale(square, intercept)
+        self.counts, self._rows, self._weight_kind = square.counts, rows, weight_kind
+        self.fitted = Fitted(scaled.scaling, solve(scaled, intercept), intercept)
+        self._y_variance, self._exponents = (
+            scaled.y_variance,
+            scaled.scaling.coefficient_exponents(),
+        )
+        fit, terms = self.fitted.fit, len(self._exponents) - (not intercept)
+        self._terms, self._size = terms, narrow(counting.size(self.counts))
+        self._freedom = self._size - float(terms)
+
+        reason = unless(counting.reasons(self.counts), self._freedom < 0, "too_few_rows")
+        squares_of_x = np.diagonal(scaled.products)[:, :-1]
+        reason = unless(reason, (squares_of_x == 0).any(axis=1), "constant_x")
+        reason = unless(reason, self.counts.n < terms, "collinear")
+        if rows is not None:
+            refine(self.fitted, reason == DEFINED, self._freedom, rows)
+        interpolates = self.counts.n == terms
+        fit.unexplained[interpolates] = fit.unexplained_blur[interpolates] = 0
+
+        # A coefficient near 0 can lack its digits only because its error is next to nothing.
+        blurred = coefficient_blur(fit, self._freedom) > _SIX_DIGITS
+        told_apart = (fit.reach_blur < _SIX_DIGITS) & (fit.inflation < MOST_INFLATION)
+        self.reason = unless(reason, ~told_apart | (blurred & (fit.blur > ACCURACY)), "collinear")
+        self._too_close = blurred | (fit.unexplained_blur > _SIX_DIGITS * fit.unexplained)
+        self._of_residuals = unless(self.reason, self._freedom < 1, "too_few_rows")
+        self._of_errors = unless(self._of_residuals, self._too_close, "near_perfect_fit")
+
+        errors = fit.reach * np.sqrt(fit.unexplained) / np.sqrt(self._freedom)
+        self.spread = Spread(errors, self._freedom)  # in the scaled units
+        self._of_spread = np.broadcast_to(self._of_errors, errors.shape)
+
+    @quiet
+    def use_jackknife(self, units: Units) -> None:
+        """Replace the standard errors by those that assume no equal variance."""
+        scaling, fit, intercept = self.fitted
+        spread = self.jackknife(units, loadings_of(fit.whitening, scaling, intercept))
+        self.spread = spread._replace(error=np.where(fit.unexplained == 0, 0.0, spread.error))
+        reason = unless(self._of_errors, np.asarray(spread.few), "too_few_units")
+        self._of_spread = unless(reason, ~np.isfinite(spread.error), "unstable")
+
+    def jackknife(self, units: Units, loadings: np.ndarray) -> Spread:
+        """Give the spread of some statistics, each a sum of the fit's height and slopes on z."""
+        from pandas_fitstats.methods.ols.jackknife import Jackknife
+
+        jackknife = Jackknife(self.fitted, self.counts, loadings, self._weight_kind)
+        spreads = jackknife.spreads(units, self._of_errors == DEFINED, self._rows)
+        return Spread(*map(np.array, zip(*spreads, strict=True))).upright()
+
+    @quiet
+    def coefficients(self) -> Explained:
+        return Explained.of(np.ldexp(self.fitted.fit.coefficients, self._exponents), self.reason)
+
+    @quiet
+    def errors(self) -> Explained:
+        return Explained.of(np.ldexp(self.spread.error, self._exponents), self._of_spread)
+
+    @quiet
+    def tested(self, level: float) -> tuple[Explained, Explained, Explained]:
+        """Give the low and the high bound, and the p-value of a coefficient of 0."""
+        reason = first_reason_of([self.coefficients(), self.errors()])
+        tested = Estimate(self.fitted.fit.coefficients, reason, self.spread).tested(level)
+        reason = tested["ci_reason"]
+        low, high = (np.ldexp(tested[name], self._exponents) for name in ("ci_low", "ci_high"))
+        testable = unless(reason, self._y_variance == 0, "constant_y")
+        return (
+            Explained.of(low, reason),
+            Explained.of(high, reason),
+            Explained.of(tested["p_value"], testable),
+        )
+
+    @quiet
+    def goodness(self) -> dict[str, Explained]:
+        """Give ``r2``, ``r2_adjusted`` and ``residual_se``."""
+        fit, variance = self.fitted.fit, self._y_variance
+        # Near 1 the residuals give more digits, and near 0 what the fit explains does.
+        left = fit.unexplained / variance
+        r2 = np.where(left < 0.5, 1 - left, fit.explained / variance)
+        if self.fitted.intercept:
+            r2 = np.maximum(r2, 0)
+        r2_adjusted = r2 - left * (self._terms - 1) / self._freedom
+
+        def of_r2(reason: np.ndarray) -> np.ndarray:
+            hidden = fit.unexplained_blur > _SIX_DIGITS * np.maximum(variance, fit.unexplained)
+            return unless(unless(reason, variance == 0, "constant_y"), hidden, "near_perfect_fit")
+
+        # Under precision weights it is the spread of a row whose weight is 1.
+        total = self.counts.weight if self._weight_kind == "precision" else self._size
+        scaled_se = in_range(_root_mean_square, fit.unexplained, total, self._freedom)
+        residual_se = in_units(scaled_se, -self._exponents[0])
+        return {
+            "r2": Explained.of(r2, of_r2(self.reason)),
+            "r2_adjusted": Explained.of(r2_adjusted, of_r2(self._of_residuals)),
+            "residual_se": Explained.of(residual_se, self._of_errors),
+        }
+
+
+def _root_mean_square(unexplained: Real, total: Real, freedom: Real) -> Real:
+    return np.sqrt(unexplained * total / freedom)

@@ -1,0 +1,124 @@
+"""Least squares from the moments, for all groups at once, with a bound on what rounding did."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from pandas_fitstats.methods.ols.scaling import Scaled, Scaling
+from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.support.threads import scan
+
+ROUNDING = 5e-15  # of a mean product in the scaled units, with room to spare
+_BLOCK = 1 << 17  # numbers, so that the groups of a block stay in the cache
+
+
+@dataclass(eq=False, repr=False)
+class Fit:
+    """Each group's fit in the units of its ``Scaling``, whether or not it is defined.
+
+    The whitening turns a row's x, less its centre, into z: columns that are uncorrelated and have
+    a variance of 1. A fit without an intercept holds 0 for that term.
+    """
+
+    coefficients: np.ndarray  # terms × groups
+    remainders: np.ndarray  # what float64 leaves out of them, once they are refined
+    whitening: np.ndarray  # x × x × groups, lower triangular
+    reach: np.ndarray  # terms × groups: how far each moves, if the fitted values move by 1
+    unexplained: np.ndarray  # the mean square of the residuals
+    explained: np.ndarray  # the variance of y, less that
+    # Rounding may have moved the fitted values by ``blur``, ``unexplained`` by
+    # ``unexplained_blur``, and the square of each reach by this share of itself.
+    blur: np.ndarray
+    unexplained_blur: np.ndarray
+    reach_blur: np.ndarray
+    is_refined: np.ndarray
+
+    def take(self, groups: np.ndarray) -> Fit:
+        return Fit(*(getattr(self, field.name).take(groups, axis=-1) for field in fields(self)))
+
+    def put(self, groups: np.ndarray, other: Fit) -> None:
+        for field in fields(self):
+            getattr(self, field.name)[..., groups] = getattr(other, field.name)
+
+    @property
+    def inflation(self) -> np.ndarray:
+        """The largest variance inflation factor among the columns of x, within a factor of 2."""
+        return self.reach[1:].max(axis=0) ** 2
+
+
+@quiet
+def solve(scaled: Scaled, intercept: bool) -> Fit:
+    products, scaling = scaled.products, scaled.scaling
+    columns, _, groups = products.shape
+    whitening = np.zeros((columns - 1, columns - 1, groups))
+    slopes, explained = np.empty((columns - 1, groups)), np.empty(groups)
+
+    @quiet
+    def solve_block(part: slice) -> None:
+        slopes[:, part], explained[part] = _eliminate(products[..., part], whitening[..., part])
+
+    scan(solve_block, groups, max(_BLOCK // columns**2, 64))
+
+    centre = scaling.centre
+    coefficients = np.concatenate([[centre[-1] - dot(slopes, centre[:-1])], slopes])
+    unexplained = np.maximum(products[-1, -1] - explained, 0)
+    if not intercept:
+        explained = scaled.y_variance - unexplained
+    reach = reach_of(whitening, scaling, intercept)
+    largest_reach = reach[1:].max(axis=0)
+    # The residuals are a difference of columns whose squares add up to this.
+    squares = products[-1, -1] + dot(slopes * slopes, np.diagonal(products).T[:-1])
+    return Fit(
+        coefficients=coefficients,
+        remainders=np.zeros(coefficients.shape),
+        whitening=whitening,
+        reach=reach,
+        unexplained=unexplained,
+        explained=explained,
+        blur=ROUNDING * largest_reach * np.sqrt(squares),
+        unexplained_blur=ROUNDING * squares,
+        reach_blur=ROUNDING * largest_reach**2,
+        is_refined=np.zeros(groups, bool),
+    )
+
+
+def _eliminate(products: np.ndarray, whitening: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Regress each column on those before it, and give y's slopes and what they explain.
+
+    What is left of a column of x, over its size, is its row of the whitening, which this fills in.
+    """
+    for column in range(len(products)):
+        earlier = whitening[:column, :column]
+        on_z = np.einsum("ijg,jg->ig", earlier, products[column, :column])
+        slopes, explained = np.einsum("ijg,ig->jg", earlier, on_z), dot(on_z, on_z)
+        if column < len(whitening):
+            size = np.sqrt(products[column, column] - explained)
+            whitening[column, :column], whitening[column, column] = -slopes / size, 1 / size
+    return slopes, explained
+
+
+def loadings_of(whitening: np.ndarray, scaling: Scaling, intercept: bool) -> np.ndarray:
+    """Say how each term moves with the fit's height at the centre, and with its slope on each z."""
+    terms, groups = scaling.exponent.shape
+    loadings = np.zeros((terms, terms, groups))
+    loadings[0, 0], loadings[0, 1:] = intercept, _z_at_zero(whitening, scaling)
+    loadings[1:, 1:] = whitening.swapaxes(0, 1)
+    return loadings
+
+
+def reach_of(whitening: np.ndarray, scaling: Scaling, intercept: bool) -> np.ndarray:
+    """Give the length of each term's loadings."""
+    at_zero = _z_at_zero(whitening, scaling)
+    of_slopes = np.einsum("ijg,ijg->jg", whitening, whitening)
+    return np.sqrt(np.concatenate([[intercept + dot(at_zero, at_zero)], of_slopes]))
+
+
+def _z_at_zero(whitening: np.ndarray, scaling: Scaling) -> np.ndarray:
+    return -np.einsum("ijg,jg->ig", whitening, scaling.centre[:-1])
+
+
+def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Add up the products along the first axis."""
+    return np.einsum("ig,ig->g", a, b)
