@@ -1,7 +1,7 @@
 """Correlations equal SciPy's, for few pairs and for many, in every front end."""
 
 from decimal import Decimal
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from tests.strategies import hard_frames, weights_of
 FEATURES = list("abcde")
 METHODS = ["pearson", "spearman"]
 NUMBERS = ["value", "ci_low", "ci_high", "p_value"]
-# Few pairs are summed one by one, and many as matrix products.
+# Without the kernel, few pairs are summed one by one, and many as matrix products.
 few_or_many = pytest.mark.parametrize("columns", [FEATURES[:3], FEATURES], ids=["few", "many"])
 
 
@@ -71,7 +71,7 @@ def test_the_columns_and_the_order_of_pairs(survey):
 @pytest.mark.parametrize("pairs", [(["a", "b"],), (FEATURES,), (["a", "b"], FEATURES)], ids=str)
 def test_groups_and_totals_equal_scipy(engine, survey, pairs):
     result = survey.fit.corr(*pairs, by="g", totals=True, ci=0.9)
-    for row in result.itertuples():
+    for row in result[result["x"].astype(str) != result["y"].astype(str)].itertuples():
         rows = rows_of(survey, row)
         want = stats.pearsonr(rows[row.x], rows[row.y])
         numbers = [want.statistic, *want.confidence_interval(0.9), want.pvalue, len(rows)]
@@ -94,6 +94,100 @@ def test_ranks_of_groups_and_totals_equal_scipy(engine, survey, pairs):
 def test_ranks_refuse_chunks(survey):
     with pytest.raises(ValueError, match="method='spearman' needs all rows"):
         in_chunks(survey).corr(method="spearman")
+
+
+@pytest.mark.parametrize("rows", [3, 4, 5, 7])
+def test_ranks_of_a_few_rows_count_every_order(rows):
+    orders = np.array(list(permutations(range(rows))))
+    frame = pd.DataFrame({"x": np.tile(orders[0], len(orders)), "y": orders.ravel()})
+    result = frame.fit.corr(by=frame.index // rows, method="spearman", ci=0.95)
+    size = abs(1 - 6 * ((orders - orders[0]) ** 2).sum(axis=1) / (rows**3 - rows)).round(9)
+    as_large = 1 - np.sort(size).searchsorted(size) / len(size)
+    np.testing.assert_allclose(result["p_value"], as_large)
+    excludes_zero = (result["ci_low"] > 0) | (result["ci_high"] < 0)
+    assert not excludes_zero[result["p_value"] >= 0.05].any()
+
+
+@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.9, 0.1], [0.2] * 5], ids=str)
+@pytest.mark.parametrize("rows", [4, 8, 15, 30])
+def test_tied_ranks_keep_their_level(rows, shares):
+    values = np.random.default_rng(0).choice(len(shares), (4000 * rows, 2), p=shares)
+    frame = pd.DataFrame(values)
+    result = frame.fit.corr(by=frame.index // rows, method="spearman", ci=0.95)
+    assert (result["p_value"].dropna() < 0.05).mean() < 0.07
+    assert not (result["p_adjusted"] < 0.05).any()
+
+
+def test_ordered_categories_are_ranked_by_their_order(survey):
+    grades = pd.cut(survey["b"], 3, labels=["low", "medium", "high"])
+    frame = survey[["a", "d"]].assign(grade=grades, kind=survey["g"].astype("category"))
+    want = frame[["a", "d"]].assign(grade=grades.cat.codes.where(grades.notna()))
+    pd.testing.assert_frame_equal(*(x.fit.corr(method="spearman") for x in (frame, want)))
+    assert len(frame.fit.corr()) == 1
+
+
+@pytest.mark.parametrize("adjust", ["holm", "fdr"])
+@pytest.mark.parametrize("given", ["labels", "values", "chunks"])
+def test_a_pair_is_one_test_and_a_column_with_itself_is_none(survey, adjust, given):
+    front = in_chunks(survey) if given == "chunks" else survey.fit
+    columns = survey[FEATURES] if given == "values" else FEATURES
+    square = front.corr(columns, FEATURES, by="g", ci=0.95, adjust=adjust)
+    pairs = survey.fit.corr(FEATURES, by="g", ci=0.95, adjust=adjust)
+    x, y = square["x"].astype(str), square["y"].astype(str)
+    np.testing.assert_allclose(square["p_adjusted"][x < y], pairs["p_adjusted"])
+    np.testing.assert_allclose(sorted(square["p_adjusted"][x > y]), sorted(pairs["p_adjusted"]))
+    assert set(square["ci_reason"][x == y]) == {"same_column"}
+    assert square.loc[x == y, ["ci_low", "p_value", "p_adjusted"]].isna().all(axis=None)
+
+
+def test_a_shifted_column_is_not_the_column_itself(survey):
+    assert survey.fit.corr("a", survey["a"].shift(), ci=0.95)["p_value"].notna().all()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_wide_is_the_matrix_of_pandas(engine, survey, method):
+    survey.loc[survey["g"] == "u", "e"] = 0.1
+    got = survey.fit.corr(FEATURES, by="g", method=method, wide=True)
+    want = survey.groupby("g")[FEATURES].corr(method)
+    assert list(zip(got["g"], got["x"], strict=True)) == list(want.index)
+    np.testing.assert_allclose(got[FEATURES], want, rtol=1e-12)
+    assert np.diag(got[FEATURES][-5:]).tolist() == [1] * 5
+
+
+def test_wide_with_other_columns_and_names_that_are_taken(survey):
+    frame = survey.rename(columns={"a": "x", "b": "verdict"})
+    got = in_chunks(frame).corr(["c", "d", "e"], ["x", "verdict"], wide=True).set_index("x_key")
+    want = frame.corr(numeric_only=True).loc[["c", "d", "e"], ["x", "verdict"]]
+    assert list(got) == list(want) and list(got.index) == list(want.index)
+    np.testing.assert_allclose(got, want)
+
+
+@pytest.mark.parametrize("gaps", ["none", "shared", "apart"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"within": "subject"},
+        {"within": "subject", "weights": "w", "weight_kind": "frequency"},
+        {"within": "subject", "robust": True},
+        {"cluster": "subject"},
+    ],
+    ids=str,
+)
+def test_pairs_in_batches_equal_all_at_once(survey, monkeypatch, options, gaps):
+    survey = survey.fillna(1e3) if gaps == "none" else survey
+    survey.loc[:9, "subject"], survey.loc[20:40, "g"] = np.nan, None
+    missing = "common" if gaps == "shared" else "pairwise"
+    options = {"by": "g", "totals": True, "ci": 0.95, "dropna": True, "missing": missing, **options}
+    want = survey.fit.corr(FEATURES, **options)
+    monkeypatch.setattr("pandas_fitstats.methods.corr.reading._CELLS", 500)
+    pd.testing.assert_frame_equal(survey.fit.corr(FEATURES, **options), want, rtol=1e-9)
+
+
+def test_many_clustered_pairs_have_each_one_s_own_interval(survey):
+    options = {"by": survey.index % 12, "cluster": "subject", "ci": 0.95}
+    got = survey.fit.corr(FEATURES, **options).query("x == 'b' and y == 'd'")
+    want = survey.fit.summary("d", "b", metrics="pearson", **options)
+    np.testing.assert_allclose(got[NUMBERS[:3]], want[NUMBERS[:3]], rtol=1e-9)
 
 
 @pytest.mark.parametrize(("adjust", "method"), [("holm", "holm"), ("fdr", "fdr_bh")])
@@ -120,7 +214,8 @@ def test_common_rows_have_every_column(survey, columns):
 def test_frequency_weights_equal_repeated_rows(survey, columns, options):
     options = {"by": "g", "ci": 0.95, **options}
     weighted = survey.fit.corr(columns, weights="w", weight_kind="frequency", **options)
-    repeated = survey.loc[survey.index.repeat(survey["w"])].fit.corr(columns, **options)
+    repeated = survey.loc[survey.index.repeat(survey["w"])].reset_index()
+    repeated = repeated.fit.corr(columns, **options)
     np.testing.assert_allclose(weighted[NUMBERS], repeated[NUMBERS], rtol=1e-6)
 
 
@@ -147,7 +242,7 @@ def test_scaling_sampling_weights_changes_nothing(survey, factor, ci):
 
 @pytest.mark.parametrize("case", list(NULL_CASES)[1:])
 def test_robust_tests_of_lines_and_correlations_keep_their_level(case):
-    assert rejections(NULL_CASES[case]) == pytest.approx([0.05] * 3, abs=0.02)
+    assert rejections(NULL_CASES[case]) == pytest.approx([0.05] * 4, abs=0.02)
 
 
 @few_or_many
@@ -198,7 +293,7 @@ def test_dask_agrees(survey, options):
 
 
 @given(hard_frames(), st.booleans(), st.sampled_from(METHODS))
-def test_many_pairs_are_as_exact_as_one_on_hard_input(frame, crossed, method):
+def test_many_pairs_are_as_exact_as_one_on_hard_input(engine, frame, crossed, method):
     y, p = frame["y"].to_numpy(), frame["p"].to_numpy()
     frame = frame.assign(a=y[::-1], b=np.roll(p, 1), c=0.1)
     pairs = (["y", "a", "c"], ["p", "b", "y", "c"]) if crossed else (["y", "p", "a", "b", "c"],)
@@ -289,6 +384,7 @@ def test_too_large_a_result_is_refused(columns, by):
         (ValueError, "column 'b' has 80 missing", {"missing": "raise"}),
         (ValueError, "method must be one of 'pearson'", {"method": "kendall"}),
         (ValueError, "weight_kind must be one of", {"weight_kind": "precision"}),
+        (ValueError, "matrix of the values alone", {"wide": True, "ci": 0.95}),
         (ValueError, "robust only shapes", {"robust": True}),
         (ValueError, "adjust only shapes", {"adjust": "fdr"}),
         (ValueError, "cluster only shapes", {"cluster": "g"}),

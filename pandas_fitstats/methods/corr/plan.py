@@ -1,93 +1,96 @@
-"""The arguments of ``corr``, checked."""
+"""The plan of ``corr``, whose result has one row per group and pair of columns."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from pandas_fitstats.methods.corr.result import Correlations
-from pandas_fitstats.methods.corr.statistics import METHODS
-from pandas_fitstats.methods.corr.variables import numeric_columns
-from pandas_fitstats.methods.line.plan import needs_jackknife
-from pandas_fitstats.request import option_sets
-from pandas_fitstats.request.checks import choice, refuse_repeats, some_keys
+from pandas_fitstats.inputs.keys import KeyColumn
+from pandas_fitstats.methods.corr.correlations import of_batches, of_cells
+from pandas_fitstats.methods.corr.reading import PairReader
+from pandas_fitstats.methods.corr.result import as_matrix, as_pairs
+from pandas_fitstats.methods.relating import ROBUST_NEEDS_CLUSTER
 from pandas_fitstats.request.columns import Variables
-from pandas_fitstats.request.keys import KeysLike
-from pandas_fitstats.request.options import refuse_units_without_ci
-from pandas_fitstats.request.sources import ColumnsLike, Source, names_of
-from pandas_fitstats.tally.front import Front
-from pandas_fitstats.tally.plan import counting_of
+from pandas_fitstats.request.limits import MAX_RESULT_ROWS
+from pandas_fitstats.tally.evaluation import Grids
+from pandas_fitstats.tally.layout import Layout
+from pandas_fitstats.tally.plan import Encode, Plan
+from pandas_fitstats.tally.reading import FrameReader
+from pandas_fitstats.tally.repeats import refuse_repeated_observations
+from pandas_fitstats.tally.tally import Tally
 
 
-def plan_correlations(
-    front: Front[Any],
-    columns: ColumnsLike | None,
-    other: ColumnsLike | None,
-    method: str,
-    within: KeysLike,
-    given: Mapping[str, Any],
-) -> Correlations:
-    options = front.options(given, option_sets.CORR)
-    choice("method", method, list(METHODS))
-    if within is not None:
-        _check_within(method, options["cluster"])
-    refuse_units_without_ci(options)
-    if options["ci"] is None and options["robust"]:
-        raise ValueError("robust only shapes intervals and tests. Add ci=0.95, or leave it out.")
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CorrelationPlan(Plan):
+    """Each x goes with each y or, without any y, with each x after it."""
 
-    keys = front.keys(options, within=some_keys("within", within))
-    y = [] if other is None else front.sources(other, "other")
-    if columns is None:
-        taken = [key for _, key in keys.every()]
-        taken += [options["weights"], *(source.given for source in y)]
-        labels = numeric_columns(front.default_variables(), taken)
-        x = [Source.of_label("columns", label) for label in labels]
-    else:
-        x = front.sources(columns, "columns")
-    variables = front.variables(x, y, options, by_model="y" if y else "x")
-    _check_variables(variables, by_default=columns is None)
+    columns: Variables
+    robust: bool  # its errors are the jackknife's, and not the textbook's
+    adjust: str | None
+    wide: bool
 
-    plan = Correlations(
-        columns=variables,
-        keys=keys,
-        counting=counting_of(options),
-        ci=options["ci"],
-        metrics=[METHODS[method]],
-        robust=options["ci"] is not None and needs_jackknife(options),
-        adjust=options["adjust"],
-    )
-    plan.check_size(1)
-    return plan
+    @property
+    def is_ranked(self) -> bool:
+        return self.metrics[0].needs_rows
 
+    @property
+    def leaves_units_out(self) -> bool:
+        return self.robust
 
-def _check_within(method: str, cluster: object) -> None:
-    if method != "pearson":
-        raise ValueError(
-            f"within cannot be combined with method={method!r}, since ranks have no means to be "
-            "centred on. Rank the columns first, with DataFrame.rank."
-        )
-    if cluster is not None:
-        raise ValueError(
-            "within and cluster cannot be combined. "
-            "With robust=True, the values of within are the clusters."
-        )
+    @property
+    def takes_pairs_apart(self) -> bool:
+        """Say if the intervals need each pair's own rows."""
+        return self.rows_are_units or (self.robust and self.is_ranked)
 
+    @cached_property
+    def pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Give each pair's y and x as positions in their lists. A matrix has its diagonal too."""
+        if self.columns.y:
+            x, y = np.divmod(np.arange(self._pair_count), len(self.columns.y))
+        else:
+            x, y = np.triu_indices(len(self.columns.x), 0 if self.wide else 1)
+        return y, x
 
-def _check_variables(variables: Variables, by_default: bool) -> None:
-    x, y = variables.x, variables.y
-    remedy = "Rename or drop its namesakes." if by_default else "List it once."
-    for sources in filter(None, (x, y)):
-        refuse_repeats(f"{sources[0].argument}: the column", names_of(sources), remedy)
-    if len(x) >= (1 if y else 2):
-        return
-    if any(isinstance(source.name, tuple) for source in x):
-        raise ValueError("corr has no pair of columns. A tuple is one label: use a list.")
-    if any(np.ndim(source.given) > 1 for source in x):
-        raise ValueError("corr has no pair of columns. Pass a matrix as a DataFrame.")
-    subject = "Beside keys and weights, the numeric columns are" if by_default else "columns is"
-    raise ValueError(
-        f"corr has no pair of columns. {subject} {names_of(x)}. Name two columns, or pass other=. "
-        "Convert any text first, for example with pd.to_numeric."
-    )
+    @property
+    def _pair_count(self) -> int:
+        count = len(self.columns.x)
+        return count * len(self.columns.y) if self.columns.y else count * (count - 1) // 2
+
+    def needs_rows(self) -> str | None:
+        if self.is_ranked:
+            return (
+                f"method={self.metrics[0].name!r} needs all rows of a group at once, which chunks "
+                "and Dask cannot give it. Use df.fit.corr for it, or method='pearson'."
+            )
+        return ROBUST_NEEDS_CLUSTER if self.rows_are_units else None
+
+    def check_size(self, groups: float) -> None:
+        pairs = self._pair_count
+        if groups * pairs > MAX_RESULT_ROWS:
+            raise ValueError(
+                f"corr would need {groups * pairs:,.0f} correlations, of "
+                f"{pairs:,} pairs in {groups:,.0f} group(s), and the limit "
+                f"is {MAX_RESULT_ROWS:,}. Name fewer columns, pass other=, or use fewer keys."
+            )
+
+    def read(self, frame: pd.DataFrame, encode: Encode = KeyColumn.encode) -> PairReader:
+        return PairReader(frame, self, encode)
+
+    def answer(self, reader: FrameReader) -> pd.DataFrame:
+        assert isinstance(reader, PairReader), "A plan answers its own reader."
+        if self.robust:
+            for column in reader.crossing.columns:
+                refuse_repeated_observations(reader, column)
+        return self._result(*of_batches(reader), reader)
+
+    def report(self, cells: Tally, reader: FrameReader | None) -> pd.DataFrame:
+        assert reader is None or isinstance(reader, PairReader), "A plan answers its own reader."
+        return self._result(*of_cells(cells, self, reader), reader)
+
+    def _result(self, layout: Layout, grids: Grids, reader: PairReader | None) -> pd.DataFrame:
+        if self.wide:
+            return as_matrix(layout, grids["value"], self)
+        return as_pairs(layout, grids, self, reader)

@@ -2,32 +2,45 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from pandas_fitstats.loops.buckets import Buckets, Matrix, bucketed
 from pandas_fitstats.loops.columns import floats
 from pandas_fitstats.loops.crossing import Crossing
-from pandas_fitstats.loops.sample import Codes, Column
+from pandas_fitstats.loops.sample import Column
+from pandas_fitstats.methods.corr.reading import PairReader
 from pandas_fitstats.stats.order import Ranking, shares_of
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.support.extras import require
 
 
-def rank_correlations(
-    crossing: Crossing, codes: Codes, group_of: np.ndarray, groups: int
-) -> np.ndarray:
-    """Give values of groups × pairs. ``group_of`` is as ``bucketed`` takes it."""
-    values, (y, x) = np.empty((groups, len(crossing.y))), crossing.positions()
+class Ranked(NamedTuple):
+    """Groups × pairs."""
+
+    value: np.ndarray
+    log_ties: np.ndarray  # for a test: the logarithm of the orders that only swap one side's ties
+
+
+def rank_correlations(reader: PairReader, group_of: np.ndarray, groups: int) -> Ranked:
+    """``group_of`` is as ``bucketed`` takes it."""
+    crossing, codes = reader.crossing, reader.grouping.codes
+    y, x = crossing.positions()
+    value, log_ties = np.empty((2, groups, len(y)))
+    weighted, tested = crossing.weights is not None, reader.plan.ci is not None
     for pairs, usable in _sharing_rows(crossing, codes.rows):
-        own = np.union1d(y[pairs], x[pairs])
-        columns = [crossing.columns[i] for i in own] + list(filter(None, [crossing.weights]))
+        ranked = np.union1d(y[pairs], x[pairs])
+        columns = [crossing.columns[position] for position in ranked]
+        if crossing.weights is not None:
+            columns.append(crossing.weights)
         complete = bool(usable.all())
         read = partial(_read, columns, None if complete else usable)
         buckets = bucketed(codes, group_of, groups, read, len(columns), complete)
-        places = own.searchsorted(y[pairs]), own.searchsorted(x[pairs])
-        values[:, pairs] = _correlate(buckets, *places, weighted=crossing.weights is not None)
-    return values
+        places = ranked.searchsorted(y[pairs]), ranked.searchsorted(x[pairs])
+        value[:, pairs], log_ties[:, pairs] = _correlate(buckets, *places, weighted, tested)
+    return Ranked(np.clip(value, -1, 1), log_ties)
 
 
 def _read(
@@ -37,24 +50,48 @@ def _read(
     return [floats(column, rows) for column in columns], kept
 
 
-def _correlate(buckets: Buckets, y: np.ndarray, x: np.ndarray, weighted: bool) -> np.ndarray:
+def _correlate(
+    buckets: Buckets, y: np.ndarray, x: np.ndarray, weighted: bool, tested: bool
+) -> Ranked:
     """Correlate the ranks of the columns at these positions. The last column holds any weights."""
-    values = np.full((len(buckets.groups.length), len(y)), np.nan)
+    groups = len(buckets.groups.length)
     columns = buckets.columns[:-1] if weighted else buckets.columns
-    (of_y, y), (of_x, x) = (np.unique(side, return_inverse=True) for side in (y, x))
+    value, log_ties = np.full((groups, len(y)), np.nan), np.zeros((groups, len(columns)))
+    of_y, y_among_them = np.unique(y, return_inverse=True)
+    of_x, x_among_them = np.unique(x, return_inverse=True)
 
     @quiet
-    def step(groups: np.ndarray, matrix: Matrix) -> None:
-        weights = matrix(buckets.columns[-1])
-        shares = shares_of(weights, weights) if weighted else None
-        ranks = np.stack([Ranking(matrix(own)).centred_ranks(shares) for own in columns], axis=1)
+    def step(batch: np.ndarray, matrix: Matrix) -> None:
+        last = matrix(buckets.columns[-1])
+        weights = last if weighted else None
+        shares = shares_of(last, last) if weighted else None
+        ranks = np.empty((len(batch), len(columns), last.shape[1]))
+        for position, column in enumerate(columns):
+            ranking = Ranking(matrix(column))
+            ranks[:, position] = ranking.centred_ranks(shares)
+            if tested:
+                log_ties[batch, position] = _log_ties(ranking, weights)
         if shares is not None:
             ranks *= np.sqrt(shares)[:, None]
-        ranks /= np.linalg.norm(ranks, axis=2, keepdims=True)
-        values[groups] = (ranks[:, of_y] @ ranks[:, of_x].swapaxes(1, 2))[:, y, x]
+        lengths = np.sqrt(np.einsum("gcr,gcr->gc", ranks, ranks))
+        products = (ranks[:, of_y] @ ranks[:, of_x].swapaxes(1, 2))[:, y_among_them, x_among_them]
+        value[batch] = products / lengths[:, y] / lengths[:, x]
 
     buckets.map(step)
-    return values
+    return Ranked(value, np.maximum(log_ties[:, y], log_ties[:, x]))
+
+
+def _log_ties(ranking: Ranking, copies: np.ndarray | None) -> np.ndarray:
+    """Add up, in each group, the logarithm of the factorial of each tie's size."""
+    groups, rows = ranking.order.shape
+    if ranking.ties is None and copies is None:
+        return np.zeros(groups)
+    starts = np.arange(groups * rows) if ranking.ties is None else ranking.ties[:-1]
+    in_order = np.ones(groups * rows) if copies is None else copies.take(ranking.order).ravel()
+    log_factorials = require("scipy.special", "stats").gammaln(
+        np.add.reduceat(in_order, starts) + 1
+    )
+    return np.bincount(starts // rows, log_factorials, groups)
 
 
 def _sharing_rows(crossing: Crossing, rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -69,8 +106,6 @@ def _sharing_rows(crossing: Crossing, rows: int) -> Iterator[tuple[np.ndarray, n
     masks = [np.frombuffer(mask, bool) for mask in patterns]
     first, second = np.sort(pattern[np.array(crossing.positions())], axis=0)
     order = np.lexsort([second, first])
-    for start, count in zip(
-        *Ranges.of_runs([first[order], second[order]], len(order)), strict=True
-    ):
-        pairs = order[start : start + count]
+    runs = Ranges.of_runs([first[order], second[order]], len(order))
+    for pairs in np.split(order, runs.first[1:]):
         yield pairs, masks[first[pairs[0]]] & masks[second[pairs[0]]]

@@ -1,149 +1,104 @@
-"""The result of ``corr``: one row per group and pair of columns.
-
-There may be thousands of pairs, so where it can, a tally holds one Moments of groups × pairs.
-"""
+"""The frame that ``corr`` returns: a row per pair, or a matrix."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.inference.inference import Columns, adjusted
-from pandas_fitstats.inputs.keys import KeyColumn
-from pandas_fitstats.inputs.samples import SharedRows
-from pandas_fitstats.loops.crossing import cross
-from pandas_fitstats.methods.corr.statistics import METHODS, centred, free_rows, robust, textbook
-from pandas_fitstats.methods.corr.variables import crossing_of, pair_count, pair_positions
-from pandas_fitstats.methods.line.plan import ROBUST_NEEDS_CLUSTER
+from pandas_fitstats.inference.verdicts import adjusted
+from pandas_fitstats.loops.columns import floats
+from pandas_fitstats.methods.corr.reading import PairReader
 from pandas_fitstats.request.columns import Variables
-from pandas_fitstats.request.limits import MAX_RESULT_ROWS
 from pandas_fitstats.request.sources import names_of
-from pandas_fitstats.stats.moments import Moments
-from pandas_fitstats.stats.pooling import pool
-from pandas_fitstats.stats.wide import Real, Wide
-from pandas_fitstats.tally.evaluation import evaluate
-from pandas_fitstats.tally.layout import by_pair, lay_out
-from pandas_fitstats.tally.levels import levels
-from pandas_fitstats.tally.membership import group_of_codes
-from pandas_fitstats.tally.plan import Encode, Plan
-from pandas_fitstats.tally.reading import FrameReader
+from pandas_fitstats.stats.reasons import CODE, DEFINED
+from pandas_fitstats.tally.evaluation import Grids
+from pandas_fitstats.tally.layout import Layout
 from pandas_fitstats.tally.result import LabelColumn, build_result
-from pandas_fitstats.tally.tally import Level, Tally
 
-_MANY_PAIRS = 10  # from here, matrix products beat a pass for each
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Correlations(Plan):
-    columns: Variables
-    robust: bool  # its errors are the jackknife's, and not the textbook's
-    adjust: str | None
-
-    @property
-    def leaves_units_out(self) -> bool:
-        return self.robust
-
-    def needs_rows(self) -> str | None:
-        if self.metrics[0].needs_rows:
-            return (
-                f"method={self.metrics[0].name!r} needs all rows of a group at once, which chunks "
-                "and Dask cannot give it. Use df.fit.corr for it, or method='pearson'."
-            )
-        return ROBUST_NEEDS_CLUSTER if self.rows_are_units else None
-
-    def check_size(self, groups: float) -> None:
-        pairs = pair_count(self.columns)
-        if groups * pairs > MAX_RESULT_ROWS:
-            raise ValueError(
-                f"corr would need {groups * pairs:,.0f} correlations, of "
-                f"{pairs:,} pairs in {groups:,.0f} group(s) or cluster(s), and the limit "
-                f"is {MAX_RESULT_ROWS:,}. Name fewer columns, pass other=, or use fewer keys."
-            )
-
-    def read(self, frame: pd.DataFrame, encode: Encode = KeyColumn.encode) -> FrameReader:
-        return PairReader(frame, self, encode)
-
-    def report(self, cells: Tally, reader: FrameReader | None) -> pd.DataFrame:
-        return _report(cells, self, reader)
+if TYPE_CHECKING:
+    from pandas_fitstats.methods.corr.plan import CorrelationPlan
 
 
-class PairReader(FrameReader):
-    """Reads many pairs at once, unless the jackknife will need each one's rows anyway."""
-
-    def __init__(self, frame: pd.DataFrame, plan: Correlations, encode: Encode) -> None:
-        super().__init__(frame, plan, encode)
-        self.crossing = crossing = crossing_of(frame, plan.columns)
-        if pair_count(plan.columns) < _MANY_PAIRS or plan.robust:
-            self.samples = [SharedRows(sample, [i]) for i, sample in enumerate(crossing.samples())]
-        else:
-            self.cells, moments = cross(crossing, self.grouping.codes)
-            self.samples, self.tally = [], self.with_keys([moments])
-
-
-def _report(cells: Tally, plan: Correlations, reader: FrameReader | None) -> pd.DataFrame:
-    found = _levels(cells, plan, reader)
-    layout = lay_out(found, plan)
-    pairs = pair_count(plan.columns)
-    moments = [_flat(m, pairs // len(layout.moments)) for m in layout.moments]
-    scores, counts = evaluate(moments, plan)
-
+def as_pairs(
+    layout: Layout, grids: Grids, plan: CorrelationPlan, reader: PairReader | None
+) -> pd.DataFrame:
+    variables, (y, x) = plan.columns, plan.pairs
     if plan.ci is not None:
-        if plan.robust:
-            scores |= layout.in_order([_robust(level, plan, plan.ci) for level in found])
-        else:
-            rows = np.stack([free_rows(m, plan.counting) for m in moments], axis=1)[..., None]
-            of_ranks = plan.metrics[0].needs_rows
-            scores |= textbook(scores["value"], scores["reason"], rows, of_ranks, plan.ci)
-        scores["p_adjusted"] = adjusted(scores["p_value"].ravel(), plan.adjust)
-
-    variables = plan.columns
-    y, x = pair_positions(variables)
+        y_as_x = _among_x(variables, reader)[y] if variables.y else y
+        grids = _with_adjusted(grids, x, y_as_x, plan.adjust)
     labels = {
         "x": LabelColumn.of(names_of(variables.x)).take(x),
         "y": LabelColumn.of(names_of(variables.y or variables.x)).take(y),
         "metric": LabelColumn.of([plan.metrics[0].name]),
     }
-    return build_result(layout, {**labels, **scores, **counts}, pairs)
+    return build_result(layout, {**labels, **grids}, len(x))
 
 
-def _levels(cells: Tally, plan: Correlations, reader: FrameReader | None) -> list[Level]:
-    if plan.keys.within:
-        return [_within(level) for level in levels(cells, plan, reader)]
-    if plan.metrics[0].needs_rows and isinstance(reader, PairReader) and not reader.samples:
-        unranked = replace(plan, metrics=[METHODS["pearson"]])
-        return [_with_ranks(level, reader) for level in levels(cells, unranked, reader)]
-    return levels(cells, plan, reader)
+def _with_adjusted(grids: Grids, x: np.ndarray, y: np.ndarray, adjust: str | None) -> Grids:
+    """A column with itself is no test, and two columns are one test whichever comes first."""
+    itself = x == y
+    for name in ("ci_low", "ci_high", "p_value"):
+        grids[name][:, itself] = np.nan
+    is_defined = grids["reason"] == DEFINED
+    grids["ci_reason"][is_defined & itself] = CODE["same_column"]
+
+    unordered = np.minimum(x, y) * (int(y.max()) + int(x.max()) + 1) + np.maximum(x, y)
+    _, first, test = np.unique(unordered, return_index=True, return_inverse=True)
+    once = grids["p_value"][:, first]
+    p_adjusted = adjusted(once.ravel(), adjust).reshape(once.shape)[:, test]
+
+    names = list(grids)
+    after_tests = names.index("p_value") + 1
+    grids = grids | {"p_adjusted": p_adjusted}
+    return {
+        name: grids[name] for name in [*names[:after_tests], "p_adjusted", *names[after_tests:]]
+    }
 
 
-def _with_ranks(level: Level, reader: PairReader) -> Level:
-    from pandas_fitstats.methods.corr.rank_pairs import rank_correlations
-
-    groups, (m,) = level.groups, level.groups.moments
-    group_of = group_of_codes(groups, reader)
-    values = rank_correlations(reader.crossing, reader.grouping.codes, group_of, len(groups))
-    ranked = replace(m, ordered={("spearman", "value"): values})
-    return level._replace(groups=replace(groups, moments=[ranked]))
-
-
-def _within(level: Level) -> Level:
-    units = [centred(own) for own in level.units]
-    moments = [pool(own.take, own.ranges) for own in units]
-    return Level(level.depth, replace(level.groups, moments=moments), units)
+def _among_x(variables: Variables, reader: PairReader | None) -> np.ndarray:
+    """Number each y as the x that is the same column, or else after all of x."""
+    position_of = {source.name: position for position, source in enumerate(variables.x)}
+    numbers = len(variables.x) + np.arange(len(variables.y))
+    for position, source in enumerate(variables.y):
+        namesake = position_of.get(source.name)
+        # Values may bear the name of a column, as df["y"].shift() does. Chunks have only labels.
+        if namesake is not None and (
+            reader is None or _are_equal(reader, namesake, numbers[position])
+        ):
+            numbers[position] = namesake
+    return numbers
 
 
-def _flat(m: Moments, pairs: int) -> Moments:
-    """Give each group's pairs in turn. An empty state has lost its axis of pairs."""
-
-    def flat(values: Real) -> Real:
-        if isinstance(values, Wide):
-            return Wide(flat(values.mantissa), flat(values.exponent))
-        return values.ravel() if values.ndim == 2 else values.repeat(pairs)
-
-    return m.map(flat)
+def _are_equal(reader: PairReader, one: int, other: int) -> bool:
+    columns, whole = reader.crossing.columns, slice(0, len(reader.frame))
+    return np.array_equal(
+        floats(columns[one], whole), floats(columns[other], whole), equal_nan=True
+    )
 
 
-def _robust(level: Level, plan: Correlations, ci: float) -> Columns:
-    pairs = zip(level.groups.moments, level.units, strict=True)
-    return by_pair([robust(plan.metrics[0], plan.counting, *pair, ci) for pair in pairs])
+def as_matrix(layout: Layout, values: np.ndarray, plan: CorrelationPlan) -> pd.DataFrame:
+    """Give each group a row for each x, with a column for each variable."""
+    variables, (y, x) = plan.columns, plan.pairs
+    down, across = names_of(variables.x), names_of(variables.y or variables.x)
+    matrix = np.empty((len(across), len(layout), len(down)))
+    if not variables.y:
+        values[:, x == y] = np.sign(values[:, x == y])  # which rounding may have left short of 1
+        matrix[x, :, y] = values.T
+    matrix[y, :, x] = values.T
+
+    if plan.keys.totals and "level" in across:
+        raise ValueError(
+            "With wide=True and totals, the column 'level' would take the name of another. "
+            "Rename it first."
+        )
+    label: Hashable = "x"
+    while label in across:
+        label = f"{label}_key"
+    columns: dict[Any, Any] = {
+        label: LabelColumn.of(down),
+        **dict(zip(across, matrix, strict=True)),
+    }
+    return build_result(layout, columns, len(down))
