@@ -28,6 +28,8 @@ def compare(
 ) -> Result:
     """Test in each group whether a prediction is really better or worse than the baseline.
 
+    Without ``baseline``, find the best prediction and those that cannot be told from it.
+
     Parameters
     ----------
     {columns}
@@ -40,7 +42,8 @@ def compare(
     DataFrame
         One row per group and pair of columns, with ``value``, ``baseline_value``, their
         ``diff`` and its interval, ``p_value``, ``p_adjusted`` and ``verdict``. With
-        ``over``, it is the paired t test, and ``win_rate`` is against the baseline.
+        ``over``, the test is of the mean difference, and ``win_rate`` is against the baseline.
+        Without one, ``baseline`` names the best of each group, whose verdict is ``best``.
 
     Examples
     --------
@@ -48,6 +51,10 @@ def compare(
     >>> df.fit.compare("y", "new", baseline="old")[["diff", "verdict"]].round(2)
        diff verdict
     0 -3.86  better
+    >>> df.fit.compare("y", ["new", "old"])[["predicted", "baseline", "verdict"]]
+      predicted baseline verdict
+    0       new      new    best
+    1       old      new   worse
     """
     from pandas_fitstats.methods.compare import plan_comparison
 

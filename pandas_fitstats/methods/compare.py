@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ import pandas as pd
 
 from pandas_fitstats.inference.evidence import Evidence
 from pandas_fitstats.inference.paired import Contest, against_baseline
-from pandas_fitstats.inference.verdicts import BEST, adjusted, judged, verdicts
+from pandas_fitstats.inference.verdicts import BEST, adjusted, verdicts
 from pandas_fitstats.methods.scores import Scores
 from pandas_fitstats.methods.tidy import count_grids
 from pandas_fitstats.request import option_sets
@@ -22,13 +22,15 @@ from pandas_fitstats.request.columns import Predictions
 from pandas_fitstats.request.metrics import MetricLike, check_comparable, parse_metric
 from pandas_fitstats.request.sources import ColumnsLike
 from pandas_fitstats.stats.metric import Metric
-from pandas_fitstats.stats.reasons import CODE
+from pandas_fitstats.stats.reasons import DEFINED
 from pandas_fitstats.tally.batches import Batch
 from pandas_fitstats.tally.evaluation import Grids
 from pandas_fitstats.tally.front import Front
 from pandas_fitstats.tally.layout import Layout, by_pair
 from pandas_fitstats.tally.plan import counting_of
 from pandas_fitstats.tally.result import LabelColumn, build_result, pair_labels
+
+_AGAINST_ITSELF = {"ci_low": 0, "ci_high": 0, "ci_reason": DEFINED, "p_value": 1, "p_adjusted": 1}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -60,11 +62,12 @@ class Comparison(Scores):
         names = [name for _, name in self.columns.pairs]
         if self.columns.baseline is not None:
             baseline = LabelColumn.of([self.columns.baseline.name])
-            tests = self._judged_by_baseline(tests, self.columns.baseline.name)
+            is_itself = self._is_baseline(tests["diff"], self.columns.baseline.name)
         else:
             best = tests.pop("best")
             baseline = LabelColumn.of([*names, None]).take(best.ravel())
-            tests = self._judged_by_best(tests, best)
+            is_itself = best == np.arange(len(names))
+        tests = self._judged(tests, is_itself)
         labels = pair_labels(self.columns)
         labels |= {"baseline": baseline, "metric": LabelColumn.of([self.metric.name])}
         return build_result(layout, labels | tests | beside | count_grids(layout, self), len(names))
@@ -91,32 +94,28 @@ class Comparison(Scores):
         tests = [by_pair([test(*entry) for entry in enumerate(pairs)]) for pairs in by_level]
         return layout, layout.in_order(tests)
 
-    def _judged_by_baseline(self, tests: Grids, baseline: object) -> Grids:
-        # Values may bear the name of a column, as df["p"].shift() does.
+    def _is_baseline(self, diff: np.ndarray, baseline: Hashable) -> np.ndarray:
+        # Other values may bear the name of a column, as df["p"].shift() does.
         has_its_name = np.array([name == baseline for _, name in self.columns.pairs])
-        is_itself = has_its_name & ~(abs(tests["diff"]) > 0).any(axis=0)
-        tests = _without_tests(tests, is_itself & (tests["diff"] == 0))
-        worse = tests["diff"] * self.metric.better < 0
-        return tests | judged(tests["p_value"], worse, self.adjust, self.ci)
+        return has_its_name & ~(abs(diff) > 0).any(axis=0) & (diff == 0)
 
-    def _judged_by_best(self, tests: Grids, best: np.ndarray) -> Grids:
-        """The tests of one group and actual are a family."""
-        is_best = best == np.arange(len(self.columns))
-        tests = _without_tests(tests, is_best)
-        p_adjusted = np.empty(best.shape)
-        for rivals in self.columns.rivals():
-            p_adjusted[:, rivals] = adjusted(tests["p_value"][:, rivals], self.adjust)
-        worse = tests["diff"] * self.metric.better < 0
-        verdict = np.where(is_best, BEST, verdicts(p_adjusted, worse, self.ci))
-        return tests | {"p_adjusted": p_adjusted, "verdict": verdict}
+    def _judged(self, tests: Grids, is_itself: np.ndarray) -> Grids:
+        """A model against itself is no test, so it does not count among the tests either."""
+        p_values = np.where(is_itself, np.nan, tests["p_value"])
+        if self.is_paired:
+            p_adjusted = adjusted(p_values.ravel(), self.adjust).reshape(p_values.shape)
+        else:
+            p_adjusted = np.empty(p_values.shape)
+            for rivals in self.columns.rivals():  # the tests of one group and actual are a family
+                p_adjusted[:, rivals] = adjusted(p_values[:, rivals], self.adjust)
 
-
-def _without_tests(tests: Grids, itself: np.ndarray) -> Grids:
-    """A model against itself is no test, so it must not count among the tests either."""
-    for name in ("ci_low", "ci_high", "p_value"):
-        tests[name][itself] = np.nan
-    tests["ci_reason"][itself] = CODE["same_column"]
-    return tests
+        verdict = verdicts(p_adjusted, tests["diff"] * self.metric.better < 0, self.ci)
+        if not self.is_paired:
+            verdict[is_itself] = BEST
+        tests = tests | {"p_adjusted": p_adjusted, "verdict": verdict}
+        for name, value in _AGAINST_ITSELF.items():
+            tests[name][is_itself] = value
+        return tests
 
 
 def plan_comparison(
