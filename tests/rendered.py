@@ -2,7 +2,9 @@
 
 import html
 import re
+from io import BytesIO
 
+import openpyxl
 from matplotlib.text import Text
 
 
@@ -17,6 +19,12 @@ def styled(table, look):
     rules = re.findall(r"([^{}]*)\{([^}]*)\}", table.to_html().split("</style>")[0])
     ids = (re.findall(r"(?<!level\d)_row(\d+)_col(\d+)", x) for x, css in rules if look in css)
     return {(int(row), int(column)) for found in ids for row, column in found}
+
+
+def sheet_of(table, **options):
+    file = BytesIO()
+    table.to_excel(file, **{"engine": "openpyxl"} | options)
+    return openpyxl.load_workbook(file).active
 
 
 def drawn_text(figure):

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from scipy.stats import binomtest
 from sklearn.metrics import r2_score
 
 from pandas_fitstats.stats.metrics import METRICS
@@ -165,6 +166,39 @@ def test_calibration_keeps_equal_predictions_together_and_weights_repeat_rows(sa
     assert (np.diff(plain[:, 0]) > 9).all()
 
 
+@pytest.mark.parametrize("bins", [4, [0, 60, 80, 200]])
+def test_calibration_takes_a_count_of_bins_or_their_edges(sales, bins):
+    line = sales.fit.plot("y", "p", kind="calibration", bins=bins).axes[0].lines[0]
+    cut = pd.qcut if bins == 4 else pd.cut
+    want = sales.groupby(cut(sales["p"], bins), observed=True)[["p", "y"]].mean()
+    assert line.get_xydata() == pytest.approx(want.to_numpy())
+
+
+def bars_of(axes):
+    return np.array(axes.collections[0].get_segments())[:, :, 1]
+
+
+@pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"cluster": "day"}])
+def test_a_calibration_bar_is_the_interval_of_its_bins_mean(sales, options):
+    options |= {"ci": 0.9}
+    figure = sales.fit.plot("y", ["p", "q"], by="region", kind="calibration", bins=[0, 50, 200], **options)
+    west = sales.query("region == 'west'")
+    want = west.fit.summary("y", "q", by=west["q"] > 50, metrics="actual_mean", **options)
+    assert bars_of(figure.axes[3]) == pytest.approx(want[["ci_low", "ci_high"]].to_numpy())
+
+
+def test_outcomes_of_yes_or_no_get_wilsons_bars():
+    frame = pd.DataFrame({"y": [False] * 50 + [True] * 30, "p": [0.02] * 40 + [0.8] * 40})
+    axes = frame.fit.plot("y", "p", kind="calibration", ci=0.95).axes[0]
+    want = [binomtest(ones, 40).proportion_ci(method="wilson") for ones in (0, 30)]
+    assert bars_of(axes) == pytest.approx(np.array(want), abs=0.01)
+
+
+def test_the_residual_plot_says_its_sign(sales):
+    text = drawn_text(sales.fit.plot("y", "p", kind="residual", metric="bias"))
+    assert "above zero, the prediction was too low. Bias and error have the opposite sign" in text
+
+
 @pytest.mark.parametrize("metrics", [None, "ccc"])
 def test_agreement_has_bland_and_altmans_limits(sales, metrics):
     axes = sales.fit.plot("y", "p", kind="agreement", metrics=metrics).axes[0]
@@ -189,6 +223,9 @@ def test_agreement_has_bland_and_altmans_limits(sales, metrics):
         ({"kind": "line", "average": "weighted"}, "average only shapes the mean of over"),
         ({"kind": "agreement", "over": "store"}, "kind='agreement' does not take over"),
         ({"robust": True}, "does not take robust.*use kind='line'"),
+        ({"bins": 5}, "does not take bins.*use kind='calibration'"),
+        ({"kind": "calibration", "bins": [1, 0]}, "rising edges"),
+        ({"kind": "calibration", "bins": 10**9}, "bins must be at most 200"),
         ({"ax": [1]}, "ax must be one Matplotlib Axes"),
         ({"title": 1}, "title must be text"),
     ],

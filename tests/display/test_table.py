@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pandas_fitstats.metrics import hit_rate
+from pandas_fitstats.metrics import hit_rate, mean_loss
 from pandas_fitstats.stats.metrics import METRICS
 from tests.rendered import cells, styled
 from tests.strategies import hard_frames, weights_of
@@ -264,16 +264,60 @@ def test_hard_input_reads_as_its_value(frame):
                 assert len(number) < 25
 
 
-def test_no_row_is_trimmed():
-    table = with_rmse(p=np.arange(50.0)).fit.table("y", "p", by="g", metrics="mae")
-    with pd.option_context("styler.render.max_elements", 20):
-        assert all("g049" in x for x in (table.to_html(), table.to_latex(), table.to_string()))
+@pytest.mark.parametrize("option", ["max_elements", "max_rows", "max_columns"])
+def test_no_display_option_trims_a_table(option):
+    table = with_rmse(p=np.arange(50.0)).fit.table("y", "p", by="g", metrics=["mae", "mse"])
+    whole = table.to_html(), table.to_latex(), table.to_string()
+    with pd.option_context(f"styler.render.{option}", 2):
+        assert (table.to_html(), table.to_latex(), table.to_string()) == whole
+    assert all("g049" in text for text in whole)
 
 
-def test_a_table_too_large_to_show_is_refused():
-    frame = pd.DataFrame({"y": range(40_000)})
+@pytest.mark.parametrize("over", [None, "p"])
+def test_a_table_too_large_to_show_is_refused(over):
+    frame = pd.DataFrame({"y": range(40_000), "p": 1})
     with pytest.raises(ValueError, match="120,000 values, and the limit is 100,000"):
-        frame.fit.table("y", "y", by="y")
+        frame.fit.table("y", "y", by="y", over=over)
+
+
+def test_a_table_too_large_is_refused_before_any_score():
+    def loss(y, p):
+        raise AssertionError("The rows were scored.")
+
+    frame = pd.DataFrame({"y": range(100_001)})
+    with pytest.raises(ValueError, match="the limit is 100,000"):
+        frame.fit.table("y", "y", by="y", metrics=mean_loss(loss), ci=0.9)
+
+
+@pytest.mark.parametrize("over", [None, "target"])
+def test_a_model_that_skips_the_hard_rows_does_not_lead(over):
+    frame = pd.DataFrame({"target": [1, 1, 2], "y": 0, "part": [2, None, None], "full": [1, 50, 99]})
+    options = {"metrics": "mae", "models": "rows", "sort_by": "mae", "missing": "pairwise"}
+    table = frame.fit.table("y", ["part", "full"], over=over, **options)
+    assert table.data.index.tolist() == ["full", "part"]
+    assert {row for row, _ in styled(table, "bold")} == {0}
+    assert "only on what they all share" in table.caption
+    if over:
+        assert table.data["Wins"].tolist() == [1, 0]
+
+
+def test_models_that_share_no_row_are_not_marked():
+    frame = pd.DataFrame({"y": 0, "p": [1, None], "q": [None, 2]})
+    assert styled(frame.fit.table("y", ["p", "q"], missing="pairwise"), "bold") == set()
+
+
+def test_a_baseline_that_was_made_from_a_column_is_not_called_that_column(sales):
+    def caption(baseline):
+        return sales.fit.table("y", "p", baseline=baseline).caption
+
+    assert "The baseline is a series made from y." in caption(sales["y"].shift())
+    assert "The baseline is naive." in caption({"naive": sales["y"].shift()})
+    assert "The baseline is given as values." in caption(sales["q"].to_numpy())
+
+
+def test_a_ratio_that_is_averaged_says_how(sales):
+    table = sales.fit.table("y", "p", baseline="q", over="store", metrics=["mae", "relative_mae"])
+    assert "For Relative MAE, the ratios of errors are averaged geometrically." in table.caption
 
 
 @pytest.mark.parametrize(

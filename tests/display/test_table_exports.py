@@ -11,7 +11,7 @@ import pytest
 
 from pandas_fitstats.metrics import hit_rate
 from pandas_fitstats.stats.metrics import METRICS
-from tests.rendered import cells
+from tests.rendered import cells, sheet_of
 
 
 def labelled(label, by=("g", "h"), **options):
@@ -23,12 +23,6 @@ def labelled(label, by=("g", "h"), **options):
     metrics = [hit_rate(0.2, name=label), "r2_baseline"]
     options |= {"by": [label + key for key in by], "weights": w, "baseline": q, "cluster": c}
     return frame.fit.table(y, [p, q], metrics=metrics, ci=0.9, totals=True, **options)
-
-
-def sheet_of(table, **options):
-    file = BytesIO()
-    table.to_excel(file, **{"engine": "openpyxl"} | options)
-    return openpyxl.load_workbook(file).active
 
 
 @pytest.mark.parametrize("by", ["g", "gh"])
@@ -141,3 +135,63 @@ def test_a_users_formulas_on_the_same_sheet_stay():
     assert [(x.value, x.data_type) for x in (sheet["B2"], sheet["C9"])] == [
         ("=2+2", "f"), ("=1+1", "s"),
     ]  # fmt: skip
+
+
+def rows_of(table, **options):
+    rows = ([value for value in row if value is not None] for row in sheet_of(table, **options).values)
+    return [row for row in rows if row]
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+def test_a_workbook_shows_what_the_table_shows(engine):
+    pytest.importorskip(engine)
+    frame = pd.DataFrame({"g": list("abc"), "y": 0, "p": [1, 2, 3], "w": 2})
+    first, second = (
+        frame.fit.table("y", name, by="g", metrics=["mae", "mse"], weights="w") for name in "pw"
+    )
+    footer = pd.DataFrame([[9, 8, 7]], ["=all"], first.columns).style
+    first.hide("MSE", axis=1).hide("b").relabel_index(["A", "c"]).format_index(str.lower, axis=1)
+    assert rows_of(first.concat(second.hide(["a", "b"])).concat(footer), engine=engine) == [
+        ["g", "n", "mae"], ["A", 1, 1], ["c", 1, 3], ["c", 1, 2], ["=all", 9, 8],
+        ["Actual: y. Predicted: p."], ["Weighted by w."],
+    ]  # fmt: skip
+
+
+def test_a_workbook_leaves_out_hidden_levels_and_has_the_users_caption():
+    frame = pd.DataFrame({"g": ["a"], "y": 0, "p": 1, "q": 2})
+    table = frame.fit.table("y", ["p", "q"], by="g", metrics="mae").set_caption("=Mine")
+    assert rows_of(table.hide()) == [["n", "MAE"], ["p", "q"], [1, 1, 2], ["=Mine"]]
+    assert rows_of(table.hide(level=0, axis=1)) == [["p", "q"], [1, 1, 2], ["=Mine"]]
+    assert rows_of(table.hide(axis=1)) == [[1, 1, 2], ["=Mine"]]
+    assert sheet_of(table)["A3"].data_type == "s"
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+@pytest.mark.parametrize("label", ["\uffff", "\ufffe", "\ud800", "\0", "x" * 40_000], ids=range(5))
+def test_a_workbook_can_be_read_back_whatever_its_labels(engine, label):
+    pytest.importorskip(engine)
+    frame = pd.DataFrame({"g": pd.Series([label, "b"], dtype=object), "y": 0, "p": [1, 2]})
+    table = frame.fit.table("y", "p", by="g", metrics="mae", sort=False).set_caption(label)
+    file = BytesIO()
+    table.relabel_index([label, "b"]).to_excel(file, engine=engine)
+    assert pd.read_excel(file, index_col=0, nrows=2)["MAE"].tolist() == [1, 2]
+
+
+def test_a_written_page_declares_its_encoding(tmp_path):
+    table, path = labelled("é", "g"), tmp_path / "table.html"
+    table.to_html(path)
+    assert '<meta charset="utf-8">' in path.read_text("utf-8")
+    with path.open("w", encoding="cp1252") as file:
+        table.to_html(file)
+    assert path.read_text("cp1252").startswith('<meta charset="cp1252">')
+    assert "<meta" not in table.to_html()
+
+
+def test_labels_stay_text_below_a_plain_styler():
+    table = pd.DataFrame({"g": ["<b>"], "y": 0, "p": 1}).fit.table("y", "p", by="g")
+    assert "<b>" not in table.data.set_axis(["first"]).style.concat(table).to_html()
+
+
+def test_a_style_finds_a_level_whose_name_needs_escaping():
+    table = labelled("a_", "gh").map_index(lambda _: "color: {red};", level="a_h")
+    assert r"\color{red} other" in table.to_latex()

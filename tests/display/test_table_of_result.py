@@ -1,0 +1,158 @@
+"""``pandas_fitstats.table`` shows the result of any method, from its columns alone."""
+
+from io import BytesIO, StringIO
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from pandas_fitstats import from_chunks, metrics, table
+from tests.rendered import cells, sheet_of, styled
+
+MODELS = ["p", "q"]
+RESULTS = {
+    "summary": lambda fit: fit.summary("y", MODELS, by="region", totals=True, ci=0.9, weights="w"),
+    "wide": lambda fit: fit.summary("y", MODELS, by="region", wide=True, ci=0.9),
+    "over": lambda fit: fit.summary("y", MODELS, over="store", metrics=["mae", "mape"]),
+    "compare": lambda fit: fit.compare("y", "p", baseline="q", by="region", totals=True),
+    "rolling": lambda fit: fit.rolling("y", "p", on="day", window=2, every="W", by="region"),
+    "change": lambda fit: fit.change("y", "p", on="store", before=0, after=1, by="region", ci=0.9),
+    "slices": lambda fit: fit.slices("y", MODELS, features=["store", "w"], ci=0.9),
+    "line": lambda fit: fit.line("y", MODELS, by="region", ci=0.9),
+    "corr": lambda fit: fit.corr(["y", "p", "w"], by="region", totals=True, ci=0.9),
+}
+
+
+@pytest.mark.parametrize("method", RESULTS)
+def test_a_result_reads_the_same_from_a_file_and_has_every_export(sales, method):
+    result = RESULTS[method](sales.fit)
+    shown = table(result)
+    assert table(pd.read_csv(StringIO(result.to_csv(index=False)))).to_string() == shown.to_string()
+    first = cells(shown)[0][0]
+    assert first in shown.to_latex()
+    assert float(first.replace(",", "")) in [x for row in sheet_of(shown).values for x in row]
+    for part in (result[:0], result[::-2]):
+        for models in ("rows", "columns"):
+            assert "<table" in table(part, models=models).to_html()
+    assert sheet_of(table(result[:0])).max_row > 1
+
+
+def test_chunks_and_parquet_give_the_table_of_the_call(sales):
+    pytest.importorskip("pyarrow")
+    options = {"by": ["region", "store"], "totals": True, "metrics": ["r2", metrics.hit_rate(2)]}
+    result = from_chunks([sales[:300], sales[300:]]).summary("y", MODELS, **options)
+    shown, want = table(pd.read_parquet(BytesIO(result.to_parquet()))), sales.fit.table("y", MODELS, **options)
+    assert shown.to_string() == want.to_string()
+    assert styled(shown, "bold") == styled(want, "bold") != set()
+
+
+def test_a_wide_result_gives_the_same_table_but_knows_only_its_first_reason(sales):
+    sales.loc[sales["store"] == 0, "y"] = 0
+    options = {"by": "store", "metrics": ["r2", "mae", "mape"], "ci": 0.9}
+    wide, tidy = (cells(table(sales.fit.summary("y", "p", wide=x, **options))) for x in (True, False))
+    assert wide[1:] == tidy[1:]
+    assert wide[0][1::2] == ["constant actual", "undefined"]
+
+
+def test_filtered_and_sorted_rows_keep_their_order_and_leave_blanks():
+    frame = pd.DataFrame({"g": list("abc"), "y": 0, "p": [1, 5, 3], "q": [2, 9, 0.5]})
+    result = frame.fit.rmse("y", MODELS, by="g").sort_values("value", ascending=False)[:4]
+    shown = table(result, digits=0)
+    assert shown.data.index.tolist() == ["b", "c", "a"]
+    assert [row[-2:] for row in cells(shown)] == [["9", "5"], ["", "3"], ["2", ""]]
+    assert table(result, models="rows").data["RMSE"].tolist() == [9, 5, 3, 2]
+
+
+@pytest.mark.parametrize("name", ["level", "x", "y", "value", "slice", "verdict", "ci_low"])
+def test_a_key_may_have_the_name_of_another_results_column(name):
+    frame = pd.DataFrame({"g": list("aabb"), name: [0, 1, 0, 1], "a": 0, "p": [1, 2, 3, 4]})
+    shown = table(frame.fit.rmse("a", "p", by=["g", name]))
+    assert shown.data["RMSE"].to_dict() == {("a", "0"): 1, ("a", "1"): 2, ("b", "0"): 3, ("b", "1"): 4}
+
+
+def test_the_totals_of_windows_keep_their_periods():
+    frame = pd.DataFrame({"g": list("aabb"), "t": [1, 2, 1, 2], "y": 0, "p": [1, 2, 3, 6]})
+    result = frame.fit.rolling("y", "p", on="t", window=1, by="g", totals=True, metrics="mae")
+    assert table(result).data["MAE"]["Total"].to_dict() == {"1": 2, "2": 4}
+    assert table(result, columns="t").data.to_numpy().tolist() == [[1, 2], [3, 6], [2, 4]]
+
+
+def test_a_metric_that_the_user_named_marks_no_model(sales):
+    named = metrics.hit_rate(2, name="close")
+    shown = table(sales.fit.summary("y", MODELS, metrics=[named, metrics.pinball(0.9)]))
+    assert list(shown.data.columns.unique(0)) == ["n", "close", "Pinball 0.9"]
+    assert styled(shown, "bold") == {(0, 3)}
+
+
+def test_a_comparison_has_its_difference_test_and_verdict(sales):
+    result = sales.fit.compare("y", "p", baseline="q", metric="mae")
+    shown = table(result, digits=2)
+    ours, theirs = ((sales[name] - sales["y"]).abs().mean() for name in MODELS)
+    interval = "[{ci_low:.2f}, {ci_high:.2f}]".format(**result.loc[0])
+    assert cells(shown) == [
+        ["600", f"{ours:.2f}", f"{theirs:.2f}", f"{ours - theirs:.2f} {interval}", "<0.001", "better"]
+    ]
+    assert "&lt;0.001" in shown.to_html()
+    assert r"\textless{}0.001" in shown.to_latex()
+    assert "better" in shown.format("{:.1f}").to_string()
+
+
+def test_a_change_has_both_sides_and_its_parts():
+    frame = pd.DataFrame({"year": [1, 1, 2, 2, 2, 2], "g": list("ababbb"), "y": 0})
+    frame["p"] = [1, 5, 2, 5, 5, 5]
+    shown = table(frame.fit.change("y", "p", on="year", before=1, after=2, by="g", metric="mae"))
+    assert shown.data.loc["Total", "MAE before":].to_dict() == pytest.approx(
+        {"MAE before": 3, "MAE after": 4.25, "Change": 1.25, "Rate": 0.375, "Mix": 0.875}
+    )
+
+
+def test_slices_are_rows_and_say_when_they_were_not_tested():
+    frame = pd.DataFrame({"shop": ["<a>", "b", "c"] * 40, "y": 0, "p": [4, 1, 1] * 40})
+    shown = table(frame.fit.slices("y", "p", features=["shop"]))
+    assert shown.data.loc["shop == '<a>'", ["n", "RMSE", "RMSE elsewhere"]].tolist() == [40, 4, 1]
+    assert "<a>" not in shown.to_html()
+    assert "may be chance" in shown.caption
+
+
+def test_lines_have_the_textbooks_numbers(sales):
+    shown, want = table(sales.fit.line("y", MODELS, ci=0.9)), stats.linregress(sales["q"], sales["y"])
+    assert shown.data.loc["q", ["Slope", "Slope SE", "Intercept", "R²"]].tolist() == pytest.approx(
+        [want.slope, want.stderr, want.intercept, want.rvalue**2]
+    )
+
+
+def test_correlations_are_a_shaded_matrix(sales):
+    columns = sales[["y", "p", "w"]].assign(w=-sales["q"], flat=1)
+    shown = table(columns.fit.corr())
+    assert shown.data.to_numpy() == pytest.approx(columns.corr().to_numpy(), nan_ok=True)
+    assert styled(shown, "rgba(0, 114, 178") == {(0, 1), (1, 0)}
+    assert styled(shown, "rgba(213, 94, 0") == {(0, 2), (2, 0), (1, 2), (2, 1)}
+    assert "color" not in shown.to_latex()
+    assert sheet_of(shown)["C2"].fill.fgColor.rgb.endswith("79B5D7")
+    assert table(columns.fit.corr(["y", "p"], "w")).data.shape == (2, 1)
+    as_rows = table(columns.fit.corr(), models="rows", sort_by="pearson")
+    assert as_rows.data.index[0] == "y and p"
+
+
+def test_models_whose_rows_differ_are_not_marked():
+    frame = pd.DataFrame({"g": list("aabb"), "y": 0, "p": [1, 100, 1, 1], "q": [2, None, 2, 2]})
+    shown = table(frame.fit.rmse("y", MODELS, by="g", missing="pairwise"))
+    assert styled(shown, "bold") == {(1, 4)}
+    assert "may not share their rows" in shown.caption
+
+
+def test_what_is_no_result_is_refused(sales):
+    result = sales.fit.rmse("y", "p", by="store")
+    with pytest.raises(ValueError, match=r"call df\.fit\.table"):
+        table(sales)
+    with pytest.raises(ValueError, match="with its columns"):
+        table(result[["store", "value"]])
+    with pytest.raises(TypeError, match="not Series"):
+        table(result["value"])
+    with pytest.raises(ValueError, match="tell them apart in a first column"):
+        table(pd.concat([result, result]))
+    with pytest.raises(ValueError, match="an order of its own"):
+        table(sales.fit.corr(), sort_by="pearson")
+    with pytest.raises(ValueError, match="the limit is 100,000"):
+        table(pd.DataFrame({"y": np.arange(40_000)}).fit.summary("y", "y", by="y"))
