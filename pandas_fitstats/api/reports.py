@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
     Period = int | str | timedelta | BaseOffset | None
 
-Kind = Literal["scatter", "residual", "calibration", "agreement", "line", "metric"]
+Kind = Literal["scatter", "residual", "calibration", "agreement", "line", "coverage", "metric"]
 
 
 @takes(option_sets.DISPLAY)
@@ -115,11 +115,12 @@ def plot(
     kind : str, default "scatter"
         A panel per group and model holds its rows under "scatter" and "residual", their
         means by bin under "calibration", Bland and Altman's plot under "agreement", and
-        under "line" the least-squares line of ``actual`` on ``predicted``. "metric" draws
+        under "line" the least-squares line of ``actual`` on ``predicted``. "coverage" draws
+        the share of actuals at or below each of the ``quantiles``, and "metric"
         a dot per group and model, or lines over a key of times or numbers.
     metrics : str or Metric, or a list of them, optional
-        Those to print in each panel. For kind="metric", those to draw, by default R².
-        The first decides which groups are the worst.
+        Those to print in each panel. For kind="metric", those to draw, by default R², or
+        WIS with quantiles. The first decides which groups are the worst.
     metric : str or Metric, optional
         One metric, in place of ``metrics``.
     max_groups : int, optional

@@ -36,8 +36,9 @@ class GroupKeys:
             return cls.of(keys, None)
         # A key may be called "level" too. That of totals counts the keys that are not rolled up.
         level, others = keys["level"], keys.iloc[:, :-1]
-        if level.notna().all() and level.between(0, others.shape[1]).all():
-            for has_period in [False, True] if others.shape[1] else [False]:
+        for has_period in (False, True):
+            most = others.shape[1] - 1 if has_period else others.shape[1]
+            if level.notna().all() and level.between(0, most).all() and most >= 0:
                 with_totals = cls.of(others, level, has_period)
                 if others.isna().to_numpy(bool)[~with_totals.applies].all():
                     return with_totals

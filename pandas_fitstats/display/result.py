@@ -73,18 +73,36 @@ class Result:
             )
         return rows
 
-    def only(self, groups: np.ndarray) -> Result:
-        """Give these groups alone, in this order."""
+    def only(
+        self,
+        groups: Sequence[int] | np.ndarray | None = None,
+        models: Sequence[int] | np.ndarray | None = None,
+        metrics: Sequence[int] | None = None,
+    ) -> Result:
+        """Give the groups, models and metrics at these positions, in this order."""
+        groups, models, kept_metrics = (
+            np.arange(count) if chosen is None else np.asarray(chosen, np.intp)
+            for chosen, count in zip((groups, models, metrics), self.shape, strict=True)
+        )
         part = copy(self)
-        part.keys, part.rows, part._grids = self.keys.take(groups), self.rows[groups], {}
-        part.shape = len(groups), *self.shape[1:]
+        part.rows, part._grids = self.rows[np.ix_(groups, models, kept_metrics)], {}
+        part.shape = len(groups), len(models), len(kept_metrics)
+        part.keys = self.keys.take(groups)
+        part.labels = [self.labels[position] for position in models]
+        part.metrics = [self.metrics[position] for position in kept_metrics]
+        part.titles = [self.titles[position] for position in kept_metrics]
+        vars(part).pop("models", None)
         return part
 
     def grid(self, column: str) -> np.ndarray:
         if column not in self._grids:
-            values = _plain_array(self.frame[column], is_text=column in _TEXTS)
-            taken = pd.api.extensions.take(values, self.rows.ravel(), allow_fill=True)
-            self._grids[column] = np.asarray(taken).reshape(self.shape)
+            is_present = self.rows >= 0
+            values = _plain_array(self.frame[column].iloc[self.rows[is_present]], column in _TEXTS)
+            if is_present.all():
+                self._grids[column] = values.reshape(self.shape)
+            else:
+                self._grids[column] = np.full(self.shape, np.nan, np.result_type(values, float))
+                self._grids[column][is_present] = values
         return self._grids[column]
 
     def by_model(self, column: str) -> np.ndarray:

@@ -15,13 +15,15 @@ _MOST_VALUES = 100_000  # a page of more is too slow to build and to open
 _MOST_DIGITS = 20
 _MOST_BINS = 200
 
-_KINDS = ["scatter", "residual", "calibration", "agreement", "line", "metric"]
+_KINDS = ["scatter", "residual", "calibration", "agreement", "line", "coverage", "metric"]
 _SCORING = [kind for kind in _KINDS if kind != "line"]
+_WITH_METRICS = [kind for kind in _SCORING if kind != "coverage"]
 # The kinds of plot that take each option. Those not named here suit all kinds.
 _TAKEN_BY = {
-    "metrics": _SCORING,
-    "baseline": _SCORING,
-    "n_params": _SCORING,
+    "metrics": _WITH_METRICS,
+    "n_params": _WITH_METRICS,
+    "baseline": _WITH_METRICS,
+    "quantiles": _SCORING,
     "over": [kind for kind in _SCORING if kind != "agreement"],
     "on": ["metric"],
     "window": ["metric"],

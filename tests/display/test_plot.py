@@ -181,7 +181,9 @@ def bars_of(axes):
 @pytest.mark.parametrize("options", [{}, {"weights": "w"}, {"cluster": "day"}])
 def test_a_calibration_bar_is_the_interval_of_its_bins_mean(sales, options):
     options |= {"ci": 0.9}
-    figure = sales.fit.plot("y", ["p", "q"], by="region", kind="calibration", bins=[0, 50, 200], **options)
+    figure = sales.fit.plot(
+        "y", ["p", "q"], by="region", kind="calibration", bins=[0, 50, 200], **options
+    )
     west = sales.query("region == 'west'")
     want = west.fit.summary("y", "q", by=west["q"] > 50, metrics="actual_mean", **options)
     assert bars_of(figure.axes[3]) == pytest.approx(want[["ci_low", "ci_high"]].to_numpy())

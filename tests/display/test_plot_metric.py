@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pandas_fitstats.stats.metrics import METRICS
-from tests.rendered import drawn_text, legend_of
+from tests.rendered import POINT_METRICS, drawn_text, legend_of
 
 WEEK = pd.Grouper(key="day", freq="W")
 
@@ -32,9 +31,9 @@ def test_without_keys_each_model_has_a_row_with_its_mean_over_series(sales):
 
 
 def test_every_metric_lies_within_its_axis(sales):
-    options = {"by": "region", "baseline": "q", "n_params": 2, "metrics": list(METRICS)}
+    options = {"by": "region", "baseline": "q", "n_params": 2, "metrics": list(POINT_METRICS)}
     figure = sales.fit.plot("y", "p", kind="metric", **options)
-    for axes, metric in zip(figure.axes, METRICS.values(), strict=True):
+    for axes, metric in zip(figure.axes, POINT_METRICS.values(), strict=True):
         (low, high), values = axes.get_xlim(), axes.lines[0].get_xdata()
         assert low < values.min() <= values.max() < high
         assert axes.xaxis.get_major_formatter()(values[0]).endswith("%") == metric.percent

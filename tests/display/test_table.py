@@ -10,8 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pandas_fitstats.metrics import hit_rate, mean_loss
-from pandas_fitstats.stats.metrics import METRICS
-from tests.rendered import cells, styled
+from tests.rendered import POINT_METRICS, cells, styled
 from tests.strategies import hard_frames, weights_of
 
 
@@ -35,11 +34,11 @@ def test_groups_go_down_with_metrics_and_models_across_and_the_best_in_bold():
 
 
 def test_every_metric_shows_the_summarys_value(sales):
-    options = {"by": "region", "baseline": "q", "n_params": 2, "metrics": list(METRICS)}
+    options = {"by": "region", "baseline": "q", "n_params": 2, "metrics": list(POINT_METRICS)}
     table, want = sales.fit.table("y", "p", **options), sales.fit.summary("y", "p", **options)
     assert table.data.iloc[:, 1:].to_numpy().ravel().tolist() == want["value"].tolist()
     texts = [text.replace(",", "") for row in cells(table) for text in row[1:]]
-    assert [text.endswith("%") for text in texts] == [x.percent for x in METRICS.values()] * 2
+    assert [text.endswith("%") for text in texts] == [x.percent for x in POINT_METRICS.values()] * 2
     shown = [float(text[:-1]) / 100 if text.endswith("%") else float(text) for text in texts]
     assert shown == pytest.approx(want["value"].tolist(), rel=0.01, abs=5e-4)
 
@@ -291,7 +290,9 @@ def test_a_table_too_large_is_refused_before_any_score():
 
 @pytest.mark.parametrize("over", [None, "target"])
 def test_a_model_that_skips_the_hard_rows_does_not_lead(over):
-    frame = pd.DataFrame({"target": [1, 1, 2], "y": 0, "part": [2, None, None], "full": [1, 50, 99]})
+    frame = pd.DataFrame(
+        {"target": [1, 1, 2], "y": 0, "part": [2, None, None], "full": [1, 50, 99]}
+    )
     options = {"metrics": "mae", "models": "rows", "sort_by": "mae", "missing": "pairwise"}
     table = frame.fit.table("y", ["part", "full"], over=over, **options)
     assert table.data.index.tolist() == ["full", "part"]

@@ -14,7 +14,9 @@ SUMS = ["actual_sum", "predicted_sum", "error_sum"]
 def budget():
     """The first region has no January."""
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame({"region": rng.choice(["east", "west"], 90), "month": rng.integers(1, 4, 90)})
+    frame = pd.DataFrame(
+        {"region": rng.choice(["east", "west"], 90), "month": rng.integers(1, 4, 90)}
+    )
     frame = frame.assign(line=rng.choice(["x", "y"], 90), spent=rng.integers(50, 150, 90), plan=100)
     return frame.query("region == 'west' or month > 1").assign(forecast=110)
 
@@ -41,7 +43,12 @@ def test_subtotals_go_across_too(budget):
 def test_what_the_models_share_stands_once(budget):
     options = {"by": "region", "metrics": ["actual_sum", "actual_mean", "mae"]}
     shown = budget.fit.table("spent", ["plan", "forecast"], **options)
-    assert list(shown.data)[:4] == [("n", ""), ("Actual sum", ""), ("Actual mean", ""), ("MAE", "plan")]
+    assert list(shown.data)[:4] == [
+        ("n", ""),
+        ("Actual sum", ""),
+        ("Actual mean", ""),
+        ("MAE", "plan"),
+    ]
     budget.loc[budget.index[0], "plan"] = None
     apart = budget.fit.table("spent", ["plan", "forecast"], missing="pairwise", **options)
     assert list(apart.data["Actual sum"]) == ["plan", "forecast"]
@@ -57,7 +64,11 @@ def test_unsorted_months_keep_their_order_and_the_caption_has_the_counts():
 def test_rows_are_sorted_by_their_total_and_models_may_go_down():
     frame = pd.DataFrame({"g": list("aabb"), "t": [1, 2] * 2, "y": 0, "p": [1, 9, 2, 3], "q": 4})
     options = {"by": ["g", "t"], "columns": "t", "metrics": "mae", "sort_by": "mae"}
-    assert frame.fit.table("y", "p", totals=True, **options).data.index.tolist() == ["b", "a", "Total"]
+    assert frame.fit.table("y", "p", totals=True, **options).data.index.tolist() == [
+        "b",
+        "a",
+        "Total",
+    ]
     down = frame.fit.table("y", ["p", "q"], models="rows", **options)
     assert ["".join(labels) for labels in down.data.index] == ["aq", "ap", "bp", "bq"]
 
@@ -71,5 +82,5 @@ def test_a_grouper_and_a_result_go_across(sales):
 
 
 def test_a_key_that_is_not_in_by_is_refused(sales):
-    with pytest.raises(ValueError, match="not 'day'. Choose from 'store', or add it to by="):
+    with pytest.raises(ValueError, match=r"not 'day'\. Choose from 'store', or add it to by="):
         sales.fit.table("y", "p", by="store", columns="day")

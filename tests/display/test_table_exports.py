@@ -10,8 +10,7 @@ import pandas as pd
 import pytest
 
 from pandas_fitstats.metrics import hit_rate
-from pandas_fitstats.stats.metrics import METRICS
-from tests.rendered import cells, sheet_of
+from tests.rendered import POINT_METRICS, cells, sheet_of
 
 
 def labelled(label, by=("g", "h"), **options):
@@ -62,7 +61,7 @@ def test_latex_compiles_with_no_package(tmp_path, sales):
     labels.append("".join(map(chr, range(0x3B1, 0x3CA))) + "Δ é ± × µ °")
     tables = [labelled(x, models=way).to_latex() for x in labels for way in ("columns", "rows")]
     tables.append(
-        sales.fit.table("y", "p", metrics=list(METRICS), baseline="q", n_params=2).to_latex()
+        sales.fit.table("y", "p", metrics=list(POINT_METRICS), baseline="q", n_params=2).to_latex()
     )
     document = "\n".join([r"\documentclass{article}\begin{document}", *tables, r"\end{document}"])
     (tmp_path / "table.tex").write_text(document, "utf-8")
@@ -138,7 +137,9 @@ def test_a_users_formulas_on_the_same_sheet_stay():
 
 
 def rows_of(table, **options):
-    rows = ([value for value in row if value is not None] for row in sheet_of(table, **options).values)
+    rows = (
+        [value for value in row if value is not None] for row in sheet_of(table, **options).values
+    )
     return [row for row in rows if row]
 
 

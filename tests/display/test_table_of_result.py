@@ -42,7 +42,10 @@ def test_chunks_and_parquet_give_the_table_of_the_call(sales):
     pytest.importorskip("pyarrow")
     options = {"by": ["region", "store"], "totals": True, "metrics": ["r2", metrics.hit_rate(2)]}
     result = from_chunks([sales[:300], sales[300:]]).summary("y", MODELS, **options)
-    shown, want = table(pd.read_parquet(BytesIO(result.to_parquet()))), sales.fit.table("y", MODELS, **options)
+    shown, want = (
+        table(pd.read_parquet(BytesIO(result.to_parquet()))),
+        sales.fit.table("y", MODELS, **options),
+    )
     assert shown.to_string() == want.to_string()
     assert styled(shown, "bold") == styled(want, "bold") != set()
 
@@ -50,7 +53,9 @@ def test_chunks_and_parquet_give_the_table_of_the_call(sales):
 def test_a_wide_result_gives_the_same_table_but_knows_only_its_first_reason(sales):
     sales.loc[sales["store"] == 0, "y"] = 0
     options = {"by": "store", "metrics": ["r2", "mae", "mape"], "ci": 0.9}
-    wide, tidy = (cells(table(sales.fit.summary("y", "p", wide=x, **options))) for x in (True, False))
+    wide, tidy = (
+        cells(table(sales.fit.summary("y", "p", wide=x, **options))) for x in (True, False)
+    )
     assert wide[1:] == tidy[1:]
     assert wide[0][1::2] == ["constant actual", "undefined"]
 
@@ -68,7 +73,12 @@ def test_filtered_and_sorted_rows_keep_their_order_and_leave_blanks():
 def test_a_key_may_have_the_name_of_another_results_column(name):
     frame = pd.DataFrame({"g": list("aabb"), name: [0, 1, 0, 1], "a": 0, "p": [1, 2, 3, 4]})
     shown = table(frame.fit.rmse("a", "p", by=["g", name]))
-    assert shown.data["RMSE"].to_dict() == {("a", "0"): 1, ("a", "1"): 2, ("b", "0"): 3, ("b", "1"): 4}
+    assert shown.data["RMSE"].to_dict() == {
+        ("a", "0"): 1,
+        ("a", "1"): 2,
+        ("b", "0"): 3,
+        ("b", "1"): 4,
+    }
 
 
 def test_the_totals_of_windows_keep_their_periods():
@@ -91,7 +101,14 @@ def test_a_comparison_has_its_difference_test_and_verdict(sales):
     ours, theirs = ((sales[name] - sales["y"]).abs().mean() for name in MODELS)
     interval = "[{ci_low:.2f}, {ci_high:.2f}]".format(**result.loc[0])
     assert cells(shown) == [
-        ["600", f"{ours:.2f}", f"{theirs:.2f}", f"{ours - theirs:.2f} {interval}", "<0.001", "better"]
+        [
+            "600",
+            f"{ours:.2f}",
+            f"{theirs:.2f}",
+            f"{ours - theirs:.2f} {interval}",
+            "<0.001",
+            "better",
+        ]
     ]
     assert "&lt;0.001" in shown.to_html()
     assert r"\textless{}0.001" in shown.to_latex()
@@ -116,7 +133,10 @@ def test_slices_are_rows_and_say_when_they_were_not_tested():
 
 
 def test_lines_have_the_textbooks_numbers(sales):
-    shown, want = table(sales.fit.line("y", MODELS, ci=0.9)), stats.linregress(sales["q"], sales["y"])
+    shown, want = (
+        table(sales.fit.line("y", MODELS, ci=0.9)),
+        stats.linregress(sales["q"], sales["y"]),
+    )
     assert shown.data.loc["q", ["Slope", "Slope SE", "Intercept", "R²"]].tolist() == pytest.approx(
         [want.slope, want.stderr, want.intercept, want.rvalue**2]
     )
@@ -129,7 +149,7 @@ def test_correlations_are_a_shaded_matrix(sales):
     assert styled(shown, "rgba(0, 114, 178") == {(0, 1), (1, 0)}
     assert styled(shown, "rgba(213, 94, 0") == {(0, 2), (2, 0), (1, 2), (2, 1)}
     assert "color" not in shown.to_latex()
-    assert sheet_of(shown)["C2"].fill.fgColor.rgb.endswith("79B5D7")
+    assert sheet_of(shown)["C2"].fill.fgColor.rgb.endswith("75B3D5")  # 54% of #0072b2
     assert table(columns.fit.corr(["y", "p"], "w")).data.shape == (2, 1)
     as_rows = table(columns.fit.corr(), models="rows", sort_by="pearson")
     assert as_rows.data.index[0] == "y and p"

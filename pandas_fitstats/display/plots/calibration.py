@@ -37,7 +37,7 @@ class Calibration(Panels):
         return notes
 
     def draw_panel(self, panel: Panel) -> None:
-        axes, rows = panel.axes, self.rows.of(panel.group, panel.pair)
+        axes, rows = panel.axes, self.rows(panel)
         if isinstance(self._bins, int):
             bin_of_row = _by_weight(rows.predicted, rows.weights, self._bins)
         else:  # as in pd.cut, a bin holds its upper edge; the outer bins also hold what lies beyond
@@ -64,7 +64,7 @@ class Calibration(Panels):
     def _intervals(self, rows: Rows, bin_of_row: np.ndarray, pair: int) -> np.ndarray:
         """Score the bins as groups, so that their intervals have the call's weights and units."""
         plan = self.scored.plan
-        key = np.full(self.rows.frame_length, np.nan)
+        key = np.full(self.scored.rows.frame_length, np.nan)
         key[rows.positions] = bin_of_row
         units = plan.keys.cluster or plan.keys.over
         keys = replace(

@@ -63,10 +63,7 @@ class Canvas:
             self._heading, self._notes = heading, _lines(" ".join(notes), int(width * SMALL))
             panels = [self.ax]
         for axes in panels:
-            axes.spines[["top", "right"]].set_visible(False)
-            axes.tick_params(labelsize=8)
-            for axis in (axes.xaxis, axes.yaxis):
-                axis.get_offset_text().set_fontsize(8)
+            lighten(axes)
         return panels
 
     def _new_panels(self, grid: Grid, heading: list[str]) -> list[Axes]:
@@ -111,6 +108,13 @@ class Canvas:
         if self.ax is None:  # make room for a long legend, below the heading
             lines = sum(text.get_text().count("\n") + 1.5 for text in legend.get_texts())
             self.figure.set_figheight(max(self.figure.get_figheight(), 1.2 + 0.125 * lines))
+
+
+def lighten(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.tick_params(labelsize=8)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.get_offset_text().set_fontsize(8)
 
 
 def _root(ax: Axes) -> Figure:

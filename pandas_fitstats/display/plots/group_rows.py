@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.display.plots.scored import Scored
+from pandas_fitstats.display.result import Result
 from pandas_fitstats.stats.metrics import METRICS
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.rows import is_usable
+from pandas_fitstats.tally.front import FrameFront
 from pandas_fitstats.tally.layout import lay_out
 from pandas_fitstats.tally.levels import levels
 from pandas_fitstats.tally.plan import PredictionPlan
@@ -24,11 +25,10 @@ class Rows(NamedTuple):
 
 
 class GroupRows:
-    def __init__(self, scored: Scored) -> None:
-        plan, result = scored.plan, scored.result
+    def __init__(self, front: FrameFront, plan: PredictionPlan, result: Result) -> None:
         # As the last keys, those of ``over`` drop the same rows and leave each group in one piece.
         keys = replace(plan.keys, by=[*plan.keys.by, *plan.keys.over], over=[])
-        reader = scored.front.read(replace(plan, keys=keys, ci=None))
+        reader = front.read(replace(plan, keys=keys, ci=None))
         self._pairs, self.frame_length = reader.rows(), len(reader.frame)
 
         first, length = _ranges(reader, plan)

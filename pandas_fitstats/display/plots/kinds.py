@@ -10,6 +10,7 @@ import numpy as np
 
 from pandas_fitstats.display.plots import metric_dots, metric_lines
 from pandas_fitstats.display.plots.calibration import Calibration
+from pandas_fitstats.display.plots.coverage import Coverage, shares_below
 from pandas_fitstats.display.plots.figures import Canvas
 from pandas_fitstats.display.plots.ordered import key_at, ordered_key
 from pandas_fitstats.display.plots.panels import Panels
@@ -17,7 +18,9 @@ from pandas_fitstats.display.plots.row_plots import Agreement, Residual, Scatter
 from pandas_fitstats.display.plots.scored import Scored
 from pandas_fitstats.methods.rolling import plan_rolling
 from pandas_fitstats.methods.scores import Scores, plan_scores, r2_metric
+from pandas_fitstats.request import option_sets
 from pandas_fitstats.request.metrics import MetricList
+from pandas_fitstats.request.quantiles import MEDIAN, Quantiles, are_in_rows, matching
 from pandas_fitstats.request.sources import ColumnsLike
 from pandas_fitstats.request.window import Window
 from pandas_fitstats.stats.metrics import METRICS
@@ -34,13 +37,28 @@ class Subject(NamedTuple):
     metrics: MetricList | None
     options: Mapping[str, Any]
 
+    def quantiles(self) -> Quantiles | None:
+        given = {"quantiles": self.options.get("quantiles")}
+        return self.front.options(given, option_sets.PLOT)["quantiles"]
+
     def plan(self, default_metrics: MetricList | None = None) -> Scores:
         metrics = default_metrics if self.metrics is None else self.metrics
         return plan_scores(self.front, self.actual, self.predicted, metrics, self.options)
 
 
+def has_point_forecast(quantiles: Quantiles | None) -> bool:
+    return not are_in_rows(quantiles) or matching(MEDIAN, quantiles or ()) is not None
+
+
 def panels(kind: str, subject: Subject, bins: int | np.ndarray) -> Panels:
     front = subject.front
+    if kind == "coverage":
+        return Coverage.of(front, subject.plan(shares_below(subject.quantiles())))
+    if not has_point_forecast(subject.quantiles()):
+        raise ValueError(
+            f"kind={kind!r} draws a point forecast, which is the level 0.5 of the quantiles, and "
+            "there is none. Use kind='coverage' or kind='metric'."
+        )
     if kind == "line":
         return _line(subject)
     if kind == "calibration":
@@ -69,7 +87,8 @@ def draw_metrics(
     canvas: Canvas, subject: Subject, window: Window | None, limit: int | None
 ) -> None:
     """Draw dots, or lines where a key is ordered."""
-    front, default = subject.front, r2_metric(subject.options)
+    front = subject.front
+    default = r2_metric(subject.options) if subject.quantiles() is None else "wis"
     if window is None:
         plan = subject.plan(default)
     else:

@@ -31,7 +31,7 @@ class Line(Panels):
         return cls(Scored(front, plan, result, [*call.weighting(), band]))
 
     def draw_panel(self, panel: Panel) -> None:
-        axes, rows = panel.axes, self.rows.of(panel.group, panel.pair)
+        axes, rows = panel.axes, self.rows(panel)
         across = Span.of(rows.predicted)
         x = np.linspace(*across, 101)
         distance = x - panel.number("x_centre")

@@ -66,7 +66,7 @@ def _lines(
     line_of, first_groups = other_keys.numbered()
     is_total = other_keys.is_grand_total[first_groups]
     badness = pd.Series(scored.badness()[placed]).groupby(line_of).mean().to_numpy()
-    chosen, notes = worst(badness, is_total, limit, scored.result.titles[0])
+    chosen, notes = worst(badness, is_total, limit, scored.criterion)
     if not notes:
         chosen = chosen[np.argsort(is_total, kind="stable")]
     names = other_keys.joined(first_groups[chosen])

@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from matplotlib.axes import Axes
 
 from pandas_fitstats.display.labels import as_text
 from pandas_fitstats.display.plots.figures import LITERAL, SMALL, Canvas, Grid, wrapped
-from pandas_fitstats.display.plots.group_rows import GroupRows
+from pandas_fitstats.display.plots.group_rows import Rows
 from pandas_fitstats.display.plots.points import MOST_POINTS
 from pandas_fitstats.display.plots.scored import Scored
 from pandas_fitstats.display.result import Result
@@ -40,9 +39,8 @@ class Panels(ABC):
     def __init__(self, scored: Scored) -> None:
         self.scored = scored
 
-    @cached_property
-    def rows(self) -> GroupRows:
-        return GroupRows(self.scored)
+    def rows(self, panel: Panel) -> Rows:
+        return self.scored.rows.of(panel.group, panel.pair)
 
     @abstractmethod
     def draw_panel(self, panel: Panel) -> None:
@@ -85,21 +83,26 @@ class Panels(ABC):
 
         all_axes = iter(canvas.open(grid, self.scored.titled(self.title), notes, _ONE_PANEL))
         for group, group_name in zip(groups, result.keys.joined(groups), strict=True):
-            scores = result.only(np.array([group]))
+            scores = result.only([group])
             for pair, model in enumerate(result.models):
                 name = " · ".join(filter(None, [group_name, model if models > 1 else ""]))
                 self._fill(canvas, Panel(next(all_axes), group, pair, scores), name, side)
 
     def _fill(self, canvas: Canvas, panel: Panel, name: str, inches: float) -> None:
-        axes, count = panel.axes, panel.number("n")
-        if count:
+        axes, count, letters = panel.axes, panel.number("n"), canvas.width(inches)
+        self.draw_without_heading(panel, letters)
+        scores = _flowed([*self.printed(panel), f"n = {count:,.0f}"], int(letters * SMALL))
+        canvas.head(axes, wrapped(name, int(letters * _BOLD)).splitlines(), scores)
+
+    @quiet
+    def draw_without_heading(self, panel: Panel, letters: int) -> None:
+        """``letters`` is how many fit along a side."""
+        axes = panel.axes
+        if panel.number("n"):
             self.draw_panel(panel)
             axes.locator_params(nbins=5)
         else:
             axes.set(xticks=[], yticks=[])
-        letters = canvas.width(inches)
-        scores = _flowed([*self.printed(panel), f"n = {count:,.0f}"], int(letters * SMALL))
-        canvas.head(axes, wrapped(name, int(letters * _BOLD)).splitlines(), scores)
         across, up = self.axis_labels(*map(as_text, panel.scores.labels[panel.pair]))
         axes.set_xlabel(wrapped(across, letters, 2), fontsize=8, **LITERAL)
         axes.set_ylabel(wrapped(up, letters, 2), fontsize=8, **LITERAL)

@@ -19,7 +19,7 @@ class Scatter(Panels):
     title = "Actual against predicted values"
 
     def draw_panel(self, panel: Panel) -> None:
-        rows = self.rows.of(panel.group, panel.pair)
+        rows = self.rows(panel)
         span = Span.of(rows.predicted, rows.actual)
         panel.axes.plot(span, span, color=GREY, linewidth=0.8)
         points.draw(panel.axes, rows.predicted, rows.actual, rows.weights, span, span)
@@ -38,7 +38,7 @@ class Residual(Panels):
         return [sign, *super().notes(drawn)]
 
     def draw_panel(self, panel: Panel) -> None:
-        rows = self.rows.of(panel.group, panel.pair)
+        rows = self.rows(panel)
         residuals = rows.actual - rows.predicted
         across, up = Span.of(rows.predicted), Span.of(residuals, also=(0,))
         panel.axes.axhline(0, color=GREY, linewidth=0.8)
@@ -61,7 +61,7 @@ class Agreement(Panels):
         return notes + super().notes(drawn)
 
     def draw_panel(self, panel: Panel) -> None:
-        axes, rows = panel.axes, self.rows.of(panel.group, panel.pair)
+        axes, rows = panel.axes, self.rows(panel)
         names = [metric.name for metric in panel.scores.metrics]
         bias, low, high = panel.scores.numbers(names.index("bias"))[:, 0, panel.pair]
         reach = _LIMIT * panel.number("value", names.index("error_sd"))

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
 from pandas_fitstats.display.labels import listed
 from pandas_fitstats.display.notes import Call
+from pandas_fitstats.display.plots.group_rows import GroupRows
 from pandas_fitstats.display.ranking import worst
 from pandas_fitstats.display.result import Result
 from pandas_fitstats.stats.averaging import badness
@@ -16,7 +18,8 @@ from pandas_fitstats.tally.front import FrameFront
 from pandas_fitstats.tally.plan import PredictionPlan
 
 
-class Scored(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Scored:
     front: FrameFront
     plan: PredictionPlan
     result: Result
@@ -33,6 +36,15 @@ class Scored(NamedTuple):
                 notes.append(f"There is none for {listed(compress(result.titles, has_none))}.")
         return cls(front, plan, result, notes)
 
+    @cached_property
+    def rows(self) -> GroupRows:
+        return GroupRows(self.front, self.plan, self.result)
+
+    @property
+    def criterion(self) -> str:
+        """Name what ``badness`` goes by."""
+        return self.result.titles[0]
+
     def badness(self) -> np.ndarray:
         """Rate each group by its worst model on the first metric. NaN is undefined."""
         by_model = badness(self.result.values[:, :, 0], self.result.metrics[0])
@@ -41,7 +53,7 @@ class Scored(NamedTuple):
     def groups_to_draw(self, limit: int) -> tuple[np.ndarray, list[str]]:
         """Choose the groups of a figure, always with the grand total, and give its notes."""
         result = self.result
-        groups, choice = worst(self.badness(), result.keys.is_grand_total, limit, result.titles[0])
+        groups, choice = worst(self.badness(), result.keys.is_grand_total, limit, self.criterion)
         return groups, choice + (self.notes if len(groups) else ["There are no rows."])
 
     def titled(self, title: str) -> str:

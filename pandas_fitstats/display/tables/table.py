@@ -79,7 +79,7 @@ def _has(frame: pd.DataFrame, *columns: str) -> bool:
 
 
 def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
-    if _is_wide_correlation(frame):
+    if widened.column_of_variables(frame):
         return widened.correlations(frame)
     columns = list(frame.columns)
     if _has(frame, *PAIR, "reason"):
@@ -89,13 +89,3 @@ def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
     elif _has(frame, "y", *_FIT) and not (_has(frame, *_LINE) or _has(frame, "coefficient")):
         return widened.regression(frame)
     return frame
-
-
-def _is_wide_correlation(frame: pd.DataFrame) -> bool:
-    """It alone has no counts: after its column of labels, all are correlations."""
-    if "x" not in frame.columns or pd.api.types.is_float_dtype(frame["x"]):
-        return False
-    after = frame.iloc[:, list(frame.columns).index("x") + 1 :]
-    if not len(after.columns) or not all(map(pd.api.types.is_float_dtype, after.dtypes)):
-        return False
-    return not (after.abs() > 1).any(axis=None)

@@ -25,10 +25,21 @@ def regression(wide: pd.DataFrame) -> pd.DataFrame:
     return _stacked(wide, _between(wide, "y", "r2"), "term", "coefficient")
 
 
+def column_of_variables(frame: pd.DataFrame) -> str | None:
+    """Find the labels of a wide ``corr``. It alone has no counts, and ends in correlations."""
+    for name in ("x", "x_key"):  # the second where a variable is called x
+        if name in frame.columns and not pd.api.types.is_float_dtype(frame[name]):
+            after = frame.iloc[:, list(frame.columns).index(name) + 1 :]
+            are_floats = len(after.columns) and all(map(pd.api.types.is_float_dtype, after.dtypes))
+            return name if are_floats and not (after.abs() > 1).any(axis=None) else None
+    return None
+
+
 def correlations(wide: pd.DataFrame) -> pd.DataFrame:
-    variables = wide.columns[list(wide.columns).index("x") + 1 :]
+    labels = column_of_variables(wide)
+    variables = wide.columns[list(wide.columns).index(labels) + 1 :]
     row = np.arange(len(wide)).repeat(len(variables))
-    tidy = wide.drop(columns=variables).iloc[row]
+    tidy = wide.drop(columns=variables).rename(columns={labels: "x"}).iloc[row]
     added = {
         "y": np.tile(variables.to_numpy(object), len(wide)),
         "metric": "correlation",
