@@ -7,11 +7,6 @@ from io import BytesIO
 import openpyxl
 from matplotlib.text import Text
 
-from pandas_fitstats.stats.metrics import METRICS
-
-_OF_OTHER_DATA = ("wis", "brier", "log_loss", "auc")
-POINT_METRICS = {name: metric for name, metric in METRICS.items() if name not in _OF_OTHER_DATA}
-
 
 def cells(table):
     """Give the text of a page's data cells, row by row."""

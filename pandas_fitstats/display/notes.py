@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from pandas_fitstats.stats.reasons import REASONS
 from pandas_fitstats.support.labels import is_label
 from pandas_fitstats.tally.front import FrameFront
 from pandas_fitstats.tally.plan import PredictionPlan
+from pandas_fitstats.tally.times import units_are_times
 
 
 def of_result(result: Result) -> list[str]:
@@ -31,18 +32,14 @@ def of_result(result: Result) -> list[str]:
     return notes
 
 
-def explained_reasons(frame: pd.DataFrame) -> list[str]:
-    """Say what each reason means. The remedy that follows in ``REASONS`` is for the analyst."""
-    columns = [name for name in ("reason", "ci_reason") if name in frame]
-    met = {reason for name in columns for reason in frame[name].dropna().unique()}
-    return [
-        f"{in_words(reason).capitalize()}: {meaning(reason)}."
-        for reason in REASONS
-        if reason in met
-    ]
+def explained(shown: Container[str]) -> list[str]:
+    """Say what each of the reasons means that a table shows in words."""
+    reasons = [reason for reason in REASONS if in_words(reason) in shown]
+    return [f"{in_words(reason).capitalize()}: {meaning(reason)}." for reason in reasons]
 
 
 def meaning(reason: str) -> str:
+    """Leave out the remedy, which is for the analyst and not for the reader."""
     sentence = REASONS[reason].split(";")[0].removesuffix(".")
     return sentence[0].lower() + sentence[1:]
 
@@ -54,8 +51,10 @@ class Call(NamedTuple):
     units_are_times: bool = False
 
     @classmethod
-    def of(cls, front: FrameFront, plan: PredictionPlan) -> Call:
-        return cls(plan)
+    def run(cls, front: FrameFront, plan: PredictionPlan) -> tuple[Call, pd.DataFrame]:
+        reader = front.read(plan)
+        frame = plan.answer(reader)
+        return cls(plan, plan.ci is not None and units_are_times(reader)), frame
 
     def row_keys(self, frame: pd.DataFrame) -> GroupKeys:
         by, has_period = self.plan.keys.by, self.plan.keys.window is not None
@@ -96,7 +95,7 @@ class Call(NamedTuple):
         cluster = self.plan.keys.cluster
         clustered = f", clustered{_by_name(cluster)}" if cluster else ""
         if self.units_are_times:
-            return f"{clustered}, and allow for related errors at neighbouring times"
+            return f"{clustered}, allowing for related errors at neighbouring times"
         return clustered
 
     def baseline(self) -> str:

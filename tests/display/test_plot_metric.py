@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.rendered import POINT_METRICS, drawn_text, legend_of
+from tests.reference import POINT_METRICS
+from tests.rendered import drawn_text, legend_of
 
 WEEK = pd.Grouper(key="day", freq="W")
 

@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pandas_fitstats.metrics import hit_rate, mean_loss
-from tests.rendered import POINT_METRICS, cells, styled
+from tests.reference import POINT_METRICS
+from tests.rendered import cells, styled
 from tests.strategies import hard_frames, weights_of
 
 
@@ -314,6 +315,14 @@ def test_a_baseline_that_was_made_from_a_column_is_not_called_that_column(sales)
     assert "The baseline is a series made from y." in caption(sales["y"].shift())
     assert "The baseline is naive." in caption({"naive": sales["y"].shift()})
     assert "The baseline is given as values." in caption(sales["q"].to_numpy())
+
+
+def test_the_caption_says_where_the_units_are_times(sales):
+    def caption(**options):
+        return sales.fit.table("y", "p", ci=0.9, **options).caption
+
+    assert "clustered by day, allowing for related errors" in caption(cluster="day")
+    assert "related errors" not in caption(cluster="day", serial=False) + caption(cluster="store")
 
 
 def test_a_ratio_that_is_averaged_says_how(sales):

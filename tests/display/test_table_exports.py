@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 from pandas_fitstats.metrics import hit_rate
-from tests.rendered import POINT_METRICS, cells, sheet_of
+from tests.reference import POINT_METRICS
+from tests.rendered import cells, sheet_of
 
 
 def labelled(label, by=("g", "h"), **options):

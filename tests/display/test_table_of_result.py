@@ -5,6 +5,7 @@ from io import BytesIO, StringIO
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy import stats
 
 from pandas_fitstats import from_chunks, metrics, table
@@ -20,6 +21,9 @@ RESULTS = {
     "change": lambda fit: fit.change("y", "p", on="store", before=0, after=1, by="region", ci=0.9),
     "slices": lambda fit: fit.slices("y", MODELS, features=["store", "w"], ci=0.9),
     "line": lambda fit: fit.line("y", MODELS, by="region", ci=0.9),
+    "best": lambda fit: fit.compare("y", MODELS, by="region"),
+    "ols": lambda fit: fit.ols("y", MODELS, by="region", ci=0.9),
+    "wide ols": lambda fit: fit.ols("y", MODELS, by="region", ci=0.9, wide=True),
     "corr": lambda fit: fit.corr(["y", "p", "w"], by="region", totals=True, ci=0.9),
 }
 
@@ -153,6 +157,32 @@ def test_correlations_are_a_shaded_matrix(sales):
     assert table(columns.fit.corr(["y", "p"], "w")).data.shape == (2, 1)
     as_rows = table(columns.fit.corr(), models="rows", sort_by="pearson")
     assert as_rows.data.index[0] == "y and p"
+
+
+@pytest.mark.parametrize("names", [["y", "p", "q"], ["x", "actual", "predicted"]])
+def test_a_wide_matrix_of_correlations_is_shaded_too(sales, names):
+    columns = sales[["y", "p", "q"]].set_axis(names, axis=1)
+    shown = table(columns.fit.corr(by=sales["region"], wide=True))
+    assert shown.data.to_numpy() == pytest.approx(
+        columns.groupby(sales["region"]).corr().to_numpy()
+    )
+    assert len(styled(shown, "rgba(0, 114, 178")) == 12
+
+
+def test_a_regression_has_a_row_per_term_and_its_fit_once(sales):
+    shown = table(sales.fit.ols("y", MODELS, ci=0.9))
+    want = sm.OLS(sales["y"], sm.add_constant(sales[MODELS])).fit()
+    assert shown.data.index.tolist() == ["intercept", "p", "q"]
+    assert shown.data["Coefficient"].tolist() == pytest.approx(want.params.tolist())
+    assert shown.data["SE"].tolist() == pytest.approx(want.bse.tolist())
+    assert shown.data["R²"].tolist() == pytest.approx([want.rsquared, np.nan, np.nan], nan_ok=True)
+
+
+def test_a_contest_names_the_best_model(sales):
+    shown = table(sales.fit.compare("y", ["q", "p"]), sort_by="rmse")
+    assert shown.data["Verdict"].to_dict() == {"p": "best", "q": "worse"}
+    assert cells(shown)[0][2:4] == ["", ""]
+    assert "same column" not in shown.to_string().lower()
 
 
 def test_models_whose_rows_differ_are_not_marked():

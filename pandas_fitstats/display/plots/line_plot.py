@@ -24,7 +24,7 @@ class Line(Panels):
 
     @classmethod
     def of(cls, front: FrameFront, plan: PredictionPlan) -> Line:
-        frame, call = front.run(plan), Call.of(front, plan)
+        call, frame = Call.run(front, plan)
         level = 100 * (plan.ci or _LEVEL)
         band = f"A band is the {level:g}% confidence interval of its line{call.units()}."
         result = call.read(frame, ("y", "x"), value="r2")

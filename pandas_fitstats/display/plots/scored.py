@@ -13,7 +13,7 @@ from pandas_fitstats.display.notes import Call
 from pandas_fitstats.display.plots.group_rows import GroupRows
 from pandas_fitstats.display.ranking import worst
 from pandas_fitstats.display.result import Result
-from pandas_fitstats.stats.averaging import badness
+from pandas_fitstats.stats.standings import badness
 from pandas_fitstats.tally.front import FrameFront
 from pandas_fitstats.tally.plan import PredictionPlan
 
@@ -27,7 +27,7 @@ class Scored:
 
     @classmethod
     def of(cls, front: FrameFront, plan: PredictionPlan) -> Scored:
-        frame, call = front.run(plan), Call.of(front, plan)
+        call, frame = Call.run(front, plan)
         result = call.read(frame)
         notes = call.notes(result)
         if result.has_intervals:  # a table says this in its cells

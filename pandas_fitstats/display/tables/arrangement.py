@@ -9,6 +9,7 @@ import pandas as pd
 
 from pandas_fitstats.display.groups import GroupKeys
 from pandas_fitstats.display.labels import distinct
+from pandas_fitstats.display.notes import explained
 from pandas_fitstats.display.ranking import groups_best_first, models_best_first
 from pandas_fitstats.display.tables import looks
 from pandas_fitstats.display.tables.contents import BLANK, Contents, Measure, Ranking, with_blank
@@ -33,7 +34,6 @@ class _Column(NamedTuple):
 
 def arranged(
     contents: Contents,
-    reasons: list[str],
     models_down: bool,
     ranking: Ranking | None,
     key_across: int | None,
@@ -74,6 +74,7 @@ def arranged(
     is_rolled_up = np.zeros((len(rows), frame.index.nlevels), bool)
     is_rolled_up[:, : len(crossing.down.names)] = ~crossing.down.applies[rows]
     is_rolled_up = np.logical_or.accumulate(is_rolled_up, axis=1)
+    reasons = explained({cell.reason for cell in cells.flat})
     return Table.of(frame, cells, css, is_rolled_up, Caption.of(sentences, reasons, contents.bold))
 
 

@@ -17,6 +17,7 @@ from pandas_fitstats.display.tables.table import finished
 from pandas_fitstats.methods.scores import Scores
 from pandas_fitstats.request.reports import TableArguments, check_table_size
 from pandas_fitstats.tally.front import FrameFront
+from pandas_fitstats.tally.plan import PredictionPlan
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -39,29 +40,37 @@ def table(front: FrameFront, scores: Scores, arguments: TableArguments) -> Table
         options = options._replace(key_across=len(by) - 1)
 
     with_margins = options.key_across is not None and plan.keys.totals and len(plan.keys.by) > 1
-    result = _result(front.run, plan, with_margins)
-    check_table_size(len(result.frame))
-    on_shared_rows = None
+    call, frame = Call.run(front, plan)
+    check_table_size(len(frame))
+    result = _with_margins(frame, plan, front.run) if with_margins else call.read(frame)
+    shared = on_shared_rows(front, plan, result, with_margins)
+    contents = of_scores.scores(result, call.notes(result), options, shared)
+    return finished(contents, options)
+
+
+def on_shared_rows(
+    front: FrameFront, plan: PredictionPlan, result: Result, with_margins: bool = False
+) -> Result | None:
+    """Score the models again on the rows that they all have, if each has its own."""
     has_rivals = len(result.rivals()) < len(result.labels)
-    if plan.columns.missing == "pairwise" and has_rivals and result.frame["n_dropped"].any():
-        common = replace(plan, columns=replace(plan.columns, missing="common"), ci=None)
-        on_shared_rows = _result(partial(_run_leniently, front), common, with_margins)
-    notes = Call.of(front, plan).notes(result)
-    return finished(of_scores.scores(result, notes, options, on_shared_rows), result.frame, options)
+    if not (plan.columns.missing == "pairwise" and has_rivals and result.frame["n_dropped"].any()):
+        return None
+    common = replace(plan, columns=replace(plan.columns, missing="common"), ci=None)
+    run = partial(run_leniently, front)
+    frame = run(common)
+    return _with_margins(frame, common, run) if with_margins else Call(common).read(frame)
 
 
-def _run_leniently(front: FrameFront, plan: Scores) -> pd.DataFrame:
+def run_leniently(front: FrameFront, plan: PredictionPlan) -> pd.DataFrame:
     """Give undefined scores where the models have no row in common, and do not raise."""
-    reader = plan.read(front.data(plan))
+    reader = front.read(plan)
     return plan.report(reader.tally, reader)
 
 
-def _result(run: Callable[[Scores], pd.DataFrame], plan: Scores, with_margins: bool) -> Result:
-    """With margins, add the totals of each value of the last key."""
-    frame = run(plan)
-    if not with_margins:
-        return Call(plan).read(frame)
-
+def _with_margins(
+    frame: pd.DataFrame, plan: PredictionPlan, run: Callable[[PredictionPlan], pd.DataFrame]
+) -> Result:
+    """Add the totals of each value of the last key."""
     *others, last = plan.keys.by
     turned = replace(plan, keys=replace(plan.keys, by=[last, *others]))
     margins = run(turned)

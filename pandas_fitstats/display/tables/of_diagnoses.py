@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -13,7 +15,8 @@ from pandas_fitstats.display.tables import contents
 from pandas_fitstats.display.tables.contents import SHARE, Contents, Measure, Ranking
 from pandas_fitstats.display.tables.of_scores import baseline_in_words, pairs_in_words
 from pandas_fitstats.request.reports import TableOptions
-from pandas_fitstats.stats.averaging import badness
+from pandas_fitstats.stats.metric import Metric
+from pandas_fitstats.stats.standings import badness
 
 
 def change(result: Result, notes: list[str], options: TableOptions) -> Contents:
@@ -59,13 +62,13 @@ def change(result: Result, notes: list[str], options: TableOptions) -> Contents:
     )
 
 
-def read_slices(frame: pd.DataFrame) -> Result:
+def read_slices(frame: pd.DataFrame, metrics: Sequence[Metric] | None = None) -> Result:
     """Each model has slices of its own, so both are keys."""
     keys = GroupKeys.before(frame, "actual")
     for name, column in (("actual", "actual"), ("model", "predicted")):
         if frame[column].nunique() > 1:
             keys = keys.followed_by(name, frame[column].to_numpy(object))
-    return Result(frame, keys.followed_by("slice", frame["slice"].to_numpy(object)), ())
+    return Result(frame, keys.followed_by("slice", frame["slice"].to_numpy(object)), (), metrics)
 
 
 def slices(result: Result, notes: list[str], options: TableOptions) -> Contents:

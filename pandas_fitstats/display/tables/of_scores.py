@@ -12,8 +12,8 @@ from pandas_fitstats.display.result import Result
 from pandas_fitstats.display.tables import contents
 from pandas_fitstats.display.tables.contents import SHARE, Contents, Measure, Ranking
 from pandas_fitstats.request.reports import TableOptions
-from pandas_fitstats.stats.averaging import badness, is_ranked
 from pandas_fitstats.stats.scales import ACCURACY
+from pandas_fitstats.stats.standings import badness, is_ranked
 
 _OF_THE_ACTUAL = ("actual_sum", "actual_mean")
 
@@ -22,7 +22,7 @@ def scores(
     result: Result, notes: list[str], options: TableOptions, on_shared_rows: Result | None = None
 ) -> Contents:
     """``on_shared_rows`` has the same scores on the rows that all rivals have, if theirs differ."""
-    comparable = _comparable(result, on_shared_rows)
+    comparable = comparable_values(result, on_shared_rows)
     measures, has_bold = [], False
     for position, metric in enumerate(result.metrics):
         cells = result.cells(position, decimals=options.decimals(metric.name))
@@ -78,7 +78,7 @@ def comparison(result: Result, notes: list[str], options: TableOptions) -> Conte
         against = "Differences are from the best model of each group."
     sentences = [pairs_in_words(result), against, *notes]
     measures = contents.of_each_metric(result, by_metric)
-    return _contents(result, measures, _comparable(result, None), sentences, bold="")
+    return _contents(result, measures, comparable_values(result, None), sentences, bold="")
 
 
 def pairs_in_words(result: Result) -> str:
@@ -121,7 +121,7 @@ def _same_for_all(values: np.ndarray) -> bool:
     return np.allclose(values, values[:, :1], rtol=ACCURACY, atol=0, equal_nan=True)
 
 
-def _comparable(result: Result, on_shared_rows: Result | None) -> np.ndarray:
+def comparable_values(result: Result, on_shared_rows: Result | None) -> np.ndarray:
     """Give the values on which rivals can be ranked, and NaN where that would not be fair."""
     values = result.grid("shared_value") if "shared_value" in result else result.values
     if "n_dropped" not in result or ("shared_value" in result and not on_shared_rows):

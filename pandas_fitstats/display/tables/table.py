@@ -61,17 +61,16 @@ def of_result(frame: pd.DataFrame, arguments: TableArguments) -> Table:
     key_names = [(name,) for name in result.keys.names]
     models_down = kind.models_down and len(result.labels) > 1
     options = arguments.checked(result.metrics, key_names, models_down)
-    return finished(kind.contents(result, notes.of_result(result), options), frame, options)
+    return finished(kind.contents(result, notes.of_result(result), options), options)
 
 
-def finished(contents: Contents, frame: pd.DataFrame, options: TableOptions) -> Table:
+def finished(contents: Contents, options: TableOptions) -> Table:
     ranking = None
     if options.sort_by is not None:
         if not contents.rankings:
             raise ValueError("This kind of table has an order of its own. Leave sort_by out.")
         ranking = contents.rankings[options.sort_by]
-    reasons = notes.explained_reasons(frame)
-    return arranged(contents, reasons, options.models_down, ranking, options.key_across)
+    return arranged(contents, options.models_down, ranking, options.key_across)
 
 
 def _has(frame: pd.DataFrame, *columns: str) -> bool:
@@ -79,8 +78,8 @@ def _has(frame: pd.DataFrame, *columns: str) -> bool:
 
 
 def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
-    if widened.column_of_variables(frame):
-        return widened.correlations(frame)
+    if labels := widened.column_of_variables(frame):
+        return widened.correlations(frame, labels)
     columns = list(frame.columns)
     if _has(frame, *PAIR, "reason"):
         is_wide = "metric" not in columns[columns.index("predicted") :]

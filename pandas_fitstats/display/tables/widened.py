@@ -35,8 +35,7 @@ def column_of_variables(frame: pd.DataFrame) -> str | None:
     return None
 
 
-def correlations(wide: pd.DataFrame) -> pd.DataFrame:
-    labels = column_of_variables(wide)
+def correlations(wide: pd.DataFrame, labels: str) -> pd.DataFrame:
     variables = wide.columns[list(wide.columns).index(labels) + 1 :]
     row = np.arange(len(wide)).repeat(len(variables))
     tidy = wide.drop(columns=variables).rename(columns={labels: "x"}).iloc[row]
