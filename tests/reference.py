@@ -14,7 +14,7 @@ from pandas_fitstats.stats.metrics import METRICS
 
 N_PARAMS = 2
 _DIGITS = Context(prec=90)
-EVEN_SPLIT, WIDEST_RANK_WEIGHTS = Fraction(1, 2**50), 10**300  # as docs/weights.md states
+EVEN_SPLIT, WIDEST_RANK_WEIGHTS = Fraction(1, 2**50), 10**300  # as docs/metrics.md states
 
 
 def sqrt(x):

@@ -15,7 +15,7 @@ from pandas_fitstats.inputs.keys import KeyColumn, resolve, time_key
 from pandas_fitstats.inputs.samples import values_of
 from pandas_fitstats.inputs.snapshot import snapshot
 from pandas_fitstats.request.columns import Prediction, Predictions, Variables
-from pandas_fitstats.request.further import FurtherColumns
+from pandas_fitstats.request.further import FurtherColumns, is_same_for_all_models
 from pandas_fitstats.request.keys import KeysLike
 from pandas_fitstats.request.options import Options, OptionSet
 from pandas_fitstats.request.quantiles import MEDIAN, Place, listed, matching, reads_point_forecast
@@ -200,8 +200,8 @@ class _LongFront(FrameFront):
                 np.zeros_like(points) if median is None else by_level[pivot.levels.index(median)]
             )
 
-        def of_each_model(source: Source) -> list[Source]:
-            if source.argument == "scale":  # which is no model's own
+        def of_each_model(name: Hashable, source: Source) -> list[Source]:
+            if is_same_for_all_models(name):
                 return [source] * len(names)
             if source.given is Place.ROWS:
                 by_model = by_level[pivot.levels.index(source.name)]  # type: ignore[arg-type]
@@ -209,7 +209,7 @@ class _LongFront(FrameFront):
                 by_model = pivot.by_model(*values_of(self.frame, source), refuse_missing)
             return [source.holding(values) for values in by_model]
 
-        further = {name: of_each_model(source) for name, source in prediction.further.items()}
+        further = {name: of_each_model(name, source) for name, source in prediction.further.items()}
         return [
             Prediction(
                 Source(column.argument, model, points[position], is_label=False),

@@ -24,6 +24,7 @@ from pandas_fitstats.stats.wide import quiet
 from pandas_fitstats.support.labels import is_label
 
 _UNKNOWN, _MISSING = -1, -2  # in place of a series: an id that the history lacks, and no id
+_TINY, _FAR_UNIT = 2.0**-400, 2.0**700
 
 
 class NaiveScale(Computed):
@@ -115,13 +116,21 @@ class NaiveScale(Computed):
         is_counted, is_infinite = np.isfinite(errors), np.isinf(values) | np.isinf(errors)
         errors[~is_counted] = 0
 
-        largest = np.zeros(self._known.count)
-        np.maximum.at(largest, series, errors)
-        unit = np.ldexp(0.5, np.frexp(largest)[1])[series]  # in which no square overflows
-        parts = {"loss": (errors / unit) ** self._power, "n": is_counted, "infinite": is_infinite}
-        running = pd.DataFrame(parts).groupby(series, sort=False).cumsum()  # by Kahan's sum
-        mean = running["loss"].to_numpy() / np.maximum(running["n"].to_numpy(), 1)
-        return np.where(running["infinite"] > 0, np.inf, unit * mean ** (1 / self._power))
+        def running(amounts: np.ndarray) -> np.ndarray:
+            return pd.Series(amounts).groupby(series, sort=False).cumsum().to_numpy()  # Kahan's
+
+        count = np.maximum(running(is_counted), 1)
+
+        def mean_error(unit: float) -> np.ndarray:
+            return unit * (running((errors / unit) ** self._power) / count) ** (1 / self._power)
+
+        # A square may leave float64. One unit for a whole series would let its future in.
+        scales = mean_error(1)
+        if not np.isfinite(scales).all():
+            scales = np.where(np.isfinite(scales), scales, mean_error(_FAR_UNIT))
+        if errors.min(where=errors > 0, initial=1) < _TINY:
+            scales = np.where(scales < _TINY, mean_error(1 / _FAR_UNIT), scales)
+        return np.where(running(is_infinite) > 0, np.inf, scales) if is_infinite.any() else scales
 
     def _refuse_repeats(self) -> None:
         repeats = np.flatnonzero(self._places[1:] == self._places[:-1])

@@ -176,6 +176,11 @@ class FurtherColumns:
         return label in self.schema().columns
 
 
+def is_same_for_all_models(name: Hashable) -> bool:
+    """Errors that each model divided by a scale of its own could not be compared."""
+    return isinstance(name, ErrorScale | Computed)
+
+
 def _has_placeholder(label: object) -> bool:
     if isinstance(label, tuple):
         return any(map(_has_placeholder, label))

@@ -108,7 +108,8 @@ def test_a_users_loss_that_never_varies_gives_no_false_certainty(sales, weights)
     result = frame.fit.summary("y", ["p", "q"], metrics=miss, ci=0.95, weights=weights)
     assert result["value"].tolist() == pytest.approx([0, 1])
     assert set(result["ci_reason"]) == {"unstable"}
-    tests = frame.fit.compare("y", ["p", "q"], baseline="q", metric=miss, weights=weights)
+    frame["same"] = frame["q"]
+    tests = frame.fit.compare("y", ["p", "same"], baseline="q", metric=miss, weights=weights)
     assert 1e-5 < tests["p_value"][0] < 0.05
     assert tests["ci_low"][0] < -1 < tests["ci_high"][0] < 0
     assert tests["p_value"][1] == 1
@@ -133,3 +134,23 @@ def test_a_users_function_runs_on_a_cluster_of_processes(sales):
     with distributed.LocalCluster(n_workers=2, **local) as cluster, distributed.Client(cluster):
         result = dd.from_pandas(sales, npartitions=6).fit.summary("y", "p", **options).compute()
     assert_same(result, sales.fit.summary("y", "p", **options))
+
+
+def test_a_users_function_takes_further_columns_of_usable_rows(engine):
+    def cost(y, p, price, limit):
+        assert not np.isnan([price, limit]).any()
+        return price * np.minimum(abs(p - y), limit)
+
+    frame = pd.DataFrame({"y": 0, "a": [1, 5, 9], "b": [2, 2, 2], "price": [10, 20, None]})
+    frame = frame.assign(a_limit=3, b_limit=[1, np.inf, 1])
+    metric = made.mean_loss(cost, columns=["price", "{model}_limit"])
+    result = frame.fit.summary("y", ["a", "b"], metrics=metric)
+    assert result[["value", "n"]].to_numpy().tolist() == [[35, 2], [25, 2]]
+    with pytest.raises(KeyError, match="columns: there is no column 'y_limit'"):
+        frame.fit.summary("a", "y", metrics=metric)
+    with pytest.raises(TypeError, match="failed on y and p and 'price'"):
+        frame.fit.summary("y", "a", metrics=made.mean_loss(cost, columns="price"))
+
+
+def test_tab_completion_shows_only_the_makers():
+    assert dir(made) == sorted(made.__all__)

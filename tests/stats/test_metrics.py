@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
+from scipy import stats
 
 from pandas_fitstats import from_chunks
 from pandas_fitstats.stats.metrics import METRICS
@@ -80,7 +81,8 @@ def test_frequency_weights_repeat_rows_in_values_and_intervals(sales, metric, cl
     weighted = sales.fit.summary(
         "y", "p", weights="k", weight_kind="frequency", **options, **needed
     )
-    repeated = sales.loc[sales.index.repeat(sales["k"])].fit.summary("y", "p", **options, **needed)
+    rows = sales.loc[sales.index.repeat(sales["k"])].reset_index(drop=True)
+    repeated = rows.fit.summary("y", "p", **options, **needed)
     pd.testing.assert_frame_equal(weighted[SCORES], repeated[SCORES], rtol=1e-6)
     if metric.spread is None:
         assert set(weighted["ci_reason"]) == {"no_interval"}
@@ -110,7 +112,7 @@ def test_windows_and_chunks_equal_the_rows_or_refuse_by_name(sales, metric):
 def test_compare_finds_the_better_model_or_refuses(sales, metric):
     sales, needed = suited(metric, sales)
     options = {**needed, "metric": metric, "weights": "w", "baseline": "bad"}
-    if not (metric.better and metric.spread):
+    if not metric.better or metric.spread is None:
         with pytest.raises(ValueError, match="compare cannot judge it"):
             sales.fit.compare("y", "p", **options)
     elif metric.name != "larger":  # which is no measure of fit
@@ -126,7 +128,12 @@ def test_long_data_and_the_mean_over_groups(sales, metric):
     long = as_long(sales.reset_index(), ["index", "store", "y"], needed.pop("quantiles", None))
     fit = long.fit.long("model", "index", quantile="level" if "level" in long else None)
     mean = fit.summary("y", "forecast", over="store", metrics=metric, **needed)
-    assert mean["value"][0] == pytest.approx(each["value"].mean(), rel=1e-11)
+    want = each["value"].mean()
+    if metric.name == "relative_mae":
+        want = stats.gmean(each["value"])
+    elif metric.name == "r2_baseline":
+        want = 1 - stats.gmean(1 - each["value"])
+    assert mean["value"][0] == pytest.approx(want, rel=1e-11)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -182,13 +189,14 @@ def test_the_spread_of_errors_from_a_huge_constant_is_exact(constant, columns):
 @each_metric
 def test_change_scores_each_side_as_summary_does(sales, metric):
     sales, needed = suited(metric, sales)
-    late = sales["day"] >= "2024-03-21"
+    sales["late"] = sales["day"] >= "2024-03-21"
+    sides = {"on": "late", "before": False, "after": True}
     if "within" in metric.needs:
         with pytest.raises(ValueError, match="r2_within"):
-            sales.fit.change("y", "p", on="day", at="2024-03-21", metric=metric, **needed)
+            sales.fit.change("y", "p", metric=metric, **sides, **needed)
         return
-    result = sales.fit.change("y", "p", on="day", at="2024-03-21", metric=metric, **needed)
-    want = sales.fit.summary("y", "p", by=late, metrics=metric, **needed)["value"]
+    result = sales.fit.change("y", "p", metric=metric, **sides, **needed)
+    want = sales.fit.summary("y", "p", by="late", metrics=metric, **needed)["value"]
     assert result.loc[0, ["before", "after"]].tolist() == pytest.approx(want.tolist(), rel=1e-11)
 
 
