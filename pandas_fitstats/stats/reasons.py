@@ -60,8 +60,9 @@ _OF_INTERVALS = {
         "No sound interval is known for this metric; use one such as error_quantile(0.95)."
     ),
     "too_few_units": (
-        "There are under five rows or clusters (with over=, under two values), too few beyond "
-        "a quantile, or one has nearly all the weight; use larger groups or finer clusters."
+        "There are under five rows, clusters or times (with over=, under two values), under six "
+        "that all agree, too few beyond a quantile, or one has nearly all the weight; "
+        "use larger groups or finer units."
     ),
     "same_column": (
         "The prediction is itself the baseline or the best model, so there is nothing to test."
