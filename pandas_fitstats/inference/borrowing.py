@@ -5,8 +5,9 @@ import numpy as np
 from pandas_fitstats.inference.spread import Spread
 
 _FEWEST_GROUPS = 10
-_BORROWED_FREEDOM = 10
+_BORROWED_FREEDOM = 30
 _MOST_LENT = 30  # times the median, so that one broken group cannot widen every interval
+_DISCOUNT = 0.5  # of the median; rare units raise the mean far above it, and normal ones do not
 
 
 def borrowed(spread: Spread, defined: np.ndarray) -> Spread | None:
@@ -19,9 +20,11 @@ def borrowed(spread: Spread, defined: np.ndarray) -> Spread | None:
         return None
     variance, units = spread.error**2, np.asarray(spread.effective_units)
     per_unit = variance[lends] * units[lends]
-    per_unit = np.minimum(per_unit, _MOST_LENT * np.median(per_unit))
+    median = np.median(per_unit)
+    per_unit = np.minimum(per_unit, _MOST_LENT * median)
     # Small groups count most: the rarest units, which a large group has met, seldom reach them.
-    usual = np.average(per_unit, weights=1 / units[lends]) / units
+    mean = np.average(per_unit, weights=1 / units[lends])
+    usual = (mean - _DISCOUNT * median) / units
 
     freedom = spread.freedom + _BORROWED_FREEDOM
     blended = (spread.freedom * variance + _BORROWED_FREEDOM * usual) / freedom

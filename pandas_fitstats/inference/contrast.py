@@ -8,10 +8,9 @@ import numpy as np
 
 from pandas_fitstats.inference import inference
 from pandas_fitstats.inference.jackknife import MIN_UNITS, Spread, Units, spread_of
-from pandas_fitstats.inference.uncertainty import order_spread, with_one_unit_more
+from pandas_fitstats.inference.uncertainty import with_one_unit_more
 from pandas_fitstats.stats.metric import Counting, Metric
 from pandas_fitstats.stats.moments import Moments
-from pandas_fitstats.stats.reasons import first_reason
 from pandas_fitstats.stats.terms import Term
 from pandas_fitstats.stats.wide import Real, in_range, narrow, quiet
 
@@ -20,21 +19,6 @@ class SideUnits(NamedTuple):
     first: Units
     second: Units
     both: tuple[Moments, Units] | None  # with clusters: the groups and their units, as ``joined``
-
-
-@quiet
-def contrast(
-    metric: Metric,
-    counting: Counting,
-    first: Moments,
-    second: Moments,
-    units: SideUnits,
-    level: float,
-) -> inference.Columns:
-    """Give the interval and the p-value of the second side's metric less the first's."""
-    (start, own), (end, other) = (metric.evaluate(m, counting) for m in (first, second))
-    spread, _, _ = _spreads(metric, counting, first, second, units)
-    return inference.difference(metric, end, start, first_reason(own, other), spread, level)
 
 
 @quiet
@@ -74,9 +58,6 @@ def _spreads(
     metric: Metric, counting: Counting, first: Moments, second: Moments, units: SideUnits
 ) -> tuple[Spread, Spread, Spread]:
     """Measure how the difference varies, and how each side does."""
-    if metric.interval == "order":
-        a, b = _order_spread(metric, first), _order_spread(metric, second)
-        return _welch(a, b), a, b
     statistic = partial(metric.compute, counting=counting)
 
     def difference(both: Moments) -> np.ndarray:
@@ -95,13 +76,6 @@ def _spreads(
     if metric.interval == "share":
         spread = with_one_unit_more(spread)
     return spread, a, b
-
-
-def _order_spread(metric: Metric, groups: Moments) -> Spread:
-    """Take the mean of the reaches below and above. The larger one would make the test timid."""
-    spread = order_spread(metric, groups)
-    below, above = (narrow(groups.ordered[metric.name, part]) for part in ("below", "above"))
-    return spread._replace(error=np.minimum(spread.error, (below + above) / 2))
 
 
 def _welch(a: Spread, b: Spread) -> Spread:

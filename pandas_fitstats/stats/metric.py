@@ -203,10 +203,10 @@ def ordered(
     undefined: tuple[Condition, ...] = (),
     needs: tuple[Need, ...] = (),
 ) -> Metric:
-    """Make a metric of ranks or quantiles. Its values are put into the moments of each level."""
+    """Make a metric of ranks or quantiles."""
     method = Woodruff if isinstance(statistic, ErrorQuantile) else Influence
-    formula = partial(_ordered_value, name)
-    return Metric(name, title, formula, scale, better, undefined, needs, spread=method(statistic))
+    spread = method(statistic)
+    return Metric(name, title, _no_formula, scale, better, undefined, needs, spread=spread)
 
 
 # These stand apart so that a made metric can be pickled, as for a pool of processes.
@@ -219,5 +219,5 @@ def _is_outside(loss: Term, moments: Moments, counting: Counting) -> Real:
     return np.isnan(moments.terms[loss])
 
 
-def _ordered_value(name: str, moments: Moments, counting: Counting) -> Real:
-    return moments.ordered[name, "value"]
+def _no_formula(moments: Moments, counting: Counting) -> Real:
+    raise AssertionError("No moments give a statistic of the rows in order.")

@@ -40,10 +40,6 @@ class Moments:
     see: Real = None  # Σw(e − ē)²
     syy_within: Real = None  # for a total, the syy of its finest groups added up
     terms: dict[Term, Real] = field(default_factory=dict)
-    # What no merge can give, by metric and part: its "value" and, for intervals, its "units",
-    # "effective_units", "freedom", standard errors "below" and "above", and for a comparison
-    # "paired_error" and "paired_freedom".
-    ordered: dict[tuple[str, str], Real] = field(default_factory=dict)
     baseline: Real = None  # the Moments of the baseline column on the same rows
 
     @property
@@ -130,12 +126,10 @@ class Moments:
     def map(self, function: Callable[..., Real], *others: Moments) -> Moments:
         """Apply a function to each array, beside the same array of any others."""
         fields = (vars(moments).values() for moments in (self, *others))
-        *arrays, terms, ordered, baselines = zip(*fields, strict=True)
+        *arrays, terms, baselines = zip(*fields, strict=True)
         values: list[Real] = [None if same[0] is None else function(*same) for same in arrays]
         mapped = Moments(*values)
         mapped.terms = {term: function(*[each[term] for each in terms]) for term in self.terms}
-        for part in self.ordered.keys() & ordered[-1].keys() if self.ordered else ():
-            mapped.ordered[part] = function(*[each[part] for each in ordered])
         if self.baseline is not None:
             mapped.baseline = self.baseline.map(function, *baselines[1:])
         return mapped

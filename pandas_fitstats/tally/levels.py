@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from pandas_fitstats.inference.units import Units, row_units, within_losses
-from pandas_fitstats.request.columns import Predictions
 from pandas_fitstats.request.keys import Keys
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges
@@ -37,14 +36,6 @@ def levels(cells: Tally, plan: Plan, reader: FrameReader | None) -> list[Level]:
         from pandas_fitstats.tally.windows import with_empty_periods
 
         all_levels[0] = with_empty_periods(all_levels[0], keys.grouping[0].given, plan)
-    if (
-        reader
-        and not isinstance(plan.columns, Predictions)
-        and any(m.needs_rows for m in plan.metrics)
-    ):
-        from pandas_fitstats.tally.old_ranking import with_order_statistics
-
-        all_levels = [with_order_statistics(level, plan, reader) for level in all_levels]
     return all_levels
 
 
