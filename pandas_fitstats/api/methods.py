@@ -38,6 +38,8 @@ class Methods(ABC, Generic[Result]):
         """Say what to call in place of a method that does not exist."""
         from pandas_fitstats.request.hints import method_advice
 
+        if name == "table":
+            return "Compute a result first, and pass it to pandas_fitstats.table."
         if name == "long" or hasattr(FrameMethods, name):
             return "It looks at the rows again, so it needs a frame in memory, and df.fit."
         return method_advice(name, [known for known in dir(self) if not known.startswith("_")])

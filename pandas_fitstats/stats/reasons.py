@@ -64,9 +64,7 @@ _OF_INTERVALS = {
         "that all agree, too few beyond a quantile, or one has nearly all the weight; "
         "use larger groups or finer units."
     ),
-    "same_column": (
-        "The prediction is itself the baseline or the best model, so there is nothing to test."
-    ),
+    "same_column": "A column is paired with itself, which is no test; read the other pairs.",
     "unstable": (
         "Without one row or cluster the metric is undefined, perfect or out of range, or none of "
         "them moves it; look at the rows, and do not rely on the value."

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pandas_fitstats.codes.encoding import Encoding
-from pandas_fitstats.inference.jackknife import Units
+from pandas_fitstats.inference.units import Units
 from pandas_fitstats.inputs.keys import KeyColumn
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges, pool
