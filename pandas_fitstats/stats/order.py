@@ -101,6 +101,8 @@ class AreaUnderCurve:
 
     def value(self, columns: list[np.ndarray], weights: Weights) -> np.ndarray:
         outcomes, scores = columns
+        if weights is None and (keys := _even_integers(scores)) is not None:
+            return _share_of_pairs_won(keys, outcomes == 1)
         ones, zeros = _shares_within_outcomes(outcomes, weights)
         return (1 + _dot(ones, Ranking(scores).below_less_above(zeros))) / 2
 
@@ -113,6 +115,36 @@ class AreaUnderCurve:
         shares = shares_of(weights, outcomes)
         of_outcome = np.where(is_one, _dot(shares, is_one)[:, None], _dot(shares, ~is_one)[:, None])
         return (lead - _dot(ones, lead)[:, None]) / (2 * of_outcome)
+
+
+def _even_integers(scores: np.ndarray) -> np.ndarray | None:
+    """Give even integers with the order and ties of the scores, unless they span too many powers.
+
+    The bits of a float order its size, and those of one under 2 leave room for a bit more.
+    """
+    lowest, sizes = scores.min(), abs(scores)
+    if (largest := sizes.max()) >= 2:
+        unit = np.ldexp(0.5, np.frexp(largest)[1])
+        if sizes.min(where=sizes > 0, initial=largest) / unit < np.finfo(float).tiny:
+            return None
+        sizes /= unit
+    keys = sizes.view(np.int64)
+    keys *= 2 if lowest >= 0 else 2 - 4 * (scores < 0).view(np.int8)
+    return keys
+
+
+def _share_of_pairs_won(keys: np.ndarray, is_one: np.ndarray) -> np.ndarray:
+    """Let the last bit carry the outcome: sorting is several times faster than finding an order."""
+    size, ones = keys.shape[1], np.count_nonzero(is_one, axis=1)
+    places = np.arange(size, dtype=np.int64)
+    keys |= is_one
+    keys.sort(axis=1)
+    mid_places = ((keys & 1) @ places).astype(float)
+    if ((keys[:, 1:] ^ keys[:, :-1]) == 1).any():  # some 1 ties with a 0: put it first this time
+        keys ^= 1
+        keys.sort(axis=1)
+        mid_places = (mid_places + (~keys & 1) @ places) / 2
+    return (mid_places - ones * (ones - 1.0) / 2) / ones / (size - ones)
 
 
 def _shares_within_outcomes(outcomes: np.ndarray, weights: Weights) -> list[np.ndarray]:
