@@ -91,7 +91,9 @@ def slices(
         The columns or index levels to search. Numbers and times are cut at quantiles;
         other values, and missing ones, are taken as they are.
     metric : str or Metric, default "rmse"
-        A mean of losses or its root, such as "mae", "mape" or ``pinball(0.9)``.
+        A mean of losses or its root, such as "mae" or ``pinball(0.9)``, or "wape" for rows of
+        very different sizes. By "bias", "relative_bias" or ``coverage(0.8)``, it finds the
+        segments that miss the ideal on either side.
     depth : int, default 2
         The most features that one slice may combine.
     bins : int, default 5
@@ -116,7 +118,7 @@ def slices(
     0  shop == 'b' and price > 179    4.0         1.0  40
     """
     from pandas_fitstats.methods.slices.options import parse_search
-    from pandas_fitstats.methods.slices.result import plan_slices
+    from pandas_fitstats.methods.slices.plan import plan_slices
 
     search = parse_search(features, depth, bins, top)
     return self._front.run(plan_slices(self._front, actual, predicted, search, metric, options))

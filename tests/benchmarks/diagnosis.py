@@ -1,7 +1,7 @@
 """How often slices and change are right on simulated data, and how fast they are.
 
-Name some of null, planted, alarms, peer and scale to run only those. The peer comes with
-``pip install sliceline``, and is left out if it is absent.
+Name some of errors, times, baselines, metrics, alarms, peer and scale to run only those. The peer
+comes with ``pip install sliceline``, and is left out if it is absent.
 """
 
 import sys
@@ -11,12 +11,15 @@ from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
+from scipy import signal, stats
 
-import pandas_fitstats  # noqa: F401
+from pandas_fitstats import metrics
 from tests.benchmarks.timing import best_times, ms, print_header, print_row
 
 FEATURES = ["shop", "kind", "rare", "price", "age", "day"]
 DAYS = 100
+LEVELS = (0.1, 0.9)
+QUANTILES = dict(zip(LEVELS, ["{model}-lo", "{model}-hi"], strict=True))
 
 CASES = {
     "normal errors": {},
@@ -27,22 +30,63 @@ CASES = {
     "errors shared within a day": {"daily": "shift"},
     "a lognormal scale for each day": {"daily": "scale"},
 }
+# Each of these has dates as its clusters, or times as its index.
+IN_TIME = {
+    "unrelated days": {"daily": "shift", "related": 0},
+    "days related by 0.6": {"daily": "shift", "related": 0.6},
+    "days related by 0.9": {"daily": "shift", "related": 0.9},
+    "daily scales related by 0.6": {"daily": "scale", "related": 0.6},
+    "rows related by 0.6": {"related": 0.6},
+    "rows related by 0.95": {"related": 0.95},
+}
+# The model's errors are normal, and the baseline's have the same mean square.
+OTHER_TAILS = {
+    "a baseline with t(3) errors": {"baseline_errors": "t"},
+    "a baseline with lognormal errors": {"baseline_errors": "lognormal"},
+    "a baseline with rare bad days": {"baseline_errors": "bad days"},
+}
+BY_METRIC = {
+    "wape, products of very different sizes": {"metric": "wape"},
+    "wape, with t(3) errors": {"metric": "wape", "errors": "t"},
+    "bias": {"metric": "bias"},
+    "bias, lognormal errors": {"metric": "bias", "errors": "lognormal"},
+    "bias, days related by 0.6": {"metric": "bias", "daily": "shift", "related": 0.6},
+    "relative_bias": {"metric": "relative_bias"},
+    "coverage(0.8)": {"metric": "coverage"},
+    "coverage(0.8), errors shared within a day": {"metric": "coverage", "daily": "shift"},
+}
+ROOT_MEAN_SQUARE = {"t": np.sqrt(3), "lognormal": np.e}
 
 
-def simulated(rng, rows, errors="normal", weighted=False, daily=None):
+def draws(rng, kind, size):
+    if kind == "t":
+        return rng.standard_t(3, size)
+    return rng.lognormal(size=size) if kind == "lognormal" else rng.normal(size=size)
+
+
+def autoregression(rng, size, rho):
+    """Give a series of variance 1, whose neighbours have this correlation."""
+    shocks = rng.normal(size=size)
+    if not rho:
+        return shocks
+    shocks[1:] *= np.sqrt(1 - rho**2)
+    return signal.lfilter([1], [1, -rho], shocks)
+
+
+def simulated(
+    rng, rows, errors="normal", weighted=False, daily=None, related=None, baseline_errors=None
+):
     """Give a frame of two equally good models whose errors ignore the features, and its options."""
     day = rng.integers(0, DAYS, rows)
+    rows_are_times = related is not None and not daily
 
     def noise():
-        draws = {
-            "normal": rng.normal,
-            "t": lambda size: rng.standard_t(3, size),
-            "lognormal": rng.lognormal,
-        }
-        values = draws[errors](size=rows)
+        if rows_are_times:
+            return autoregression(rng, rows, related)
+        values = draws(rng, errors, rows)
         if daily == "shift":
-            return values + rng.normal(size=DAYS)[day]
-        return values * rng.lognormal(0, 0.5, DAYS)[day] if daily else values
+            return values + autoregression(rng, DAYS, related)[day]
+        return values * np.exp(autoregression(rng, DAYS, related) / 2)[day] if daily else values
 
     frame = pd.DataFrame(
         {
@@ -51,35 +95,73 @@ def simulated(rng, rows, errors="normal", weighted=False, daily=None):
             "rare": rng.random(rows) < 0.02,
             "price": rng.lognormal(size=rows),
             "age": rng.normal(size=rows),
-            "day": day,
+            "day": np.sort(day) if rows_are_times else day,
             "w": rng.lognormal(size=rows),
             "y": 0.0,
             "p": noise(),
             "q": noise(),
         }
     )
-    return frame, {"weights": "w" if weighted else None, "cluster": "day" if daily else None}
+    options = {"weights": "w" if weighted else None, "cluster": "day" if daily else None}
+    if baseline_errors == "bad days":
+        frame["q"] *= rng.lognormal(-0.49, 0.7, DAYS)[day]
+        options["cluster"] = "day"
+    elif baseline_errors:
+        frame["q"] = draws(rng, baseline_errors, rows) / ROOT_MEAN_SQUARE[baseline_errors]
+    if rows_are_times:
+        frame.index = pd.date_range("2024-01-01", periods=rows, freq="h")
+    elif related is not None:
+        frame["date"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")
+        options["cluster"] = "date"
+    return frame, options
 
 
-def false_verdicts(seed, searches, rows=2000, features=FEATURES, baseline=None, **case):
+def demand(frame, growth=1):
+    """Give a demand that runs over orders of magnitude, and errors that grow as a power of it."""
+    actual = 100 * frame["price"] ** 1.5
+    spread = 20 * (actual / 100) ** growth
+    return frame.assign(y=actual, p=actual + spread * frame["p"], q=actual + spread * frame["q"])
+
+
+def searched(rng, rows, plant, metric="rmse", features=FEATURES, baseline=None, depth=2, **case):
+    """Give the slices of a new frame, and mark the 3% of its rows that were made worse if asked.
+
+    Their errors are tripled, or for a bias moved by one standard deviation.
+    """
+    frame, options = simulated(rng, rows, **case)
+    planted = (frame["shop"] == "c") & (frame["price"] > frame["price"].quantile(0.8))
+    spread = frame["p"].std()
+    if metric.endswith("bias"):
+        frame["p"] -= np.exp(0.5) if case.get("errors") == "lognormal" else 0
+        frame.loc[planted & plant, "p"] -= spread
+    else:
+        frame.loc[planted & plant, "p"] *= 3
+    if metric in ("wape", "relative_bias"):
+        frame = demand(frame)
+    if metric == "coverage":
+        reach = stats.norm.ppf(LEVELS[1]) * np.sqrt(2 if case.get("daily") else 1)
+        frame = frame.assign(**{"p-lo": frame["p"] - reach, "p-hi": frame["p"] + reach})
+        metric, options["quantiles"] = metrics.coverage(0.8), QUANTILES
+    options |= {"features": features, "metric": metric, "baseline": baseline, "depth": depth}
+    found = frame.fit.slices("y", "p", ci=0.95, **options)
+    return frame, found, planted
+
+
+def false_verdicts(seed, searches, rows=2000, **case):
     """Give the share of searches with any verdict, where no slice is truly worse."""
     rng, count = np.random.default_rng(seed), 0
     for _ in range(searches):
-        frame, options = simulated(rng, rows, **case)
-        found = frame.fit.slices("y", "p", features=features, baseline=baseline, ci=0.95, **options)
+        _, found, _ = searched(rng, rows, plant=False, **case)
         count += (found["verdict"] == "worse").any()
     return count / searches
 
 
-def recovery(seed, searches, rows=10_000, depth=2, **case):
-    """Triple the errors of 3% of the rows. Give how often exactly those come first, how often
-    with a verdict, and how often any other slice gets one."""
+def recovery(seed, searches, rows=10_000, **case):
+    """Give how often exactly the planted rows come first, how often with a verdict, and how often
+    any other slice gets one."""
     rng, counts = np.random.default_rng(seed), np.zeros(3)
     for _ in range(searches):
-        frame, options = simulated(rng, rows, **case)
-        planted = (frame["shop"] == "c") & (frame["price"] > frame["price"].quantile(0.8))
-        frame.loc[planted, "p"] *= 3
-        found = frame.fit.slices("y", "p", features=FEATURES, depth=depth, ci=0.95, **options)
+        frame, found, planted = searched(rng, rows, plant=True, **case)
         exact = frame.eval(found["slice"][0]).equals(planted)
         worse = found["verdict"] == "worse"
         counts += [exact, exact and worse[0], worse[1:].any()]
@@ -122,18 +204,25 @@ def percent(*shares):
     return [f"{share:.1%}" for share in shares]
 
 
-def report_null(searches=500):
-    print_header("false verdicts", "six features", "one rare flag", "six, with a baseline")
-    for seed, (name, case) in enumerate(CASES.items()):
-        variants = [{}, {"features": "rare"}, {"baseline": "q"}]
-        print_row(name, *percent(*(false_verdicts(seed, searches, **x, **case) for x in variants)))
-
-
-def report_planted(searches=200):
-    print_header("10,000 rows", "first, exactly", "and with a verdict", "another verdict")
-    cases = CASES | {"2,000 rows": {"rows": 2000}, "depth 3": {"depth": 3}}
+def report_verdicts(cases, lone_feature, searches=300, **options):
+    """Give the false verdicts on 2,000 rows, and the power on 10,000 with a third as many runs."""
+    lone = f"false, by {lone_feature} alone"
+    print_header("", "false, six features", lone, "found first", "with a verdict", "and another")
     for seed, (name, case) in enumerate(cases.items()):
-        print_row(name, *percent(*recovery(seed, searches, **case)))
+        case = case | options
+        false = [
+            false_verdicts(seed, searches, features=features, **case)
+            for features in (FEATURES, lone_feature)
+        ]
+        print_row(name, *percent(*false, *recovery(seed, searches // 3, **case)))
+
+
+def report_baselines():
+    names = ["normal errors", "lognormal errors", "errors shared within a day"]
+    alike = {name: CASES[name] for name in names} | {
+        "days related by 0.6": IN_TIME["days related by 0.6"]
+    }
+    report_verdicts(alike | OTHER_TAILS, "shop", baseline="q")
 
 
 def report_alarms():
@@ -207,8 +296,10 @@ def report_scale(rows=10_000_000):
 
 
 REPORTS = {
-    "null": report_null,
-    "planted": report_planted,
+    "errors": lambda: report_verdicts(CASES, "rare"),
+    "times": lambda: report_verdicts(IN_TIME, "day"),
+    "baselines": report_baselines,
+    "metrics": lambda: report_verdicts(BY_METRIC, "rare"),
     "alarms": report_alarms,
     "peer": report_peer,
     "scale": report_scale,

@@ -1,21 +1,25 @@
 """Each row's loss, as the search for slices sees it. No reported value comes from these."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.codes.combined import group
-from pandas_fitstats.inference.contrast import loss_of
-from pandas_fitstats.loops.accumulate import accumulate
-from pandas_fitstats.loops.sample import Codes, Column, Sample
-from pandas_fitstats.stats.metric import Metric
-from pandas_fitstats.stats.moments import Moments
-from pandas_fitstats.stats.rows import Block, Pair
-from pandas_fitstats.stats.terms import Needs
+from pandas_fitstats.codes.combined import group as group_codes
+from pandas_fitstats.loops.columns import column_of
+from pandas_fitstats.loops.group_sums import group_sums
+from pandas_fitstats.loops.sample import Codes, Column
+from pandas_fitstats.methods.slices.criteria import Criterion
+from pandas_fitstats.methods.slices.group_rows import GroupRows, Rows
+from pandas_fitstats.methods.slices.sizes import precisions_of, sizes_of
+from pandas_fitstats.stats.metrics import positive
+from pandas_fitstats.stats.rows import Pair
 from pandas_fitstats.stats.wide import Real, in_range, narrow, quiet
 from pandas_fitstats.support.threads import scan
 
-_SAMPLE = 1 << 15
+_SAMPLED_ROWS = 1 << 15
+_BLOCK = 1 << 15
 _ROUNDING = 1e-11  # losses that differ by less than this share of them are equal
 _LARGEST = 1e30  # float32 holds it
 
@@ -25,7 +29,7 @@ class Totals(NamedTuple):
 
     n: np.ndarray  # with frequency weights, of the repeated rows
     weight: np.ndarray
-    weight_squares: np.ndarray
+    weight_squares: np.ndarray  # the variance of a weighted sum, in that of one row
     capped: np.ndarray
     uncapped: np.ndarray
 
@@ -33,91 +37,130 @@ class Totals(NamedTuple):
 class Losses(NamedTuple):
     """Losses less the usual one, or less the baseline's, in units of a cap that few exceed.
 
-    The search ranks by losses cut off at the cap, so that no single row makes a finding.
+    Higher is worse. The search ranks by losses cut off at the cap, so that no single row makes a
+    finding.
     """
 
     values: np.ndarray  # NaN where a row is not usable
     weights: np.ndarray | None
-    frequency: bool
-    paired: bool  # with a baseline
+    weights_are_copies: bool
+    precisions: np.ndarray | None  # if the values of some rows vary less than others', about 1
+    is_paired: bool  # with a baseline
+    ideal: float | None  # the mean of a perfect fit, if a metric can miss it on either side
+
+    def mirrored(self) -> "Losses":
+        """Give the losses for a search on the other side of the ideal."""
+        assert self.ideal is not None
+        return self._replace(values=-self.values, ideal=-self.ideal)
 
     def totals(self, codes: Codes, rows: np.ndarray | None) -> np.ndarray:
         """Give codes × the fields of ``Totals``, for these rows or for all."""
-        cells, (capped, uncapped) = self._moments(codes, rows)
-        weight = narrow(capped.weight)
-        counted = self.frequency or self.weights is None
-        squares = weight if counted else narrow(capped.weight_squares)
-        own = Totals(
-            weight if counted else capped.n,
-            weight,
-            squares,
-            narrow(capped.error),
-            narrow(uncapped.error),
-        )
-        table = np.zeros((codes.size, len(own)))
-        table[cells] = np.column_stack(own)
-        return table
+        uncapped = _column(self.values, rows)
+        return np.column_stack(self._totals(codes, rows, _mapped(_capped, uncapped), uncapped))
 
     @quiet
-    def variances(self) -> list[float]:
+    def variances(self) -> tuple[float, float]:
         """Give those of the capped and the uncapped losses. Both lie about 0, so little cancels."""
-        _, both = self._moments(group([], len(self.values)).codes, None)
-        return [narrow(m.sse / m.weight)[0] - narrow(m.error / m.weight)[0] ** 2 for m in both]
+        one_group = group_codes([], len(self.values)).codes
+        uncapped = _column(self.values, None)
+        columns = _mapped(_capped, uncapped), uncapped
+        squares = [_mapped(partial(np.square, dtype=float), column) for column in columns]
+        sums = self._totals(one_group, None, *columns)
+        of_squares = self._totals(one_group, None, *squares)
+        (of_capped,) = of_squares.capped / sums.weight - (sums.capped / sums.weight) ** 2
+        (of_uncapped,) = of_squares.uncapped / sums.weight - (sums.uncapped / sums.weight) ** 2
+        return of_capped, of_uncapped
 
-    def _moments(self, codes: Codes, rows: np.ndarray | None) -> tuple[np.ndarray, list[Moments]]:
-        """The losses pose as predictions of 0, whose errors the loop adds up."""
+    def _totals(
+        self, codes: Codes, rows: np.ndarray | None, capped: Column, uncapped: Column
+    ) -> Totals:
+        weights = None if self.weights is None else _column(self.weights, rows)
+        if self.precisions is None:
+            summed = group_sums(codes, [capped, uncapped], weights)
+            weight, weight_squares = summed.weight, summed.weight_squares
+        else:
+            # A precision multiplies a row's weight and divides its variance, so it is not squared.
+            precisions = _column(self.precisions, rows)
+            columns = [_mapped(np.multiply, precisions, loss) for loss in (capped, uncapped)]
+            columns.append(precisions)
+            if weights is not None:
+                columns.append(_mapped(np.multiply, precisions, weights))
+            summed = group_sums(codes, columns, weights)
+            weight, weight_squares = summed.sums[2], summed.sums[-1]
+        if self.weights_are_copies:
+            return Totals(summed.weight, weight, weight, *summed.sums[:2])
+        return Totals(summed.n, weight, weight_squares, *summed.sums[:2])
 
-        def column(values: np.ndarray) -> Column:
-            return lambda part: (values[part] if rows is None else values.take(rows[part]), None)
 
-        uncapped = column(self.values)
-        sample = Sample(
-            lambda part: (np.zeros(part.stop - part.start, np.float32), None),
-            [lambda part: (np.clip(uncapped(part)[0], -1, 1), None), uncapped],
-            None if self.weights is None else column(self.weights),
-        )
-        return accumulate(sample, codes, Needs(self.weights is not None, errors=True))
+def _capped(values: np.ndarray) -> np.ndarray:
+    return np.clip(values, -1, 1)
+
+
+def _column(values: np.ndarray, rows: np.ndarray | None) -> Column:
+    if rows is None:
+        return column_of(values)
+    return lambda part: (values.take(rows[part]), None)
+
+
+def _mapped(function: Callable[..., np.ndarray], *columns: Column) -> Column:
+    """Apply a function to each block of some columns, which have no masks."""
+    return lambda part: (function(*(column(part)[0] for column in columns)), None)
 
 
 @quiet
-def losses_of(metric: Metric, blocks: list[Block], total: Moments, copies: np.ndarray) -> Losses:
-    """Take the rows of a prediction, and then those of its baseline if it has one."""
-    loss = loss_of(metric)
-    sums = [abs(m.terms[loss]) for m in (total, total.baseline) if m is not None]
-    unit = in_range(
-        lambda a, b, w: np.where(a + b > 0, (a + b) / w, 1.0), sums[0], sums[-1], total.weight
-    )
+def losses_of(group: GroupRows, criterion: Criterion) -> Losses:
+    """Give the losses for the criterion's first direction."""
+    direction, unit = criterion.directions[0], criterion.unit(group.moments)
 
-    def scaled(rows: Pair, unit: Real) -> Real:
-        return loss.of_rows(rows) / unit
+    def scaled_loss(pair: Pair, unit: Real) -> Real:
+        return criterion.loss(pair, group.moments) / unit
 
-    def excess(rows: slice | np.ndarray, usual: float) -> np.ndarray:
-        own, *baseline = (narrow(in_range(scaled, x.take(rows).pair(0), unit)) for x in blocks)
-        other: Real = baseline[0] if baseline else usual
-        difference = (other - own) * metric.better
-        return difference * (abs(difference) > _ROUNDING * abs(other))
+    def excess(rows: Rows, usual: float) -> np.ndarray:
+        pairs = group.pairs(rows)
+        units = positive(sizes_of(pairs), 1.0) if criterion.has_sizes else unit
+        model, *baseline = (narrow(in_range(scaled_loss, pair, units)) for pair in pairs)
+        reference: Real = baseline[0] if baseline else usual
+        difference = (model - reference) * direction
+        return difference * (abs(difference) > _ROUNDING * abs(reference))
 
-    sampled = _evenly(copies)
-    usual = -metric.better * float(np.median(excess(sampled, 0.0)))
-    cap = _cap(abs(excess(sampled, usual)), float(copies.sum()))
-    values = np.empty(len(copies), np.float32)
+    sampled = _evenly_spaced(group.copies)
+    usual = direction * float(np.median(excess(sampled, 0.0)))
+    cap = _cap(abs(excess(sampled, usual)), float(group.copies.sum()))
+    values = np.empty(len(group.copies), np.float32)
 
     @quiet
     def fill(rows: slice) -> None:
         values[rows] = np.clip(excess(rows, usual) / cap, -_LARGEST, _LARGEST)
-        values[rows][copies[rows] == 0] = np.nan
+        values[rows][~group.usable[rows]] = np.nan
 
-    scan(fill, len(values), 1 << 15)
-    weights, frequency = blocks[0].weights, copies.dtype != bool
-    if weights is not None and not frequency:
-        weights = (weights / weights.max(where=copies, initial=0)).astype(np.float32)
-    return Losses(values, copies if frequency else weights, frequency, len(blocks) > 1)
+    scan(fill, len(values), _BLOCK)
+    ideal = None
+    if criterion.is_two_sided:
+        scaled_ideal = narrow(in_range(np.divide, np.array([criterion.metric.ideal], float), unit))
+        ideal = direction * (float(scaled_ideal[0]) - usual) / cap
+    return Losses(
+        values=values,
+        weights=_weights(group),
+        weights_are_copies=group.has_copies,
+        precisions=precisions_of(group, sampled) if criterion.has_sizes else None,
+        is_paired=group.has_baseline,
+        ideal=ideal,
+    )
 
 
-def _evenly(copies: np.ndarray) -> np.ndarray:
+def _weights(group: GroupRows) -> np.ndarray | None:
+    if group.has_copies:
+        return group.copies
+    weights = group.blocks[0].weights
+    if weights is None:
+        return None
+    return (weights / weights.max(where=group.usable, initial=0)).astype(np.float32)
+
+
+def _evenly_spaced(copies: np.ndarray) -> np.ndarray:
     """Pick evenly spaced rows, as if each were there as often as it counts."""
     total = float(copies.sum())
-    ranks = np.floor(np.linspace(0, total - 1, int(min(total, _SAMPLE))))
+    ranks = np.floor(np.linspace(0, total - 1, int(min(total, _SAMPLED_ROWS))))
     if copies.dtype == bool and total == len(copies):
         return ranks.astype(np.intp)
     rows = np.flatnonzero(copies)
@@ -126,8 +169,10 @@ def _evenly(copies: np.ndarray) -> np.ndarray:
     return rows[np.cumsum(copies[rows])[:-1].searchsorted(ranks, "right")]
 
 
-def _cap(sizes: np.ndarray, rows: float) -> float:
-    """Give the size that about √n of the n rows with any excess pass, from a sample of them."""
-    if not len(found := sizes[sizes > 0]):
+def _cap(sampled_excess: np.ndarray, rows: float) -> float:
+    """Give the size that about √n of the n rows with any excess pass."""
+    above_zero = sampled_excess[sampled_excess > 0]
+    if not len(above_zero):
         return 1.0
-    return float(np.quantile(found, 1 - (rows * len(found) / len(sizes)) ** -0.5, method="lower"))
+    rows_with_excess = rows * len(above_zero) / len(sampled_excess)
+    return float(np.quantile(above_zero, 1 - rows_with_excess**-0.5, method="lower"))

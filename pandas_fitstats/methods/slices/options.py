@@ -8,8 +8,6 @@ import pandas as pd
 
 from pandas_fitstats.request.checks import refuse_repeats, whole_number
 from pandas_fitstats.request.sources import holds_text
-from pandas_fitstats.stats.metric import Metric
-from pandas_fitstats.stats.metrics import METRICS
 from pandas_fitstats.support.labels import is_label
 
 MAX_BINS = 100
@@ -55,12 +53,12 @@ def parse_search(features: Any, depth: int, bins: int, top: int) -> Search:
             )
     refuse_repeats("features: the label", labels)
     search = Search(
-        labels,
-        min(whole_number("depth", depth, 1), len(labels)),
-        _at_most("bins", whole_number("bins", bins, 2), MAX_BINS),
-        _at_most("top", whole_number("top", top, 1), MAX_TOP),
+        features=labels,
+        depth=min(whole_number("depth", depth, 1), len(labels)),
+        bins=_at_most("bins", whole_number("bins", bins, 2), MAX_BINS),
+        top=_at_most("top", whole_number("top", top, 1), MAX_TOP),
     )
-    search.check_size(1, 0)
+    search.check_size(searches=1, rows=0)
     return search
 
 
@@ -68,12 +66,3 @@ def _at_most(argument: str, value: int, limit: int) -> int:
     if value > limit:
         raise ValueError(f"{argument} must be at most {limit:,}, not {value:,}.")
     return value
-
-
-def check_searchable(metric: Metric) -> None:
-    if metric.loss is None or not metric.better:
-        names = [name for name, other in METRICS.items() if other.loss and other.better]
-        raise ValueError(
-            f"slices needs a mean of losses or its root, and metric={metric.name!r} is neither. "
-            f"Choose from {', '.join(names)}, or make one such as pinball(0.9) or mean_loss(...)."
-        )
