@@ -118,6 +118,13 @@ def test_tied_ranks_keep_their_level(rows, shares):
     assert not (result["p_adjusted"] < 0.05).any()
 
 
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_ranks_that_agree_give_exactly_one(survey, weights):
+    columns = {"a": "a", "same": np.exp(survey["a"]), "mirrored": -survey["a"]}
+    result = survey.fit.corr(columns, by="subject", method="spearman", weights=weights)
+    assert result["value"].tolist() == [1, -1, -1] * 30
+
+
 def test_ordered_categories_are_ranked_by_their_order(survey):
     grades = pd.cut(survey["b"], 3, labels=["low", "medium", "high"])
     frame = survey[["a", "d"]].assign(grade=grades, kind=survey["g"].astype("category"))

@@ -26,7 +26,8 @@ from pandas_fitstats.stats import rows, terms
 
 _SIZE = 2**63 - 1  # without its sign, a float's bits order as its size does, with NaN on top
 _CACHED = 1 << 18  # floats in a table that needs no prefetching
-_AHEAD = 8  # rows by which a larger table is fetched ahead
+_ROWS_AHEAD = 4 * BATCH  # by which the columns are fetched
+_RECORDS_AHEAD = 8  # by which a larger table is
 _LINES = BATCH // 8  # cache lines in a batch of one column
 _INDEX = ir.IntType(32)
 
@@ -131,15 +132,16 @@ def add_cross_products(
                     dropped[0] = (dropped[0] + 1) | faults << FAULTS_SHIFT
 
         for j in range(count):
-            if j & (_LINES - 1) == 0:  # asking for all of the next batch at once would stall
+            if j & (_LINES - 1) == 0:  # asking for all of a later batch at once would stall
                 for source in range(j // _LINES, 2 + columns, BATCH // _LINES):
                     address, kind = sources[2 * source], sources[2 * source + 1]
                     if kind != ABSENT:
+                        item_size = 8 >> (kind & 1)
                         for line in range(_LINES):
-                            prefetch(address + (start + BATCH) * (8 >> (kind & 1)) + 64 * line)
-            if high - low > _CACHED and j + _AHEAD < count:
+                            prefetch(address + (start + _ROWS_AHEAD) * item_size + 64 * line)
+            if high - low > _CACHED and j + _RECORDS_AHEAD < count:
                 for line in range(width // TILE):
-                    prefetch(ahead(records, places[kept[j + _AHEAD]] + line * TILE))
+                    prefetch(ahead(records, places[kept[j + _RECORDS_AHEAD]] + line * TILE))
             i = kept[j]
             record, row, w = ahead(records, places[i]), ahead(values, i), weights[i]
             head = ahead(record, counts_at)

@@ -16,6 +16,8 @@ from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.wide import quiet
 from pandas_fitstats.support.extras import require
 
+_PERFECT = 1 - 1e-13  # ranks that agree fall short of 1 by no more than this rounding
+
 
 class Ranked(NamedTuple):
     """Groups × pairs."""
@@ -40,7 +42,7 @@ def rank_correlations(reader: PairReader, group_of: np.ndarray, groups: int) -> 
         buckets = bucketed(codes, group_of, groups, read, len(columns), complete)
         places = ranked.searchsorted(y[pairs]), ranked.searchsorted(x[pairs])
         value[:, pairs], log_ties[:, pairs] = _correlate(buckets, *places, weighted, tested)
-    return Ranked(np.clip(value, -1, 1), log_ties)
+    return Ranked(np.where(abs(value) > _PERFECT, np.sign(value), value), log_ties)
 
 
 def _read(
