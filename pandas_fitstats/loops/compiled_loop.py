@@ -40,11 +40,12 @@ class CompiledLoop:
         self.kernels = kernels or engine.kernels()
         self.chain = _CHAIN if anchors is None else _CHAIN_ABOUT_MEANS
         slots = self.program.slots
-        self.records = _aligned_zeros(size, slots.width)
-        self.totals = _aligned_zeros(size, slots.width)
+        self.records = door.aligned_zeros(size + code.SPARE_RECORDS, slots.width)
+        self.totals = door.aligned_zeros(size + code.SPARE_RECORDS, slots.width)
         if anchors is not None:
             given = np.where(anchors == 0, -0.0, anchors)  # to the kernel, 0.0 is no anchor
-            self.records[:, code.ANCHORS_AT : slots.first_largest] = np.nan_to_num(given.T, nan=0.0)
+            given = np.nan_to_num(given.T, nan=0.0)
+            self.records[:size, code.ANCHORS_AT : slots.first_largest] = given
         self.reports: dict[int, np.ndarray] = {}  # one for each thread
 
     @property
@@ -65,13 +66,14 @@ class CompiledLoop:
     @quiet
     def add(self, codes: np.ndarray, block: Block, groups: slice) -> None:
         program, slots = self.program, self.program.slots
-        rows, steps, floats = len(codes), len(program.operations), self.size * slots.width
+        rows, steps, models = len(codes), len(program.operations), self.record.models
+        floats = (self.size + code.SPARE_RECORDS) * slots.width
         sources = [codes if self.size > 1 else None, *program.columns_of(block)]
         if len(sources) != 1 + program.columns:
             raise door.KernelArgumentError("A block lacks columns that its program reads.")
         has_gaps = block.missing is not None and bool(block.missing.any())
         missing = door.laid_out(block.missing, bool).view(np.uint8) if has_gaps else _NO_GAPS  # type: ignore[arg-type]
-        batch = _aligned_zeros(len(program.initial), code.BATCH)
+        batch = door.aligned_zeros(len(program.initial), code.BATCH)
         batch[:] = program.initial[:, None]
         report = self.reports.setdefault(get_ident(), np.zeros(code.REPORT_LENGTH, np.int64))
         assert self.kernels is not None
@@ -85,8 +87,11 @@ class CompiledLoop:
             door.writes(batch, len(batch) * code.BATCH),
             program.columns,
             program.inspected,
-            self.record.models,
-            self.record.anchored_models,
+            models,
+            self.record.needs.weighted,
+            self.record.needs.predicted,
+            door.indices(program.early_columns, models, below=len(batch)),
+            program.early_steps,
             steps,
             door.reads(program.operations, steps),
             door.indices(program.operands, steps * code.OPERANDS, below=len(batch)),
@@ -110,9 +115,9 @@ class CompiledLoop:
         n, dropped = numbers[: code.ANCHORS_AT].view(np.int64)
         anchors = numbers[code.ANCHORS_AT : slots.first_largest]
         anchors[:, np.flatnonzero(n == 0)] = 0
-        sums = numbers[slots.first_sum :]
         if n.max(initial=0) > self.chain:
-            sums += self.totals.take(groups, axis=0).T[slots.first_sum :]
+            numbers[slots.sums[0] :] += self.totals.take(groups, axis=0).T[slots.sums[0] :]
+        sums = [numbers[slot] for slot in slots.sums]
         longest_chain = max(self.chain, *self._reported(code.LONGEST_CHAIN))
         counts = Counts(
             rows=n + (dropped & _DROPPED_BITS),
@@ -120,17 +125,8 @@ class CompiledLoop:
             faults=(dropped >> code.FAULTS_SHIFT).astype(np.uint8),
             chain=np.minimum(n, longest_chain) + _RUN_CHAIN,
         )
-        if not self.record.needs.weighted:
-            sums = sums[2:]
         return self.record.unpack(counts, anchors, sums, numbers[slots.first_largest :])
 
     def occupied(self) -> np.ndarray:
-        counts = self.records.view(np.int64)
+        counts = self.records[: self.size].view(np.int64)
         return (counts[:, code.USABLE_AT] | counts[:, code.DROPPED_AT]) != 0
-
-
-def _aligned_zeros(rows: int, width: int) -> np.ndarray:
-    """Start at a cache line, so that few vectors straddle two."""
-    memory = np.zeros(rows * width + 8)
-    start = (-memory.ctypes.data % 64) // 8
-    return memory[start : start + rows * width].reshape(rows, width)

@@ -89,6 +89,13 @@ def laid_out(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:
     return array if array.flags.aligned else array.copy()
 
 
+def aligned_zeros(rows: int, width: int) -> np.ndarray:
+    """Make a matrix that starts at a line of the cache, so that few vectors straddle two."""
+    memory = np.zeros(rows * width + 8)
+    start = (-memory.ctypes.data % 64) // 8
+    return memory[start : start + rows * width].reshape(rows, width)
+
+
 def stray_code(size: int) -> KernelArgumentError:
     """Make the error for a kernel that checks its codes as it goes, and has met a wrong one."""
     return KernelArgumentError(f"A code lies outside the range from 0 to {size - 1:,}.")
@@ -112,7 +119,7 @@ class Kernels:
     def __init__(
         self, addresses: Mapping[str, int], signatures: Mapping[str, Signature], owner: object
     ) -> None:
-        function_at = ctypes.CFUNCTYPE(ctypes.c_ssize_t)  # a call of one frees the GIL
+        function_at = ctypes.CFUNCTYPE(ctypes.c_int)  # a call of one frees the GIL
         self._functions = {name: function_at(address) for name, address in addresses.items()}
         self._types = {
             name: [None if kind == "int" else np.dtype(kind) for kind in signature]
@@ -135,7 +142,11 @@ class Kernels:
                 wanted = "an integer" if dtype is None else f"a checked array of {dtype}"
                 raise KernelArgumentError(f"Argument {position} of {name} must be {wanted}.")
             words.append(ctypes.c_ssize_t(word))
-        return self._functions[name](*words)
+        # A function of Numba's takes places for its result and for an exception, and gives a status.
+        result, exception = ctypes.c_ssize_t(), ctypes.c_void_p()
+        if self._functions[name](ctypes.byref(result), ctypes.byref(exception), *words):
+            raise RuntimeError(f"The kernel {name} failed.")
+        return result.value
 
 
 def _is_array_of(argument: object, dtype: np.dtype) -> bool:

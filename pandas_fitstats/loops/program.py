@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats.loops.kernels import constants as code
-from pandas_fitstats.loops.record import Record, multiplied
+from pandas_fitstats.loops.record import Record, addend_of, multiplied
 from pandas_fitstats.loops.tracing import Trace, Traced, UntraceableError
 from pandas_fitstats.stats.rows import Block, Pair
 from pandas_fitstats.stats.terms import Term
@@ -21,18 +21,28 @@ class Slots(NamedTuple):
     """Where a record's numbers lie for the kernel, after the counts and the anchors."""
 
     first_largest: int
-    first_sum: int  # the kernel keeps the sums of the weights even where there are none
+    first_sum: int  # that of w; if the kernel leaves out w and w², their slots have other uses
     first_other_sum: int
     width: int
+    sums: list[int]  # those of the Record, in its order
 
     @classmethod
     def of(cls, record: Record) -> "Slots":
         """Sums are added four at a time, so they end a record whose width is a multiple of four."""
-        first_largest = code.ANCHORS_AT + record.anchors
-        fused_sums = 2 + record.moment_sums
-        first_other_sum = _in_fours(first_largest + record.largest + fused_sums)
+        needs, first_largest = record.needs, code.ANCHORS_AT + record.anchors
+        per_model = 4 if needs.predicted else 2
+        moment_slots = 4 + per_model * record.models
+        left_out = 0 if needs.weighted or needs.predicted else 2
+        first_other_sum = _in_fours(first_largest + record.largest + moment_slots - left_out)
+        first_sum = first_other_sum - moment_slots
+
+        used_per_model = 4 if needs.predicted else 1 + len(record.with_moments)
+        sums = list(range(first_sum + 2 - record.weight_sums, first_sum + 4))
+        for first in range(first_sum + 4, first_other_sum, per_model):
+            sums += range(first, first + used_per_model)
+        sums += range(first_other_sum, first_other_sum + record.other_sums)
         width = first_other_sum + _in_fours(record.other_sums)
-        return cls(first_largest, first_other_sum - fused_sums, first_other_sum, width)
+        return cls(first_largest, first_sum, first_other_sum, width, sums)
 
 
 class Program:
@@ -77,8 +87,14 @@ class Program:
         def anchor_of(position: int, values: Traced) -> Traced:
             return trace.step(code.ANCHOR, values, slot=code.ANCHORS_AT + position)
 
-        weighted = record.needs.weighted
-        addends = record.other_addends(pairs, weights if weighted else None, anchor_of, values_of)
+        weights_if_any = weights if record.needs.weighted else None
+        self._early_values = [trace.number_of(0.0)] * record.models
+        for term in record.with_moments:
+            early = [addend_of(values_of(term, pair), weights_if_any) for pair in pairs]
+            self._early_values = [trace.number_of(multiplied(addend)) for addend in early]
+        self.early_steps = len(trace.steps)  # those before the moments
+
+        addends = record.other_addends(pairs, weights_if_any, anchor_of, values_of)
         for slot in range(self.slots.first_other_sum, self.slots.width, 4):
             four = [multiplied(next(addends, 0.0)) for _ in range(4)]
             trace.step(code.ADD_FOUR, *four, slot=slot)
@@ -103,9 +119,10 @@ class Program:
                 results.add(result)
             operands.append(named + [0] * (code.OPERANDS - len(named)))
             for value in results.intersection(step.operands):
-                if last_reader[value] is step:
+                if last_reader[value] is step and value not in self._early_values:
                     free.append(column_of[value])
 
+        self.early_columns = np.array([column_of[value] for value in self._early_values], np.int64)
         self.operations = np.array([step.operation for step in trace.steps], np.int64)
         self.operands = np.array(operands, np.int64)
         self.step_slots = np.array([step.slot for step in trace.steps], np.int64)

@@ -1,6 +1,6 @@
 """The numbers that a loop keeps for each group, and what a row adds to them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple, TypeAlias
@@ -53,20 +53,22 @@ class Sums:
 class Record:
     """The order of a group's anchors, sums and largest values.
 
-    The moments come first, which the kernel has its own code for. The error's spread and the terms
-    follow, which it is told how to work out.
+    The moments come first, which the kernel has its own code for. A prediction that has no anchor
+    leaves room there for its first term. The error's spread and the other terms follow.
     """
 
     def __init__(self, needs: Needs, models: int) -> None:
         self.needs, self.models = needs, models
         others = [term for term in needs.all_terms if term != SQUARED_ERROR]
-        self.added = [term for term in others if term.adds]
+        added = [term for term in others if term.adds]
+        room = 0 if needs.predicted else 1
+        self.with_moments, self.added = added[:room], added[room:]
         self.kept = [term for term in others if not term.adds]
         spread = 2 if needs.error_spread else 0  # as many anchors as sums
         self.anchored_models = models if needs.predicted else 0
         self.anchors = 1 + self.anchored_models + models * spread
         self.weight_sums = 2 if needs.weighted else 0
-        self.moment_sums = 2 + models + 3 * self.anchored_models
+        self.moment_sums = 2 + models * (1 + len(self.with_moments)) + 3 * self.anchored_models
         self.other_sums = models * (spread + len(self.added))
         self.sums = self.weight_sums + self.moment_sums + self.other_sums
         self.largest = models * len(self.kept)
@@ -95,6 +97,8 @@ class Record:
                 dp = pair.p - anchor_of(1 + model, pair.p)
                 weighted_dp = _weighted(dp, weights)
                 yield from (weighted_dp, (weighted_dp, dp), (weighted_dy, dp))
+            for term in self.with_moments:
+                yield addend_of(term.of_rows(pair), weights)
 
     def other_addends(
         self,
@@ -113,11 +117,10 @@ class Record:
                 weighted_de = _weighted(de, weights)
                 yield from (weighted_de, (weighted_de, de))
             for term in self.added:
-                values = values_of(term, pair)
-                yield values if weights is None else (weights, values)
+                yield addend_of(values_of(term, pair), weights)
 
     def unpack(
-        self, counts: Counts, anchors: np.ndarray, sums: np.ndarray, largest: np.ndarray
+        self, counts: Counts, anchors: np.ndarray, sums: Iterable[np.ndarray], largest: np.ndarray
     ) -> list[Sums]:
         """Name the rows of these arrays, for each prediction."""
         each_anchor, each_sum, each_largest = iter(anchors), iter(sums), iter(largest)
@@ -135,12 +138,17 @@ class Record:
             model.terms[SQUARED_ERROR] = next(each_sum)
             if self.needs.predicted:
                 model.predicted, model.products = next_anchored(), next(each_sum)
+            model.terms |= {term: next(each_sum) for term in self.with_moments}
         for model in by_model:
             if self.needs.error_spread:
                 model.error, model.error_remainder = next_anchored(), next(each_anchor)
             model.terms |= {term: next(each_sum) for term in self.added}
             model.terms |= {term: next(each_largest) for term in self.kept}
         return by_model
+
+
+def addend_of(values: Real, weights: Real) -> Addend:
+    return values if weights is None else (weights, values)
 
 
 def _weighted(values: Real, weights: Real) -> Real:

@@ -40,12 +40,12 @@ class Trace:
         return Traced(self, self._next())
 
     def step(self, operation: int, *operands: Any, slot: int = 0) -> Traced:
-        step = Step(operation, tuple(map(self._number_of, operands)), slot)
+        step = Step(operation, tuple(map(self.number_of, operands)), slot)
         if step not in self.steps:
             self.steps[step] = self._next()
         return Traced(self, self.steps[step])
 
-    def _number_of(self, operand: Any) -> int:
+    def number_of(self, operand: Any) -> int:
         if isinstance(operand, Traced):
             return operand.number
         if not isinstance(operand, int | float | np.number | np.bool_):

@@ -1,68 +1,143 @@
-"""Percentage errors, ranks and medians against Polars and DuckDB, on five million rows."""
+"""Every metric against Polars and DuckDB, on five million rows. One with no formula is an error."""
 
+import argparse
+import re
 from functools import partial
+from statistics import NormalDist, geometric_mean
 
 import duckdb
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow
 
-import pandas_fitstats  # noqa: F401
+from pandas_fitstats import metrics
+from pandas_fitstats.stats.metrics import METRICS
+from tests.benchmarks.formulas import CASES, PERCENTS, Totals, quantile_column
 from tests.benchmarks.peers import POLARS_ENGINES, to_polars
-from tests.benchmarks.shapes import Shape, make
 from tests.benchmarks.timing import best_times, ms, print_header, print_row
 
-Y, P = pl.col("y"), pl.col("p0")
-ERROR = (P - Y).abs()
-
-# Each metric as Polars and as DuckDB would have it.
-CASES = [
-    {
-        "mape": ((ERROR / Y.abs()).mean(), "avg(abs(p0 - y) / abs(y))"),
-        "smape": (
-            (2 * ERROR / (Y.abs() + P.abs())).mean(),
-            "avg(2 * abs(p0 - y) / (abs(y) + abs(p0)))",
-        ),
-        "wape": (ERROR.sum() / Y.abs().sum(), "sum(abs(p0 - y)) / sum(abs(y))"),
-    },
-    {"spearman": (pl.corr(Y, P, method="spearman"), "corr(y, p0)")},
-    {"median_ae": (ERROR.median(), "median(abs(p0 - y))")},
-]
-# These values have no ties, so DuckDB is spared mid-ranks.
-RANKED = """(SELECT a, rank() OVER (PARTITION BY a ORDER BY y) AS y,
-    rank() OVER (PARTITION BY a ORDER BY p0) AS p0 FROM rows)"""
+# Polars is faster with these than with its own SQL.
+POLARS_AGGREGATES = {
+    "sum({})": lambda name: pl.col(name).sum(),
+    "max({})": lambda name: pl.col(name).max(),
+    "median({})": lambda name: pl.col(name).median(),
+    "quantile_cont({}, 0.9)": lambda name: pl.col(name).quantile(0.9, "linear"),
+    "count({})": lambda name: pl.len().alias(name),
+    "corr(rank_y, rank_p)": lambda name: pl.corr("y", "p", method="spearman").alias(name),
+}
 
 
-def with_polars(frame, case, engine):
-    columns = {name: expression for name, (expression, _) in case.items()}
-    query = to_polars(frame).lazy().group_by("a").agg(**columns).sort("a")
+def untimed():
+    """Name the metrics, and the functions that make one, that have no case."""
+    makers = set(metrics.__all__) - {"Metric"}
+    return sorted((METRICS.keys() | makers) - {name.split()[0] for name in CASES})
+
+
+def make(rows):
+    rng = np.random.default_rng(0)
+    p = rng.gamma(25, 4, rows)
+    chance = rng.beta(2, 3, rows)
+    columns = {
+        "y": p * rng.lognormal(0, 0.08, rows),
+        "p": p,
+        "b": p * rng.uniform(0.9, 1.1, rows),
+        "s": rng.uniform(4, 8, rows),
+        "chance": chance,
+        "outcome": (rng.random(rows) < chance).astype(np.int64),
+    }
+    for percent in PERCENTS:
+        columns[quantile_column(percent)] = p + 8 * NormalDist().inv_cdf(percent / 100)
+    return pd.DataFrame(columns, copy=False)
+
+
+def with_polars(frame, names, engine):
+    columns, aggregates = {}, []
+    for (expression, aggregate), name in names.items():
+        if expression == "outcome * rank_chance":
+            aggregates.append((pl.col("outcome") * pl.col("chance").rank()).sum().alias(name))
+            continue
+        if expression not in ("", "*"):
+            columns[name] = pl.sql_expr(expression)
+        aggregates.append(POLARS_AGGREGATES[aggregate](name))
+    query = to_polars(frame).lazy().with_columns(**columns).group_by("a").agg(aggregates).sort("a")
     return query.collect(engine=engine).to_pandas()
 
 
-def with_duckdb(frame, case, arrow):
+def with_duckdb(frame, names, arrow):
+    """No values are tied, so DuckDB is spared mid-ranks."""
     rows = pyarrow.Table.from_pandas(frame, preserve_index=False) if arrow else frame  # noqa: F841
-    columns = ", ".join(f"{sql} AS {name}" for name, (_, sql) in case.items())
-    source = RANKED if "spearman" in case else "rows"
-    return duckdb.sql(f"SELECT a, {columns} FROM {source} GROUP BY a ORDER BY a").df()
+    totals = ", ".join(f"{total.format(values)} {name}" for (values, total), name in names.items())
+    ranks = [
+        f"rank() OVER (PARTITION BY a ORDER BY {column}) AS rank_{column}"
+        for column in re.findall(r"rank_(\w+)", totals)
+    ]
+    source = f"(SELECT {', '.join(['*', *ranks])} FROM rows)"
+    return duckdb.sql(f"SELECT a, {totals} FROM {source} GROUP BY a ORDER BY a").df()
+
+
+def finished(aggregate, case, totals):
+    totals.answer = aggregate()
+    with np.errstate(all="ignore"):
+        return np.column_stack([formula(totals) for formula in case.formulas]).ravel()
+
+
+def measure(frame, case, rounds):
+    """Check that all tools agree, then give the times of df.fit, Polars and DuckDB."""
+    totals = Totals()
+    with np.errstate(all="ignore"):
+        for formula in case.formulas:
+            formula(totals)
+    words = re.findall(r"\w+", str(list(totals.names)).replace("rank_", ""))
+    needed = frame[["a", *frame.columns.intersection(words).drop("a", errors="ignore")]]
+    aggregates = {
+        ("Polars", engine): partial(with_polars, needed, totals.names, engine)
+        for engine in POLARS_ENGINES
+    }
+    for arrow in (False, True):
+        aggregates["DuckDB", arrow] = partial(with_duckdb, needed, totals.names, arrow)
+    peers = {key: partial(finished, call, case, totals) for key, call in aggregates.items()}
+    ours = partial(frame.fit.summary, *case.columns, by="a", metrics=case.metrics, **case.options)
+
+    values = ours()["value"]
+    interpolates = "quantile_cont" in str(totals.names)  # where df.fit takes one of the rows
+
+    def checked(peer):
+        expected = peer()
+        assert np.nanmedian(abs(values - expected) / (1 + abs(values))) < (1e-9, 0.1)[interpolates]
+
+    first = best_times({key: partial(checked, peer) for key, peer in peers.items()}, 1, 0)
+    contenders = {key: peers[key] for key in peers if first[key] < 1.6 * min(first.values())}
+    times = first | best_times({("df.fit", None): ours, **contenders}, rounds, 0)
+    return [
+        min(time for (tool, _), time in times.items() if tool == name)
+        for name in ("df.fit", "Polars", "DuckDB")
+    ]
 
 
 def main():
-    print_header("5,000,000 rows, ms", "groups", "df.fit", "Polars", "DuckDB", "speed-up")
-    for case in CASES:
-        for groups in (5, 1000, 200_000):
-            frame = make(Shape(groups, weighted=False), 5_000_000)[0]
-            ours = partial(frame.fit.summary, "y", "p0", by="a", metrics=list(case))
-            peers = {("Polars", x): partial(with_polars, frame, case, x) for x in POLARS_ENGINES}
-            peers |= {("DuckDB", x): partial(with_duckdb, frame, case, x) for x in (False, True)}
-            for peer in peers.values():
-                np.testing.assert_allclose(ours()["value"], peer()[list(case)].to_numpy().ravel())
-            times = best_times({("ours", None): ours, **peers}, rounds=3)
-            own, *others = (
-                min(time for (tool, _), time in times.items() if tool == name)
-                for name in ("ours", "Polars", "DuckDB")
-            )
-            cells = map(ms, (own, *others))
-            print_row(", ".join(case), f"{groups:,}", *cells, f"{min(others) / own:.1f}×")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=5_000_000)
+    parser.add_argument("--groups", type=int, nargs="+", default=[5, 1000, 200_000])
+    parser.add_argument("--only", default="", help="a regular expression for the cases' names")
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    if names := untimed():
+        raise SystemExit(f"Add a case to tests/benchmarks/formulas.py for {', '.join(names)}.")
+
+    frame = make(args.rows)
+    for groups in args.groups:
+        frame["a"] = np.random.default_rng(1).integers(0, groups, args.rows)
+        print_header(f"{groups:,} groups, ms", "df.fit", "Polars", "DuckDB", "speed-up")
+        ratios = {}
+        for name, case in CASES.items():
+            if re.search(args.only, name):
+                ours, *peers = measure(frame, case, args.rounds)
+                ratios[name] = min(peers) / ours
+                print_row(name, *map(ms, (ours, *peers)), f"{ratios[name]:.1f}×")
+        worst = min(ratios, key=ratios.get)
+        mean = geometric_mean(ratios.values())
+        print(f"\nGeometric mean {mean:.1f}×, lowest {ratios[worst]:.2f}× ({worst}).")
 
 
 if __name__ == "__main__":

@@ -26,26 +26,34 @@ from pandas_fitstats.loops.kernels.intrinsics import ahead, highest_bit, pointer
 from pandas_fitstats.stats import rows as row_rules
 
 _RUN = 12  # the mean length from which runs of one group are summed with vector instructions
+_GLANCE = 9  # rows that show whether to look for runs
 _WORD = 64  # rows whose marks fit in an integer
 
 # Without its sign, a float's bits order as its size does, with NaN on top.
 _WITHOUT_SIGN = 2**63 - 1
 _LARGE = 2.0**53
-_TINY_BITS, _LARGE_BITS = np.array([TINY, _LARGE]).view(np.int64).tolist()
+_TINY_BITS, _LARGE_BITS, _INFINITE_BITS = np.array([TINY, _LARGE, np.inf]).view(np.int64).tolist()
 
 is_usable, row_faults = inlined(row_rules.is_usable), inlined(row_rules.row_faults)
 
 
 @kernel
-def find_runs(rows: int, places: Integers, starts: Integers, stops: Integers) -> int:
+def find_runs(rows: int, groups: int, places: Integers, starts: Integers, stops: Integers) -> int:
     """Set the stretches, and count the runs. Give 0 unless they are long and no group recurs."""
-    changes = steps = 0
+    starts[0], stops[0] = 0, rows
+    if groups == 1:
+        return 1
+    early_changes = changes = steps = 0
+    if rows >= _GLANCE:
+        for i in range(1, _GLANCE):
+            early_changes += places[i] != places[i - 1]
+    if early_changes > 2:
+        return 0
     for i in range(1, rows):
         changes += places[i] != places[i - 1]
         steps |= places[i] - places[i - 1]
     are_long = (changes + 1) * _RUN <= rows
     may_recur = steps < 0 and changes > 1  # the places descend somewhere
-    starts[0], stops[0] = 0, rows
     if may_recur or not are_long:
         return 0
     row = 0
@@ -58,23 +66,24 @@ def find_runs(rows: int, places: Integers, starts: Integers, stops: Integers) ->
 
 
 @kernel
-def is_ordinary(batch: Floats, columns: int) -> int:
-    """Show cheaply that all rows are usable and that no value is extreme, as in most batches."""
+def is_ordinary(batch: Floats, columns: int, allows_gaps: int) -> int:
+    """Show cheaply that no value is extreme, infinite or NaN, and that all weights are above 0."""
     bits = pointer(batch, np.int64)
-    least, most, lightest = np.uint64(_WITHOUT_SIGN), 0, 1
+    shift = _WITHOUT_SIGN - _INFINITE_BITS if allows_gaps else 0  # so a NaN turns negative
+    least, most, lightest = np.uint64(_WITHOUT_SIGN), np.int64(0), 1
     for i in range(columns * BATCH):
         size = bits[i] & _WITHOUT_SIGN
         below = np.uint64(size - 1)  # a zero wraps round, and so is never the least
         least = below if below < least else least
-        most = size if size > most else most
+        shifted = np.int64(np.uint64(size) + np.uint64(shift))
+        most = shifted if shifted > most else most
     for i in range(WEIGHT_COLUMN * BATCH, (WEIGHT_COLUMN + 1) * BATCH):
         lightest = bits[i] if bits[i] < lightest else lightest
-    return bool(np.int64(least) >= _TINY_BITS) & (most < _LARGE_BITS) & (lightest > 0)
+    return bool(np.int64(least) >= _TINY_BITS) & (most - shift < _LARGE_BITS) & (lightest > 0)
 
 
 @kernel
-def inspect(batch: Floats, models: int, columns: int, report: Integers) -> int:
-    """Report extreme values, and make the actual NaN wherever another column is."""
+def report_extremes(batch: Floats, models: int, columns: int, report: Integers) -> int:
     for column in range(columns):
         values = ahead(batch, column * BATCH)
         extreme = infinite = 0
@@ -89,22 +98,23 @@ def inspect(batch: Floats, models: int, columns: int, report: Integers) -> int:
         if extreme:
             role = WEIGHTS if column == WEIGHT_COLUMN else PREDICTIONS
             report[MET_EXTREME] |= ACTUAL if column == ACTUAL_COLUMN else role
-        if column > PREDICTION_COLUMN:
-            for i in range(BATCH):
-                batch[i] = batch[i] if values[i] == values[i] else np.nan
     return 0
 
 
 @kernel
 def drop_unusable(
-    batch: Floats, columns: int, places: Integers, stretches: int, starts: Integers,
-    stops: Integers, counts: Integers, low: int, high: int,
+    batch: Floats, columns: int, inspected: int, places: Integers, stretches: int,
+    starts: Integers, stops: Integers, counts: Integers, low: int, high: int,
 ) -> int:  # fmt: skip
     """Put the last row of its stretch in place of each unusable one, and say how many those were.
 
     Each is counted in its record, if that lies from ``low`` up to ``high``.
     """
     y, w, p = batch, ahead(batch, WEIGHT_COLUMN * BATCH), ahead(batch, PREDICTION_COLUMN * BATCH)
+    for column in range(PREDICTION_COLUMN + 1, inspected):
+        values = ahead(batch, column * BATCH)
+        for row in range(BATCH):
+            y[row] = y[row] if values[row] == values[row] else np.nan
     stretch, dropped = stretches - 1, 0
     rows = stops[stretch]
     for word in range(BATCH // _WORD):  # from the last row back, so that what moves is usable

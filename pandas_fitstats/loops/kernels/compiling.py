@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import llvmlite.binding as llvm
 import numba
-from numba.extending import register_jitable
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
 
 from pandas_fitstats.loops.kernels.constants import PREFIX
 
@@ -27,28 +28,44 @@ else:
 F = TypeVar("F", bound=Callable[..., Any])
 
 KERNELS: dict[str, Callable[..., int]] = {}
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., int]) -> Callable[..., int]:
     """Declare a function that is compiled on its own, with its annotations as its signature."""
     if KERNELS.setdefault(function.__name__, function) is not function:
         raise RuntimeError(f"Two kernels have the name {function.__name__}.")
-    symbol = PREFIX + function.__name__
+    symbol, signature = PREFIX + function.__name__, _signature(function)
     llvm.add_symbol(symbol, 1)  # Numba wants an address to link with, but never runs the code
-    return numba.types.ExternalFunction(symbol, _signature(function))
+
+    def generate(context: Any, builder: Any, call: Any, args: Any) -> Any:
+        convention, kinds = context.call_conv, signature.args
+        given = zip(cgutils.unpack_tuple(builder, args[0]), call.args[0], kinds, strict=True)
+        arguments = [context.cast(builder, *argument) for argument in given]
+        function_type = convention.get_function_type(numba.intp, kinds)
+        callee = cgutils.get_or_insert_function(builder.module, function_type, symbol)
+        _, result = convention.call_function(builder, callee, numba.intp, kinds, arguments)
+        return result
+
+    @intrinsic
+    def call_from_a_kernel(_: Any, *kinds: Any) -> Any:
+        return numba.intp(numba.types.StarArgTuple.from_types(kinds)), generate
+
+    return call_from_a_kernel
 
 
 def inlined(function: F) -> F:
     """Make a plain function part of each kernel that calls it."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
 
 
 def module_of(function: Callable[..., int]) -> llvm.ModuleRef:
     """Compile a kernel into a module of LLVM's in which it has its symbol."""
-    compiled = numba.cfunc(_signature(function), **_OPTIONS)(function)
-    module = llvm.parse_assembly(compiled.inspect_llvm())
-    module.get_function(compiled.native_name).name = PREFIX + function.__name__
+    signature = _signature(function)
+    compiled = numba.njit(signature, **_OPTIONS)(function)
+    module = llvm.parse_assembly(compiled.inspect_llvm(signature.args))
+    mangled_name = compiled.overloads[signature.args].fndesc.mangled_name
+    module.get_function(mangled_name).name = PREFIX + function.__name__
     return module
 
 

@@ -5,6 +5,7 @@ PREFIX = "pandas_fitstats_"  # of a kernel's symbol
 BATCH = 128  # rows that stay in the first-level cache between the steps of a kernel
 # The first columns of a batch. The other predictions follow, and then their further columns.
 ACTUAL_COLUMN, WEIGHT_COLUMN, PREDICTION_COLUMN = range(3)
+FIRST_COLUMN_SOURCE = 1  # a batch is read from the codes, and then from a source for each column
 
 # While all values are within these sizes, no built-in term over- or underflows.
 TINY, HUGE = 2.0**-160, 2.0**160
@@ -12,6 +13,7 @@ ACTUAL, WEIGHTS, PREDICTIONS = 1, 2, 4  # bits that stand for columns
 
 # A group's record starts with two integers and the actual's anchor.
 USABLE_AT, DROPPED_AT, ANCHORS_AT = range(3)
+SPARE_RECORDS = 16  # after those of the groups; rows that only fill up a Four go there
 FAULTS_SHIFT = 56  # the faults are kept above the count of dropped rows
 
 # The types that a column may have.

@@ -123,6 +123,20 @@ def reinterpret(_: Any, value: Any, kind: Any) -> Any:
 
 
 @intrinsic
+def seldom(_: Any, condition: Any) -> Any:
+    """Tell the compiler to keep its registers for the case that a condition does not hold."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        truth = ir.IntType(1)
+        expect = builder.module.declare_intrinsic(
+            "llvm.expect", [truth], ir.FunctionType(truth, [truth, truth])
+        )
+        return builder.call(expect, [args[0], truth(0)])
+
+    return condition(condition), generate
+
+
+@intrinsic
 def highest_bit(_: Any, bits: Any) -> Any:
     """Give the position of the highest bit that is set, in 64 bits that are not all zero."""
 

@@ -1,68 +1,66 @@
 """Counting a batch's rows and adding up their moments, which every call needs.
 
 These sums are not left to a program, since visiting a record once for all of them halves the time.
+The actual has the sums of w, w², dy and dy². A prediction has that of e², and then either those of
+dp, dp² and dy·dp, if it is ``anchored``, or else that of one column that a program has worked out.
+
 A list is an array whose first element counts those that follow.
 """
 
 import numpy as np
 
 from pandas_fitstats.loops.kernels.compiling import Floats, Integers, inlined, kernel
-from pandas_fitstats.loops.kernels.constants import (
-    ANCHORS_AT,
-    BATCH,
-    PREDICTION_COLUMN,
-    USABLE_AT,
-    WEIGHT_COLUMN,
-)
-from pandas_fitstats.loops.kernels.fours import add_column, add_tile, four, gather
-from pandas_fitstats.loops.kernels.intrinsics import add_to, ahead, plus, pointer, prefetch
+from pandas_fitstats.loops.kernels.constants import ANCHORS_AT, BATCH, FIRST_COLUMN_SOURCE, PREDICTION_COLUMN, USABLE_AT, WEIGHT_COLUMN
+from pandas_fitstats.loops.kernels.fours import add_tile, four, gather
+from pandas_fitstats.loops.kernels.intrinsics import add_to, ahead, plus, pointer, prefetch, seldom
 
-_NO_SUMS = (0.0,) * 8
+_NO_SUMS = (0.0,) * 9
 
 
 @inlined
 def _addends(y: float, p: float, w: float, y0: float, p0: float) -> tuple[float, ...]:
-    """Give what a row adds to the actual's four sums, and to the prediction's, as Record has it."""
     dy, dp, e = y - y0, p - p0, p - y
     wy, wp = w * dy, w * dp
     return w, w * w, wy, wy * dy, w * e * e, wp, wp * dp, wy * dp
 
 
-@kernel
-def note_group(
-    record: Floats, before: int, batch: Floats, row: int, anchored: int,
-    new_rows: Integers, due_rows: Integers,
-) -> int:  # fmt: skip
-    """List a row whose group is due to be carried over, or is new and takes its anchors from it."""
-    if before:
-        due_rows[0] += 1
-        due_rows[due_rows[0]] = row
-    elif pointer(record, np.int64)[ANCHORS_AT] == 0:  # a given anchor is never all zero bits
-        new_rows[0] += 1
-        new_rows[new_rows[0]] = row
-        record[ANCHORS_AT] = batch[row]
-        for model in range(anchored):
-            record[ANCHORS_AT + 1 + model] = batch[(PREDICTION_COLUMN + model) * BATCH + row]
-    return 0
+@inlined
+def _count(
+    record: Floats, rows: int, row: int, y: Floats, p: Floats, anchored: int,
+    chain: int, new_rows: Integers, due_rows: Integers,
+) -> None:  # fmt: skip
+    """Count some rows of a group, and list their first if the group is new or due for a carry.
+
+    That is due after every ``chain`` rows, which is a power of two. A new group takes its anchors
+    from the row, unless it was given some: then the actual's is not all zero bits.
+    """
+    integers = pointer(record, np.int64)
+    before = integers[USABLE_AT]
+    integers[USABLE_AT] = before + rows
+    rows_to_next_carry = -before & (chain - 1)
+    if seldom(rows_to_next_carry < rows):
+        if before:
+            due_rows[0] += 1
+            due_rows[due_rows[0]] = row
+        elif integers[ANCHORS_AT] == 0:
+            new_rows[0] += 1
+            new_rows[new_rows[0]] = row
+            record[ANCHORS_AT] = y[row]
+            if anchored:
+                record[ANCHORS_AT + 1] = p[row]
 
 
 @kernel
 def add_first_model(
-    records: Floats, first_sum: int, places: Integers, rows: int, batch: Floats, anchored: int,
+    records: Floats, sums: Floats, places: Integers, rows: int,
+    y: Floats, p: Floats, term: Floats, weighted: int, anchored: int,
     chain: int, new_rows: Integers, due_rows: Integers, upcoming: Integers,
 ) -> int:  # fmt: skip
     """Count the rows, and add the sums of the actual and of the first prediction.
 
-    ``anchored`` counts the predictions that have anchors, and so four sums in place of one: all or
-    none. A group is due after every ``chain`` rows, which is a power of two. Meanwhile it fetches a
-    later batch of the codes and of its three columns, from the ``upcoming`` addresses.
+    Meanwhile, fetch a later batch from the first four ``upcoming`` addresses.
     """
-    weights, predicted = (
-        ahead(batch, WEIGHT_COLUMN * BATCH),
-        ahead(batch, PREDICTION_COLUMN * BATCH),
-    )
-    counts, sums = ahead(pointer(records, np.int64), USABLE_AT), ahead(records, first_sum)
-    anchors = ahead(records, ANCHORS_AT)
+    w, anchors = ahead(y, WEIGHT_COLUMN * BATCH), ahead(records, ANCHORS_AT)
     fetched = upcoming[0], upcoming[1], upcoming[2], upcoming[3]
     row = 0
     while row < rows:
@@ -70,77 +68,103 @@ def add_first_model(
         prefetch(fetched[1] + 8 * row)
         prefetch(fetched[2] + 8 * row)
         prefetch(fetched[3] + 8 * row)
-        for lane in range(4):
-            if row + lane < rows:
-                place = places[row + lane]
-                before = counts[place]
-                counts[place] = before + 1
-                if before & (chain - 1) == 0:
-                    record = ahead(records, place)
-                    note_group(record, before, batch, row + lane, anchored, new_rows, due_rows)
-        at_row = ahead(places, row)
-        y0, p0 = gather(anchors, at_row), gather(ahead(anchors, 1), at_row)
-        addends = _addends(four(batch, row), four(predicted, row), four(weights, row), y0, p0)
-        add_tile(sums, at_row, addends[:4], rows - row)
+        at = places[row], places[row + 1], places[row + 2], places[row + 3]
+        _count(ahead(records, at[0]), 1, row, y, p, anchored, chain, new_rows, due_rows)
+        _count(ahead(records, at[1]), 1, row + 1, y, p, anchored, chain, new_rows, due_rows)
+        _count(ahead(records, at[2]), 1, row + 2, y, p, anchored, chain, new_rows, due_rows)
+        _count(ahead(records, at[3]), 1, row + 3, y, p, anchored, chain, new_rows, due_rows)
+        y0, p0 = gather(anchors, at), gather(ahead(anchors, 1), at)
+        addends = _addends(four(y, row), four(p, row), four(w, row), y0, p0)
         if anchored:
-            add_tile(ahead(sums, 4), at_row, addends[4:], rows - row)
+            add_tile(sums, at, addends[:4])
+            add_tile(ahead(sums, 4), at, addends[4:])
         else:
-            add_column(ahead(sums, 4), at_row, addends[4], rows - row)
+            add_tile(ahead(sums, 2), at, (addends[2], addends[3], addends[4], four(term, row)))
+            if weighted:
+                add_tile(sums, at, addends[:2])
         row += 4
     return 0
 
 
 @kernel
 def add_other_model(
-    records: Floats, model_sums: Floats, places: Integers, rows: int, batch: Floats,
-    anchored: int, model: int, upcoming: int,
+    records: Floats, sums: Floats, places: Integers, rows: int,
+    y: Floats, p: Floats, term: Floats, anchored: int, model: int, upcoming: int,
 ) -> int:  # fmt: skip
-    weights = ahead(batch, WEIGHT_COLUMN * BATCH)
-    predicted = ahead(batch, (PREDICTION_COLUMN + model) * BATCH)
-    anchors = ahead(records, ANCHORS_AT)
+    """Add the sums of another prediction, and meanwhile fetch a later batch of it."""
+    w, anchors = ahead(y, WEIGHT_COLUMN * BATCH), ahead(records, ANCHORS_AT)
     row = 0
     while row < rows:
         prefetch(upcoming + 8 * row)
-        at_row = ahead(places, row)
-        y, p, w = four(batch, row), four(predicted, row), four(weights, row)
+        at = places[row], places[row + 1], places[row + 2], places[row + 3]
+        y0, p0 = gather(anchors, at), gather(ahead(anchors, (1 + model) * anchored), at)
+        addends = _addends(four(y, row), four(p, row), four(w, row), y0, p0)
         if anchored:
-            y0, p0 = gather(anchors, at_row), gather(ahead(anchors, 1 + model), at_row)
-            add_tile(model_sums, at_row, _addends(y, p, w, y0, p0)[4:], rows - row)
+            add_tile(ahead(sums, 4 + 4 * model), at, addends[4:])
         else:
-            add_column(model_sums, at_row, _addends(y, p, w, y, p)[4], rows - row)
+            add_tile(ahead(sums, 4 + 2 * model), at, (addends[4], four(term, row)))
         row += 4
     return 0
 
 
 @kernel
 def add_model_by_runs(
-    records: Floats, first_sum: int, model_sums: Floats, places: Integers,
-    runs: int, starts: Integers, stops: Integers, batch: Floats, anchored: int, model: int,
+    records: Floats, sums: Floats, places: Integers, runs: int, starts: Integers, stops: Integers,
+    y: Floats, p: Floats, term: Floats, weighted: int, anchored: int, model: int,
     chain: int, new_rows: Integers, due_rows: Integers,
 ) -> int:  # fmt: skip
     """Do the work of both kernels above, summing each run with vector instructions."""
-    weights = ahead(batch, WEIGHT_COLUMN * BATCH)
-    predicted = ahead(batch, (PREDICTION_COLUMN + model) * BATCH)
+    w = ahead(y, WEIGHT_COLUMN * BATCH)
     for run in range(runs):
         start, rows = starts[run], stops[run] - starts[run]
         if rows == 0:
             continue
-        record = ahead(records, places[start])
+        record, group_sums = ahead(records, places[start]), ahead(sums, places[start])
         if model == 0:
-            before = pointer(record, np.int64)[USABLE_AT]
-            pointer(record, np.int64)[USABLE_AT] = before + rows
-            rows_to_next_carry = -before & (chain - 1)
-            if rows_to_next_carry < rows:
-                note_group(record, before, batch, start, anchored, new_rows, due_rows)
-        y0 = record[ANCHORS_AT]
-        p0 = record[ANCHORS_AT + 1 + model] if anchored else 0.0
-        sums = _NO_SUMS
+            _count(record, rows, start, y, p, anchored, chain, new_rows, due_rows)
+        y0, p0 = record[ANCHORS_AT], record[ANCHORS_AT + (1 + model) * anchored]
+        totals = _NO_SUMS
         for row in range(start, start + rows):
-            sums = plus(sums, _addends(batch[row], predicted[row], weights[row], y0, p0))
+            totals = plus(totals, (*_addends(y[row], p[row], w[row], y0, p0), term[row]))
         if model == 0:
-            add_to(ahead(record, first_sum), sums[:4])
+            add_to(ahead(group_sums, 2), totals[2:4])
+            if weighted:
+                add_to(group_sums, totals[:2])
         if anchored:
-            add_to(ahead(model_sums, places[start]), sums[4:])
+            add_to(ahead(group_sums, 4 + 4 * model), totals[4:8])
         else:
-            model_sums[places[start]] += sums[4]
+            add_to(ahead(group_sums, 4 + 2 * model), (totals[4], totals[8]))
+    return 0
+
+
+@kernel
+def add_moments(
+    records: Floats, sums: Floats, places: Integers, runs: int, starts: Integers, stops: Integers,
+    batch: Floats, models: int, terms: Integers, weighted: int, anchored: int,
+    chain: int, new_rows: Integers, due_rows: Integers, upcoming: Integers,
+) -> int:  # fmt: skip
+    """Add all models. ``terms`` names the column of the batch that each adds beside its e²."""
+    new_rows[0] = due_rows[0] = 0
+    for model in range(models):
+        p = ahead(batch, (PREDICTION_COLUMN + model) * BATCH)
+        term = ahead(batch, terms[model] * BATCH)
+        if anchored and model > 0:
+            for k in range(new_rows[0]):
+                row = new_rows[1 + k]
+                records[places[row] + ANCHORS_AT + 1 + model] = p[row]
+        if runs:
+            add_model_by_runs(
+                records, sums, places, runs, starts, stops, batch, p, term,
+                weighted, anchored, model, chain, new_rows, due_rows,
+            )  # fmt: skip
+        elif model == 0:
+            add_first_model(
+                records, sums, places, stops[0], batch, p, term,
+                weighted, anchored, chain, new_rows, due_rows, upcoming,
+            )  # fmt: skip
+        else:
+            address = upcoming[FIRST_COLUMN_SOURCE + PREDICTION_COLUMN + model]
+            add_other_model(
+                records, sums, places, stops[0], batch, p, term, anchored, model, address
+            )
     return 0

@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from pandas_fitstats.loops.kernels import constants as code
-from pandas_fitstats.loops.kernels.compiling import Floats, kernel
-from pandas_fitstats.loops.kernels.constants import BATCH
-from pandas_fitstats.loops.kernels.intrinsics import polynomial, reinterpret, square_root
+from pandas_fitstats.loops.kernels.compiling import Floats, Integers, kernel
+from pandas_fitstats.loops.kernels.constants import BATCH, OPERANDS
+from pandas_fitstats.loops.kernels.intrinsics import ahead, polynomial, reinterpret, square_root
 
 _FRACTION_BITS, _BIAS = 52, 1023  # of float64
 _SMALLEST_NORMAL = 2.0**-1022
@@ -23,57 +23,6 @@ _LN2_HIGH = 0.6931471803691238  # short enough for its product with an exponent 
 _LN2_LOW = 1.9082149292705877e-10
 _ATANH_SERIES = tuple(2 / k for k in range(21, 1, -2))
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
-
-
-@kernel
-def calculate(operation: int, out: Floats, a: Floats, b: Floats) -> int:
-    """Do what NumPy's function of that name does, also with NaN."""
-    if operation == code.ADD:
-        for i in range(BATCH):
-            out[i] = a[i] + b[i]
-    elif operation == code.SUBTRACT:
-        for i in range(BATCH):
-            out[i] = a[i] - b[i]
-    elif operation == code.MULTIPLY:
-        for i in range(BATCH):
-            out[i] = a[i] * b[i]
-    elif operation == code.DIVIDE:
-        for i in range(BATCH):
-            out[i] = a[i] / b[i]
-    elif operation == code.ABSOLUTE:
-        for i in range(BATCH):
-            out[i] = abs(a[i])
-    elif operation == code.SQRT:
-        for i in range(BATCH):
-            out[i] = square_root(a[i])
-    return 0
-
-
-@kernel
-def choose(operation: int, out: Floats, a: Floats, b: Floats, c: Floats) -> int:
-    """Do what NumPy's function of that name does, also with NaN."""
-    if operation == code.MINIMUM:
-        for i in range(BATCH):
-            x, y = a[i], b[i]
-            out[i] = x if (x < y) | (x != x) else y
-    elif operation == code.MAXIMUM:
-        for i in range(BATCH):
-            x, y = a[i], b[i]
-            out[i] = x if (x > y) | (x != x) else y
-    elif operation == code.LESS:
-        for i in range(BATCH):
-            out[i] = a[i] < b[i]
-    elif operation == code.LESS_EQUAL:
-        for i in range(BATCH):
-            out[i] = a[i] <= b[i]
-    elif operation == code.EQUAL:
-        for i in range(BATCH):
-            out[i] = a[i] == b[i]
-    elif operation == code.WHERE:
-        for i in range(BATCH):
-            x, y = b[i], c[i]
-            out[i] = x if a[i] != 0 else y
-    return 0
 
 
 @kernel
@@ -123,3 +72,61 @@ def exp_less(out: Floats, a: Floats, b: Floats) -> int:
         inverse = reinterpret((_BIAS - half) << _FRACTION_BITS, np.float64)
         out[i] = (first * growth + (first - b[i] * inverse)) * second
     return 0
+
+
+@kernel
+def calculate(first: int, stop: int, operations: Integers, operands: Integers, batch: Floats) -> int:
+    """Run the steps from the first up to one that needs the records, and give that one's number.
+
+    Each does what NumPy's function of its name does, also with NaN.
+    """
+    for step in range(first, stop):
+        operation, named = operations[step], ahead(operands, step * OPERANDS)
+        out, a = ahead(batch, named[0] * BATCH), ahead(batch, named[1] * BATCH)
+        b, c = ahead(batch, named[2] * BATCH), ahead(batch, named[3] * BATCH)
+        if operation == code.ADD:
+            for i in range(BATCH):
+                out[i] = a[i] + b[i]
+        elif operation == code.SUBTRACT:
+            for i in range(BATCH):
+                out[i] = a[i] - b[i]
+        elif operation == code.MULTIPLY:
+            for i in range(BATCH):
+                out[i] = a[i] * b[i]
+        elif operation == code.DIVIDE:
+            for i in range(BATCH):
+                out[i] = a[i] / b[i]
+        elif operation == code.ABSOLUTE:
+            for i in range(BATCH):
+                out[i] = abs(a[i])
+        elif operation == code.SQRT:
+            for i in range(BATCH):
+                out[i] = square_root(a[i])
+        elif operation == code.MINIMUM:
+            for i in range(BATCH):
+                x, y = a[i], b[i]
+                out[i] = x if (x < y) | (x != x) else y
+        elif operation == code.MAXIMUM:
+            for i in range(BATCH):
+                x, y = a[i], b[i]
+                out[i] = x if (x > y) | (x != x) else y
+        elif operation == code.LESS:
+            for i in range(BATCH):
+                out[i] = a[i] < b[i]
+        elif operation == code.LESS_EQUAL:
+            for i in range(BATCH):
+                out[i] = a[i] <= b[i]
+        elif operation == code.EQUAL:
+            for i in range(BATCH):
+                out[i] = a[i] == b[i]
+        elif operation == code.WHERE:
+            for i in range(BATCH):
+                x, y = b[i], c[i]
+                out[i] = x if a[i] != 0 else y
+        elif operation == code.LOG_OF_SUM:
+            log_of_sum(out, a, b)
+        elif operation == code.EXP_LESS:
+            exp_less(out, a, b)
+        else:
+            return step
+    return stop

@@ -48,8 +48,8 @@ def add_four(
     if not runs:
         row, rows = 0, stops[0]
         while row < rows:
-            tile = four(a, row), four(b, row), four(c, row), four(d, row)
-            add_tile(sums, ahead(places, row), tile, rows - row)
+            at = places[row], places[row + 1], places[row + 2], places[row + 3]
+            add_tile(sums, at, (four(a, row), four(b, row), four(c, row), four(d, row)))
             row += 4
     return 0
 

@@ -6,19 +6,15 @@ from pandas_fitstats.loops.kernels import constants as code
 from pandas_fitstats.loops.kernels.batch import (
     drop_unusable,
     find_runs,
-    inspect,
+    report_extremes,
     is_ordinary,
     keep_between,
 )
-from pandas_fitstats.loops.kernels.compiling import Flags, Floats, Integers, inlined, kernel
-from pandas_fitstats.loops.kernels.constants import BATCH, OPERANDS
+from pandas_fitstats.loops.kernels.compiling import Flags, Floats, Integers, kernel
+from pandas_fitstats.loops.kernels.constants import BATCH, FIRST_COLUMN_SOURCE, OPERANDS, USABLE_AT
 from pandas_fitstats.loops.kernels.intrinsics import ahead, pointer, prefetch, stack
-from pandas_fitstats.loops.kernels.moments import (
-    add_first_model,
-    add_model_by_runs,
-    add_other_model,
-)
-from pandas_fitstats.loops.kernels.operations import calculate, choose, exp_less, log_of_sum
+from pandas_fitstats.loops.kernels.moments import add_moments
+from pandas_fitstats.loops.kernels.operations import calculate
 from pandas_fitstats.loops.kernels.reading import read_floats, read_places
 from pandas_fitstats.loops.kernels.records import (
     add_four,
@@ -29,35 +25,34 @@ from pandas_fitstats.loops.kernels.records import (
 
 _CACHED = 1 << 18  # floats in a table that needs no prefetching
 _LINE = 8  # floats in a line of the cache
+_LINES_PER_QUARTER = BATCH // _LINE // 4
 _LIST = BATCH + 1
 _AHEAD = 3 * BATCH  # rows between those that are read and those that are fetched
-_FIRST_COLUMN = 1  # among the sources, after the codes
 
 
-@inlined
-def _fetch(address: int) -> None:
-    """Start a batch of one column on its way from memory."""
-    for line in range(BATCH // _LINE):
-        prefetch(address + 8 * _LINE * line)
+@kernel
+def fetch(upcoming: Integers, first: int, stop: int, quarter: int) -> int:
+    """Start a quarter of a later batch on its way from memory. Asking for all would stall."""
+    for source in range(first, stop):
+        for line in range(_LINES_PER_QUARTER):
+            prefetch(upcoming[source] + 8 * _LINE * (quarter * _LINES_PER_QUARTER + line))
+    return 0
 
 
 @kernel
 def read_batch(
     sources: Integers, columns: int, start: int, rows: int, batch: Floats, upcoming: Integers,
-    fetches: int,
-) -> int:  # fmt: skip
-    """Read the columns, and note where a later batch of each source lies, or even fetch that."""
-    for source in range(_FIRST_COLUMN + columns):
+) -> int:
+    """Read the columns, and note where a later batch of each source lies."""
+    for source in range(FIRST_COLUMN_SOURCE + columns):
         address, kind = sources[2 * source], sources[2 * source + 1]
         if kind == code.ABSENT:
-            upcoming[source] = sources[2 * _FIRST_COLUMN]  # an address that costs no page walk
+            upcoming[source] = sources[2 * FIRST_COLUMN_SOURCE]  # an address that costs no page walk
             continue
         size = 8 if (kind == code.FLOAT64) | (kind == code.INT64) else 4
         upcoming[source] = address + size * (start + _AHEAD)
-        if source >= _FIRST_COLUMN:
+        if source >= FIRST_COLUMN_SOURCE:
             read_floats(sources, source, start, rows, ahead(batch, (source - 1) * BATCH))
-        if fetches:
-            _fetch(upcoming[source])
     return 0
 
 
@@ -72,17 +67,13 @@ def fetch_records(records: Floats, width: int, places: Integers, rows: int) -> i
 
 
 @kernel
-def run_program(
-    steps: int, operations: Integers, operands: Integers, slots: Integers, batch: Floats,
+def run_steps(
+    first: int, stop: int, operations: Integers, operands: Integers, slots: Integers, batch: Floats,
     records: Floats, places: Integers, runs: int, starts: Integers, stops: Integers,
-    new_rows: Integers, upcoming: Integers, to_fetch: int,
+    new_rows: Integers,
 ) -> int:  # fmt: skip
-    """Meanwhile, fetch from so many ``upcoming`` addresses. Asking for all at once would stall."""
-    fetched = 0
-    for step in range(steps):
-        while fetched * steps < (step + 1) * to_fetch:
-            _fetch(upcoming[fetched])
-            fetched += 1
+    step = calculate(first, stop, operations, operands, batch)
+    while step < stop:
         operation, named = operations[step], ahead(operands, step * OPERANDS)
         a, b = ahead(batch, named[0] * BATCH), ahead(batch, named[1] * BATCH)
         c, d = ahead(batch, named[2] * BATCH), ahead(batch, named[3] * BATCH)
@@ -91,24 +82,18 @@ def run_program(
             anchor(at_slot, places, runs, starts, stops, new_rows, b, a)
         elif operation == code.ADD_FOUR:
             add_four(at_slot, places, runs, starts, stops, a, b, c, d)
-        elif operation == code.KEEP_LARGEST:
-            keep_largest(at_slot, places, runs, starts, stops, a)
-        elif operation <= code.SQRT:
-            calculate(operation, a, b, c)
-        elif operation <= code.WHERE:
-            choose(operation, a, b, c, d)
-        elif operation == code.LOG_OF_SUM:
-            log_of_sum(a, b, c)
         else:
-            exp_less(a, b, c)
+            keep_largest(at_slot, places, runs, starts, stops, a)
+        step = calculate(step + 1, stop, operations, operands, batch)
     return 0
 
 
 @kernel
 def add_rows(
     length: int, sources: Integers, upcoming: Integers, has_gaps: int, missing: Flags,
-    batch: Floats, columns: int, inspected: int, models: int, anchored: int,
-    steps: int, operations: Integers, operands: Integers, slots: Integers,
+    batch: Floats, columns: int, inspected: int, models: int, weighted: int, anchored: int,
+    terms: Integers, early_steps: int, steps: int,
+    operations: Integers, operands: Integers, slots: Integers,
     records: Floats, totals: Floats, groups: int, width: int, first_sum: int,
     first_group: int, stop_group: int, chain: int, report: Integers,
 ) -> int:  # fmt: skip
@@ -123,29 +108,37 @@ def add_rows(
     counts = pointer(records, np.int64)
     low, high = first_group * width, stop_group * width
     is_shared = stop_group - first_group < groups
-    first_prediction = _FIRST_COLUMN + code.PREDICTION_COLUMN
-    further = first_prediction + models
-    dropped = 0
-    for row in range(BATCH):  # a Four may reach past the last row
-        places[row] = 0
+    spare = (groups + first_group * code.SPARE_RECORDS // groups) * width  # this thread's own
+    first_carried = first_sum if weighted else first_sum + 2
+    source_count, dropped = FIRST_COLUMN_SOURCE + columns, 0
 
     for start in range(0, length, BATCH):
         rows = BATCH if start + BATCH < length else length - start
         if not read_places(sources, 0, start, rows, groups, width, places):
             return False
-        runs = find_runs(rows, places, starts, stops)
+        runs = find_runs(rows, groups, places, starts, stops)
         if high - low > _CACHED and not runs and not is_shared:
             fetch_records(records, width, places, rows)
-        # Where rows are added one by one, the kernels that do so have time to fetch.
-        read_batch(sources, columns, start, rows, batch, upcoming, runs)
+        read_batch(sources, columns, start, rows, batch, upcoming)
+        # Where rows are added one by one, the kernels of the moments fetch their own columns.
+        fetched_by_moments = 0 if runs else FIRST_COLUMN_SOURCE + code.PREDICTION_COLUMN + models
+        fetches = fetched_by_moments < source_count
+        if fetches:
+            fetch(upcoming, fetched_by_moments, source_count, 0)
+
         if has_gaps:
             for row in range(rows):
                 batch[row] = np.nan if missing[start + row] else batch[row]
-        if dropped or not is_ordinary(batch, inspected):  # gaps seldom come alone
-            inspect(batch, models, inspected, report)
+        expects_gaps = dropped > 0  # they seldom come alone
+        ordinary = is_ordinary(batch, inspected, expects_gaps)
+        if not ordinary:
+            report_extremes(batch, models, inspected, report)
+        if expects_gaps or not ordinary:
             dropped = drop_unusable(
-                batch, columns, places, runs or 1, starts, stops, counts, low, high
+                batch, columns, inspected, places, runs or 1, starts, stops, counts, low, high
             )
+        if fetches:
+            fetch(upcoming, fetched_by_moments, source_count, 1)
 
         # Other threads' rows go last, so that no bit of a sum depends on the number of threads.
         if is_shared:
@@ -153,30 +146,27 @@ def add_rows(
             if not runs:
                 fetch_records(records, width, places, stops[0])
 
-        new_rows[0] = due_rows[0] = 0
-        for model in range(models):
-            model_sums = ahead(records, first_sum + 4 + model * (4 if anchored else 1))
-            if runs:
-                add_model_by_runs(
-                    records, first_sum, model_sums, places, runs, starts, stops, batch,
-                    anchored, model, chain, new_rows, due_rows,
-                )  # fmt: skip
-            elif model == 0:
-                add_first_model(
-                    records, first_sum, places, stops[0], batch,
-                    anchored, chain, new_rows, due_rows, upcoming,
-                )  # fmt: skip
-            else:
-                address = upcoming[first_prediction + model]
-                add_other_model(
-                    records, model_sums, places, stops[0], batch, anchored, model, address
-                )
-        if steps:
-            to_fetch = 0 if runs else _FIRST_COLUMN + columns - further
-            run_program(
-                steps, operations, operands, slots, batch, records, places, runs, starts, stops,
-                new_rows, ahead(upcoming, further), to_fetch,
+        if not runs:
+            counts[spare + USABLE_AT] = 1  # so it is never new or due
+            while stops[0] % 4:
+                places[stops[0]] = spare
+                stops[0] += 1
+
+        if early_steps:
+            calculate(0, early_steps, operations, operands, batch)
+        if fetches:
+            fetch(upcoming, fetched_by_moments, source_count, 2)
+        add_moments(
+            records, ahead(records, first_sum), places, runs, starts, stops,
+            batch, models, terms, weighted, anchored, chain, new_rows, due_rows, upcoming,
+        )  # fmt: skip
+        if fetches:
+            fetch(upcoming, fetched_by_moments, source_count, 3)
+        if early_steps < steps:
+            run_steps(
+                early_steps, steps, operations, operands, slots, batch,
+                records, places, runs, starts, stops, new_rows,
             )  # fmt: skip
         if due_rows[0]:
-            carry_over(records, totals, first_sum, width, places, runs, due_rows, report)
+            carry_over(records, totals, first_carried, width, places, runs, due_rows, report)
     return True
