@@ -142,7 +142,7 @@ class Kernels:
                 wanted = "an integer" if dtype is None else f"a checked array of {dtype}"
                 raise KernelArgumentError(f"Argument {position} of {name} must be {wanted}.")
             words.append(ctypes.c_ssize_t(word))
-        # A function of Numba's takes places for its result and for an exception, and gives a status.
+        # Numba's functions take places for a result and for an exception, and give a status.
         result, exception = ctypes.c_ssize_t(), ctypes.c_void_p()
         if self._functions[name](ctypes.byref(result), ctypes.byref(exception), *words):
             raise RuntimeError(f"The kernel {name} failed.")

@@ -61,12 +61,22 @@ class Block(NamedTuple):
         A row that misses any value, in a further column too, has a NaN among these.
         """
         y, p = _as_floats(self.actual), _as_floats(self.predictions[0])
-        others = [*self.predictions[1:], *self.further_columns()]
-        missing = union([self.missing, *map(np.isnan, others)])
-        if missing is not None and missing.any():
+        if (missing := self._missing_elsewhere()) is not None:
             y = np.where(missing, np.nan, y)
         w = np.ones(len(y)) if self.weights is None else _as_floats(self.weights)
         return y, p, w
+
+    def usable(self) -> np.ndarray:
+        """Mark the rows that count for the first prediction."""
+        y, p, w = self.actual, self.predictions[0], self.weights
+        usable = np.isfinite(y) & np.isfinite(p) if w is None else is_usable(y, p, w)
+        missing = self._missing_elsewhere()
+        return usable if missing is None else usable & ~missing
+
+    def _missing_elsewhere(self) -> np.ndarray | None:
+        others = [*self.predictions[1:], *self.further_columns()]
+        missing = union([self.missing, *map(np.isnan, others)])
+        return missing if missing is not None and missing.any() else None
 
     def further_columns(self) -> list[np.ndarray]:
         return [column for columns in self.further for column in columns.values()]
@@ -114,7 +124,7 @@ class Pair:
     def usable(self) -> np.ndarray:
         """Mark the rows that count. Whatever a term gives for the others is left out."""
         block = self._block or Block(narrow(self.y), [narrow(self.p)], None, None)
-        return is_usable(*block.floats())
+        return block.usable()
 
     def exact_error(self) -> tuple[Real, Real]:
         """Give p − y, and what its rounding left out (Knuth's two-sum)."""

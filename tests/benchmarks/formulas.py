@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats import metrics
+from pandas_fitstats.stats.metrics import METRICS
 
 PERCENTS = [1, 2.5, *range(5, 100, 5), 97.5, 99]  # the 23 levels of the forecasting hubs
 BAND = [10, 50, 90]
@@ -146,6 +147,7 @@ CHANCES = ("outcome", "chance")
 PERCENTAGES = ["mape", "smape", "wape"]
 HUBER = "least(abs(p - y), 5) * (abs(p - y) - least(abs(p - y), 5) / 2)"
 WINKLER = "q90 - q10 + 10 * greatest(q10 - y, y - q90, 0)"
+TWEEDIE = "pow(p, -0.3) * (y / 0.3 + p / 0.7) - pow(y, 0.7) / 0.21"
 SURPRISE = "-(outcome * ln(chance) + (1 - outcome) * ln(1 - chance))"
 
 # Each name starts with that of a metric, or of the function that makes it.
@@ -168,6 +170,7 @@ CASES = {name: case(name, formula) for name, formula in OF_Y_AND_P.items()} | {
     "tweedie 1": case(metrics.tweedie(1), lambda t: 2 * t.mean("y * ln(y / p) - y + p")),
     "tweedie 1.5": case(metrics.tweedie(1.5),
                         lambda t: 4 * t.mean("y / sqrt(p) + sqrt(p) - 2 * sqrt(y)")),
+    "tweedie 1.3": case(metrics.tweedie(1.3), lambda t: 2 * t.mean(TWEEDIE)),
     "tweedie 2": case(metrics.tweedie(2), lambda t: 2 * t.mean("ln(p / y) + y / p - 1")),
     "pinball of a quantile": case(metrics.pinball(0.9), lambda t: t.mean(pinball(0.9, "q90")),
                                   **quantiles(BAND)),
@@ -186,3 +189,9 @@ CASES = {name: case(name, formula) for name, formula in OF_Y_AND_P.items()} | {
     "auc": case("auc", auc, CHANCES),
 }
 # fmt: on
+
+
+def untimed():
+    """Name the metrics, and the functions that make one, that have no case."""
+    makers = set(metrics.__all__) - {"Metric"}
+    return sorted((METRICS.keys() | makers) - {name.split()[0] for name in CASES})

@@ -11,9 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow
 
-from pandas_fitstats import metrics
-from pandas_fitstats.stats.metrics import METRICS
-from tests.benchmarks.formulas import CASES, PERCENTS, Totals, quantile_column
+from tests.benchmarks.formulas import CASES, PERCENTS, Totals, quantile_column, untimed
 from tests.benchmarks.peers import POLARS_ENGINES, to_polars
 from tests.benchmarks.timing import best_times, ms, print_header, print_row
 
@@ -26,12 +24,6 @@ POLARS_AGGREGATES = {
     "count({})": lambda name: pl.len().alias(name),
     "corr(rank_y, rank_p)": lambda name: pl.corr("y", "p", method="spearman").alias(name),
 }
-
-
-def untimed():
-    """Name the metrics, and the functions that make one, that have no case."""
-    makers = set(metrics.__all__) - {"Metric"}
-    return sorted((METRICS.keys() | makers) - {name.split()[0] for name in CASES})
 
 
 def make(rows):

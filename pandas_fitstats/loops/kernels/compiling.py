@@ -28,7 +28,12 @@ else:
 F = TypeVar("F", bound=Callable[..., Any])
 
 KERNELS: dict[str, Callable[..., int]] = {}
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Callable[..., int]) -> Callable[..., int]:
@@ -56,7 +61,9 @@ def kernel(function: Callable[..., int]) -> Callable[..., int]:
 
 def inlined(function: F) -> F:
     """Make a plain function part of each kernel that calls it."""
-    return register_jitable(forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(function)
+    return register_jitable(
+        forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True
+    )(function)
 
 
 def module_of(function: Callable[..., int]) -> llvm.ModuleRef:

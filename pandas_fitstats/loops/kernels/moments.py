@@ -10,7 +10,14 @@ A list is an array whose first element counts those that follow.
 import numpy as np
 
 from pandas_fitstats.loops.kernels.compiling import Floats, Integers, inlined, kernel
-from pandas_fitstats.loops.kernels.constants import ANCHORS_AT, BATCH, FIRST_COLUMN_SOURCE, PREDICTION_COLUMN, USABLE_AT, WEIGHT_COLUMN
+from pandas_fitstats.loops.kernels.constants import (
+    ANCHORS_AT,
+    BATCH,
+    FIRST_COLUMN_SOURCE,
+    PREDICTION_COLUMN,
+    USABLE_AT,
+    WEIGHT_COLUMN,
+)
 from pandas_fitstats.loops.kernels.fours import add_tile, four, gather
 from pandas_fitstats.loops.kernels.intrinsics import add_to, ahead, plus, pointer, prefetch, seldom
 

@@ -75,7 +75,9 @@ def exp_less(out: Floats, a: Floats, b: Floats) -> int:
 
 
 @kernel
-def calculate(first: int, stop: int, operations: Integers, operands: Integers, batch: Floats) -> int:
+def calculate(
+    first: int, stop: int, operations: Integers, operands: Integers, batch: Floats
+) -> int:
     """Run the steps from the first up to one that needs the records, and give that one's number.
 
     Each does what NumPy's function of its name does, also with NaN.

@@ -6,9 +6,9 @@ from pandas_fitstats.loops.kernels import constants as code
 from pandas_fitstats.loops.kernels.batch import (
     drop_unusable,
     find_runs,
-    report_extremes,
     is_ordinary,
     keep_between,
+    report_extremes,
 )
 from pandas_fitstats.loops.kernels.compiling import Flags, Floats, Integers, kernel
 from pandas_fitstats.loops.kernels.constants import BATCH, FIRST_COLUMN_SOURCE, OPERANDS, USABLE_AT
@@ -41,13 +41,20 @@ def fetch(upcoming: Integers, first: int, stop: int, quarter: int) -> int:
 
 @kernel
 def read_batch(
-    sources: Integers, columns: int, start: int, rows: int, batch: Floats, upcoming: Integers,
+    sources: Integers,
+    columns: int,
+    start: int,
+    rows: int,
+    batch: Floats,
+    upcoming: Integers,
 ) -> int:
     """Read the columns, and note where a later batch of each source lies."""
     for source in range(FIRST_COLUMN_SOURCE + columns):
         address, kind = sources[2 * source], sources[2 * source + 1]
         if kind == code.ABSENT:
-            upcoming[source] = sources[2 * FIRST_COLUMN_SOURCE]  # an address that costs no page walk
+            upcoming[source] = sources[
+                2 * FIRST_COLUMN_SOURCE
+            ]  # an address that costs no page walk
             continue
         size = 8 if (kind == code.FLOAT64) | (kind == code.INT64) else 4
         upcoming[source] = address + size * (start + _AHEAD)
