@@ -4,6 +4,7 @@ and the time that it takes to refuse what is past each limit.
 Name ``limits``, or the starts of some methods' names, to run only those.
 """
 
+import re
 import sys
 import time
 import tracemalloc
@@ -55,7 +56,7 @@ def of_models(method, **options):
     return call, ("rows", "groups", "models")
 
 
-def of_columns(method, *first, **options):
+def of_columns(method, /, *first, **options):
     def call(data):
         return getattr(data.frame.fit, method)(*first, data.columns, by="g", **options)
 
@@ -168,7 +169,7 @@ def report_limits():
         try:
             call()
         except ValueError as error:
-            assert "limit" in str(error) or "2**53" in str(error), error
+            assert re.search("limit|beyond|more than", str(error)), error
             print_row(name, ms(time.perf_counter() - start))
         else:
             raise AssertionError(f"{name} was not refused")

@@ -316,6 +316,16 @@ def test_a_wrong_or_vast_search_is_refused(frame, options, error, message):
         search(frame, **options)
 
 
+def test_a_glance_at_a_large_frame_refuses_only_what_all_rows_would(frame, planted, monkeypatch):
+    want = search(frame)
+    monkeypatch.setattr("pandas_fitstats.methods.slices.findings._GLANCE_FROM", 0)
+    monkeypatch.setattr("pandas_fitstats.methods.slices.findings._GLANCED_ROWS", 1000)
+    assert_same(search(frame), want)
+    with pytest.raises(ValueError, match="segments, and the limit") as error:
+        search(frame, bins=100, depth=3)
+    assert "_refuse_at_a_glance" in [entry.name for entry in error.traceback]
+
+
 def test_chunks_and_dask_refuse_it(frame):
     with pytest.raises(TypeError, match=r"slices .* in memory"):
         from_chunks([frame]).slices("y", "p", features="shop")

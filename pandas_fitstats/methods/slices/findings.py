@@ -13,15 +13,16 @@ from pandas_fitstats.methods.slices.criteria import Criterion, Scores
 from pandas_fitstats.methods.slices.features import Feature, as_feature
 from pandas_fitstats.methods.slices.group_rows import MOST_PER_PASS, GroupRows, Rows
 from pandas_fitstats.methods.slices.losses import losses_of
-from pandas_fitstats.methods.slices.options import Search
+from pandas_fitstats.methods.slices.options import MAX_SEGMENTS, Search, check_search
 from pandas_fitstats.methods.slices.queries import Operand
 from pandas_fitstats.methods.slices.search import Finding, Searcher
-from pandas_fitstats.methods.slices.segments import crosstabs_of
+from pandas_fitstats.methods.slices.segments import count_segments, crosstabs_of
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.support.threads import in_threads
 from pandas_fitstats.tally.plan import Plan
 
 _THREADS_FROM = 50_000
+_GLANCE_FROM, _GLANCED_ROWS = 500_000, 5000
 
 
 class Slice(NamedTuple):
@@ -44,8 +45,12 @@ def search_group(
     rows: GroupRows, operands: list[Operand], search: Search, criterion: Criterion, plan: Plan
 ) -> Outcome:
     min_n = max(plan.counting.min_n, 1)
-    features = _features(rows, operands, search.bins, min_n)
+    columns = [operand.take(rows.in_frame) for operand in operands]
+    if len(rows.usable) > _GLANCE_FROM:
+        _refuse_at_a_glance(columns, rows.copies, search, min_n)
+    features = _features(columns, rows.copies, search.bins, min_n)
     crosstabs = crosstabs_of(features, search.depth, len(rows.usable))
+    check_search("segments", count_segments(crosstabs), MAX_SEGMENTS)
     losses = losses_of(rows, criterion)
     direction = criterion.directions[0]
     searchers = [Searcher(features, crosstabs, losses, direction, min_n)]
@@ -63,10 +68,21 @@ def search_group(
     return Outcome(slices, searchers[0].combinations)
 
 
-def _features(rows: GroupRows, operands: list[Operand], bins: int, min_n: int) -> list[Feature]:
-    columns = [operand.take(rows.in_frame) for operand in operands]
-    feature_of = partial(as_feature, copies=rows.copies, bins=bins, min_n=min_n)
-    if len(rows.usable) > _THREADS_FROM:
+def _refuse_at_a_glance(
+    columns: list[Operand], copies: np.ndarray, search: Search, min_n: int
+) -> None:
+    """Refuse a search that even a few rows show to be far too large, before all rows are cut."""
+    some_rows = slice(None, None, len(copies) // _GLANCED_ROWS)
+    some_columns = [column.take(some_rows) for column in columns]
+    features = _features(some_columns, copies[some_rows], search.bins, min_n)
+    segments = count_segments(crosstabs_of(features, search.depth, _GLANCED_ROWS))
+    if segments > 2 * MAX_SEGMENTS:  # all rows may give somewhat fewer
+        check_search("segments", segments, MAX_SEGMENTS)
+
+
+def _features(columns: list[Operand], copies: np.ndarray, bins: int, min_n: int) -> list[Feature]:
+    feature_of = partial(as_feature, copies=copies, bins=bins, min_n=min_n)
+    if len(copies) > _THREADS_FROM:
         return in_threads(feature_of, columns)
     return [feature_of(column) for column in columns]
 

@@ -14,7 +14,6 @@ import numpy as np
 from pandas_fitstats.loops.sample import Codes
 from pandas_fitstats.methods.slices.features import Feature
 from pandas_fitstats.methods.slices.losses import Losses, Totals
-from pandas_fitstats.methods.slices.options import MAX_SEGMENTS, check_search
 
 _MOST_SEGMENTS = 1 << 18  # of one combination, beyond which its rarest values are left out
 _MOST_SHARED_CELLS = 1 << 14  # a crosstab that serves several combinations stays in the cache
@@ -79,7 +78,7 @@ class Crosstab(NamedTuple):
 
 
 def crosstabs_of(features: list[Feature], depth: int, rows: int) -> list[Crosstab]:
-    """Share the combinations of features among passes, or refuse if they hold too many segments."""
+    """Share the combinations of features among passes."""
     axes = [
         Axis(number, feature.size, feature.conditions)
         for number, feature in enumerate(features)
@@ -90,7 +89,6 @@ def crosstabs_of(features: list[Feature], depth: int, rows: int) -> list[Crossta
     bundle_of = {axis: number for number, bundle in enumerate(bundles) for axis in bundle}
 
     served: dict[Axes, list[Axes]] = {}
-    segments = 0
     for count in range(1, depth + 1):
         for combination in combinations(axes, count):
             needed = [bundle_of[axis] for axis in combination]
@@ -98,12 +96,14 @@ def crosstabs_of(features: list[Feature], depth: int, rows: int) -> list[Crossta
             if _cells(crosstab) > most_cells:
                 combination = crosstab = _trimmed(combination, features)
             served.setdefault(crosstab, []).append(combination)
-            segments += _count_segments(combination)
-    check_search("segments", segments, MAX_SEGMENTS)
     return [Crosstab(crosstab, its_combinations) for crosstab, its_combinations in served.items()]
 
 
-def _count_segments(axes: Axes) -> int:
+def count_segments(crosstabs: list[Crosstab]) -> int:
+    return sum(_segments_of(axes) for crosstab in crosstabs for axes in crosstab.combinations)
+
+
+def _segments_of(axes: Axes) -> int:
     return prod(axis.conditions for axis in axes)
 
 
@@ -131,7 +131,7 @@ def _axes_of_bundles(needed: list[int], bundles: list[Axes], depth: int) -> Axes
 
 def _trimmed(axes: Axes, features: list[Feature]) -> Axes:
     """Leave out the rarer half of the widest feature's values until few enough segments remain."""
-    while len(axes) > 1 and _count_segments(axes) > _MOST_SEGMENTS:
+    while len(axes) > 1 and _segments_of(axes) > _MOST_SEGMENTS:
         by_value = [axis for axis in axes if features[axis.feature].members is None]
         widest = max(by_value, key=lambda axis: axis.size, default=None)
         if widest is None or widest.conditions == 1:
