@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.codes.combined import group, occupied
 from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.columns import real_numbers
-from pandas_fitstats.inputs.keys import KeyColumn, resolve
+from pandas_fitstats.inputs.keys import resolve
+from pandas_fitstats.inputs.series_ids import NO_ID, SeriesIds
 from pandas_fitstats.inputs.snapshot import snapshot
 from pandas_fitstats.inputs.time_order import ordered_times, times_up_to
 from pandas_fitstats.loops.columns import floats
-from pandas_fitstats.loops.sample import Codes
 from pandas_fitstats.request.checks import column_label, whole_number
 from pandas_fitstats.request.further import Computed
 from pandas_fitstats.request.keys import as_list
 from pandas_fitstats.request.sources import Source
+from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.wide import quiet
 from pandas_fitstats.support.labels import is_label
 
-_UNKNOWN, _MISSING = -1, -2  # in place of a series: an id that the history lacks, and no id
-_TINY, _FAR_UNIT = 2.0**-400, 2.0**700
+_TINY, _FAR = 2.0**-400, 2.0**700
 
 
 class NaiveScale(Computed):
@@ -52,13 +50,17 @@ class NaiveScale(Computed):
         self._history = snapshot(history)
         self._scales: dict[Hashable, np.ndarray] = {}  # by the label of the actual
 
-        self._known = _Series.of(self._history, self._ids, "history: id")
+        self._known = SeriesIds.of(self._history, self._ids, "history: id")
         self._times, ranks = ordered_times(resolve(self._history, on, "history: on"))
-        rows = np.flatnonzero((self._known.of_rows >= 0) & (ranks >= 0))
-        places = self._known.of_rows[rows] * len(self._times) + ranks[rows]
-        order = np.argsort(places, kind="stable")
-        self._rows, self._places = rows[order], places[order]
-        self._refuse_repeats()
+        # A row's place orders it by series and then by time. It is negative if it lacks either.
+        self._places = self._known.of_rows * len(self._times) + ranks
+        self._places[ranks < 0] = -1
+        self._rows: slice | np.ndarray = slice(None)
+        is_in_order = (self._places[1:] > self._places[:-1]).all()
+        if not is_in_order or self._places.min(initial=0) < 0:
+            self._rows = np.argsort(self._places)[np.count_nonzero(self._places < 0) :]
+            self._places = self._places[self._rows]
+            self._refuse_repeats(self._rows)
 
     def labels(self) -> dict[Hashable, str]:
         time = {self._on: "on"} if self._cutoff is None else {self._cutoff: "cutoff"}
@@ -78,15 +80,15 @@ class NaiveScale(Computed):
         """Give 0 where there is too little history, and NaN for a row with no id or time."""
         label = actual.given if is_label(actual.given) else actual.name
         if label not in self._scales:
-            self._scales[label] = np.append(self._running_errors(label), 0.0)
-        series = _Series.of(frame, self._ids, "id").among(self._known)
+            self._scales[label] = self._running_errors(label)
+        series = SeriesIds.of(frame, self._ids, "id").among(self._known)
         past = self._past_times(frame, series, scored)
 
         start = series * len(self._times)
-        last = self._places.searchsorted(start + past) - 1
-        has_past = np.append(self._places, -1)[last] >= np.maximum(start, 0)
-        scales = self._scales[label][np.where(has_past, last, -1)]
-        scales[(series == _MISSING) | (past < 0)] = np.nan
+        begin, end = self._places.searchsorted(start), self._places.searchsorted(start + past)
+        has_past, scales = (series >= 0) & (end > begin), np.zeros(len(frame))
+        scales[has_past] = self._scales[label][end[has_past] - 1]
+        scales[(series == NO_ID) | (past < 0)] = np.nan
         return scales
 
     def _past_times(
@@ -111,32 +113,21 @@ class NaiveScale(Computed):
         series, season = self._known.of_rows[self._rows], self._season
 
         errors = np.full(len(values), np.nan)
-        in_one_series = series[season:] == series[:-season]
-        errors[season:] = np.where(in_one_series, abs(values[season:] - values[:-season]), np.nan)
+        np.abs(values[season:] - values[:-season], out=errors[season:])
+        errors[season:][series[season:] != series[:-season]] = np.nan
         is_counted, is_infinite = np.isfinite(errors), np.isinf(values) | np.isinf(errors)
         errors[~is_counted] = 0
 
-        def running(amounts: np.ndarray) -> np.ndarray:
-            return pd.Series(amounts).groupby(series, sort=False).cumsum().to_numpy()  # Kahan's
+        scales = _running_means(errors, _running_count(is_counted, series), series, self._power)
+        if is_infinite.any():
+            scales[_running_count(is_infinite, series) > 0] = np.inf
+        return scales
 
-        count = np.maximum(running(is_counted), 1)
-
-        def mean_error(unit: float) -> np.ndarray:
-            return unit * (running((errors / unit) ** self._power) / count) ** (1 / self._power)
-
-        # A square may leave float64. One unit for a whole series would let its future in.
-        scales = mean_error(1)
-        if not np.isfinite(scales).all():
-            scales = np.where(np.isfinite(scales), scales, mean_error(_FAR_UNIT))
-        if errors.min(where=errors > 0, initial=1) < _TINY:
-            scales = np.where(scales < _TINY, mean_error(1 / _FAR_UNIT), scales)
-        return np.where(running(is_infinite) > 0, np.inf, scales) if is_infinite.any() else scales
-
-    def _refuse_repeats(self) -> None:
+    def _refuse_repeats(self, rows: np.ndarray) -> None:
         repeats = np.flatnonzero(self._places[1:] == self._places[:-1])
         if len(repeats):
             keys = [resolve(self._history, label, "id") for label in (*self._ids, self._on)]
-            row = self._rows[repeats[:1]]
+            row = rows[repeats[:1]]
             shown = ", ".join(f"{key.name}={key.values.array[row][0]}" for key in keys)
             raise ValueError(
                 f"history: {len(repeats):,} row(s) repeat a series and time, first {shown}. "
@@ -144,51 +135,28 @@ class NaiveScale(Computed):
             )
 
 
-class _Series(NamedTuple):
-    """The distinct series of a frame."""
-
-    keys: list[KeyColumn]  # with one value for each series
-    count: int  # type: ignore[assignment]
-    of_rows: np.ndarray
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame, labels: list[Hashable], argument: str) -> _Series:
-        columns = [resolve(frame, label, argument)._replace(sort=False) for label in labels]
-        encodings = [column.encode() for column in columns]
-        grouping = group([encoding.codes for encoding in encodings], len(frame))
-        codes = grouping.codes.array()
-        present = occupied(Codes.of(codes, grouping.codes.size))
-        for position, encoding in enumerate(encodings):
-            present = present[grouping.split(present)[position] != encoding.missing]
-
-        number = np.full(grouping.codes.size, _MISSING, np.int64)
-        number[present] = np.arange(len(present))
-        keys = [
-            column._replace(values=pd.Index(encoding.labels(part).tolist(), tupleize_cols=False))
-            for column, encoding, part in zip(
-                columns, encodings, grouping.split(present), strict=True
-            )
-        ]
-        return cls(keys, len(present), number[codes])
-
-    def among(self, known: _Series) -> np.ndarray:
-        """Give each row the number that its series has in the history."""
-        numbers = np.full(self.count, 0 if known.count else _UNKNOWN)
-        if self.keys and self.count and known.count:
-            for key, known_key in zip(self.keys, known.keys, strict=True):
-                _refuse_other_kind(key, known_key)
-            numbers = known._index().get_indexer(self._index())
-        return np.append(numbers, [_MISSING, _MISSING])[self.of_rows].astype(np.int64, copy=False)
-
-    def _index(self) -> pd.MultiIndex:
-        return pd.MultiIndex.from_arrays([key.values for key in self.keys])
+def _running_count(marked: np.ndarray, series: np.ndarray) -> np.ndarray:
+    runs, counts = Ranges.of_runs([series], len(series)), np.cumsum(marked)
+    counts -= (counts[runs.first] - marked[runs.first]).repeat(runs.length)
+    return counts
 
 
-def _refuse_other_kind(key: KeyColumn, known: KeyColumn) -> None:
-    """An id that was read as text in one file and as a number in another would match nothing."""
-    kinds = {column.values.inferred_type for column in (key, known)}
-    if len(kinds) > 1 and "string" in kinds and not any("mixed" in kind for kind in kinds):
-        raise TypeError(
-            f"{key.described} holds values such as {key.values.tolist()[0]!r}, but the history's "
-            f"are such as {known.values.tolist()[0]!r}. Give both one dtype, with astype."
-        )
+def _running_means(
+    errors: np.ndarray, counts: np.ndarray, series: np.ndarray, power: int
+) -> np.ndarray:
+    """Give the mean of each series' errors so far, or with the power 2 their root mean square."""
+    groups = pd.Categorical.from_codes(series, pd.RangeIndex(series.max(initial=0) + 1))
+
+    def means(errors: np.ndarray) -> np.ndarray:
+        losses = pd.Series(errors if power == 1 else errors * errors, copy=False)
+        sums = losses.groupby(groups, observed=False).cumsum().to_numpy()  # Kahan's, so exact
+        mean = sums / np.maximum(counts, 1)
+        return mean if power == 1 else np.sqrt(mean)
+
+    # A square may leave float64. One unit for a whole series would let its future in.
+    scales = means(errors)
+    if not np.isfinite(scales).all():
+        scales = np.where(np.isfinite(scales), scales, means(errors / _FAR) * _FAR)
+    if ((errors > 0) & (errors < _TINY)).any():
+        scales = np.where(scales < _TINY, means(errors * _FAR) / _FAR, scales)
+    return scales
