@@ -145,7 +145,8 @@ def _running_means(
     errors: np.ndarray, counts: np.ndarray, series: np.ndarray, power: int
 ) -> np.ndarray:
     """Give the mean of each series' errors so far, or with the power 2 their root mean square."""
-    groups = pd.Categorical.from_codes(series, pd.RangeIndex(series.max(initial=0) + 1))
+    numbers = pd.RangeIndex(series.max(initial=0) + 1)
+    groups = pd.Series(pd.Categorical.from_codes(series, numbers))  # which need no hashing
 
     def means(errors: np.ndarray) -> np.ndarray:
         losses = pd.Series(errors if power == 1 else errors * errors, copy=False)

@@ -158,3 +158,18 @@ def test_utilsforecast(sales):
     future = future.assign(s2=future["s2"] ** 0.5)
     result = future.fit.summary("y", "p", by="unique_id", baseline="q", metrics=list(want))
     np.testing.assert_allclose(result["value"], np.transpose(list(want.values())).ravel())
+
+
+def test_utilsforecast(sales):
+    losses = pytest.importorskip("utilsforecast.losses")
+    frame = sales.rename(columns={"store": "unique_id"}).sort_values("unique_id")
+    theirs = {
+        name: getattr(losses, name) for name in ("mae", "mse", "rmse", "bias", "mape", "wape")
+    }
+    theirs |= {"smape": losses.smape, "error_sum": losses.cfe}
+    theirs |= {"relative_mae": partial(losses.rmae, baseline="q")}
+    theirs |= {made.tweedie(1.5): partial(losses.tweedie_deviance, power=1.5)}
+    for metric, loss in theirs.items():
+        ours = frame.fit.score("y", "p", by="unique_id", metric=metric, baseline="q")
+        factor = 2 if metric == "smape" else 1
+        np.testing.assert_allclose(ours, factor * loss(frame, ["p"])["p"], rtol=1e-10)

@@ -9,6 +9,7 @@ from scipy import special, stats
 from sklearn import metrics as sklearn
 
 from pandas_fitstats.stats.metrics import METRICS
+from tests.benchmarks.forecasts import shares_covered
 from tests.forecasts import suited
 from tests.reference import OF_PROBABILITIES, assert_exact, assert_groups_exact, assert_same
 from tests.strategies import seeds
@@ -117,3 +118,8 @@ def test_the_interval_and_the_test_of_auc_have_delongs_error(chances):
     test = frame.fit.compare("y", "p", baseline="q", metric="auc").iloc[0]
     paired = delong_error(ours[0] - theirs[0], ours[1] - theirs[1])
     assert (test["ci_high"] - test["ci_low"]) / 2 / 1.96 == pytest.approx(paired, 0.03)
+
+
+@pytest.mark.parametrize("case", ["Half are 1s", "A tenth are 1s"])
+def test_intervals_hold_the_true_value_about_as_often_as_they_claim(case):
+    assert shares_covered(case, groups=1000, population=500_000).between(0.93, 0.98).all()

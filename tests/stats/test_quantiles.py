@@ -15,6 +15,7 @@ from pandas_fitstats import from_chunks
 from pandas_fitstats import metrics as made
 from pandas_fitstats.stats.metric import mean_of
 from pandas_fitstats.stats.terms import Term
+from tests.benchmarks.forecasts import shares_covered
 from tests.forecasts import QUANTILES, as_long, with_bands
 from tests.reference import LEVELS, QUANTILE_FORMULAS, assert_same
 from tests.strategies import cuts, seeds, split
@@ -95,14 +96,13 @@ def test_utilsforecast(bands):
     both = {"p": ["p-lo-75", "p-hi-75"]}
     for metric, theirs, factor in [
         (made.coverage(0.75), losses.coverage(frame, ["p"], 75), 1),
+        (made.interval_score(0.75), losses.winkler_score(frame, ["p"], 75), 1),
         (made.share_below(0.875), losses.calibration(frame, {"p": "p-hi-75"}), 1),
         (made.pinball(0.875), losses.quantile_loss(frame, {"p": "p-hi-75"}, 0.875), 1),
         ("wis", losses.mqloss(frame, both, np.array(list(band))), 2),
     ]:
         want = factor * theirs.sort_values("unique_id")["p"]
         np.testing.assert_allclose(score(metric=metric, quantiles=band), want, rtol=1e-12)
-    smape = losses.smape(frame, ["p"]).sort_values("unique_id")["p"]
-    np.testing.assert_allclose(score(metric="smape"), 2 * smape, rtol=1e-12)
 
 
 def test_pinball_reads_its_level_where_there_are_quantiles_as_in_scikit_learn(bands):
@@ -212,6 +212,12 @@ def test_a_metric_of_two_further_columns_is_one_entry(engine, bands):
         for fit in fits:
             result = fit.compare("y", "p", baseline="q", metric=metric, cluster="day")
             assert result.loc[0, ["value", "baseline_value"]].tolist() == pytest.approx(want)
+
+
+def test_intervals_hold_the_true_value_about_as_often_as_they_claim():
+    assert (
+        shares_covered("Normal errors", groups=1000, population=500_000).between(0.93, 0.98).all()
+    )
 
 
 def test_the_metrics_can_be_sent_to_other_processes(bands):
