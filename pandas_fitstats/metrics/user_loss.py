@@ -75,25 +75,32 @@ class _UserLoss:
         further = [rows.columns[label] for label in self.labels]
         arrays = [narrow(column) for column in (rows.y, rows.p, *further)]
         usable = rows.usable() & np.isfinite(arrays[1])
-        positions, result = np.flatnonzero(usable), np.zeros(len(usable))
-        if len(positions):
-            result[positions] = self._losses([column[positions] for column in arrays])
-        if len(positions) > _CHECKED_ROWS:
-            last = positions[-_CHECKED_ROWS:]  # a running sum agrees on the first ones
-            self._refuse_dependence(self._losses([column[last] for column in arrays]), result[last])
-        return np.where(np.isfinite(result), result, np.nan)
+        if usable.all():
+            return self._checked_losses(arrays)
+        positions, losses = np.flatnonzero(usable), np.zeros(len(usable))
+        losses[positions] = self._checked_losses([column[positions] for column in arrays])
+        return losses
 
-    def _refuse_dependence(self, alone: np.ndarray, among_others: np.ndarray) -> None:
-        if not np.allclose(alone, among_others, rtol=1e-5, atol=1e-12, equal_nan=True):
-            raise ValueError(
-                f"The function of the metric {self.name!r} gives a row another loss among other "
-                "rows. It sees the rows in blocks, so work out any mean or scale beforehand."
-            )
+    def _checked_losses(self, arrays: list[np.ndarray]) -> np.ndarray:
+        """Give NaN for a loss that is not finite, and raise if one depends on the other rows."""
+        if not len(arrays[0]):
+            return np.zeros(0)
+        losses = self._losses(arrays)
+        if len(losses) > _CHECKED_ROWS:
+            last = slice(-_CHECKED_ROWS, None)  # a running sum agrees on the first ones
+            if not _agree(self._losses([column[last] for column in arrays]), losses[last]):
+                raise ValueError(
+                    f"The function of the metric {self.name!r} gives a row another loss among "
+                    "other rows. It sees the rows in blocks, so work out any mean or scale "
+                    "beforehand."
+                )
+        is_finite = np.isfinite(losses)
+        return losses if is_finite.all() else np.where(is_finite, losses, np.nan)
 
     def _losses(self, arrays: list[np.ndarray]) -> np.ndarray:
         described, shape = f"The function of the metric {self.name!r}", arrays[0].shape
         try:
-            losses: np.ndarray = np.ma.asanyarray(self.function(*arrays))
+            losses: np.ndarray = np.ma.asanyarray(self.function(*map(np.copy, arrays)))
         except (TypeError, ValueError, AttributeError) as error:
             if type(error) not in (TypeError, ValueError, AttributeError):  # the user's own kind
                 raise
@@ -110,3 +117,9 @@ class _UserLoss:
         if losses.dtype.kind not in "biuf":
             raise TypeError(f"{described} must give real numbers, not {losses.dtype}.")
         return np.ma.filled(losses.astype(float, copy=False), np.nan)
+
+
+def _agree(alone: np.ndarray, among_others: np.ndarray) -> bool:
+    if np.array_equal(alone, among_others):  # which takes a tenth of the time
+        return True
+    return np.allclose(alone, among_others, rtol=1e-5, atol=1e-12, equal_nan=True)

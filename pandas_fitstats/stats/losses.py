@@ -23,6 +23,9 @@ def tweedie(power: float, rows: Pair) -> Real:
     if power == 0:
         return square(rows.error)
     p = positive(rows.p)
+    if power == 1.5:  # the usual power, which has a form with no logarithm
+        root = np.sqrt(p)
+        return square(2 * rows.error / (np.sqrt(rows.y) + root)) / root
     ratio, gap = rows.y / p, (rows.y - p) / p
     log_ratio = np.log(positive(ratio))
     if power < 1.5:  # two forms of one function, each away from its own pole
@@ -56,6 +59,4 @@ def _box_cox(exponent: float, logarithm: Real) -> Real:
 
 
 def _power(base: Real, exponent: float) -> Real:
-    if exponent == 1:
-        return base
-    return np.sqrt(base) if exponent == 0.5 else np.exp(exponent * np.log(base))
+    return base if exponent == 1 else np.exp(exponent * np.log(base))

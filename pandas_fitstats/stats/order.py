@@ -45,8 +45,9 @@ class ErrorQuantile:
 
     def influence(self, columns: list[np.ndarray], weights: Weights) -> np.ndarray:
         """It is on the scale of shares: whether the row lies above, with ties counted in part."""
-        (errors,), value = columns, self.value(columns, weights)[:, None]
-        above, tied, shares = errors > value, errors == value, shares_of(weights, errors)
+        (errors,) = columns
+        value, shares = self.value(columns, weights)[:, None], shares_of(weights, errors)
+        above, tied = errors > value, errors == value
         lacking = 1 - self.q - (shares * above).sum(axis=1, keepdims=True)
         part = lacking / (shares * tied).sum(axis=1, keepdims=True)
         return np.where(tied, np.clip(part, 0, 1), above) - (1 - self.q)
@@ -76,21 +77,23 @@ class RankCorrelation:
 
     def value(self, columns: list[np.ndarray], weights: Weights) -> np.ndarray:
         shares = None if weights is None else shares_of(weights, weights)
-        a, b = (Ranking(values).centred_ranks(shares) for values in columns)
-        wa, wb = (a, b) if shares is None else (shares * a, shares * b)
-        return _dot(wa, b) / _dot(wa, a) * np.sqrt(_dot(wa, a) / _dot(wb, b))
+        y, p = (Ranking(values).centred_ranks(shares) for values in columns)
+        weighted_y, weighted_p = (y, p) if shares is None else (shares * y, shares * p)
+        syy, spp = _dot(weighted_y, y), _dot(weighted_p, p)
+        return _dot(weighted_y, p) / syy * np.sqrt(syy / spp)
 
     def influence(self, columns: list[np.ndarray], weights: Weights) -> np.ndarray:
         """A row acts on r through its own ranks, and by shifting the ranks of all the others."""
-        shares, rankings = shares_of(weights, columns[0]), [Ranking(x) for x in columns]
-        ranks = [ranking.centred_ranks(shares) for ranking in rankings]
-        spreads = [np.sqrt(_dot(shares * x, x))[:, None] for x in ranks]
-        a, b = (x / spread for x, spread in zip(ranks, spreads, strict=True))
-        r = _dot(shares * a, b)[:, None]
-        own = a * b - r * (a * a + b * b) / 2
-        through_y = rankings[0].below_less_above(shares * (b - r * a)) / spreads[0]
-        through_p = rankings[1].below_less_above(shares * (a - r * b)) / spreads[1]
-        return own - through_y - through_p
+        shares = shares_of(weights, columns[0])
+        by_y, by_p = map(Ranking, columns)
+        y, p = by_y.centred_ranks(shares), by_p.centred_ranks(shares)
+        sd_y, sd_p = (np.sqrt(_dot(shares * ranks, ranks))[:, None] for ranks in (y, p))
+        y, p = y / sd_y, p / sd_p
+        r = _dot(shares * y, p)[:, None]
+        direct = y * p - r * (y * y + p * p) / 2
+        through_y = by_y.below_less_above(shares * (p - r * y)) / sd_y
+        through_p = by_p.below_less_above(shares * (y - r * p)) / sd_p
+        return direct - through_y - through_p
 
 
 class AreaUnderCurve:
@@ -122,14 +125,16 @@ def _even_integers(scores: np.ndarray) -> np.ndarray | None:
 
     The bits of a float order its size, and those of one under 2 leave room for a bit more.
     """
-    lowest, sizes = scores.min(), abs(scores)
+    sizes = abs(scores)
     if (largest := sizes.max()) >= 2:
         unit = np.ldexp(0.5, np.frexp(largest)[1])
         if sizes.min(where=sizes > 0, initial=largest) / unit < np.finfo(float).tiny:
             return None
         sizes /= unit
     keys = sizes.view(np.int64)
-    keys *= 2 if lowest >= 0 else 2 - 4 * (scores < 0).view(np.int8)
+    keys *= 2
+    if scores.min() < 0:
+        keys *= 1 - 2 * (scores < 0).view(np.int8)
     return keys
 
 
@@ -139,12 +144,13 @@ def _share_of_pairs_won(keys: np.ndarray, is_one: np.ndarray) -> np.ndarray:
     places = np.arange(size, dtype=np.int64)
     keys |= is_one
     keys.sort(axis=1)
-    mid_places = ((keys & 1) @ places).astype(float)
+    places_of_ones = ((keys & 1) @ places).astype(float)
     if ((keys[:, 1:] ^ keys[:, :-1]) == 1).any():  # some 1 ties with a 0: put it first this time
         keys ^= 1
         keys.sort(axis=1)
-        mid_places = (mid_places + (~keys & 1) @ places) / 2
-    return (mid_places - ones * (ones - 1.0) / 2) / ones / (size - ones)
+        places_of_ones = (places_of_ones + (~keys & 1) @ places) / 2
+    zeros_passed = places_of_ones - ones * (ones - 1.0) / 2
+    return zeros_passed / ones / (size - ones)
 
 
 def _shares_within_outcomes(outcomes: np.ndarray, weights: Weights) -> list[np.ndarray]:
@@ -166,7 +172,8 @@ class Distribution:
         groups, last = np.arange(len(self.values)), self.values.shape[1] - 1
         lower = np.count_nonzero(self.shares < q - _EVEN, axis=1)
         upper = np.count_nonzero(self.shares <= q + _EVEN, axis=1)
-        return _halfway(*(self.values[groups, np.minimum(i, last)] for i in (lower, upper)))
+        low, high = (self.values[groups, np.minimum(place, last)] for place in (lower, upper))
+        return _halfway(low, high)
 
 
 class Ranking:
@@ -187,7 +194,8 @@ class Ranking:
 
     def below_less_above(self, amounts: np.ndarray) -> np.ndarray:
         """For each value, add up the amounts of the smaller ones less those of the larger ones."""
-        ordered, (below, above) = amounts.take(self.order), np.zeros((2, *amounts.shape))
+        ordered = amounts.take(self.order)
+        below, above = np.zeros((2, *amounts.shape))
         below[:, 1:] = _running_sum(ordered[:, :-1])
         above[:, -2::-1] = _running_sum(ordered[:, :0:-1])
         return self._difference(below, above)
@@ -223,8 +231,8 @@ def _running_sum(shares: np.ndarray) -> np.ndarray:
     return coarse.cumsum(axis=1) + (shares - coarse).cumsum(axis=1)
 
 
-def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return (a * b).sum(axis=1)  # NumPy sums a row pairwise
+def _dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return (left * right).sum(axis=1)  # NumPy sums a row pairwise
 
 
 def _halfway(low: np.ndarray, high: np.ndarray) -> np.ndarray:

@@ -160,7 +160,7 @@ def test_utilsforecast(sales):
     np.testing.assert_allclose(result["value"], np.transpose(list(want.values())).ravel())
 
 
-def test_utilsforecast(sales):
+def test_utilsforecast_by_its_own_names(sales):
     losses = pytest.importorskip("utilsforecast.losses")
     frame = sales.rename(columns={"store": "unique_id"}).sort_values("unique_id")
     theirs = {
