@@ -23,8 +23,8 @@ class CompiledProducts:
         if not 0 < self._columns <= at.MOST_COLUMNS:
             raise door.KernelArgumentError(f"The kernel takes 1 to {at.MOST_COLUMNS} columns.")
         self._record = at.CrossRecord.of(self._columns)
-        self._records = _aligned_zeros(size, self._record.width)
-        self._totals = _aligned_zeros(size, self._record.width)
+        self._records = door.aligned_zeros(size, self._record.width)
+        self._totals = door.aligned_zeros(size, self._record.width)
         first_anchor = self._record.counts + at.ANCHORS
         self._anchors = slice(first_anchor, first_anchor + self._columns)
         self._anchored = anchors is not None
@@ -41,7 +41,7 @@ class CompiledProducts:
         if missing is not None and missing.any():
             values = (np.where(missing, np.nan, values[0]), *values[1:])
 
-        batch = _aligned_zeros(1 + self._columns + at.BAND, BATCH)
+        batch = door.aligned_zeros(1 + self._columns + at.BAND, BATCH)
         batch[0] = 1  # the weight of unweighted rows
         table_length = self._size * self._record.width
         sources = door.columns([codes if self._size > 1 else None, weights, *values], len(codes))
@@ -104,10 +104,3 @@ def _product_positions(columns: int) -> np.ndarray:
         positions[pair : pair + 2, band : band + at.BAND] = lanes.reshape(2, at.BAND)
     lower = np.tril(positions[:columns, :columns])
     return np.maximum(lower, lower.T)
-
-
-def _aligned_zeros(rows: int, width: int) -> np.ndarray:
-    """Start at a cache line, so that no tile straddles two."""
-    memory = np.zeros(rows * width + 8)
-    start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + rows * width].reshape(rows, width)

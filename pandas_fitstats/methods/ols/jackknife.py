@@ -25,7 +25,7 @@ from pandas_fitstats.methods.ols.rows import (
     whitened_variables,
 )
 from pandas_fitstats.methods.ols.scaling import Scaling, Square, in_units
-from pandas_fitstats.methods.ols.solving import dot
+from pandas_fitstats.methods.ols.solving import dot, eliminate, matrix_products
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.rows import is_usable
 from pandas_fitstats.stats.wide import in_range, narrow, quiet
@@ -105,7 +105,7 @@ class Jackknife(NamedTuple):
 
         zeros = np.zeros((terms, groups), int)
         unchanged = np.diag([self.fitted.intercept, *np.ones(terms)])
-        basis = np.broadcast_to(unchanged, (groups, terms + 1, terms + 1))
+        basis = unchanged[:, :, None].repeat(groups, axis=2)
         return self._over_clusters(units, Scaling(zeros, zeros, zeros), basis)
 
     def _over_clusters(self, units: Units, scaling: Scaling, basis: np.ndarray) -> list[Spread]:
@@ -114,36 +114,37 @@ class Jackknife(NamedTuple):
         def moves_at(position: np.ndarray, group: np.ndarray) -> Moves:
             clusters, counts = Square.of(units.take(position)), self.counts[group]
             products = _mean_products(clusters, counts, scaling.take(group))
-            part, to_whitened = products[:, 0, 0], basis[group]
-            whitened = to_whitened @ products @ to_whitened.swapaxes(1, 2)
-            moved = self._moved(whitened[:, :-1, :-1], whitened[:, :-1, -1:], group)
-            share = clusters.counts.n / counts.n if self.weight_kind == "precision" else part
+            to_whitened = basis.take(group, axis=2)
+            half_way = matrix_products(to_whitened, products)
+            moved = self._moved(matrix_products(half_way, to_whitened.swapaxes(0, 1)), group)
+            share = products[0, 0]
+            if self.weight_kind == "precision":
+                share = clusters.counts.n / counts.n
             return _of_used(Moves(moved, share, np.ones(len(group))), clusters.counts.n > 0)
 
-        return jackknife(
-            units.ranges, moves_at, units.serial, max(_BATCH // basis.shape[1] ** 2, 1)
-        )
+        return jackknife(units.ranges, moves_at, units.serial, max(_BATCH // len(basis) ** 2, 16))
 
-    def _moved(self, h: np.ndarray, g: np.ndarray, group: np.ndarray) -> np.ndarray:
-        """Here the clusters are the first axis of the arguments, as LAPACK takes them."""
-        rest, loadings = np.eye(h.shape[1]) - h, np.moveaxis(self.loadings, 2, 0)[group]
-        trace = np.einsum("cii->c", h)
-        moved = np.full(loadings.shape[:2], np.nan)
-
-        minor = np.flatnonzero(abs(trace) < _DOMINANT)
-        moved[minor] = -(loadings[minor] @ np.linalg.solve(rest[minor], g[minor]))[:, :, 0]
-
-        dominant = np.flatnonzero((trace >= _DOMINANT) & np.isfinite(h).all(axis=(1, 2)))
+    def _moved(self, products: np.ndarray, group: np.ndarray) -> np.ndarray:
+        """Take each cluster's products of 1, z and e, which hold H and, in their last row, g."""
+        terms, trace = len(products) - 1, np.einsum("iic->c", products[:-1, :-1])
+        rest = np.eye(terms + 1)[:, :, None] - products
+        steps, _ = eliminate(rest, np.zeros((terms, terms, len(group))))
+        moved = times_matrix_of_group(self.loadings, steps, group)
+        dominant = np.flatnonzero((trace > _DOMINANT) & np.isfinite(trace))
         if len(dominant):
-            kept, directions = np.linalg.eigh(rest[dominant])
-            tolerance = self._tolerance(group[dominant])[:, None]
-            is_lost = (kept < tolerance)[:, None]
-            along = loadings[dominant] @ directions
-            steps = (g[dominant].swapaxes(1, 2) @ directions) / kept[:, None]
-            lost_share = np.linalg.norm(along * is_lost, axis=2) / self._lengths(group[dominant]).T
-            known = -(along * np.where(is_lost, 0, steps)).sum(axis=2)
-            moved[dominant] = np.where(lost_share > _DEPENDENT * tolerance, np.nan, known)
-        return moved.T
+            moved[:, dominant] = self._moved_by_dominant(rest[:, :, dominant], group[dominant])
+        return moved
+
+    def _moved_by_dominant(self, rest: np.ndarray, group: np.ndarray) -> np.ndarray:
+        """Go along the eigenvectors of I − H. LAPACK takes the clusters as the first axis."""
+        kept, directions = np.linalg.eigh(np.nan_to_num(rest[:-1, :-1].T))
+        tolerance = self._tolerance(group)[:, None]
+        is_lost = (kept < tolerance)[:, None]
+        along = np.ascontiguousarray(np.moveaxis(self.loadings[:, :, group], 2, 0)) @ directions
+        steps = (rest[-1, :-1].T[:, None] @ directions) / kept[:, None]
+        moved = (along * np.where(is_lost, 0, steps)).sum(axis=2)
+        lost_share = np.linalg.norm(along * is_lost, axis=2) / np.linalg.norm(along, axis=2)
+        return np.where(lost_share > _DEPENDENT * tolerance, np.nan, moved).T
 
     def _tolerance(self, group: np.ndarray) -> np.ndarray:
         return np.maximum(_SINGULAR, 100 * self.fitted.fit.reach_blur[group])
@@ -163,12 +164,12 @@ def _of_used(moves: Moves, used: np.ndarray) -> Moves:
 
 
 def _to_whitened(fitted: Fitted) -> np.ndarray:
-    """Give groups × (1, z, residual) × (1, x, y)."""
+    """Give (1, z, residual) × (1, x, y) × groups."""
     terms, groups = fitted.fit.coefficients.shape
-    basis = np.zeros((groups, terms + 1, terms + 1))
-    basis[:, 0, 0], basis[:, -1, -1] = fitted.intercept, 1
-    basis[:, 1:-1, 1:-1] = np.moveaxis(fitted.fit.whitening, 2, 0)
-    basis[:, -1, 1:-1] = -fitted.fit.coefficients[1:].T
+    basis = np.zeros((terms + 1, terms + 1, groups))
+    basis[0, 0], basis[-1, -1] = fitted.intercept, 1
+    basis[1:-1, 1:-1] = fitted.fit.whitening
+    basis[-1, 1:-1] = -fitted.fit.coefficients[1:]
     return basis
 
 
@@ -182,4 +183,4 @@ def _mean_products(clusters: Square, groups: Moments, scaling: Scaling) -> np.nd
     products = (part * mean)[:, None] * mean[None, :]
     within = in_range(np.divide, clusters.products, groups.weight)
     products[1:, 1:] += in_units(within, exponent[:, None] + exponent[None, :])
-    return np.ascontiguousarray(products.T)
+    return products

@@ -16,7 +16,7 @@ from pandas_fitstats.loops.sample import Codes
 from pandas_fitstats.loops.variables import Variables, numbering, rows_of_groups
 from pandas_fitstats.methods.ols.rows import Fitted, exact_sum, whitened_variables
 from pandas_fitstats.methods.ols.scaling import Square, in_units, scale
-from pandas_fitstats.methods.ols.solving import Fit, dot, reach_of, solve
+from pandas_fitstats.methods.ols.solving import Fit, dot, matrix_products, reach_of, solve
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.wide import quiet
 
@@ -81,7 +81,7 @@ def _corrected(rough: Fitted, of_residuals: Square) -> Fit:
     slopes = np.einsum("ijg,ig->jg", first.whitening, on_z[1:])
     correction = np.concatenate([[on_z[0] - dot(slopes, scaling.centre[:-1])], slopes])
     coefficients, remainders = exact_sum(first.coefficients, first.remainders + correction)
-    whitening = np.einsum("ijg,jkg->ikg", in_units(second.whitening, of_z), first.whitening)
+    whitening = matrix_products(in_units(second.whitening, of_z), first.whitening)
     reach = reach_of(whitening, scaling, intercept)
 
     sizes = abs(scaling.centre) + 1

@@ -17,6 +17,7 @@ from pandas_fitstats.support.threads import scan
 
 _HIGH_BITS = np.int64(-1 << 27)
 _PRODUCTS_PER_CALL = 2000  # that repay one call of a matrix product
+_WORTH_SORTING = 40  # products for each row
 
 
 class Fitted(NamedTuple):
@@ -76,17 +77,19 @@ def whitened_variables(fitted: Fitted, variables: Variables, group: np.ndarray) 
 def times_matrix_of_group(matrices: np.ndarray, rows: np.ndarray, group: np.ndarray) -> np.ndarray:
     """Multiply each row's values by its group's matrix."""
     height, width, _ = matrices.shape
-    if height * width > 16:
-        order = np.argsort(group, kind="stable")
-        runs = Ranges.of_runs([group[order]], len(group))
-        if height * width * len(group) > _PRODUCTS_PER_CALL * len(runs.first):
-            products, in_order = np.empty((height, len(group))), rows.take(order, axis=1)
-            for first, length in zip(*runs, strict=True):
-                run = slice(first, first + length)
-                matrix = np.ascontiguousarray(matrices[:, :, group[order[first]]])
-                products[:, run] = matrix @ in_order[:, run]
-            return products.take(np.argsort(order, kind="stable"), axis=1)
-    return np.einsum("ijn,jn->in", matrices.take(group, axis=2), rows)
+    if height * width > _WORTH_SORTING and (group[1:] < group[:-1]).any():
+        order = np.argsort(group)
+        products = np.empty((height, len(group)))
+        products[:, order] = times_matrix_of_group(matrices, rows.take(order, axis=1), group[order])
+        return products
+    runs = 1 + np.count_nonzero(group[1:] != group[:-1])
+    if height * width * len(group) < _PRODUCTS_PER_CALL * runs:
+        return np.einsum("ijn,jn->in", matrices.take(group, axis=2), rows)
+    products = np.empty((height, len(group)))
+    for first, length in zip(*Ranges.of_runs([group], len(group)), strict=True):
+        run = slice(first, first + length)
+        products[:, run] = np.ascontiguousarray(matrices[:, :, group[first]]) @ rows[:, run]
+    return products
 
 
 def _exact_residuals(scaled: np.ndarray, fit: Fit, group: np.ndarray) -> np.ndarray:

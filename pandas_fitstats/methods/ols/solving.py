@@ -12,6 +12,7 @@ from pandas_fitstats.support.threads import scan
 
 ROUNDING = 5e-15  # of a mean product in the scaled units, with room to spare
 _BLOCK = 1 << 17  # numbers, so that the groups of a block stay in the cache
+_LARGE_MATRIX = 10
 
 
 @dataclass(eq=False, repr=False)
@@ -57,7 +58,7 @@ def solve(scaled: Scaled, intercept: bool) -> Fit:
 
     @quiet
     def solve_block(part: slice) -> None:
-        slopes[:, part], explained[part] = _eliminate(products[..., part], whitening[..., part])
+        slopes[:, part], explained[part] = eliminate(products[..., part], whitening[..., part])
 
     scan(solve_block, groups, max(_BLOCK // columns**2, 64))
 
@@ -84,7 +85,7 @@ def solve(scaled: Scaled, intercept: bool) -> Fit:
     )
 
 
-def _eliminate(products: np.ndarray, whitening: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def eliminate(products: np.ndarray, whitening: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Regress each column on those before it, and give y's slopes and what they explain.
 
     What is left of a column of x, over its size, is its row of the whitening, which this fills in.
@@ -117,6 +118,14 @@ def reach_of(whitening: np.ndarray, scaling: Scaling, intercept: bool) -> np.nda
 
 def _z_at_zero(whitening: np.ndarray, scaling: Scaling) -> np.ndarray:
     return -np.einsum("ijg,jg->ig", whitening, scaling.centre[:-1])
+
+
+def matrix_products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Multiply each group's two matrices. BLAS is the faster only for large ones."""
+    if len(b) < _LARGE_MATRIX:
+        return np.einsum("ijg,jkg->ikg", a, b)
+    a, b = (np.ascontiguousarray(np.moveaxis(matrices, 2, 0)) for matrices in (a, b))
+    return np.ascontiguousarray(np.moveaxis(a @ b, 0, 2))
 
 
 def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
