@@ -24,7 +24,6 @@ class Difference(NamedTuple):
     one_more: np.ndarray | float = 0.0
     # Where the spread is that of the metric's scale, as for the logarithm of a ratio.
     on_scale: np.ndarray | bool = False
-    rival: Spread | None = None  # as in Estimate
 
     @quiet
     def columns(self, level: float) -> Arrays:
@@ -52,7 +51,7 @@ class Difference(NamedTuple):
         if not np.any(self.on_scale):
             widest = scale.high - scale.low
             spread = self._guarded(diff, accuracy)
-            return Estimate(diff, self.reason, spread, Scale(-widest, widest), rival=self.rival)
+            return Estimate(diff, self.reason, spread, Scale(-widest, widest))
         distance = scale.forward(self.value) - scale.forward(self.reference)
         distance = np.where(self.on_scale, distance, diff)
         spread = self._guarded(distance, scale.accuracy(np.ones(1)))

@@ -28,7 +28,7 @@ class Estimate:
     scale: Scale = LINEAR
     null: np.ndarray | float = 0.0  # the true value that a p-value tests
     perfect: np.ndarray | bool = False  # at the edge of the scale, so the spread is a plain one
-    rival: Spread | None = None  # another view of the spread; the more cautious one decides
+    rival: Spread | None = None  # as borrowed from other groups; the more cautious one decides
 
     @quiet
     def interval(self, level: float) -> Arrays:
@@ -73,8 +73,8 @@ class Estimate:
 
     def _bounds(self, spread: Spread, level: float) -> tuple[np.ndarray, np.ndarray]:
         t, z = t_quantile(spread.freedom, level, spread.error), z_quantile(level)
-        below = spread.error * _reach(t, z, -spread.skew)
-        above = spread.error * _reach(t, z, spread.skew)
+        below = spread.error * reach(t, z, -spread.skew)
+        above = spread.error * reach(t, z, spread.skew)
         margin = np.maximum(below, above)
         perfect_by_one_unit = self.perfect & (margin > _NEAR_EDGE)
         known = np.isfinite(margin) & ~perfect_by_one_unit
@@ -112,7 +112,7 @@ class QuantileEstimate(Estimate):
         return self.value - t * self.below, self.value + t * self.above
 
 
-def _reach(t: np.ndarray, z: np.ndarray | float, skew: np.ndarray | float) -> np.ndarray:
+def reach(t: np.ndarray, z: np.ndarray | float, skew: np.ndarray | float) -> np.ndarray:
     """Give the standard errors up to a bound, by Cornish and Fisher's expansion."""
     return t + skew * (2 * z * z + 1) / 6 + skew * skew * 5 * z * (4 * z * z - 1) / 72
 
@@ -125,16 +125,16 @@ def _p_value(distance: np.ndarray, spread: Spread) -> np.ndarray:
     return np.asarray(2 * _special().stdtr(spread.freedom, -t))
 
 
-def _without_skew(reach: np.ndarray, skew: np.ndarray, freedom: np.ndarray | float) -> np.ndarray:
-    """Find the t that has this ``_reach``, by halving steps in its logarithm."""
+def _without_skew(errors: np.ndarray, skew: np.ndarray, freedom: np.ndarray | float) -> np.ndarray:
+    """Find the t that reaches so many standard errors, by halving steps in its logarithm."""
     special = _special()
-    log_t, step = np.zeros(reach.shape), 32.0
+    log_t, step = np.zeros(errors.shape), 32.0
     while step > 1e-10:
         t = np.exp(log_t)
         z = np.minimum(-special.ndtri(special.stdtr(freedom, -t)), _FARTHEST_Z)
-        log_t += np.where(_reach(t, z, skew) <= reach, step, -step)
+        log_t += np.where(reach(t, z, skew) <= errors, step, -step)
         step /= 2
-    return np.where(reach > 0, np.exp(log_t), reach)
+    return np.where(errors > 0, np.exp(log_t), errors)
 
 
 def t_quantile(

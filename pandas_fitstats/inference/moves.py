@@ -12,7 +12,7 @@ from pandas_fitstats.stats.wide import quiet
 from pandas_fitstats.support.threads import in_threads
 
 BATCH = 1 << 15  # units, so that a batch stays in the cache
-_ROUND = 1 << 21  # units of whole groups, whose moves a serial error holds at once
+_BATCHES_A_ROUND = 4  # a round has whole groups, whose moves a serial error holds at once
 _LEAST_FREEDOM = 5  # that kurtosis can leave; in a few units it is mostly noise
 _UNSEEN_SKEW = 1.25  # a sample tends to lack the rare units that make its population skewed
 
@@ -38,8 +38,15 @@ def jackknife(
     """
     # Groups of the same units are the same, as a window is over empty periods.
     alike = Ranges.of_runs(list(ranges), len(ranges.first))
-    rounds = ranges.take(alike.first).batches(_ROUND) or [slice(0, 0)]
-    parts = [_of_groups(alike.first[part], ranges, moves_at, serial, batch) for part in rounds]
+    distinct, most = ranges.take(alike.first), _BATCHES_A_ROUND * batch
+    rounds = distinct.batches(most) or [slice(0, 0)]
+
+    def run(part: slice) -> list[np.ndarray]:
+        return _of_groups(alike.first[part], ranges, moves_at, serial, batch)
+
+    # Threads share the rounds, or else the batches of a long group.
+    has_long_group = distinct.length.max(initial=0) > most
+    parts = list(map(run, rounds)) if has_long_group else in_threads(run, rounds)
     fields = [np.concatenate(field, axis=1) for field in zip(*parts, strict=True)]
     if len(alike.first) < len(ranges.first):
         fields = [field.repeat(alike.length, axis=1) for field in fields]
@@ -108,16 +115,18 @@ class _Powers(NamedTuple):
     @classmethod
     def of(cls, moves: Moves, runs: Ranges) -> "_Powers":
         ratio, largest = _over_largest(moves.moved, runs)
-        power, sums = ratio * moves.copies, []
-        for _ in range(4):
-            sums.append(np.add.reduceat(power, runs.first, axis=1))
-            power *= ratio
+        sums = np.empty((4, *largest.shape))
+        power = ratio * moves.copies
+        for exponent in range(4):
+            if exponent:
+                power *= ratio
+            np.add.reduceat(power, runs.first, axis=1, out=sums[exponent])
         return cls(
             np.add.reduceat(moves.copies > 0, runs.first, dtype=np.intp),
             np.add.reduceat(moves.copies, runs.first),
             np.add.reduceat(moves.copies * moves.share * moves.share, runs.first),
             largest,
-            np.array(sums),
+            sums,
         )
 
     @classmethod

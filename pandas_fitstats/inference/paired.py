@@ -9,8 +9,9 @@ from pandas_fitstats.inference.evidence import Evidence, one_more
 from pandas_fitstats.inference.moves import Moves, jackknife
 from pandas_fitstats.inference.scores import JackknifeScore, Score, score_of
 from pandas_fitstats.inference.spread import Spread
+from pandas_fitstats.inference.tails import unseen_tail
 from pandas_fitstats.inference.units import LeftOut, for_each_unit, spreads_of
-from pandas_fitstats.stats.metric import Metric, Share
+from pandas_fitstats.stats.metric import Jackknife, Metric, Share
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.reasons import first_reason
 from pandas_fitstats.stats.standings import badness
@@ -31,23 +32,36 @@ def against_baseline(metric: Metric, evidence: Evidence, level: float) -> Differ
     direction = np.where(model.value > baseline.value, -1, 1)
     model_slope, baseline_slope = model.slope(direction), baseline.slope(-direction)
 
-    def moved(left_out: LeftOut) -> np.ndarray:
-        of_model = model.moved(left_out) * model_slope[left_out.group]
-        return of_model - baseline.moved(left_out) * baseline_slope[left_out.group]
+    def moves_at(position: np.ndarray, group: np.ndarray) -> Moves:
+        left_out = LeftOut(groups, units, position, group)
+        of_model = model.moved(left_out) * model_slope[group]
+        of_baseline = baseline.moved(left_out) * baseline_slope[group]
+        return left_out.moves([of_model - of_baseline, of_model, of_baseline])
 
-    (spread,) = spreads_of([moved], *evidence.sampled())
+    groups, units = evidence.sampled()
+    spreads = jackknife(units.ranges, moves_at, units.serial)
     unseen = np.hypot(model.unseen(direction), baseline.unseen(-direction))
-    spread = _completed(metric, spread, unseen, model.few | baseline.few)
-    step = evidence.one_more(spread)
-    return Difference(metric, model.value, baseline.value, reason, spread, step)
+    spread = _of_difference(model, baseline.value, spreads, unseen, baseline.few)
+    return Difference(
+        metric, model.value, baseline.value, reason, spread, evidence.one_more(spread)
+    )
 
 
-def _completed(
-    metric: Metric, spread: Spread, unseen: np.ndarray, few: np.ndarray | bool
+def _of_difference(
+    model: Score,
+    reference: np.ndarray,
+    spreads: list[Spread],
+    unseen: np.ndarray,
+    few: np.ndarray | bool,
 ) -> Spread:
+    """Take the spreads of the difference, the model and the reference, and what they miss."""
+    metric, (spread, of_model, of_reference) = model.metric, spreads
     if isinstance(metric.spread, Share):  # it is bounded, so it has no tails
         spread = spread.as_normal()
-    return spread._replace(error=np.hypot(spread.error, unseen), few=spread.few | few)
+    if isinstance(metric.spread, Jackknife) and metric.better:
+        model_wins = (model.value - reference) * metric.better > 0
+        unseen = unseen_tail(spread, of_model, of_reference, model_wins, metric.better)
+    return spread._replace(error=np.hypot(spread.error, unseen), few=spread.few | model.few | few)
 
 
 class _Leader(NamedTuple):
@@ -102,12 +116,13 @@ class Contest:
         slope = score.slope(-self._to_worse)
 
         def moves_at(position: np.ndarray, group: np.ndarray) -> Moves:
-            excess = moved[position] * slope[group] - of_leader[position]
-            return Moves(excess[None], share[position], copies[position])
+            of_model, of_best = moved[position] * slope[group], of_leader[position]
+            statistics = np.array([of_model - of_best, of_model, of_best])
+            return Moves(statistics, share[position], copies[position])
 
-        (spread,) = jackknife(self._ranges, moves_at, self._serial)
+        spreads = jackknife(self._ranges, moves_at, self._serial)
         unseen = np.hypot(score.unseen(-self._to_worse), leader.unseen)
-        spread = _completed(self._metric, spread, unseen, score.few | leader.few)
+        spread = _of_difference(score, leader.value, spreads, unseen, leader.few)
         step = one_more(spread, leader.rows, self._serial)
         return Difference(self._metric, score.value, leader.value, score.reason, spread, step)
 

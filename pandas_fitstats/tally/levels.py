@@ -100,7 +100,8 @@ class _Rows(_NoUnits):
         pairs = [pair._replace(ranges=ranges) for pair in self._pairs]
         if self._times is None:
             return pairs
-        owners = np.arange(len(groups)).repeat(ranges.length)
+        owners = np.arange(len(groups), dtype=np.min_scalar_type(len(groups)))
+        owners = owners.repeat(ranges.length)
         order = in_time_order(owners, self._times[pairs[0].order])
         return [pair.reordered(order)._replace(serial=True) for pair in pairs]
 

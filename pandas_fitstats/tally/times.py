@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.request.keys import Keys
+from pandas_fitstats.inputs.keys import resolve
+from pandas_fitstats.request.keys import Keys, SideKey
 from pandas_fitstats.tally.reading import FrameReader
 from pandas_fitstats.tally.tally import Key
 
@@ -69,30 +70,51 @@ def row_times(reader: FrameReader) -> np.ndarray | None:
 
     By default they are where the index holds times, and none of them twice in one group.
     """
-    serial, index = reader.plan.keys.serial, reader.frame.index
+    serial = reader.plan.keys.serial
     if serial is False:
         return None
-    level = time_level(index)
-    if level is None:
-        return np.arange(len(index)) if serial else None
-    times = _as_numbers(index.get_level_values(level))
+    if (values := _times_of_rows(reader)) is None:
+        return np.arange(len(reader.frame)) if serial else None
+    times = _as_numbers(values)
     if serial or (times[1:] > times[:-1]).all():
         return times
     groups = reader.grouping.codes.array()
     for rows in (slice(0, _HEAD), slice(None)):
-        order = np.argsort(groups[rows], kind="stable")
-        owners, in_groups = groups[rows][order], times[rows][order]
-        in_groups = in_groups[in_time_order(owners, in_groups)]
-        if ((in_groups[1:] == in_groups[:-1]) & (owners[1:] == owners[:-1])).any():
+        if _has_ties(np.sort(times[rows])) and _has_ties_in_a_group(groups[rows], times[rows]):
             return None
     return times
+
+
+def _has_ties(ascending: np.ndarray) -> bool:
+    return bool((ascending[1:] == ascending[:-1]).any())
+
+
+def _has_ties_in_a_group(groups: np.ndarray, times: np.ndarray) -> bool:
+    order = np.argsort(groups, kind="stable")
+    groups, times = groups[order], times[order]
+    times = times[in_time_order(groups, times)]
+    return bool(((times[1:] == times[:-1]) & (groups[1:] == groups[:-1])).any())
+
+
+def _times_of_rows(reader: FrameReader) -> pd.Index | None:
+    """Find the ``on`` of ``change`` if that holds times, or else the index or its level."""
+    side, index = reader.plan.keys.side, reader.frame.index
+    if isinstance(side, SideKey) and holds_times(on := resolve(reader.frame, side.on, "on").values):
+        return pd.Index(on)
+    level = time_level(index)
+    return None if level is None else index.get_level_values(level)
 
 
 def in_time_order(groups: np.ndarray, times: np.ndarray) -> np.ndarray | slice:
     """Give the index that sorts each group by time. The groups are already sorted."""
     if ((times[1:] >= times[:-1]) | (groups[1:] != groups[:-1])).all():
         return slice(None)
-    return np.lexsort((times, groups))
+    by_time = np.argsort(times)  # which is several times as fast as a stable sort
+    if _has_ties(times[by_time]):
+        by_time = np.argsort(times, kind="stable")
+    if groups[0] == groups[-1]:
+        return by_time
+    return by_time[np.argsort(groups[by_time], kind="stable")]
 
 
 def _as_numbers(times: pd.Index) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from pandas_fitstats.methods.change.sides import side_by_side
 from pandas_fitstats.request import option_sets
 from pandas_fitstats.request.keys import Keys, SideKey
 from pandas_fitstats.request.metrics import MetricLike, check_comparable, parse_metric
-from pandas_fitstats.request.options import refuse_units_without_ci
+from pandas_fitstats.request.options import Options, refuse_units_without_ci
 from pandas_fitstats.request.sources import ColumnsLike
 from pandas_fitstats.stats.reasons import CODE, DEFINED, first_reason
 from pandas_fitstats.stats.shares import rate_and_mix, weight_share
@@ -156,7 +156,7 @@ def plan_change(
     if options["ci"] is not None and _may_be_units(periods, keys):
         is_in_order = keys.serial and periods.spans_values
         expects_times = not (is_in_order or isinstance(front, FrameFront))
-        if is_in_order or expects_times or holds_times(resolve(front.schema(), on, "on").values):
+        if is_in_order or expects_times or _times_hold_several_rows(front, on, options):
             keys = replace(keys, cluster=[key])
     return Change(
         columns=front.predictions(actual, predicted, options, [chosen], scores_baseline=False),
@@ -173,6 +173,16 @@ def plan_change(
 def _may_be_units(periods: Periods, keys: Keys) -> bool:
     """The values of ``on`` cannot be, where the missing one is selected: it is no unit."""
     return not keys.cluster and keys.serial is not False and not periods.selects_missing
+
+
+def _times_hold_several_rows(front: Front[Any], on: Hashable, options: Options) -> bool:
+    """Where each time is one row, the rows in order are the same units, and far cheaper."""
+    values = resolve(front.schema(), on, "on").values
+    if not holds_times(values):
+        return False
+    times = pd.Index(values)
+    are_single_rows = times.is_monotonic_increasing and times.is_unique
+    return not are_single_rows or options["weight_kind"] == "frequency"
 
 
 def _index_of_times(front: Front[Any]) -> pd.Grouper:
