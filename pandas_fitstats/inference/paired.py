@@ -6,8 +6,9 @@ import numpy as np
 
 from pandas_fitstats.inference.differences import Difference
 from pandas_fitstats.inference.evidence import Evidence, one_more
+from pandas_fitstats.inference.moment_scores import JackknifeScore, Score
 from pandas_fitstats.inference.moves import Moves, jackknife
-from pandas_fitstats.inference.scores import JackknifeScore, Score, score_of
+from pandas_fitstats.inference.scores import score_of
 from pandas_fitstats.inference.spread import Spread
 from pandas_fitstats.inference.tails import unseen_tail
 from pandas_fitstats.inference.units import LeftOut, for_each_unit, spreads_of

@@ -6,8 +6,9 @@ import numpy as np
 
 from pandas_fitstats.inference.differences import Difference
 from pandas_fitstats.inference.evidence import Evidence
+from pandas_fitstats.inference.moment_scores import Score
 from pandas_fitstats.inference.moves import Moves, jackknife
-from pandas_fitstats.inference.scores import Score, score_of
+from pandas_fitstats.inference.scores import score_of
 from pandas_fitstats.inference.spread import MIN_EFFECTIVE_UNITS, MIN_UNITS, Spread
 from pandas_fitstats.inference.units import LeftOut, spreads_of
 from pandas_fitstats.stats.metric import Metric
@@ -58,10 +59,11 @@ class Contrast(NamedTuple):
         ``pooled`` it is taken to vary at least as both sides do together.
         """
         first, second = self.scores
-        own_spread = _welch(*self.spreads)
-        spread = _welch(*self._with_pooled_variance()) if pooled else own_spread
+        spreads = self._with_pooled_variance() if pooled else self.spreads
+        spread = _welch(*spreads)
         if self.sides.shared is not None:
-            spread = self._with_shared_clusters(self.sides.shared, spread, own_spread)
+            spread = self._with_shared_clusters(self.sides.shared, spreads, spread)
+        spread = spread._replace(few=spread.few | first.few | second.few)
         reason = first_reason(first.reason, second.reason)
         step = np.maximum(*map(Evidence.one_more, self.sides[:2], self.spreads))
         return Difference(self.metric, second.value, first.value, reason, spread, step)
@@ -88,9 +90,12 @@ class Contrast(NamedTuple):
         return (rows >= _ROWS_FOR_A_RATIO) | (self.metric.loss is not None)
 
     def _with_shared_clusters(
-        self, shared: SharedClusters, spread: Spread, own_spread: Spread
+        self, shared: SharedClusters, spreads: tuple[Spread, Spread], apart: Spread
     ) -> Spread:
-        """A cluster with rows on both sides relates them, so it leaves both at once."""
+        """A cluster with rows on both sides relates them, so it leaves both at once.
+
+        ``spreads`` are those of the sides, and ``apart`` is that of their difference if unrelated.
+        """
         first, second = self.scores
         first_slope, second_slope = first.slope(_EITHER_WAY), second.slope(_EITHER_WAY)
 
@@ -101,19 +106,32 @@ class Contrast(NamedTuple):
             share = (before.share + after.share) / 2
             return Moves(moved, share, np.maximum(before.copies, after.copies))
 
-        (joint,) = jackknife(shared.ranges, moves_at, self.sides.first.sampled()[1].serial)
-        on_both = spread.units - joint.units
-        unshared = 1 - on_both / np.minimum(self.spreads[0].units, self.spreads[1].units)
-        # Only the clusters that are not paired need the pooled variance.
-        gain = np.sqrt(np.fmax((spread.error / own_spread.error) ** 2 - 1, 0) * unshared)
+        serial = self.sides.first.sampled()[1].serial
+        (joint,) = jackknife(shared.ranges, moves_at, serial)
         unseen = np.hypot(first.unseen(_EITHER_WAY), second.unseen(_EITHER_WAY))
-        error = np.hypot(np.hypot(joint.error, unseen), gain * own_spread.error)
+
+        # Only the clusters that are not paired need the pooled variance.
+        unpooled, on_both = _welch(*self.spreads), apart.units - joint.units
+        unpaired = 1 - on_both / np.minimum(spreads[0].units, spreads[1].units)
+        gain = np.sqrt(np.fmax((apart.error / unpooled.error) ** 2 - 1, 0) * unpaired)
+        error, freedom = (
+            np.hypot(np.hypot(joint.error, unseen), gain * unpooled.error),
+            joint.freedom,
+        )
+
+        if serial:
+            # The moves of a side that spans few of the times cancel there, unseen by slow waves.
+            alone = (side.error * np.sqrt(1 - side.units / joint.units) for side in spreads)
+            floor = np.hypot(*alone)
+            freedom = np.where(floor > error, np.minimum(freedom, apart.freedom), freedom)
+            error = np.maximum(error, floor)
+
         related = on_both > 0
-        return spread._replace(
-            error=np.where(related, error, spread.error),
-            freedom=np.where(related, joint.freedom, spread.freedom),
+        return apart._replace(
+            error=np.where(related, error, apart.error),
+            freedom=np.where(related, freedom, apart.freedom),
             units=joint.units,
-            few=np.where(related, own_spread.few, spread.few),
+            few=np.where(related, unpooled.few, apart.few),
         )
 
 

@@ -83,12 +83,12 @@ class LeftOut:
     ) -> None:
         self.position, self.group = position, group
         self._groups, self._units = groups, units
-        self._unit = units.take(position)
+        self.unit = units.take(position)
         self._rest: Moments | None = None
         if units.by_weight:
-            self.share = narrow(in_range(np.divide, self._unit.weight, groups.weight[group]))
+            self.share = narrow(in_range(np.divide, self.unit.weight, groups.weight[group]))
         else:
-            self.share = self._unit.n / groups.n[group]
+            self.share = self.unit.n / groups.n[group]
 
     @property
     def rest(self) -> Moments:
@@ -97,20 +97,24 @@ class LeftOut:
             self._rest = self._subtracted()
         return self._rest
 
+    def copies(self) -> np.ndarray:
+        """Give how many equal units each stands for, which is 0 if it has no usable row."""
+        copies = self._units.copies(self.position)[0] if self._units.copies else 1.0
+        return np.where(self.unit.n > 0, copies, 0.0)
+
     def moves(self, moved: Sequence[np.ndarray]) -> Moves:
         """Take how far each statistic moved, and allow for empty units and for copies."""
-        used = self._unit.n > 0
-        moves = Moves(np.array(moved, float), self.share, used.astype(float))
+        moves = Moves(np.array(moved, float), self.share, self.copies())
         if self._units.copies:
-            count, taken = self._units.copies(self.position)
-            moves = Moves(moves.moved / taken, moves.share / taken, count)
-        if used.all():
+            _, taken = self._units.copies(self.position)
+            moves = moves._replace(moved=moves.moved / taken, share=moves.share / taken)
+        if (used := self.unit.n > 0).all():
             return moves
         return Moves(*(np.where(used, field, 0.0) for field in moves))
 
     def _subtracted(self) -> Moments:
         whole = self._groups[self.group]
-        rest = merge(whole, -self._unit)
+        rest = merge(whole, -self.unit)
         within, rest.syy_within = rest.syy_within, None
         if len(lost := np.flatnonzero(_cancelled(whole, rest))):
             rest[lost] = replace(self._others(lost), syy_within=None)

@@ -8,8 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from pandas_fitstats.stats.pooling import Ranges
-from pandas_fitstats.stats.standings import badness as badness
-from pandas_fitstats.stats.standings import is_ranked as is_ranked
 from pandas_fitstats.stats.wide import Real, Wide, quiet, widen
 
 _FIXED_POINT = 2.0**60

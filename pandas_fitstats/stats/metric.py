@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from pandas_fitstats.stats.moments import Moments
-from pandas_fitstats.stats.order import ErrorQuantile, OrderStatistic
+from pandas_fitstats.stats.order import AreaUnderCurve, ErrorQuantile, OrderStatistic
 from pandas_fitstats.stats.reasons import CODE, DEFINED
 from pandas_fitstats.stats.rows import INFINITE_VALUE, NEGATIVE_WEIGHT
 from pandas_fitstats.stats.scales import LOG, Scale
@@ -91,7 +91,12 @@ class Woodruff(Influence):
     """A quantile, whose bounds are the quantiles at the bounds of the share above it."""
 
 
+class DeLong(Influence):
+    """An AUC, whose error each of the two outcomes gives a part of."""
+
+
 _SMOOTH = Jackknife()
+_OF_STATISTICS: dict[type, type[Influence]] = {ErrorQuantile: Woodruff, AreaUnderCurve: DeLong}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,19 +124,6 @@ class Metric:
     @property
     def needs_rows(self) -> bool:
         return self.order is not None
-
-    @property
-    def interval(self) -> str | None:
-        names = {Jackknife: "jackknife", Share: "share", Influence: "order", Woodruff: "order"}
-        return names.get(type(self.spread))
-
-    @property
-    def parts(self) -> tuple[Formula, ...]:
-        return getattr(self.spread, "parts", ())
-
-    @property
-    def may_jump(self) -> bool:
-        return getattr(self.spread, "may_jump", False)
 
     @property
     def is_ratio(self) -> bool:
@@ -204,8 +196,7 @@ def ordered(
     needs: tuple[Need, ...] = (),
 ) -> Metric:
     """Make a metric of ranks or quantiles."""
-    method = Woodruff if isinstance(statistic, ErrorQuantile) else Influence
-    spread = method(statistic)
+    spread = _OF_STATISTICS.get(type(statistic), Influence)(statistic)
     return Metric(name, title, _no_formula, scale, better, undefined, needs, spread=spread)
 
 

@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.inference.contrast import SideUnits
 from pandas_fitstats.inference.sides import SharedClusters, Sides
 from pandas_fitstats.inference.units import Units
-from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.tally.levels import levels
 from pandas_fitstats.tally.plan import Plan
@@ -26,14 +24,6 @@ class SidedLevel(NamedTuple):
 
     level: Level  # their keys, with the moments of the first side
     sides: list[Sides]  # per pair of columns
-
-    @property
-    def second(self) -> list[Moments]:
-        return [sides.second.groups for sides in self.sides]
-
-    @property
-    def units(self) -> list[SideUnits]:
-        return [SideUnits(x.first.sampled()[1], x.second.sampled()[1], None) for x in self.sides]
 
 
 def side_by_side(cells: Tally, plan: Plan, reader: FrameReader | None) -> list[SidedLevel]:
