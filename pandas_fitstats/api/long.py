@@ -18,7 +18,7 @@ from pandas_fitstats.request.columns import Prediction, Predictions, Variables
 from pandas_fitstats.request.further import FurtherColumns, is_same_for_all_models
 from pandas_fitstats.request.keys import KeysLike
 from pandas_fitstats.request.options import Options, OptionSet
-from pandas_fitstats.request.quantiles import MEDIAN, Place, listed, matching, reads_point_forecast
+from pandas_fitstats.request.quantiles import MEDIAN, Place, listed, matching, quantiles_read
 from pandas_fitstats.request.sources import Source
 from pandas_fitstats.support.labels import is_label, suggestion
 from pandas_fitstats.tally.front import FrameFront
@@ -84,9 +84,12 @@ class _LongFront(FrameFront):
     def completed(self, columns: Predictions, further: FurtherColumns) -> Predictions:
         """Put the models in the place of the column that holds their predictions."""
         given = further.added_to(replace(columns, baseline=None))
-        readers = [metric.name for metric in further.metrics if reads_point_forecast(metric)]
-        if readers:
-            self._refuse_no_median(f"the metric {readers[0]!r}")
+        for metric in further.metrics:
+            if not quantiles_read(metric):
+                self._refuse_no_median(f"the metric {metric.name!r}")
+        if self._pivot.levels and given.missing != "pairwise":
+            read = [name.level for metric in further.metrics for name in quantiles_read(metric)]
+            self._pivot.refuse_absent_levels([MEDIAN, *read])
         models_of = self._spread(given.predictions, refuse_missing=given.missing == "raise")
         shared = {actual.name: actual for actual in given.actuals}
         shared = {name: self._shared(actual) for name, actual in shared.items()}

@@ -106,7 +106,7 @@ class NaiveScale(Computed):
     @quiet
     def _running_errors(self, label: Hashable) -> np.ndarray:
         """Give the naive forecast's error over each row and those before it in its series."""
-        column = lookup.column(self._history, label, "history")
+        column = lookup.column(self._history, label, "history: actual")
         numbers = real_numbers(column, f"history: column {label!r}", refuse_missing=False)
         numbers.verify()
         values = floats(numbers.read, slice(0, len(column)))[self._rows]

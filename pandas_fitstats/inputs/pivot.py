@@ -16,6 +16,7 @@ from pandas_fitstats.inputs.quantile_levels import levels_of
 from pandas_fitstats.loops.columns import column_of, floats
 from pandas_fitstats.loops.sample import Codes, Column
 from pandas_fitstats.request.keys import as_list
+from pandas_fitstats.request.quantiles import listed, matching
 from pandas_fitstats.support.labels import is_label
 from pandas_fitstats.support.threads import scan
 
@@ -51,7 +52,10 @@ class Pivot:
         self._observation, self._first = _observations(self._id_keys, self._rows)
         self._shape = max(len(self.levels), 1), len(self.models), len(self)
         self._check_size()
-        self._refuse_repeats()
+        filled = np.zeros(self._shape, bool)
+        scan(lambda rows: filled.put(self._cells(rows), True), self._rows)
+        self._refuse_repeats(self._rows - int(np.count_nonzero(filled)))
+        self._has_rows = filled.any(axis=2)  # levels × models
 
     def __len__(self) -> int:
         return len(self._first)
@@ -81,6 +85,16 @@ class Pivot:
                 f"{self._id_at(self._first[observation])}. Give it one value for a model and id."
             )
         return highest
+
+    def refuse_absent_levels(self, read: list[float]) -> None:
+        """A model that never gives one of these levels would leave no model a row to score."""
+        for place, model in np.argwhere(~self._has_rows):
+            if matching(self.levels[place], read) is not None:
+                raise ValueError(
+                    f"quantile: the model {self.models[model]!r} has no row of the level "
+                    f"{listed([self.levels[place]])}, which this call reads. Keep the levels that "
+                    "all models share, leave that model out, or pass missing='pairwise'."
+                )
 
     def on_rows(self, values: np.ndarray, per_model: bool) -> np.ndarray:
         """Give each row the values of its observation, or only that in its model's column."""
@@ -126,10 +140,7 @@ class Pivot:
                 "models, and that id holds nothing that is a model's own, such as a run's time."
             )
 
-    def _refuse_repeats(self) -> None:
-        filled = np.zeros(math.prod(self._shape), bool)
-        scan(lambda rows: filled.put(self._cells(rows), True), self._rows)
-        repeats = self._rows - np.count_nonzero(filled)
+    def _refuse_repeats(self, repeats: int) -> None:
         if not repeats:
             return
         row = int(pd.Index(self._cells(slice(0, self._rows))).duplicated().argmax())

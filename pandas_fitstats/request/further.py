@@ -21,7 +21,7 @@ from pandas_fitstats.request.quantiles import (
     matching,
     quantiles_read,
 )
-from pandas_fitstats.request.sources import Source, parse_sources
+from pandas_fitstats.request.sources import Source
 from pandas_fitstats.stats.further import ErrorScale, Quantile
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.parameters import as_number
@@ -144,10 +144,7 @@ class FurtherColumns:
                 f"Write {_MODEL} for the label of each, as in {EXAMPLE}."
             )
         if not is_label(given):
-            source, *others = parse_sources(given, "quantiles")
-            if others:
-                raise ValueError(f"quantiles: {described} must have one column, not several.")
-            return self.admitted(source)
+            return self.admitted(Source("quantiles", level, given, is_label=False))
 
         label, labels = _filled(given, column), self.schema().columns
         if len(labels) and label not in labels:  # also for a level that no metric reads

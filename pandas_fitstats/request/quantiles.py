@@ -75,10 +75,6 @@ def quantiles_read(metric: Metric) -> list[Quantile]:
     return [name for term in terms for name in term.columns if isinstance(name, Quantile)]
 
 
-def reads_point_forecast(metric: Metric) -> bool:
-    return not quantiles_read(metric)
-
-
 def with_quantile_metrics(usual: Sequence[str], quantiles: Quantiles | None) -> list[str | Metric]:
     """Add ``wis``, and the coverage of each central interval, to the metrics of a summary."""
     if quantiles is None:

@@ -101,6 +101,14 @@ def test_an_absent_quantile_drops_its_observation_only_where_it_is_read(hub):
     assert fit.summary("y", "forecast", metrics=made.coverage(0.75))["n"].tolist() == [120, 120]
 
 
+def test_a_model_that_never_gives_a_level_is_named(hub):
+    fit = read(hub.query("not (model == 'q' and level > 0.9)"))
+    with pytest.raises(ValueError, match=r"model 'q' has no row of the level 0\.96875"):
+        fit.summary("y", "forecast")
+    assert fit.summary("y", "forecast", metrics="wis", missing="pairwise")["n"].tolist() == [120, 0]
+    assert fit.summary("y", "forecast", metrics=made.coverage(0.75))["n"].tolist() == [120, 120]
+
+
 def test_without_a_median_there_are_only_the_metrics_of_quantiles(hub, wide):
     fit = read(hub[hub["level"] != 0.5])
     others = {level: label for level, label in QUANTILES.items() if level != 0.5}

@@ -139,28 +139,7 @@ def test_hydroeval(engine, sales):
     assert values(sales.fit.summary("y", "p", metrics=list(want))) == pytest.approx(want, rel=1e-11)
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_utilsforecast(sales):
-    losses = pytest.importorskip("utilsforecast.losses")
-    frame = sales.assign(unique_id=sales["store"], ds=range(600))[
-        ["unique_id", "ds", "y", "p", "q"]
-    ]
-    past, future = frame[:400], frame[400:]
-    steps = past.groupby("unique_id")["y"].diff()
-    scales = {"s1": steps.abs(), "s2": steps**2}
-    future = future.join(pd.DataFrame(scales).groupby(past["unique_id"]).mean(), on="unique_id")
-    want = {
-        "smape": 2 * losses.smape(future, ["p"])["p"],
-        "relative_mae": losses.rmae(future, ["p"], baseline="q")["p"],
-        made.mase("s1"): losses.mase(future, ["p"], seasonality=1, train_df=past)["p"],
-        made.rmsse("s2"): losses.rmsse(future, ["p"], seasonality=1, train_df=past)["p"],
-    }
-    future = future.assign(s2=future["s2"] ** 0.5)
-    result = future.fit.summary("y", "p", by="unique_id", baseline="q", metrics=list(want))
-    np.testing.assert_allclose(result["value"], np.transpose(list(want.values())).ravel())
-
-
-def test_utilsforecast_by_its_own_names(sales):
     losses = pytest.importorskip("utilsforecast.losses")
     frame = sales.rename(columns={"store": "unique_id"}).sort_values("unique_id")
     theirs = {

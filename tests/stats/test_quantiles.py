@@ -183,6 +183,7 @@ def test_labels_may_be_renamed_tuples_or_values(bands):
     assert score(bands["p"] + 1, quantiles=QUANTILES) == want
     arrays = {level: bands[f"p@{level}"].to_numpy() for level in LEVELS}
     assert score(bands["p"].to_numpy(), quantiles=arrays) == want
+    assert score("p", quantiles={level: list(x) for level, x in arrays.items()}) == want
     with pytest.raises(TypeError, match="quantiles must name columns here"):
         from_chunks([bands]).summary("y", "p", quantiles=arrays)
 

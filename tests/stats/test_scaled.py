@@ -207,7 +207,7 @@ def test_a_number_is_the_scale_unless_it_labels_a_column(engine):
         (ValueError, "repeat a series and time.*id=", lambda x: mase(history=x, on="day")),
         (KeyError, "history: id: there is no column 'sku'",
          lambda x: mase(history=x, id="sku", on="day")),
-        (KeyError, "history: there is no column 'y'",
+        (KeyError, "history: actual: there is no column 'y'",
          lambda x: mase(history=x[["item", "day"]], **KEYS)),
         (KeyError, "cutoff: there is no column 'cut'",
          lambda x: mase(history=x, cutoff="cut", **KEYS)),
