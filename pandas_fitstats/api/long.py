@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -20,6 +20,7 @@ from pandas_fitstats.request.keys import KeysLike
 from pandas_fitstats.request.options import Options, OptionSet
 from pandas_fitstats.request.quantiles import MEDIAN, Place, listed, matching, quantiles_read
 from pandas_fitstats.request.sources import Source
+from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.support.labels import is_label, suggestion
 from pandas_fitstats.tally.front import FrameFront
 from pandas_fitstats.tally.plan import Plan
@@ -84,12 +85,7 @@ class _LongFront(FrameFront):
     def completed(self, columns: Predictions, further: FurtherColumns) -> Predictions:
         """Put the models in the place of the column that holds their predictions."""
         given = further.added_to(replace(columns, baseline=None))
-        for metric in further.metrics:
-            if not quantiles_read(metric):
-                self._refuse_no_median(f"the metric {metric.name!r}")
-        if self._pivot.levels and given.missing != "pairwise":
-            read = [name.level for metric in further.metrics for name in quantiles_read(metric)]
-            self._pivot.refuse_absent_levels([MEDIAN, *read])
+        self._check_levels(further.metrics, given.missing)
         models_of = self._spread(given.predictions, refuse_missing=given.missing == "raise")
         shared = {actual.name: actual for actual in given.actuals}
         shared = {name: self._shared(actual) for name, actual in shared.items()}
@@ -168,6 +164,14 @@ class _LongFront(FrameFront):
         if per_model:
             return pd.Series(values, self.frame.index, copy=False)
         return super().on_rows(pd.DataFrame(values, columns=by_pair.columns, copy=False), is_list)
+
+    def _check_levels(self, metrics: Sequence[Metric], missing: str) -> None:
+        for metric in metrics:
+            if not quantiles_read(metric):
+                self._refuse_no_median(f"the metric {metric.name!r}")
+        if self._pivot.levels and missing != "pairwise":
+            read = [quantile.level for metric in metrics for quantile in quantiles_read(metric)]
+            self._pivot.refuse_absent_levels([MEDIAN, *read])
 
     def _refuse_no_median(self, reader: str) -> None:
         levels = self._pivot.levels

@@ -123,3 +123,16 @@ def test_the_interval_and_the_test_of_auc_have_delongs_error(chances):
 @pytest.mark.parametrize("case", ["Half are 1s", "A tenth are 1s"])
 def test_intervals_hold_the_true_value_about_as_often_as_they_claim(case):
     assert shares_covered(case, groups=1000, population=500_000).between(0.93, 0.98).all()
+
+
+@pytest.mark.parametrize("rare", [0, 1])
+def test_auc_has_no_interval_or_test_with_under_five_units_of_either_outcome(chances, rare):
+    def reasons(ones, **options):
+        frame = chances.assign(y=(chances.index < ones) == rare, batch=chances.index // 10, k=2)
+        interval = frame.fit.summary("y", "p", metrics="auc", ci=0.95, **options)
+        test = frame.fit.compare("y", "p", baseline="q", metric="auc", **options)
+        return [*interval["ci_reason"].dropna(), *test["ci_reason"].dropna()]
+
+    assert reasons(4) == reasons(40, cluster="batch") == ["too_few_units"] * 2
+    assert reasons(5) == reasons(41, cluster="batch") == []
+    assert reasons(3, weights="k", weight_kind="frequency") == []
