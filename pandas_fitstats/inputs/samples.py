@@ -86,6 +86,7 @@ def samples(frame: pd.DataFrame, columns: Predictions) -> list[SharedRows]:
             if prediction.further
         ]
 
+        @cache  # each pass over a few of the predictions asks again
         def verify() -> None:
             for column in (actual, *predicted):
                 column.verify()
