@@ -20,10 +20,11 @@ class Notation(NamedTuple):
 
     percent: bool = False
     bounded: bool = False  # 1 is a perfect score
+    is_brief: bool = False  # it has no more decimals than two digits of an interval's width take
 
     @classmethod
-    def of(cls, metric: Metric) -> Notation:
-        return cls(metric.percent, bounded=metric.scale.high == 1)
+    def of(cls, metric: Metric, is_brief: bool = False) -> Notation:
+        return cls(metric.percent, metric.scale.high == 1, is_brief)
 
 
 class Digits(NamedTuple):
@@ -113,10 +114,16 @@ def _decimals(numbers: np.ndarray, is_huge: np.ndarray, notation: Notation) -> n
         needs.append(np.where(values < 1 - 1e-6, _to_tell(1 - values), _NO_NEED))
     need = np.maximum.reduce(needs)
 
-    decimals = np.maximum(_of_column(values, need, notation), need)
+    of_column = _of_column(values, need, notation)
+    if notation.is_brief and (for_interval > _NO_NEED).any():
+        of_column = np.minimum(of_column, np.median(for_interval[for_interval > _NO_NEED]) // 1 + 1)
+    decimals = np.maximum(of_column, need)
     decimals = np.maximum(decimals, 2 if notation.percent else 0)
     if notation.percent or not notation.bounded:  # nothing but zero reads as zero
         vanishes = (values != 0) & (abs(values) < 10.0**-decimals)
+        if notation.is_brief:  # a value keeps two digits, unless its interval holds zero
+            has_one_digit = (values != 0) & (abs(values) < 10.0 ** (1 - decimals))
+            vanishes = has_one_digit & ~((low < 0) & (high > 0))
         decimals = np.where(vanishes, 1 - _exponent(abs(values)), decimals)
 
     # Decimals that suit the column would be noise on a huge number, or on an R² of −50.

@@ -1,4 +1,4 @@
-"""The options of ``table`` and ``plot``, checked."""
+"""The options of ``table``, ``plot`` and ``report``, checked."""
 
 from __future__ import annotations
 
@@ -39,6 +39,7 @@ class TableOptions(NamedTuple):
     models_down: bool = False
     sort_by: int | None = None  # the position of a metric
     key_across: int | None = None  # the position of a key
+    is_brief: bool = False  # digits that an interval makes meaningless are left out
 
     def decimals(self, name: str) -> int | None:
         return self.decimals_by_name.get(name, self.decimals_of_all)

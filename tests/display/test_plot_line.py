@@ -42,7 +42,9 @@ def test_the_band_is_that_of_statsmodels(sales, options):
     assert band_of(axes, x) == pytest.approx(want.conf_int(alpha=1 - options.get("ci", 0.95)))
 
 
-@pytest.mark.parametrize("options", [{"robust": True}, {"cluster": "day"}, {"weights": "w"}])
+@pytest.mark.parametrize(
+    "options", [{"robust": True}, {"cluster": "day", "serial": False}, {"weights": "w"}]
+)
 def test_a_robust_band_has_the_error_of_an_intercept_there(sales, options):
     axes = sales.fit.plot("y", "q", kind="line", **options).axes[0]
     x = axes.lines[0].get_xdata()[[0, 50, 100]]

@@ -182,7 +182,6 @@ def test_a_contest_names_the_best_model(sales):
     shown = table(sales.fit.compare("y", ["q", "p"]), sort_by="rmse")
     assert shown.data["Verdict"].to_dict() == {"p": "best", "q": "worse"}
     assert cells(shown)[0][2:4] == ["", ""]
-    assert "same column" not in shown.to_string().lower()
 
 
 def test_models_whose_rows_differ_are_not_marked():

@@ -52,7 +52,9 @@ class Coverage(Panels):
         return f"Level of the quantile of {predicted}", f"Share of {actual} at or below it"
 
     def notes(self, drawn: Result) -> list[str]:
-        return ["A point above the diagonal is a quantile that is too high."]
+        return [
+            "A point above the diagonal is a quantile that is too high, or that many actuals equal."
+        ]
 
     def printed(self, panel: Panel) -> list[str]:
         reasons = [

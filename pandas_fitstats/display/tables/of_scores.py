@@ -25,7 +25,8 @@ def scores(
     comparable = comparable_values(result, on_shared_rows)
     measures, has_bold = [], False
     for position, metric in enumerate(result.metrics):
-        cells = result.cells(position, decimals=options.decimals(metric.name))
+        notation, decimals = Notation.of(metric, options.is_brief), options.decimals(metric.name)
+        cells = result.cells(position, notation=notation, decimals=decimals)
         is_best = best_models(comparable[:, :, position], metric, result.rivals())
         has_bold |= bool(is_best.any())
         is_shared = metric.name in _OF_THE_ACTUAL and _same_for_all(result.values[:, :, position])
@@ -64,13 +65,16 @@ def comparison(result: Result, notes: list[str], options: TableOptions) -> Conte
         differences = result.cells(
             position, "diff", notation=Notation(metric.percent), decimals=decimals
         )
-        if names_a_best:  # the best differs by nothing from itself
+        tests = [Measure("Difference", differences), *contents.tests_of(result, position)]
+        if names_a_best:  # it is not tested against itself
             is_best = result.grid("verdict")[:, :, position] == "best"
-            differences = contents.blank_where(is_best, differences)
-        measures.append(Measure("Difference", differences))
+            tests[:-1] = [
+                test._replace(cells=contents.blank_where(is_best, test.cells))
+                for test in tests[:-1]
+            ]
         if "win_rate" in result:
             measures.append(contents.plain("Wins", result.grid("win_rate")[:, :, position], SHARE))
-        by_metric.append(measures + contents.tests_of(result, position))
+        by_metric.append(measures + tests)
 
     if has_one_baseline:
         against = f"Differences are from the baseline, {baseline_in_words(result)}."

@@ -1,0 +1,74 @@
+"""``report``: one page that arranges the results of the other methods."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+from pandas_fitstats.api.signatures import takes
+from pandas_fitstats.request import option_sets
+from pandas_fitstats.request.metrics import MetricList
+from pandas_fitstats.request.options import Options
+from pandas_fitstats.request.sources import ColumnsLike, Labels
+from pandas_fitstats.support.extras import require
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from pandas_fitstats.api.methods import FrameMethods
+    from pandas_fitstats.display.report.page import Report
+
+
+@takes(option_sets.REPORT)
+def report(
+    self: FrameMethods,
+    actual: ColumnsLike,
+    predicted: ColumnsLike,
+    *,
+    on: Hashable = None,
+    features: Labels = None,
+    metrics: MetricList | None = None,
+    title: str | None = None,
+    **options: Unpack[Options],
+) -> Report:
+    """Put the best model, its bias and its weak spots on one page, with tables and plots.
+
+    Parameters
+    ----------
+    {columns}
+    on : label, optional
+        A column of times, or of steps such as years. The page follows the scores over it.
+        Without ``cluster`` or ``over``, its values are the units of the intervals and tests.
+    features : label or list of labels, optional
+        The columns in which ``slices`` searches for where the best model does worst.
+    metrics : str or Metric, or a list of them, optional
+        The first that has a better direction decides what is best and worst. By default
+        RMSE, MAE, bias and R², and with quantiles WIS, coverage, MAE and bias.
+    title : str, optional
+        The heading of the page.
+    {options}
+
+    Returns
+    -------
+    Report
+        It shows itself in a notebook, and its ``to_html(path)`` writes one file that needs
+        nothing else. Printed, it gives its opening sentences.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"y": [3, 5, 4, 8, 6, 7], "a": [3, 6, 4, 7, 6, 8], "b": 6})
+    >>> df.fit.report("y", ["a", "b"])
+    Predictions of y
+    Best model: a has the best RMSE, 0.707, but the data cannot tell it from b (1.780).
+    Bias: The data show no clear bias.
+    Left out: No row was dropped.
+    """
+    from pandas_fitstats.request.reports import check_title
+
+    check_title(title)
+    for module in ("jinja2", "matplotlib", "scipy.special"):
+        require(module, "plot")
+    from pandas_fitstats.display.report.page import Report
+    from pandas_fitstats.display.report.study import Study
+
+    return Report(Study(self._front, actual, predicted, metrics, on, features, options), title)

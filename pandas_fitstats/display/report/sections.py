@@ -1,0 +1,163 @@
+"""The sections of a report: a few words, a table and pictures."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pandas_fitstats.display.labels import listed
+from pandas_fitstats.display.report import pictures, worst_groups
+from pandas_fitstats.display.report.phrases import counted, named, names
+from pandas_fitstats.display.report.pictures import Picture
+from pandas_fitstats.display.report.study import Study
+from pandas_fitstats.display.tables import contents, of_diagnoses, of_scores
+from pandas_fitstats.display.tables.contents import Contents, Measure
+from pandas_fitstats.display.tables.table import finished
+from pandas_fitstats.request.reports import TableOptions
+
+_MOST_MODELS = 25
+_MOST_GROUPS = 15
+_MOST_GROUPS_DRAWN = 10
+_BRIEF = TableOptions(is_brief=True)
+
+
+class Section(NamedTuple):
+    heading: str
+    sentences: list[str]
+    table: str = ""  # as HTML
+    small_pictures: tuple[Picture, ...] = ()  # side by side
+    picture: Picture | None = None
+
+
+def sections(study: Study) -> list[Section]:
+    parts = (_leaderboard, _rows, _groups, _over_time, _slices)
+    return [section for part in parts if (section := part(study))]
+
+
+def _html(table: Contents, *more: Measure, models_down: bool = False) -> str:
+    """The page says once how the scores were made, so a caption only explains reasons."""
+    table = replace(table, measures=[*table.measures, *more], sentences=[], bold="")
+    html = finished(table, TableOptions(models_down=models_down)).to_html()
+    # An interval goes below its value, so that the table fits on paper.
+    return re.sub(r" (\[[^\]<]*\])</td>", r' <span class="interval">\1</span></td>', html)
+
+
+def _verdicts(verdicts: np.ndarray) -> Measure:
+    return contents.plain("Verdict", np.asarray(verdicts, object))
+
+
+def _leaderboard(study: Study) -> Section:
+    result, shown = study.overall.result, study.ranked_models[:_MOST_MODELS]
+    shared = study.on_shared_rows and study.on_shared_rows.only(models=shown)
+    table = of_scores.scores(
+        result.only(models=shown), [], _BRIEF._replace(sort_by=study.lead), shared
+    )
+    sentences, more = [], []
+    if len(shown) > 1:
+        sentences.append(f"The models are in the order of their {result.titles[study.lead]}.")
+        sentences += [*table.sentences[1:], table.bold.replace("model", "value of each metric")]
+    if hidden := len(result.models) - len(shown):
+        sentences.append(f"The best {len(shown)} are shown, and {hidden:,} more are not.")
+    if study.contest:
+        more.append(_verdicts(study.contest.grid("verdict")[:, shown, 0]))
+        sentences.append("A verdict is from the test against the best model.")
+    return Section("Leaderboard", sentences, _html(table, *more, models_down=True))
+
+
+def _rows(study: Study) -> Section | None:
+    drawn = pictures.of_rows(study)
+    heading = f"The predictions of {study.overall.result.models[study.best]}"
+    return Section(heading, [], small_pictures=tuple(drawn)) if drawn else None
+
+
+def _groups(study: Study) -> Section | None:
+    if study.groups is None or not study.groups.result.keys.count:
+        return None
+    result = study.groups.result
+    order = worst_groups.worst_first(result, study.lead)[:_MOST_GROUPS]
+    shown, title = result.only(order), result.titles[study.lead]
+    sentences = [f"These are the scores of {named(result.models[0])}, worst first by {title}."]
+    if not np.isnan(result.numbers(study.lead)[1, :, 0]).all():
+        sentences.append(
+            "The order goes by the better end of the interval, so that a small group does not "
+            "come first by chance."
+        )
+    if hidden := result.keys.count - len(order):
+        sentences.append(f"The {len(order)} worst are shown, and {hidden:,} more are not.")
+    rows = (result.by_model("n") + result.by_model("n_dropped"))[:, 0].sum()
+    overall = study.overall.result
+    if keyless := (overall.by_model("n") + overall.by_model("n_dropped"))[0, 0] - rows:
+        sentences.append(f"Rows with a missing key are in no group: {keyless:,}.")
+
+    more = []
+    if study.groups_at_once:
+        is_worse = worst_groups.clearly_worse(study)[order]
+        if is_worse.any():
+            more.append(_verdicts(np.where(is_worse, "worse", "")[:, None]))
+            sentences.append("A group is marked where it is clearly worse than all rows together.")
+    table = _html(of_scores.scores(shown.only(models=[0]), [], _BRIEF), *more)
+
+    picture = None
+    if len(order) > 1 and not np.isnan(shown.values[:, :, study.lead]).all():
+        drawn = replace(
+            study.groups, result=result.only(order[:_MOST_GROUPS_DRAWN], metrics=[study.lead])
+        )
+        picture = pictures.of_metrics(
+            drawn,
+            f"{title} in the {'worst ' if len(order) > _MOST_GROUPS_DRAWN else ''}groups",
+            _leaders(study),
+            over_time=False,
+        )
+    return Section(f"Groups by {listed(result.keys.names)}", sentences, table, picture=picture)
+
+
+def _leaders(study: Study) -> list[str]:
+    count = len(study.overall.result.models)
+    return (
+        [f"These are the best {len(study.leaders)} of {count:,} models."]
+        if count > len(study.leaders)
+        else []
+    )
+
+
+def _over_time(study: Study) -> Section | None:
+    if study.over_time is None or np.isnan(study.over_time.result.values).all():
+        return None
+    result = study.over_time.result
+    placed = result.only(np.flatnonzero(result.keys.values[0].notna()), models=[0])
+    values, (period,) = placed.values[:, 0, 0], result.keys.names
+    sentences = []
+    if np.count_nonzero(~np.isnan(values)) > 1:
+        ends = placed.only(np.array([np.nanargmin(values), np.nanargmax(values)]))
+        low, high = (cell.text() for cell in ends.cells(0)[:, 0])
+        at_low, at_high = ends.keys.joined(np.arange(2))
+        sentences.append(
+            f"The {result.titles[0]} of {named(result.models[0])} runs from {low} ({at_low}) to "
+            f"{high} ({at_high})."
+        )
+    notes = ["Each point scores one period alone, and is not tested.", *_leaders(study)]
+    title = f"{names(result.titles)}, by {period}"
+    return Section(
+        "Over time", sentences, picture=pictures.of_metrics(study.over_time, title, notes, True)
+    )
+
+
+def _slices(study: Study) -> Section | None:
+    if not study.features:
+        return None
+    result, model = study.slices, study.overall.result.models[study.best]
+    heading = f"Where {model} does worst"
+    if result is None:
+        return Section(heading, ["Its scores are undefined, so no slice was searched."])
+    in_pairs = ", alone and in pairs" if len(study.features) > 1 else ""
+    sentences = [f"The search covered {listed(study.features)}{in_pairs}."]
+    is_clear = result.grid("verdict")[:, 0, 0] == "worse"
+    if unclear := int(np.sum(~is_clear)):
+        sentences.append(f"It leaves out {counted(unclear, 'slice')} that may be chance.")
+    result = result.only(np.flatnonzero(is_clear))
+    if not result.keys.count:
+        return Section(heading, [*sentences, "No slice stands out."])
+    return Section(heading, sentences, _html(of_diagnoses.slices(result, [], _BRIEF)))

@@ -1,0 +1,237 @@
+"""The results that a report rests on, each from one call of another method."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.display.notes import Call
+from pandas_fitstats.display.plots.scored import Scored, has_point_forecast
+from pandas_fitstats.display.report import choices
+from pandas_fitstats.display.report.calls import Calls, Grouping, code_of
+from pandas_fitstats.display.report.periods import Times
+from pandas_fitstats.display.result import Result
+from pandas_fitstats.display.tables import of_call, of_diagnoses, of_scores
+from pandas_fitstats.inputs.keys import resolve
+from pandas_fitstats.methods.scores import Scores, plan_scores
+from pandas_fitstats.methods.slices.options import parse_search
+from pandas_fitstats.request import option_sets
+from pandas_fitstats.request.checks import confidence_level
+from pandas_fitstats.request.metrics import MetricList
+from pandas_fitstats.request.quantiles import (
+    quantiles_read,
+)
+from pandas_fitstats.request.sources import ColumnsLike, Labels
+from pandas_fitstats.stats.metric import Metric
+from pandas_fitstats.stats.metrics import METRICS
+from pandas_fitstats.stats.standings import badness
+from pandas_fitstats.support.labels import is_label
+from pandas_fitstats.tally.front import FrameFront
+
+_LEADERS = 4  # the models that a figure shows
+
+
+class Study:
+    """Checks the whole call first. Each result is computed when it is first asked for."""
+
+    def __init__(
+        self,
+        front: FrameFront,
+        actual: ColumnsLike,
+        predicted: ColumnsLike,
+        metrics: MetricList | None,
+        on: Hashable,
+        features: Labels,
+        given: Mapping[str, Any],
+    ) -> None:
+        options = front.options(given, option_sets.REPORT)
+        self.front, self.quantiles = front, options["quantiles"]
+        self.ci = confidence_level("ci", options["ci"])
+        self.has_point_forecast = has_point_forecast(self.quantiles)
+        given = {**given, "ci": self.ci}
+
+        if not is_label(on):
+            raise TypeError(f"on must be the label of a column of times, not {type(on).__name__}.")
+        self._times = None if on is None else Times(front, on)
+        has_units = options["cluster"] is not None or options["over"] is not None
+        if self._times and not has_units:
+            given["cluster"] = on
+            if self._times.are_steps and options["serial"] is None:
+                given["serial"] = True
+        self._search = None if features is None else parse_search(features, depth=2, bins=5, top=10)
+        for label in self.features:
+            resolve(front.frame, label, "features")
+
+        if metrics is None:
+            metrics = choices.usual_metrics(self.quantiles, options["baseline"] is not None)
+        plan = plan_scores(front, actual, predicted, metrics, given, option_sets.REPORT)
+        if len(plan.columns.rivals()) > 1:
+            raise ValueError("report takes one actual. Make a report for each, or use table.")
+        self.metrics, self.lead = list(plan.metrics), choices.lead(plan.metrics)
+        by = given.get("by", list(plan.keys.by))  # a groupby has its own
+        self._groups = Grouping(plan.keys.by, code_of(by), "df", plan.keys.dropna, plan.keys.sort)
+        self.calls = Calls(front, actual, predicted, given)
+
+    @property
+    def metric(self) -> Metric:
+        """The one that decides what is best and worst."""
+        return self.metrics[self.lead]
+
+    @cached_property
+    def overall(self) -> Scored:
+        return Scored.of(self.front, self.calls.summary("Leaderboard", self.metrics))
+
+    @cached_property
+    def on_shared_rows(self) -> Result | None:
+        return of_call.on_shared_rows(self.front, self.overall.plan, self.overall.result)
+
+    @cached_property
+    def contest(self) -> Result | None:
+        """Each model against the best, on the rows that they all have."""
+        if (
+            self.ci is None
+            or len(self.overall.result.models) < 2
+            or not choices.is_testable(self.metric)
+        ):
+            return None
+        is_pairwise = self.overall.plan.columns.missing == "pairwise"
+        changes = {"missing": None} if is_pairwise else {}
+        plan = self.calls.compare("Best model", self.metric, baseline=None, **changes)
+        return Call(plan).read(of_call.run_leniently(self.front, plan))
+
+    @property
+    def contest_has_all_rows(self) -> bool:
+        """It lacks the rows that only some models have, and has those that the baseline lacks."""
+        rows = self.overall.result.by_model("n")
+        return self.contest is None or np.array_equal(self.contest.by_model("n"), rows)
+
+    @cached_property
+    def ranked_models(self) -> list[int]:
+        """Give the positions of the models, best first."""
+        result = self.overall.result
+        comparable = of_scores.comparable_values(result, self.on_shared_rows)[0, :, self.lead]
+        criteria = [result.values[0, :, self.lead], comparable]
+        if self.contest:
+            criteria.append(self.contest.values[0, :, 0])
+        ranks = [badness(values, self.metric) for values in criteria]
+        if self.contest:
+            ranks.append(self.contest.grid("verdict")[0, :, 0] != "best")
+        return np.lexsort(ranks).tolist()
+
+    @property
+    def best(self) -> int:
+        return self.ranked_models[0]
+
+    @property
+    def leaders(self) -> list[int]:
+        return self.ranked_models[:_LEADERS]
+
+    @cached_property
+    def against_baseline(self) -> Result | None:
+        """A baseline may have no quantiles, so it is judged by a metric of points."""
+        baseline = self.overall.plan.columns.baseline
+        if baseline is None:
+            return None
+        is_a_model = any(name == baseline.name for _, name in self.overall.result.labels)
+        testable = [
+            metric
+            for metric in [self.metric, *self.metrics, METRICS["rmse"]]
+            if choices.is_testable(metric) and (is_a_model or not quantiles_read(metric))
+        ]
+        if len(self.overall.result.models) == 1 and self.front.has_models and is_a_model:
+            return None
+        plan = self.calls.compare("Baseline", testable[0])
+        return Call(plan).read(self.front.run(plan))
+
+    @cached_property
+    def bias(self) -> Result | None:
+        """Its intervals hold for all the models at once."""
+        if not self.has_point_forecast:
+            return None
+        level = self._level_for(len(self.overall.result.models))
+        plan = self.calls.summary("Bias", [METRICS["bias"]], ci=level)
+        return Call(plan).read(self.front.run(plan))
+
+    @cached_property
+    def coverages(self) -> Result | None:
+        """Their intervals hold for all of them at once."""
+        metrics = list(filter(choices.is_coverage, self.metrics))
+        if not metrics:
+            return None
+        plan = self.calls.summary("Coverage", metrics, ci=self._level_for(len(metrics)))
+        return Call(plan).read(self.front.run(plan))
+
+    @cached_property
+    def groups(self) -> Scored | None:
+        """The leaders in each group, best first."""
+        if not self._groups.keys:
+            return None
+        return self._of_models(
+            self.calls.summary("Groups", self.metrics, self._groups), self.leaders
+        )
+
+    @cached_property
+    def groups_at_once(self) -> Result | None:
+        """The best model in each group, with intervals that hold for all the groups at once."""
+        if not (self.groups and self.groups.result.keys.count > 1):
+            return None
+        level = self._level_for(self.groups.result.keys.count)
+        # A metric that reads further columns drops the rows that lack them, for all metrics.
+        reads_more = any(model.further for model in self.overall.plan.columns.predictions)
+        others = [metric for metric in self.metrics if reads_more and metric is not self.metric]
+        plan = self.calls.summary("Worst groups", [self.metric, *others], self._groups, ci=level)
+        return self._of_models(plan, [self.best]).result
+
+    @cached_property
+    def over_time(self) -> Scored | None:
+        if self._times is None:
+            return None
+        metrics = [self.metric, *(metric for metric in self.metrics if choices.shows_drift(metric))]
+        periods = self._times.periods(int(self.overall.result.by_model("n")[0, self.best]))
+        plan = self.calls.summary("Over time", list(dict.fromkeys(metrics))[:2], periods, ci=None)
+        scored = self._of_models(plan, self.leaders)
+        scored.result.keys = replace(scored.result.keys, names=[periods.name])
+        return scored
+
+    @property
+    def features(self) -> list[Hashable]:
+        return self._search.features if self._search else []
+
+    @cached_property
+    def slices(self) -> Result | None:
+        """There are none to search where the scores are undefined."""
+        result = self.overall.result
+        is_defined = ~np.isnan(result.values[0, self.best])
+        if "n_undefined" in result:
+            is_defined &= result.grid("n_undefined")[0, self.best] == 0
+        if self._search is None or not is_defined.any():
+            return None
+        defined = [
+            metric for metric, usable in zip(self.metrics, is_defined, strict=True) if usable
+        ]
+        metric = next(
+            (metric for metric in defined if choices.is_searchable(metric)), METRICS["rmse"]
+        )
+        name = result.labels[self.best][1]
+        frame: pd.DataFrame = self.front.run(
+            self.calls.slices("Slices", name, self._search, metric)
+        )
+        return of_diagnoses.read_slices(frame[frame["predicted"].isin([name])], [metric])
+
+    def _level_for(self, tests: int) -> float:
+        """Bonferroni's level, in the few digits that the page prints."""
+        risk = float(f"{(1 - self.ci) / tests:.3g}")
+        return round(1 - risk, 15)
+
+    def _of_models(self, plan: Scores, models: Sequence[int]) -> Scored:
+        """Leave the other models out of the work, unless their gaps would drop rows."""
+        has_gaps = self.overall.result.by_model("n_dropped").any()
+        if not has_gaps and not plan.keys.over:
+            return Scored.of(self.front, replace(plan, columns=plan.columns.only(list(models))))
+        scored = Scored.of(self.front, plan)
+        return replace(scored, result=scored.result.only(models=models))

@@ -1,0 +1,292 @@
+"""The report shows the numbers of the other methods, and claims only what their tests support."""
+
+import html
+import re
+from base64 import b64decode
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pandas_fitstats
+from tests.forecasts import QUANTILES, with_bands
+
+MODELS = ["q", "p"]
+
+
+def text_of(markup):
+    return html.unescape(re.sub(r"<style.*?</style>|<[^>]*>", "", markup, flags=re.DOTALL)).strip()
+
+
+def findings(report):
+    return dict(line.split(": ", 1) for line in repr(report).splitlines()[1:])
+
+
+def section(report, heading):
+    parts = re.findall(
+        r"<section>\s*<h2[^>]*>(.*?)</h2>(.*?)</section>", report.to_html(), re.DOTALL
+    )
+    return next((body for title, body in parts if title.startswith(heading)), None)
+
+
+def rows_of(report, heading):
+    rows = re.findall(r"<tr>(.*?)</tr>", section(report, heading), re.DOTALL)
+    rows = [row for row in rows if "<td" in row]
+    return [[text_of(x) for x in re.findall(r"<t[dh][^>]*>(.*?)</t[dh]>", row)] for row in rows]
+
+
+def result_of(report, purpose, df):
+    """Run the call that the page gives."""
+    calls = re.findall(r"<dt>(.*?)</dt>\s*<dd>(.*?)</dd>", section(report, "The calls"))
+    return eval(
+        text_of(dict(calls)[purpose]), {"df": df, "pd": pd, "pandas_fitstats": pandas_fitstats}
+    )
+
+
+def assert_reads_as(text, numbers):
+    for shown, number in zip(
+        re.findall(r"-?[\d,]*\.?\d+", text.replace(", ", " ")), numbers, strict=True
+    ):
+        last_digit = 10.0 ** -len(shown.partition(".")[2])
+        assert float(shown.replace(",", "")) == pytest.approx(number, abs=0.51 * last_digit)
+
+
+def pictures(report):
+    images = re.findall(r'src="data:image/svg\+xml;base64,([^"]*)"', report.to_html())
+    return [" ".join(ElementTree.fromstring(b64decode(x)).itertext()) for x in images]
+
+
+@pytest.fixture
+def uneven(sales):
+    """The model p is far off in store 3."""
+    return sales.assign(
+        p=sales["y"] + (sales["p"] - sales["y"]) * np.where(sales["store"] == 3, 3.5, 1)
+    )
+
+
+def test_its_numbers_are_those_of_the_methods_and_of_the_calls_it_gives(uneven):
+    report = uneven.fit.report(
+        "y", MODELS, by="store", on="day", features=["store", "w"], weights="w"
+    )
+    shared = {"weights": "w", "ci": 0.95, "cluster": "day"}
+    metrics, bounds = ["rmse", "mae", "bias", "r2"], ["value", "ci_low", "ci_high"]
+
+    overall = uneven.fit.summary("y", MODELS, metrics=metrics, **shared)
+    board = rows_of(report, "Leaderboard")
+    assert [(row[0], row[-1]) for row in board] == [("p", "best"), ("q", "worse")]
+    for model, _, *scores, _ in board:
+        assert_reads_as(
+            " ".join(scores), overall[overall["predicted"] == model][bounds].to_numpy().flat
+        )
+
+    by_store = uneven.fit.summary("y", MODELS, by="store", metrics=metrics, **shared)
+    of_best, groups = by_store.query("predicted == 'p'"), rows_of(report, "Groups")
+    worst_first = of_best.query("metric == 'rmse'").sort_values("ci_low", ascending=False)["store"]
+    assert [int(row[0]) for row in groups] == worst_first.tolist()
+    for store, _, *scores, _ in groups:
+        assert_reads_as(
+            " ".join(scores), of_best[of_best["store"] == int(store)][bounds].to_numpy().flat
+        )
+
+    slices = uneven.fit.slices("y", "p", features=["store", "w"], **shared)
+    query, *numbers = rows_of(report, "Where p")[0]
+    assert query == slices["slice"][0] == "store == 3"
+    assert_reads_as(" ".join(numbers[:3]), slices.loc[0, ["n", "value", "rest_value"]])
+
+    for purpose, want in {"Leaderboard": overall, "Groups": by_store, "Slices": slices}.items():
+        pd.testing.assert_frame_equal(result_of(report, purpose, uneven), want)
+    weekly = result_of(report, "Over time", uneven).query("predicted == 'p' and metric == 'rmse'")
+    lowest, highest = re.search(
+        r"from (\S+) .* to (\S+) ", text_of(section(report, "Over time"))
+    ).groups()
+    assert_reads_as(f"{lowest} {highest}", weekly["value"].agg(["min", "max"]))
+
+
+def test_what_is_planted_is_found(uneven):
+    found = findings(uneven.fit.report("y", MODELS, by="store", features="store"))
+    assert re.fullmatch(
+        r"p has the best RMSE, \S+\. q \(\S+\) is clearly worse\.", found["Best model"]
+    )
+    assert re.match(r"p clearly predicts too high, .* q clearly predicts too low", found["Bias"])
+    assert re.fullmatch(r"In 1 of the 6 groups by store, .*: store 3 \(\S+\)\.", found["Groups"])
+    assert "worse where store == 3" in found["Slices"]
+
+
+def test_noise_is_not_reported_as_a_finding():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.standard_t(5, (4000, 12))).add_prefix("m").assign(y=0.0)
+    frame = frame.assign(g=np.arange(4000) % 200, x=rng.random(4000))
+    report = frame.fit.report("y", list(frame)[:12], by="g", features="x")
+    found = findings(report)
+    assert re.search(r"but the data cannot tell it from .* or \d+ others\.", found["Best model"])
+    assert found["Bias"] == "The data show no clear bias."
+    assert found["Groups"].startswith("In none of the 200 groups")
+    assert found["Slices"].startswith("The data show no slice")
+    assert len(rows_of(report, "Groups")) == 15
+    assert "185 more are not" in section(report, "Groups")
+
+
+def test_with_on_the_units_are_times():
+    """Each day has one error, which its 200 rows share."""
+    frame = pd.DataFrame({"day": np.arange(2400) // 200, "y": 0.0})
+    frame["p"] = np.tile([3, -2, 2, -2.5], 3)[frame["day"]]
+    assert "clearly" in findings(frame.fit.report("y", "p"))["Bias"]
+    report = frame.fit.report("y", "p", on="day")
+    assert findings(report)["Bias"] == "The data show no clear bias."
+    assert "clustered by day, allowing for related errors" in report.to_html()
+
+
+def test_a_tiny_group_does_not_lead_the_list():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": ["tiny"] * 2 + ["bad"] * 100 + ["good"] * 100, "y": 0})
+    frame["p"] = rng.normal(size=202) * frame["g"].map({"tiny": 50, "bad": 3, "good": 1})
+    report = frame.fit.report("y", "p", by="g")
+    assert [row[0] for row in rows_of(report, "Groups")] == ["bad", "good", "tiny"]
+    assert "1 group could not be tested" in findings(report)["Groups"]
+
+
+def test_dropped_rows_and_undefined_scores_are_counted_by_reason(sales):
+    sales.loc[sales["store"] == 0, ["y", "p"]] = 50
+    sales["base"] = sales["y"].mean()
+    for start, column in enumerate(["y", "w", "p", "base", "q", "day"], 1):
+        sales.loc[10 * start : 11 * start - 1, column] = None
+    report = sales.fit.report("y", MODELS, by="store", on="day", weights="w", baseline="base")
+    rows = rows_of(report, "What was left out")
+    assert [(row[0], row[1].split()[1]) for row in rows[:6]] == [
+        ("1", "actual"), ("2", "weight"), ("3", "prediction"),
+        ("4", "baseline"), ("5", "model"), ("6", "is"),
+    ]  # fmt: skip
+    assert rows[6][:2] == ["Groups", "1\xa0score"]
+    assert rows[6][2].startswith("Constant actual: the actual values are all equal")
+    assert findings(report)["Left out"].startswith("21 of 600 rows (3.5%) could not be scored.")
+    assert "p and q are clearly better than the baseline, base" in findings(report)["Baseline"]
+
+
+@pytest.mark.parametrize("rows", [0, 1, 3])
+def test_too_little_data_is_said_plainly(sales, rows):
+    report = sales[:rows].fit.report("y", MODELS, by="region", on="day", features="w", baseline="q")
+    assert "clearly" not in repr(report).replace("in which p clearly", "").replace(
+        "in which q clearly", ""
+    )
+    assert ("too little data" if rows else "undefined") in repr(report)
+    assert not re.search(r"\bnan\b", text_of(report.to_html()), re.IGNORECASE)
+
+
+def test_undefined_scores_and_no_intervals_make_no_claim(sales):
+    assert (
+        "infinite" in findings(sales.assign(p=np.inf).fit.report("y", "p", features="w"))["Score"]
+    )
+    assert "RMSE of q is undefined" in repr(sales.assign(q=np.inf).fit.report("y", MODELS))
+    untested = sales.fit.report("y", MODELS, by="store", metrics="max_error")
+    assert "not tested" in findings(untested)["Best model"]
+    assert "clearly" not in findings(untested)["Groups"]
+
+
+def test_a_model_that_skips_the_hard_rows_is_not_the_best():
+    error = np.random.default_rng(0).normal(size=200) * np.repeat([1, 50], 100)
+    frame = pd.DataFrame(
+        {"y": 0, "part": np.where(np.arange(200) < 100, 2 * error, np.nan), "full": error}
+    )
+    report = frame.fit.report("y", ["part", "full"], missing="pairwise")
+    assert re.match("full has the best .* on the 100 rows that all", findings(report)["Best model"])
+    assert rows_of(report, "Leaderboard")[0][0] == "full"
+
+
+def test_quantiles_bring_their_own_score_coverage_and_plot(sales):
+    bands = with_bands(sales, p=2, q=6)
+    report = bands.fit.report("y", MODELS, by="region", on="day", features="w", quantiles=QUANTILES)
+    assert "p has the best WIS" in findings(report)["Best model"]
+    assert "clearly too few" in findings(report)["Coverage"]
+    assert any("Level of the quantile of p" in text for text in pictures(report))
+    assert "wis" in result_of(report, "Leaderboard", bands)["metric"].tolist()
+
+
+def test_a_groupby_and_a_long_frame_give_the_same_findings(uneven):
+    options = {"on": "day", "features": "store"}
+    want = findings(uneven.fit.report("y", MODELS, by="region", **options))
+    assert findings(uneven.groupby("region").fit.report("y", MODELS, **options)) == want
+    log = uneven.reset_index().melt(["index", "y", "region", "day", "store"], MODELS, "model")
+    assert (
+        findings(log.fit.long("model", "index").report("y", "value", by="region", **options))
+        == want
+    )
+
+
+def test_over_makes_the_units_and_the_ranks(sales):
+    report = sales.fit.report("y", MODELS, over="store", by="region", on="day", features="w")
+    want = sales.fit.summary("y", "p", over="store", metrics="rmse")["value"]
+    assert_reads_as(re.search(r"RMSE, (\S+)", findings(report)["Best model"])[1], want)
+    assert "Mean rank" in section(report, "Leaderboard")
+
+
+DAYS = pd.date_range("2020-01-01", periods=600)
+
+
+@pytest.mark.parametrize(
+    ("times", "period"),
+    [
+        (DAYS, "month"),
+        (DAYS.tz_localize("Europe/London"), "month"),
+        (DAYS.date, "month"),
+        (DAYS.strftime("%Y-%m-%d"), "month"),
+        (pd.Categorical(DAYS), "month"),
+        (DAYS.to_period("D"), "month"),
+        (DAYS - DAYS[0], "steps of 20 days"),
+        (np.arange(600), "t, in steps of 20"),
+        (np.arange(600) % 7, "t"),
+    ],
+)
+def test_time_may_come_in_any_form(sales, times, period):
+    frame = sales.assign(t=times)
+    report = frame.fit.report("y", "p", on="t")
+    assert f"RMSE and Bias, by {period}." in section(report, "Over time")
+    assert 6 < result_of(report, "Over time", frame)["value"].count() / 2 <= 30
+
+
+def test_the_file_is_whole_and_labels_stay_text(sales, tmp_path):
+    label = "<script>alert(1)</script> {{ 7*7 }} $x$ 漢\uffff"
+    frame = sales.rename(columns=lambda name: label + name).assign(
+        **{label: label}, k=[label, "b"] * 300
+    )
+    y, p, q, day, store = (label + name for name in ("y", "p", "q", "day", "store"))
+    report = frame.fit.report(y, [p, q], by=[label, store], on=day, features="k", title=label)
+    report.to_html(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert page == report.to_html()
+    assert page.startswith("<!DOCTYPE html>")
+    assert '<meta charset="utf-8">' in page
+    assert not re.search(r"<script|<link|https?:|url\(|@import", page)
+    assert all(
+        address.startswith("data:") for address in re.findall(r'(?:src|href)="([^"]*)', page)
+    )
+    assert "<h1" in page and "{{ 7*7 }} $x$ 漢" in text_of(page)
+    assert all("<script>" in text for text in pictures(report))
+
+
+def test_in_a_notebook_its_styles_reach_nothing_else(sales):
+    fragment = sales.fit.report("y", MODELS, by="region")._repr_html_()
+    assert not re.search("<html|<body|<meta", fragment)
+    css = "".join(re.findall(r"<style[^>]*>(.*?)</style>", fragment, re.DOTALL))
+    selectors = ",".join(re.findall(r"([^{}]+)\{", css.replace("@media print {", ""))).split(",")
+    assert len(selectors) > 20
+    assert all(re.match(r"\s*(#T_|(div)?\.fitstats-report)", selector) for selector in selectors)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"on": "region"}, "must hold times"),
+        ({"on": "dya"}, "Did you mean 'day'"),
+        ({"on": ["day"]}, "on must be the label"),
+        ({"features": ["stor"]}, "Did you mean 'store'"),
+        ({"actual": ["y", "w"]}, "one actual"),
+        ({"metrics": "actual_sum"}, "one that measures the fit"),
+        ({"ci": None}, "ci must be a level"),
+        ({"title": 3}, "title must be text"),
+        ({"totals": True}, "no option 'totals'"),
+    ],
+)
+def test_a_wrong_call_is_refused(sales, options, message):
+    with pytest.raises((KeyError, TypeError, ValueError), match=message):
+        sales.fit.report(**{"actual": "y", "predicted": MODELS, **options})
