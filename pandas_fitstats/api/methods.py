@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Generic
 
 import pandas as pd
 
-from pandas_fitstats.api import diagnosis, numbers, relations, reports, scores, verdicts
+from pandas_fitstats.api import diagnosis, numbers, relations, report, reports, scores, verdicts
 from pandas_fitstats.tally.front import FrameFront, Front, Result
 
 
@@ -58,6 +58,7 @@ class FrameMethods(Methods[pd.DataFrame]):
 
     residuals = relations.residuals
 
+    report = report.report
     table = reports.table
     plot = reports.plot
 
