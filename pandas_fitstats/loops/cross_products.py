@@ -48,6 +48,7 @@ ProductTable: TypeAlias = CompiledProducts | MatrixProducts
 _BLOCK = 1 << 21  # numbers
 _RUN = 256  # rows of a group that a block should hold, since short matrix products are slow
 _LARGE_TABLE = 1 << 23  # numbers; from here, codes without rows get no room in it
+_OFF_CENTRE = 4  # the squares about an anchor, over those about the mean
 _ROWS_PER_THREAD = 1 << 16
 _MANY_GROUPS, _ROWS_PER_GROUP = 1 << 10, 256  # with fewer rows, threads share one table
 
@@ -59,11 +60,20 @@ class Crossed(NamedTuple):
     moments: Moments
     cancelled: np.ndarray  # an anchor was too far from its mean
     out_of_range: np.ndarray
+    off_centre: np.ndarray  # an anchor was far enough to cost a digit
 
 
-def cross_products(variables: Variables, codes: Codes) -> tuple[np.ndarray, Moments]:
-    """Give the codes that have rows, and their moments, which are exact for any input."""
-    groups, moments, cancelled, out_of_range = first_pass(variables, codes)
+def cross_products(
+    variables: Variables, codes: Codes, finest: bool = False
+) -> tuple[np.ndarray, Moments]:
+    """Give the codes that have rows, and their moments, which are exact for any input.
+
+    They are within 1e-12. The ``finest`` are within a few units of the last digit, for which more
+    groups are added up a second time.
+    """
+    groups, moments, cancelled, out_of_range, off_centre = first_pass(variables, codes)
+    if finest:
+        cancelled = cancelled | off_centre
     doubtful = np.asarray(out_of_range.any(axis=(1, 2)))
     again = np.flatnonzero(cancelled.any(axis=(1, 2)) & ~doubtful)
     if len(again):
@@ -141,7 +151,10 @@ def _fill(
 @quiet
 def _centre(tables: list[ProductTable], variables: Variables, codes: Codes) -> Crossed:
     groups = np.flatnonzero(np.logical_or.reduce([table.occupied() for table in tables]))
-    moments, cancelled, overflowed = centre_sums([table.sums(groups) for table in tables])
+    sums = [table.sums(groups) for table in tables]
+    moments, cancelled, overflowed = centre_sums(sums)
+    about_anchors = sum(of_table.actual.squares for of_table in sums)
+    off_centre = about_anchors > _OFF_CENTRE * narrow(moments.syy)
     vanishing = (narrow(moments.syy) < VANISHING) | (narrow(moments.spp) < VANISHING)
     vanishing &= moments.n > 1
     if moments.weight_squares is not None:
@@ -149,8 +162,8 @@ def _centre(tables: list[ProductTable], variables: Variables, codes: Codes) -> C
         vanishing |= (weight_squares < VANISHING) & (moments.n > 0)
         overflowed |= np.isnan(weight_squares)  # where it met another pair's gap
     if vanishing.any() and _has_tiny_value(variables, codes.rows):
-        return Crossed(groups, moments, cancelled, overflowed | vanishing)
-    return Crossed(groups, moments, cancelled, overflowed)
+        overflowed = overflowed | vanishing
+    return Crossed(groups, moments, cancelled, overflowed, off_centre)
 
 
 def _has_tiny_value(variables: Variables, rows: int) -> bool:

@@ -110,7 +110,7 @@ def _pairwise(crossing: Crossing, codes: Codes) -> tuple[np.ndarray, Moments]:
         return groups, pairs[np.arange(len(groups))[:, None] + len(groups) * np.arange(len(passes))]
 
     sides = Sides(crossing.of_y, crossing.of_x)
-    groups, square, cancelled, out_of_range = first_pass(crossing.variables, codes, sides)
+    groups, square, cancelled, out_of_range, _ = first_pass(crossing.variables, codes, sides)
     # The products know of a faulty weight, but not which pairs have values in its row.
     spoiling = square.faults & (NEGATIVE_WEIGHT | INFINITE_VALUE) > 0
     faulty = spoiling | ((square.faults > 0) & (square.n == 0))

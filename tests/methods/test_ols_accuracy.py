@@ -72,6 +72,17 @@ def test_hard_input_gives_finite_numbers_or_a_reason(frame, kind, intercept, clu
     assert not np.isinf(frame.fit.residuals("y", ["p", "q"], **options)).any()
 
 
+def test_a_far_first_row_costs_chunks_no_digit(engine):
+    rng, group = np.random.default_rng(0), np.arange(300).repeat(70)
+    a, apart, noise = rng.integers(3, size=(3, len(group))) * 0.7
+    a[::70] = 6
+    b = 1.1 * a + apart * np.geomspace(1e-4, 1e-2, 300)[group]
+    frame = pd.DataFrame({"g": group, "a": a, "b": b, "y": a - b + noise})
+    once, refined = (front.ols("y", ["a", "b"], by="g") for front in (from_chunks([frame]), frame.fit))
+    assert 0.5 < once["se"].notna().mean() < 1
+    np.testing.assert_allclose(once["se"].fillna(refined["se"]), refined["se"], rtol=1e-6)
+
+
 def powers_of_years(degree, first=1990, last=2024, repeats=1):
     year = np.arange(first, last + 1.0).repeat(repeats)
     y = np.sin(year / 9) + np.random.default_rng(0).normal(0, 0.1, len(year))

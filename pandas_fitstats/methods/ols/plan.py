@@ -83,6 +83,8 @@ class RegressionPlan(Plan):
     def answer(self, reader: FrameReader) -> pd.DataFrame:
         if self.robust and self.ci is not None:
             refuse_repeated_observations(reader)
+        assert isinstance(reader, RegressionReader), "A plan answers its own reader."
+        reader.may_refine = True
         return self.report(reader.tally, reader)
 
     def report(self, cells: Tally, reader: FrameReader | None) -> pd.DataFrame:

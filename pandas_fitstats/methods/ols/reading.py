@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 class RegressionReader(FrameReader):
     plan: RegressionPlan
+    may_refine = False  # the fits can come back to the rows, as those of chunks cannot
 
     def __init__(self, frame: pd.DataFrame, plan: RegressionPlan, encode: Encode) -> None:
         super().__init__(frame, plan, encode)
@@ -59,8 +60,8 @@ class RegressionReader(FrameReader):
 
     @cached_property
     def tally(self) -> Tally:
-        squares = []
+        squares, finest = [], not self.may_refine
         for variables in self.variables:
-            self.cells, moments = cross_products(variables, self.grouping.codes)
+            self.cells, moments = cross_products(variables, self.grouping.codes, finest)
             squares.append(moments)
         return self.with_keys(squares)

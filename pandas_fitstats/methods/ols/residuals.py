@@ -41,6 +41,7 @@ def residuals(
 
 
 def _of_rows(plan: RegressionPlan, reader: RegressionReader) -> np.ndarray:
+    reader.may_refine = True
     (level,) = levels(reader.tally, plan, reader)
     regression, (variables,) = plan.regression(level, 0, reader), reader.variables
     fitted, codes = regression.fitted, reader.grouping.codes
