@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 
 from pandas_fitstats.loops import door
+from pandas_fitstats.loops.column_set import ColumnSet
 from pandas_fitstats.loops.kernels import cross_record as at
 from pandas_fitstats.loops.kernels.constants import BATCH, FAULTS_SHIFT
 from pandas_fitstats.loops.record import Anchored, Counts, Sums
-from pandas_fitstats.loops.variables import Variables
 from pandas_fitstats.stats.rows import union
 
 
@@ -16,7 +16,7 @@ class CompiledProducts:
     """Running sums per group, in one record for each. Threads may share it, by groups."""
 
     def __init__(
-        self, kernels: door.Kernels, variables: Variables, size: int, anchors: np.ndarray | None
+        self, kernels: door.Kernels, variables: ColumnSet, size: int, anchors: np.ndarray | None
     ) -> None:
         self._kernels, self._variables, self._size = kernels, variables, size
         self._columns = len(variables.columns)

@@ -13,22 +13,22 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from pandas_fitstats.loops.accumulate import accumulate
+from pandas_fitstats.loops.column_set import (
+    ColumnSet,
+    largest_size,
+    numbering,
+    rows_of_groups,
+    without_empty,
+)
 from pandas_fitstats.loops.columns import column_of, floats
 from pandas_fitstats.loops.compiled_products import CompiledProducts
 from pandas_fitstats.loops.door import Kernels
 from pandas_fitstats.loops.engine import kernels_for
 from pandas_fitstats.loops.kernels.constants import TINY
 from pandas_fitstats.loops.kernels.cross_record import MOST_COLUMNS
-from pandas_fitstats.loops.products import MatrixProducts, Sides
+from pandas_fitstats.loops.products import Axes, MatrixProducts
 from pandas_fitstats.loops.rounding import VANISHING, centre_sums
 from pandas_fitstats.loops.sample import Codes, Sample
-from pandas_fitstats.loops.variables import (
-    Variables,
-    largest_size,
-    numbering,
-    rows_of_groups,
-    without_empty,
-)
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.rows import is_usable
@@ -64,7 +64,7 @@ class Crossed(NamedTuple):
 
 
 def cross_products(
-    variables: Variables, codes: Codes, finest: bool = False
+    variables: ColumnSet, codes: Codes, finest: bool = False
 ) -> tuple[np.ndarray, Moments]:
     """Give the codes that have rows, and their moments, which are exact for any input.
 
@@ -87,14 +87,14 @@ def cross_products(
     return groups, moments
 
 
-def kernels_to_cross(variables: Variables, codes: Codes) -> Kernels | None:
+def kernels_to_cross(variables: ColumnSet, codes: Codes) -> Kernels | None:
     """Give the compiled code, if it is to take these columns."""
     if len(variables.columns) > MOST_COLUMNS:
         return None
     return kernels_for(max(codes.rows, codes.part_of))
 
 
-def first_pass(variables: Variables, codes: Codes, pairwise: Sides | None = None) -> Crossed:
+def first_pass(variables: ColumnSet, codes: Codes, pairwise: Axes | None = None) -> Crossed:
     """Add up the complete rows, or with ``pairwise`` the rows that each pair has."""
     if codes.size * len(variables.columns) ** 2 < _LARGE_TABLE:
         return _one_pass(variables, codes, None, pairwise)
@@ -104,7 +104,7 @@ def first_pass(variables: Variables, codes: Codes, pairwise: Sides | None = None
 
 
 def _one_pass(
-    variables: Variables, codes: Codes, anchors: np.ndarray | None, pairwise: Sides | None
+    variables: ColumnSet, codes: Codes, anchors: np.ndarray | None, pairwise: Axes | None
 ) -> Crossed:
     columns = len(variables.columns)
     kernels = None if pairwise else kernels_to_cross(variables, codes)
@@ -149,7 +149,7 @@ def _fill(
 
 
 @quiet
-def _centre(tables: list[ProductTable], variables: Variables, codes: Codes) -> Crossed:
+def _centre(tables: list[ProductTable], variables: ColumnSet, codes: Codes) -> Crossed:
     groups = np.flatnonzero(np.logical_or.reduce([table.occupied() for table in tables]))
     sums = [table.sums(groups) for table in tables]
     moments, cancelled, overflowed = centre_sums(sums)
@@ -166,7 +166,7 @@ def _centre(tables: list[ProductTable], variables: Variables, codes: Codes) -> C
     return Crossed(groups, moments, cancelled, overflowed, off_centre)
 
 
-def _has_tiny_value(variables: Variables, rows: int) -> bool:
+def _has_tiny_value(variables: ColumnSet, rows: int) -> bool:
     """Without one, a sum of squares that is nearly zero is exactly zero."""
     columns = [*variables.columns, variables.weights] if variables.weights else variables.columns
 
@@ -177,7 +177,7 @@ def _has_tiny_value(variables: Variables, rows: int) -> bool:
     return any(scan(look, rows, 1 << 16))
 
 
-def _rows_of(variables: Variables, codes: Codes, wanted: np.ndarray) -> tuple[Variables, Codes]:
+def _rows_of(variables: ColumnSet, codes: Codes, wanted: np.ndarray) -> tuple[ColumnSet, Codes]:
     """Copy the rows of some codes, and number those codes from 0."""
     positions, owner = rows_of_groups(codes, numbering(wanted, codes.size))
     new_codes = Codes.of(owner, len(wanted))._replace(part_of=max(codes.rows, codes.part_of))
@@ -185,7 +185,7 @@ def _rows_of(variables: Variables, codes: Codes, wanted: np.ndarray) -> tuple[Va
 
 
 @quiet
-def _column_by_column(variables: Variables, codes: Codes, rough: Moments) -> Moments:
+def _column_by_column(variables: ColumnSet, codes: Codes, rough: Moments) -> Moments:
     """Centre and scale each column exactly, after which no product can cancel or leave float64.
 
     Every group has a usable row. Of the rough moments, only the counts are kept.

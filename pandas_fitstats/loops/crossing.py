@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats.loops.accumulate import accumulate
+from pandas_fitstats.loops.column_set import ColumnSet, numbering, rows_of_groups
 from pandas_fitstats.loops.cross_products import cross_products, first_pass, kernels_to_cross
-from pandas_fitstats.loops.products import Sides
+from pandas_fitstats.loops.products import Axes
 from pandas_fitstats.loops.sample import Codes, Column, Sample
-from pandas_fitstats.loops.variables import Variables, numbering, rows_of_groups
 from pandas_fitstats.stats.arranging import rearranged
 from pandas_fitstats.stats.moments import Moments, merge
 from pandas_fitstats.stats.rows import INFINITE_VALUE, NEGATIVE_WEIGHT
@@ -30,8 +30,8 @@ class Crossing(NamedTuple):
     weights: Column | None
 
     @property
-    def variables(self) -> Variables:
-        return Variables(self.columns, self.weights)
+    def variables(self) -> ColumnSet:
+        return ColumnSet(self.columns, self.weights)
 
     def positions(self) -> tuple[np.ndarray, np.ndarray]:
         """Give each pair's y and x as positions among all columns."""
@@ -88,7 +88,7 @@ def cross(crossing: Crossing, codes: Codes) -> tuple[np.ndarray, Moments]:
     return groups, moments
 
 
-def _incomplete_rows(variables: Variables, codes: Codes) -> tuple[np.ndarray, np.ndarray]:
+def _incomplete_rows(variables: ColumnSet, codes: Codes) -> tuple[np.ndarray, np.ndarray]:
     """List the rows in which a value or the weight is missing or infinite, beside their codes."""
 
     def find(part: slice) -> tuple[np.ndarray, np.ndarray]:
@@ -109,8 +109,8 @@ def _pairwise(crossing: Crossing, codes: Codes) -> tuple[np.ndarray, Moments]:
         groups, pairs = passes[0][0], Moments.concat([moments for _, moments in passes])
         return groups, pairs[np.arange(len(groups))[:, None] + len(groups) * np.arange(len(passes))]
 
-    sides = Sides(crossing.of_y, crossing.of_x)
-    groups, square, cancelled, out_of_range, _ = first_pass(crossing.variables, codes, sides)
+    axes = Axes(crossing.of_y, crossing.of_x)
+    groups, square, cancelled, out_of_range, _ = first_pass(crossing.variables, codes, axes)
     # The products know of a faulty weight, but not which pairs have values in its row.
     spoiling = square.faults & (NEGATIVE_WEIGHT | INFINITE_VALUE) > 0
     faulty = spoiling | ((square.faults > 0) & (square.n == 0))
@@ -153,6 +153,6 @@ def _repair(
             Codes.of(owner, len(suspects)), numbering(wanted, len(suspects))
         )
         both = [crossing.columns[of_y[pair]], crossing.columns[of_x[pair]]]
-        (y, x), weights = Variables(both, crossing.weights).take(positions[rows])
+        (y, x), weights = ColumnSet(both, crossing.weights).take(positions[rows])
         _, exact = one_pair(Sample(y, [x], weights), Codes.of(cell, len(wanted)))
         moments[suspects[wanted], pair] = exact  # type: ignore[index]

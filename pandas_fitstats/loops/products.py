@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pandas_fitstats.loops.column_set import ColumnSet, largest_size
 from pandas_fitstats.loops.pieces import Pieces
 from pandas_fitstats.loops.record import Anchored, Counts, Sums
-from pandas_fitstats.loops.variables import Variables, largest_size
 from pandas_fitstats.stats.rows import is_usable, row_faults
 from pandas_fitstats.stats.wide import quiet
 
@@ -18,7 +18,7 @@ _GLANCES = np.linspace(0, 1, 7, endpoint=False)
 _CHAIN = 256  # BLAS adds up blocks of about so many products
 
 
-class Sides(NamedTuple):
+class Axes(NamedTuple):
     """The columns that serve as y, and as x. They are either the same ones, or all different."""
 
     y: slice
@@ -29,25 +29,25 @@ class MatrixProducts:
     """Running sums of groups × columns of y × columns of x, named as in ``Moments``.
 
     Until a gap is met, a sum that does not depend on a column has a length of 1 along that axis.
-    Without ``pairwise``, a row with a gap is dropped, and each column serves on both sides.
+    Without ``pairwise``, a row with a gap is dropped, and each column serves on both axes.
     """
 
     def __init__(
         self,
-        variables: Variables,
+        variables: ColumnSet,
         size: int,
         anchors: np.ndarray | None = None,
-        pairwise: Sides | None = None,
+        pairwise: Axes | None = None,
     ) -> None:
         self._variables, self._size = variables, size
         self._is_pairwise = pairwise is not None
-        self._sides = pairwise or Sides(slice(None), slice(None))
+        self._axes = pairwise or Axes(slice(None), slice(None))
         self._anchors = np.full((len(variables.columns), size), np.nan)
         if anchors is not None:
             self._anchors[:] = anchors.T
-        height, width = (len(variables.columns[side]) for side in self._sides)
+        height, width = (len(variables.columns[side]) for side in self._axes)
         shapes = {"n": (1, 1), "syp": (height, width), "sy": (height, 1), "syy": (height, 1)}
-        if self._sides.x != self._sides.y:
+        if self._axes.x != self._axes.y:
             shapes |= {"sp": (1, width), "spp": (1, width)}
         if variables.weights is not None:
             shapes |= {"weight": (1, 1), "weight_squares": (1, 1)}
@@ -93,7 +93,7 @@ class MatrixProducts:
     def sums(self, groups: np.ndarray) -> Sums:
         every_group = len(groups) == self._size
         sums = {name: x if every_group else x[groups] for name, x in self._sums.items()}
-        if self._sides.x == self._sides.y:
+        if self._axes.x == self._axes.y:
             sums["sp"], sums["spp"] = sums["sy"].swapaxes(1, 2), sums["syy"].swapaxes(1, 2)
         anchors = self._anchors.T[groups]
         anchors[np.isnan(anchors)] = 0
@@ -103,8 +103,8 @@ class MatrixProducts:
             Counts(rows, n, faults, chain=np.minimum(n, _CHAIN) + 4),
             sums.get("weight", sums["n"]),
             sums.get("weight_squares"),
-            actual=Anchored(anchors[:, self._sides.y, None], sums["sy"], sums["syy"]),
-            predicted=Anchored(anchors[:, None, self._sides.x], sums["sp"], sums["spp"]),
+            actual=Anchored(anchors[:, self._axes.y, None], sums["sy"], sums["syy"]),
+            predicted=Anchored(anchors[:, None, self._axes.x], sums["sp"], sums["spp"]),
             products=sums["syp"],
             terms={},
         )
@@ -144,7 +144,7 @@ class MatrixProducts:
 
     def _products(self, d: np.ndarray, present: np.ndarray, w: np.ndarray) -> dict[str, np.ndarray]:
         """Each argument is pieces × columns × rows, where one column may stand for all."""
-        y, x = self._sides
+        y, x = self._axes
         weighted = self._variables.weights is not None
         complete, present = present.shape[1] == 1, present.astype(float, copy=False)
         has_y, has_x = (present, present) if complete else (present[:, y], present[:, x])

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 
+from pandas_fitstats.loops.column_set import ColumnSet
 from pandas_fitstats.loops.columns import column_of
 from pandas_fitstats.loops.cross_products import cross_products
 from pandas_fitstats.loops.sample import Codes
-from pandas_fitstats.loops.variables import Variables
 from pandas_fitstats.stats.moments import merge
 from pandas_fitstats.stats.rows import INFINITE_VALUE, NEGATIVE_WEIGHT, ZERO_WEIGHT
 from pandas_fitstats.stats.wide import widen
@@ -17,7 +17,7 @@ from tests.strategies import hard_frames, weights_of
 
 
 def crossed(columns, codes, weights=None):
-    variables = Variables(
+    variables = ColumnSet(
         list(map(column_of, columns)), None if weights is None else column_of(weights)
     )
     return cross_products(variables, Codes.of(codes, int(codes.max(initial=0)) + 1))

@@ -290,7 +290,16 @@ def test_every_front_end_agrees(survey, columns, options):
     pd.testing.assert_frame_equal(chunks.corr(columns, by="g", sort=False, **options), want)
 
 
-@pytest.mark.parametrize("options", [{"by": "g"}, {"within": "subject", "ci": 0.95}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"by": "g"},
+        {"by": "g", "wide": True},
+        {"within": "subject", "ci": 0.95},
+        {"cluster": "subject", "ci": 0.95},
+    ],
+    ids=str,
+)
 def test_dask_agrees(survey, options):
     dd = pytest.importorskip("dask.dataframe")
     import pandas_fitstats.dask  # noqa: F401
@@ -377,6 +386,12 @@ def test_too_large_a_result_is_refused(columns, by):
         pd.DataFrame(np.zeros((10, columns))).fit.corr(by=by)
 
 
+def test_chunks_refuse_too_many_subjects():
+    frame = pd.DataFrame(np.zeros((300, 1000), np.int8)).assign(subject=range(300))
+    with pytest.raises(ValueError, match=r"300 group\(s\) or cluster\(s\), and the limit"):
+        from_chunks([frame]).corr(within="subject")
+
+
 @pytest.mark.parametrize(
     ("error", "message", "options"),
     [
@@ -392,6 +407,7 @@ def test_too_large_a_result_is_refused(columns, by):
         (ValueError, "method must be one of 'pearson'", {"method": "kendall"}),
         (ValueError, "weight_kind must be one of", {"weight_kind": "precision"}),
         (ValueError, "matrix of the values alone", {"wide": True, "ci": 0.95}),
+        (ValueError, "subjects have no order", {"within": "g", "serial": True, "ci": 0.95}),
         (ValueError, "robust only shapes", {"robust": True}),
         (ValueError, "adjust only shapes", {"adjust": "fdr"}),
         (ValueError, "cluster only shapes", {"cluster": "g"}),

@@ -137,6 +137,37 @@ def test_robust_errors_equal_refitting_without_each_unit(sales, options, interce
         np.testing.assert_allclose(got["se"], want, rtol=1e-8)
 
 
+@pytest.fixture
+def related_days():
+    """In no order. Neither x nor y depends on the other, and each wanders from day to day."""
+    rng = np.random.default_rng(0)
+    x, y = pd.DataFrame(rng.normal(size=(300, 2))).rolling(7, 1).mean().to_numpy().T
+    frame = pd.DataFrame({"x": x, "y": y, "day": pd.date_range("2024-01-01", periods=300)})
+    return frame.sample(frac=1, random_state=0)
+
+
+@pytest.mark.parametrize("method", ["line", "ols", "corr"])
+def test_robust_errors_take_times_in_order_and_the_textbook_s_do_not(related_days, method):
+    def p_value(front, **options):
+        return getattr(front, method)("y", "x", ci=0.95, **options)["p_value"].iloc[-1]
+
+    plain, on_times = related_days.fit, related_days.set_index("day").fit
+    related = p_value(related_days.sort_index().fit, serial=True)
+    assert p_value(on_times, robust=True) == pytest.approx(related)
+    assert p_value(plain, cluster="day") == pytest.approx(related)
+    assert p_value(in_chunks(related_days), cluster="day") == pytest.approx(related)
+    independent = p_value(plain, robust=True)
+    assert independent < related
+    assert p_value(on_times, robust=True, serial=False) == pytest.approx(independent)
+    assert p_value(on_times) == p_value(plain)
+
+
+@pytest.mark.parametrize("method", ["line", "ols", "corr"])
+def test_robust_tests_refuse_observations_that_are_scored_again(sales, method):
+    with pytest.raises(ValueError, match=r"cluster=df\.index"):
+        getattr(pd.concat([sales] * 3).fit, method)("y", "p", robust=True, ci=0.95)
+
+
 @pytest.mark.parametrize("chunks", [False, True])
 def test_dummies_of_the_clusters_leave_the_other_errors(sales, chunks):
     frame = sales.join(pd.get_dummies(sales["store"], prefix="store", drop_first=True))
@@ -184,7 +215,7 @@ def test_the_models_of_a_long_frame_are_fitted_together(sales):
 
 def test_empty_periods_have_no_rows(sales):
     sales = sales[sales["day"] != "2024-03-02"]
-    result = sales.fit.ols("y", X, by=pd.Grouper(key="day", freq="D"), robust=True, wide=False)
+    result = sales.fit.ols("y", X, by=pd.Grouper(key="day", freq="D"), robust=True)
     assert result["reason"][4:8].tolist() == ["no_rows"] * 4
     assert result["coefficient"].count() == 39 * 4
 

@@ -78,7 +78,9 @@ def test_a_far_first_row_costs_chunks_no_digit(engine):
     a[::70] = 6
     b = 1.1 * a + apart * np.geomspace(1e-4, 1e-2, 300)[group]
     frame = pd.DataFrame({"g": group, "a": a, "b": b, "y": a - b + noise})
-    once, refined = (front.ols("y", ["a", "b"], by="g") for front in (from_chunks([frame]), frame.fit))
+    once, refined = (
+        front.ols("y", ["a", "b"], by="g") for front in (from_chunks([frame]), frame.fit)
+    )
     assert 0.5 < once["se"].notna().mean() < 1
     np.testing.assert_allclose(once["se"].fillna(refined["se"]), refined["se"], rtol=1e-6)
 

@@ -12,7 +12,7 @@ from pandas_fitstats.methods.corr.statistics import METHODS, flat, free_rows
 from pandas_fitstats.methods.corr.within import centred_cells, centred_rows, share_their_gaps
 from pandas_fitstats.stats.reasons import DEFINED
 from pandas_fitstats.support.threads import in_threads, shares
-from pandas_fitstats.tally.evaluation import Grids, evaluate
+from pandas_fitstats.tally.evaluation import Grids, counts_of, evaluate
 from pandas_fitstats.tally.layout import Layout, by_pair, lay_out
 from pandas_fitstats.tally.levels import levels
 from pandas_fitstats.tally.membership import group_of_codes
@@ -103,7 +103,6 @@ def _of_all_pairs(level: Level, plan: CorrelationPlan, reader: PairReader | None
 def _of_pairs_apart(level: Level, plan: CorrelationPlan, reader: PairReader | None) -> Grids:
     """Give each pair the metric's own interval, and the p-value that agrees with it."""
     from pandas_fitstats.inference.scores import estimates
-    from pandas_fitstats.tally.evaluation import counts_of
     from pandas_fitstats.tally.ranking import evidence_of
 
     assert plan.ci is not None, "Only intervals take the pairs apart."

@@ -72,7 +72,7 @@ class CorrelationPlan(Plan):
         if groups * pairs > MAX_RESULT_ROWS:
             raise ValueError(
                 f"corr would need {groups * pairs:,.0f} correlations, of "
-                f"{pairs:,} pairs in {groups:,.0f} group(s), and the limit "
+                f"{pairs:,} pairs in {groups:,.0f} group(s) or cluster(s), and the limit "
                 f"is {MAX_RESULT_ROWS:,}. Name fewer columns, pass other=, or use fewer keys."
             )
 

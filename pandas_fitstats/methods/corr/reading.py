@@ -13,12 +13,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from pandas_fitstats.codes.combined import occupied
 from pandas_fitstats.inputs.columns import is_ordered, places_in_order
 from pandas_fitstats.inputs.samples import SharedRows, values_of, weights_of
 from pandas_fitstats.loops.columns import floats
 from pandas_fitstats.loops.crossing import Crossing, cross
 from pandas_fitstats.loops.sample import Column
 from pandas_fitstats.methods.relating import variable
+from pandas_fitstats.request.limits import MAX_RESULT_ROWS
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.rows import union
 from pandas_fitstats.support.threads import blocks
@@ -50,7 +52,10 @@ class PairReader(FrameReader):
     def tally(self) -> Tally:
         if self.plan.takes_pairs_apart:
             return super().tally
-        self.cells, moments = cross(self.crossing, self.grouping.codes)
+        codes = self.grouping.codes
+        if codes.size * len(self.crossing.y) > MAX_RESULT_ROWS:  # a chunk holds all its clusters
+            self.plan.check_size(len(occupied(codes)))
+        self.cells, moments = cross(self.crossing, codes)
         return self.with_keys([moments])
 
     def only(self, pairs: np.ndarray) -> PairReader:

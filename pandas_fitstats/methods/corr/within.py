@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from pandas_fitstats.loops.column_set import numbering
 from pandas_fitstats.loops.columns import column_of, floats
 from pandas_fitstats.loops.crossing import cross, one_pair
 from pandas_fitstats.loops.kernels.constants import HUGE, TINY
 from pandas_fitstats.loops.sample import Codes, Column, Sample
-from pandas_fitstats.loops.variables import numbering
 from pandas_fitstats.methods.corr.reading import PairReader
 from pandas_fitstats.methods.corr.statistics import SUBJECTS
 from pandas_fitstats.stats.moments import Moments

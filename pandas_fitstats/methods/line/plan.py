@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from pandas_fitstats.loops.variables import Variables
+from pandas_fitstats.loops.column_set import ColumnSet
 from pandas_fitstats.methods.line.band import band
 from pandas_fitstats.methods.ols.levels import regression_of
-from pandas_fitstats.methods.ols.regression import Explained, first_reason_of
+from pandas_fitstats.methods.ols.regression import Reasoned, first_reason_of
 from pandas_fitstats.methods.relating import ROBUST_NEEDS_CLUSTER, needs_jackknife
 from pandas_fitstats.request import option_sets
 from pandas_fitstats.request.sources import ColumnsLike
@@ -61,7 +61,7 @@ class LinePlan(PredictionPlan):
         return build_result(layout, columns, len(pairs))
 
     def _of_pair(
-        self, level: Level, pair: int, reader: FrameReader | None, variables: Variables | None
+        self, level: Level, pair: int, reader: FrameReader | None, variables: ColumnSet | None
     ) -> Grids:
         moments = level.groups.moments[pair]
         regression = regression_of(level, pair, self, reader, variables)
@@ -73,7 +73,7 @@ class LinePlan(PredictionPlan):
             "intercept": coefficients.term(_INTERCEPT),
             "r2": goodness["r2"],
             "r2_adjusted": goodness["r2_adjusted"],
-            "pearson": Explained(pearson, goodness["r2"].reason),
+            "pearson": Reasoned(pearson, goodness["r2"].reason),
             "residual_se": goodness["residual_se"],
             "slope_se": errors.term(_SLOPE),
             "intercept_se": errors.term(_INTERCEPT),
@@ -99,7 +99,7 @@ def _variables(reader: FrameReader) -> list[Any]:
     pairs = {}
     for sample, positions in reader.samples:
         for position, one in zip(positions, sample.split(len(reader.frame)), strict=True):
-            pairs[position] = Variables([one.predictions[0], one.actual], one.weights)
+            pairs[position] = ColumnSet([one.predictions[0], one.actual], one.weights)
     return [pairs[position] for position in sorted(pairs)]
 
 

@@ -15,8 +15,8 @@ import numpy as np
 from pandas_fitstats.inference.moves import Moves, jackknife
 from pandas_fitstats.inference.spread import Spread
 from pandas_fitstats.inference.units import Units
+from pandas_fitstats.loops.column_set import ColumnSet, largest_size, numbering
 from pandas_fitstats.loops.sample import Codes
-from pandas_fitstats.loops.variables import Variables, largest_size, numbering
 from pandas_fitstats.methods.ols.refinement import RowsInMemory
 from pandas_fitstats.methods.ols.rows import (
     Fitted,
@@ -36,7 +36,7 @@ _DOMINANT = 0.99  # the trace of H. Below it, I − H is far from singular.
 _BATCH = 1 << 18  # numbers
 
 
-class Jackknife(NamedTuple):
+class LeavingOut(NamedTuple):
     fitted: Fitted
     counts: Moments
     loadings: np.ndarray  # statistics × (height, slopes on z) × groups
@@ -63,7 +63,7 @@ class Jackknife(NamedTuple):
         ]
 
     def _of_rows(
-        self, variables: Variables, order: np.ndarray, position: np.ndarray, group: np.ndarray
+        self, variables: ColumnSet, order: np.ndarray, position: np.ndarray, group: np.ndarray
     ) -> Moves:
         columns, weights = variables.take(order[position]).read(slice(None))
         w = np.ones(len(group)) if weights is None else weights

@@ -2,7 +2,7 @@
 
 from functools import cache, partial
 
-from pandas_fitstats.loops.variables import Variables
+from pandas_fitstats.loops.column_set import ColumnSet
 from pandas_fitstats.methods.ols.refinement import RowsInMemory
 from pandas_fitstats.methods.ols.regression import Regression
 from pandas_fitstats.tally.membership import group_of_codes, unit_of_rows
@@ -16,7 +16,7 @@ def regression_of(
     response: int,
     plan: Plan,
     reader: FrameReader | None,
-    variables: Variables | None,
+    variables: ColumnSet | None,
     intercept: bool = True,
 ) -> Regression:
     """Fit one of the tally's sets of moments. In memory, ``variables`` are its x and y."""

@@ -12,7 +12,7 @@ import pandas as pd
 from pandas_fitstats.inputs.keys import KeyColumn
 from pandas_fitstats.methods.ols.levels import regression_of
 from pandas_fitstats.methods.ols.reading import RegressionReader
-from pandas_fitstats.methods.ols.regression import Explained, Regression, first_reason_of
+from pandas_fitstats.methods.ols.regression import Reasoned, Regression, first_reason_of
 from pandas_fitstats.methods.relating import ROBUST_NEEDS_CLUSTER, needs_jackknife
 from pandas_fitstats.request import option_sets
 from pandas_fitstats.request.checks import flag, refuse_repeats
@@ -88,6 +88,7 @@ class RegressionPlan(Plan):
         return self.report(reader.tally, reader)
 
     def report(self, cells: Tally, reader: FrameReader | None) -> pd.DataFrame:
+        self.check_size(len(cells))  # chunks may each have had room for their clusters
         all_levels, responses = levels(cells, self, reader), range(len(self.columns.y))
         layout = lay_out(all_levels, self)
         arranged = self._across if self.wide else self._down
@@ -108,8 +109,8 @@ class RegressionPlan(Plan):
             names = "ci_low", "ci_high", "p_value"
             of_terms |= dict(zip(names, regression.tested(self.ci), strict=True))
         present = slice(0 if self.intercept else 1, None)
-        explained = {name: column.term(present) for name, column in of_terms.items()}
-        columns = self._with_goodness(explained, regression)
+        reasoned = {name: column.term(present) for name, column in of_terms.items()}
+        columns = self._with_goodness(reasoned, regression)
         shape = len(regression.counts), len(self.terms)
         return {
             name: np.broadcast_to(np.atleast_2d(values).T, shape)
@@ -121,21 +122,21 @@ class RegressionPlan(Plan):
         of_terms = {"": regression.coefficients()}
         if self.ci is not None:
             of_terms["_low"], of_terms["_high"], _ = regression.tested(self.ci)
-        explained: dict[Any, Explained] = {}
+        reasoned: dict[Any, Reasoned] = {}
         for position, term in enumerate(self.terms, start=0 if self.intercept else 1):
             for suffix, column in of_terms.items():
                 name = f"{term}{suffix}" if suffix else term
-                while name in _OTHER_COLUMNS or name in explained:
+                while name in _OTHER_COLUMNS or name in reasoned:
                     name = f"{name}_term"
-                explained[name] = column.term(position)
-        return self._with_goodness(explained, regression)
+                reasoned[name] = column.term(position)
+        return self._with_goodness(reasoned, regression)
 
     def _with_goodness(
-        self, of_terms: dict[Any, Explained], regression: Regression
+        self, of_terms: dict[Any, Reasoned], regression: Regression
     ) -> dict[Any, np.ndarray]:
-        explained = of_terms | regression.goodness()
-        columns = {name: column.value for name, column in explained.items()}
-        columns["reason"] = first_reason_of(list(explained.values()))
+        reasoned = of_terms | regression.goodness()
+        columns = {name: column.value for name, column in reasoned.items()}
+        columns["reason"] = first_reason_of(list(reasoned.values()))
         return columns | counts_of(regression.counts, self)
 
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 from pandas_fitstats.codes.combined import occupied
 from pandas_fitstats.inputs.samples import SharedRows, values_of, weights_of
+from pandas_fitstats.loops.column_set import ColumnSet
 from pandas_fitstats.loops.cross_products import cross_products
 from pandas_fitstats.loops.sample import Column, Sample
-from pandas_fitstats.loops.variables import Variables
 from pandas_fitstats.methods.relating import variable
 from pandas_fitstats.request.sources import Source
 from pandas_fitstats.tally.plan import Encode
@@ -35,7 +35,7 @@ class RegressionReader(FrameReader):
         x = [self._explanatory(source) for source in columns.x]
         responses = [variable(*values_of(frame, source), columns) for source in columns.y]
         weights = weights_of(frame, columns)
-        self.variables = [Variables([*x, y], weights and weights.read) for y in responses]
+        self.variables = [ColumnSet([*x, y], weights and weights.read) for y in responses]
         # The rows are put in order as units by their y and their weights alone.
         self.samples = [
             SharedRows(Sample(y, [y], weights and weights.read), [position])

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pandas_fitstats.loops.column_set import ColumnSet, numbering, rows_of_groups
 from pandas_fitstats.loops.cross_products import cross_products
 from pandas_fitstats.loops.sample import Codes
-from pandas_fitstats.loops.variables import Variables, numbering, rows_of_groups
 from pandas_fitstats.methods.ols.rows import Fitted, exact_sum, whitened_variables
 from pandas_fitstats.methods.ols.scaling import Square, in_units, scale
 from pandas_fitstats.methods.ols.solving import Fit, dot, matrix_products, reach_of, solve
@@ -29,7 +29,7 @@ _NOTHING, _TWICE_THE_PRECISION = 1e-21, 1e-30
 
 
 class RowsInMemory(NamedTuple):
-    variables: Variables
+    variables: ColumnSet
     codes: Codes
     group_of_codes: Callable[[], np.ndarray]  # the number of groups stands for none
     cluster_of_rows: Callable[[], np.ndarray] | None  # as a position among the units, if any
@@ -38,7 +38,7 @@ class RowsInMemory(NamedTuple):
         """List the rows of some groups, beside the position of each one's group among those."""
         return rows_of_groups(self.codes, numbering(wanted, groups + 1)[self.group_of_codes()])
 
-    def crossed(self, variables: Variables, codes: Codes) -> tuple[np.ndarray, Moments]:
+    def crossed(self, variables: ColumnSet, codes: Codes) -> tuple[np.ndarray, Moments]:
         """Give the cross products of some of the rows, on the loop that all of them take."""
         return cross_products(variables, codes._replace(part_of=self.codes.rows))
 

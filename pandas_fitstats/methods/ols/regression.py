@@ -17,7 +17,7 @@ from pandas_fitstats.methods.ols.refinement import (
 )
 from pandas_fitstats.methods.ols.rows import Fitted
 from pandas_fitstats.methods.ols.scaling import Square, in_units, scale
-from pandas_fitstats.methods.ols.solving import loadings_of, solve
+from pandas_fitstats.methods.ols.solving import Fit, loadings_of, solve
 from pandas_fitstats.stats.metric import Counting
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.reasons import CODE, DEFINED
@@ -27,19 +27,19 @@ from pandas_fitstats.stats.wide import Real, in_range, narrow, quiet
 _SIX_DIGITS = 1e-6
 
 
-class Explained(NamedTuple):
+class Reasoned(NamedTuple):
     """Values that are NaN exactly where they have a reason."""
 
     value: np.ndarray
     reason: np.ndarray
 
     @classmethod
-    def of(cls, value: np.ndarray, reason: np.ndarray) -> Explained:
+    def of(cls, value: np.ndarray, reason: np.ndarray) -> Reasoned:
         reason = unless(reason, ~np.isfinite(value), "out_of_range")
         return cls(np.where(reason == DEFINED, value, np.nan), reason)
 
-    def term(self, position: int | slice) -> Explained:
-        return Explained(self.value[position], self.reason[position])
+    def term(self, position: int | slice) -> Reasoned:
+        return Reasoned(self.value[position], self.reason[position])
 
 
 def unless(reason: np.ndarray, holds: np.ndarray, name: str) -> np.ndarray:
@@ -47,7 +47,7 @@ def unless(reason: np.ndarray, holds: np.ndarray, name: str) -> np.ndarray:
     return np.where((reason == DEFINED) & holds, np.int8(CODE[name]), reason)
 
 
-def first_reason_of(columns: list[Explained]) -> np.ndarray:
+def first_reason_of(columns: list[Reasoned]) -> np.ndarray:
     first = columns[0].reason
     for column in columns[1:]:
         first = np.where(first == DEFINED, column.reason, first)
@@ -70,34 +70,31 @@ class Regression:
         scaled = scale(square, intercept)
         self.counts, self._rows, self._weight_kind = square.counts, rows, weight_kind
         self.fitted = Fitted(scaled.scaling, solve(scaled, intercept), intercept)
-        self._y_variance, self._exponents = (
-            scaled.y_variance,
-            scaled.scaling.coefficient_exponents(),
-        )
-        fit, terms = self.fitted.fit, len(self._exponents) - (not intercept)
-        self._terms, self._size = terms, narrow(counting.size(self.counts))
-        self._freedom = self._size - float(terms)
+        self._y_variance = scaled.y_variance
+        self._exponents = scaled.scaling.coefficient_exponents()
+        columns_of_x = len(scaled.products) - 1
+        self._terms = columns_of_x + 1 if intercept else columns_of_x
+        self._size = narrow(counting.size(self.counts))
+        self._freedom = self._size - float(self._terms)
 
         reason = unless(counting.reasons(self.counts), self._freedom < 0, "too_few_rows")
         squares_of_x = np.diagonal(scaled.products)[:, :-1]
         reason = unless(reason, (squares_of_x == 0).any(axis=1), "constant_x")
-        reason = unless(reason, self.counts.n < terms, "collinear")
+        reason = unless(reason, self.counts.n < self._terms, "collinear")  # copies of a few rows
         if rows is not None:
             refine(self.fitted, reason == DEFINED, self._freedom, rows)
-        interpolates = self.counts.n == terms
+        fit, interpolates = self.fitted.fit, self.counts.n == self._terms
         fit.unexplained[interpolates] = fit.unexplained_blur[interpolates] = 0
 
-        # A coefficient near 0 can lack its digits only because its error is next to nothing.
-        blurred = coefficient_blur(fit, self._freedom) > _SIX_DIGITS
-        told_apart = (fit.reach_blur < _SIX_DIGITS) & (fit.inflation < MOST_INFLATION)
-        self.reason = unless(reason, ~told_apart | (blurred & (fit.blur > ACCURACY)), "collinear")
-        self._too_close = blurred | (fit.unexplained_blur > _SIX_DIGITS * fit.unexplained)
+        # Each reason is that of the one before, or else one of its own.
+        collinear, too_close = _lacking_digits(fit, self._freedom)
+        self.reason = unless(reason, collinear, "collinear")
         self._of_residuals = unless(self.reason, self._freedom < 1, "too_few_rows")
-        self._of_errors = unless(self._of_residuals, self._too_close, "near_perfect_fit")
+        self._of_errors = unless(self._of_residuals, too_close, "near_perfect_fit")
+        self._of_spread = np.broadcast_to(self._of_errors, fit.reach.shape)
 
         errors = fit.reach * np.sqrt(fit.unexplained) / np.sqrt(self._freedom)
         self.spread = Spread(errors, self._freedom)  # in the scaled units
-        self._of_spread = np.broadcast_to(self._of_errors, errors.shape)
 
     @quiet
     def use_jackknife(self, units: Units) -> None:
@@ -110,22 +107,22 @@ class Regression:
 
     def jackknife(self, units: Units, loadings: np.ndarray) -> Spread:
         """Give the spread of some statistics, each a sum of the fit's height and slopes on z."""
-        from pandas_fitstats.methods.ols.jackknife import Jackknife
+        from pandas_fitstats.methods.ols.jackknife import LeavingOut
 
-        jackknife = Jackknife(self.fitted, self.counts, loadings, self._weight_kind)
-        spreads = jackknife.spreads(units, self._of_errors == DEFINED, self._rows)
+        leaving_out = LeavingOut(self.fitted, self.counts, loadings, self._weight_kind)
+        spreads = leaving_out.spreads(units, self._of_errors == DEFINED, self._rows)
         return Spread(*map(np.array, zip(*spreads, strict=True))).upright()
 
     @quiet
-    def coefficients(self) -> Explained:
-        return Explained.of(np.ldexp(self.fitted.fit.coefficients, self._exponents), self.reason)
+    def coefficients(self) -> Reasoned:
+        return Reasoned.of(np.ldexp(self.fitted.fit.coefficients, self._exponents), self.reason)
 
     @quiet
-    def errors(self) -> Explained:
-        return Explained.of(np.ldexp(self.spread.error, self._exponents), self._of_spread)
+    def errors(self) -> Reasoned:
+        return Reasoned.of(np.ldexp(self.spread.error, self._exponents), self._of_spread)
 
     @quiet
-    def tested(self, level: float) -> tuple[Explained, Explained, Explained]:
+    def tested(self, level: float) -> tuple[Reasoned, Reasoned, Reasoned]:
         """Give the low and the high bound, and the p-value of a coefficient of 0."""
         reason = first_reason_of([self.coefficients(), self.errors()])
         tested = Estimate(self.fitted.fit.coefficients, reason, self.spread).tested(level)
@@ -133,13 +130,13 @@ class Regression:
         low, high = (np.ldexp(tested[name], self._exponents) for name in ("ci_low", "ci_high"))
         testable = unless(reason, self._y_variance == 0, "constant_y")
         return (
-            Explained.of(low, reason),
-            Explained.of(high, reason),
-            Explained.of(tested["p_value"], testable),
+            Reasoned.of(low, reason),
+            Reasoned.of(high, reason),
+            Reasoned.of(tested["p_value"], testable),
         )
 
     @quiet
-    def goodness(self) -> dict[str, Explained]:
+    def goodness(self) -> dict[str, Reasoned]:
         """Give ``r2``, ``r2_adjusted`` and ``residual_se``."""
         fit, variance = self.fitted.fit, self._y_variance
         # Near 1 the residuals give more digits, and near 0 what the fit explains does.
@@ -158,10 +155,19 @@ class Regression:
         scaled_se = in_range(_root_mean_square, fit.unexplained, total, self._freedom)
         residual_se = in_units(scaled_se, -self._exponents[0])
         return {
-            "r2": Explained.of(r2, of_r2(self.reason)),
-            "r2_adjusted": Explained.of(r2_adjusted, of_r2(self._of_residuals)),
-            "residual_se": Explained.of(residual_se, self._of_errors),
+            "r2": Reasoned.of(r2, of_r2(self.reason)),
+            "r2_adjusted": Reasoned.of(r2_adjusted, of_r2(self._of_residuals)),
+            "residual_se": Reasoned.of(residual_se, self._of_errors),
         }
+
+
+def _lacking_digits(fit: Fit, freedom: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the fits that lack six digits for their columns of x, and for their small residuals."""
+    blurred = coefficient_blur(fit, freedom) > _SIX_DIGITS
+    told_apart = (fit.reach_blur < _SIX_DIGITS) & (fit.inflation < MOST_INFLATION)
+    # A coefficient near 0 can also lack its digits only because its error is next to nothing.
+    collinear = ~told_apart | (blurred & (fit.blur > ACCURACY))
+    return collinear, blurred | (fit.unexplained_blur > _SIX_DIGITS * fit.unexplained)
 
 
 def _root_mean_square(unexplained: Real, total: Real, freedom: Real) -> Real:

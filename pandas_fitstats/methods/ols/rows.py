@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pandas_fitstats.loops.column_set import ColumnSet
 from pandas_fitstats.loops.columns import column_of
-from pandas_fitstats.loops.variables import Variables
 from pandas_fitstats.methods.ols.scaling import Scaling, in_units
 from pandas_fitstats.methods.ols.solving import Fit, dot
 from pandas_fitstats.stats.pooling import Ranges
@@ -61,7 +61,7 @@ class FittedRows:
         return residuals
 
 
-def whitened_variables(fitted: Fitted, variables: Variables, group: np.ndarray) -> Variables:
+def whitened_variables(fitted: Fitted, variables: ColumnSet, group: np.ndarray) -> ColumnSet:
     """Put z in the place of x, and the residuals in that of y."""
     columns = np.empty((len(variables.columns), len(group)))
 
@@ -71,7 +71,7 @@ def whitened_variables(fitted: Fitted, variables: Variables, group: np.ndarray) 
         columns[:-1, part], columns[-1, part] = rows.whitened(), rows.residuals(exactly=True)
 
     scan(fill, len(group), fitted.rows_per_block)
-    return Variables([column_of(values) for values in columns], variables.weights)
+    return ColumnSet([column_of(values) for values in columns], variables.weights)
 
 
 def times_matrix_of_group(matrices: np.ndarray, rows: np.ndarray, group: np.ndarray) -> np.ndarray:

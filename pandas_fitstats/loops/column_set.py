@@ -13,7 +13,7 @@ from pandas_fitstats.support.threads import in_threads, scan
 _THREADS_FROM_ROWS = 1 << 15
 
 
-class Variables(NamedTuple):
+class ColumnSet(NamedTuple):
     columns: list[Column]
     weights: Column | None
 
@@ -22,12 +22,12 @@ class Variables(NamedTuple):
         weights = None if self.weights is None else floats(self.weights, rows)
         return [floats(column, rows) for column in self.columns], weights
 
-    def held(self, rows: int) -> Variables:
+    def held(self, rows: int) -> ColumnSet:
         """Convert once any column that is converted as it is read, ahead of many ``take``."""
         columns = [column_of(*column(slice(0, rows))) for column in self.columns]
-        return Variables(columns, self.weights and column_of(*self.weights(slice(0, rows))))
+        return ColumnSet(columns, self.weights and column_of(*self.weights(slice(0, rows))))
 
-    def take(self, positions: np.ndarray) -> Variables:
+    def take(self, positions: np.ndarray) -> ColumnSet:
         """Copy the rows at these positions."""
         span = slice(0, int(positions.max(initial=-1)) + 1)
 
@@ -40,7 +40,7 @@ class Variables(NamedTuple):
             columns = in_threads(taken, self.columns)
         else:
             columns = [taken(column) for column in self.columns]
-        return Variables(columns, self.weights and taken(self.weights))
+        return ColumnSet(columns, self.weights and taken(self.weights))
 
 
 def largest_size(columns: list[np.ndarray]) -> np.ndarray:
