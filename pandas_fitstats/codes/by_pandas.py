@@ -1,13 +1,14 @@
 """Distinct values by the hash tables of pandas and Arrow, on threads where they free the GIL."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.codes import buffers
+from pandas_fitstats.codes import buffers, text_order
+from pandas_fitstats.codes.buffers import Array
 from pandas_fitstats.support.threads import blocks, in_threads, thread_count
 
 _ADDRESSES_FROM = 16_000
@@ -18,42 +19,44 @@ _BLOCK = 1 << 16
 _FEW = 4096  # left to itself, pandas sizes its table for as many keys as rows
 
 
-def factorize(array: Any) -> tuple[np.ndarray, Any]:
+def factorize(array: Array) -> tuple[np.ndarray, Array]:
+    """Act as ``pd.factorize(sort=True)``, numbering parts of a long array on their own."""
     addresses = buffers.shared_addresses(array) if len(array) >= _ADDRESSES_FROM else None
-    strings = buffers.arrow_strings(array)
-    threaded = len(array) >= (_THREADS_FROM if strings is None else _THREADS_FROM // 8)
+    chunked = buffers.arrow_strings(array)
+    threaded = len(array) >= (_THREADS_FROM if chunked is None else _THREADS_FROM // 8)
     if addresses is None and not threaded:
         return hashed(array, sort=True)
 
-    def number(rows: slice) -> tuple[np.ndarray, Any]:
-        if strings is not None:
-            encoded = strings[rows].dictionary_encode("encode").combine_chunks()
+    def number(rows: slice) -> tuple[np.ndarray, Array]:
+        if chunked is not None:
+            encoded = chunked[rows].dictionary_encode("encode").combine_chunks()
             return encoded.indices.to_numpy(), array.dtype.__from_arrow__(encoded.dictionary)
         if addresses is None:
             return hashed(array[rows], sort=False, size_hint=_FEW)
-        local, found = pd.factorize(addresses[rows], size_hint=_FEW)
-        some_row = np.empty(len(found), np.intp)
-        some_row[local] = np.arange(rows.start, rows.stop)
-        return local, array.take(some_row)
+        numbers, distinct = pd.factorize(addresses[rows], size_hint=_FEW)
+        some_row = np.empty(len(distinct), np.intp)
+        some_row[numbers] = np.arange(rows.start, rows.stop)
+        return numbers, array.take(some_row)
 
     threads = thread_count() if threaded else 1
     longest = _OBJECTS_PART if addresses is None and buffers.has_objects(array) else _LONGEST_PART
-    parts = blocks(len(array), min(-(-len(array) // threads), longest))
-    numbers, found = zip(*in_threads(number, parts), strict=True)
+    parts = blocks(len(array), min(math.ceil(len(array) / threads), longest))
+    numbers_by_part, values_by_part = zip(*in_threads(number, parts), strict=True)
     concat = np.concatenate if isinstance(array, np.ndarray) else array._concat_same_type
-    by_part, uniques = unify(concat(found), found)
-    codes = np.empty(len(array), by_part[0].dtype)
+    codes_by_part, uniques = unify(concat(values_by_part), values_by_part)
+    codes = np.empty(len(array), codes_by_part[0].dtype)
 
-    def renumber(i: int) -> None:
-        final, out = np.insert(by_part[i], len(by_part[i]), -1), codes[parts[i]]  # so that -1 stays
+    def renumber(part: int) -> None:
+        code_of = np.insert(codes_by_part[part], len(codes_by_part[part]), -1)  # so that -1 stays
+        numbers, out = numbers_by_part[part], codes[parts[part]]
         for rows in blocks(len(out), _BLOCK):
-            final.take(numbers[i][rows], out=out[rows], mode="wrap")
+            code_of.take(numbers[rows], out=out[rows], mode="wrap")
 
     in_threads(renumber, range(len(parts)))
     return codes, uniques
 
 
-def hashed(array: Any, sort: bool, size_hint: int | None = None) -> tuple[np.ndarray, Any]:
+def hashed(array: Array, sort: bool, size_hint: int | None = None) -> tuple[np.ndarray, Array]:
     """Act as ``pd.factorize``, which before pandas 3.1 merges strings that C cannot hold."""
     if not (buffers.has_objects(array) and _merges_text() and _has_odd_text(np.asarray(array))):
         return pd.factorize(array, sort=sort, size_hint=size_hint)
@@ -73,20 +76,22 @@ def _has_odd_text(objects: np.ndarray) -> bool:
     try:
         parts = ("".join(objects[rows].tolist()) for rows in blocks(len(objects), 4096))
         return any(b"\0" in part.encode() for part in parts)
-    except (TypeError, UnicodeEncodeError) as error:  # the first if not all of them are strings
-        return isinstance(error, UnicodeEncodeError)
+    except UnicodeEncodeError:
+        return True
+    except TypeError:  # not all of them are strings
+        return False
 
 
-def unify(joined: Any, parts: Sequence[Any]) -> tuple[list[np.ndarray], Any]:
+def unify(joined: Array, parts: Sequence[Array]) -> tuple[list[np.ndarray], Array]:
     """Give the final codes of each part's distinct values, which ``joined`` holds end to end."""
     codes, uniques = rank(joined)
     return np.split(codes, np.cumsum([len(part) for part in parts])[:-1]), uniques
 
 
-def rank(values: Any) -> tuple[np.ndarray, Any]:
-    """Factorize values that are mostly distinct. Integers are then faster to sort than to hash."""
+def rank(values: Array) -> tuple[np.ndarray, Array]:
+    """Factorize values that are mostly distinct. They are then faster to sort than to hash."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
         uniques, codes = np.unique(values, return_inverse=True)
     else:
-        codes, uniques = hashed(values, sort=True)
+        codes, uniques = text_order.ranked(values) or hashed(values, sort=True)
     return codes.astype(np.int32 if len(uniques) < 2**31 else np.int64), uniques

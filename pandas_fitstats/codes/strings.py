@@ -19,7 +19,7 @@ class Strings(NamedTuple):
     starts: np.ndarray
     stops: np.ndarray
     address: int
-    memory: object  # keeps the characters alive
+    memory: np.ndarray  # keeps the characters alive
     widths: np.ndarray | None = None  # of their characters, where equal bytes may be unequal text
 
 

@@ -23,7 +23,7 @@ from pandas_fitstats.support.threads import (
 _ROWS_PER_THREAD = 1 << 18
 _MANY_GROUPS = 1 << 18  # from here, records for each thread cost more than they save
 _ROWS_PER_GROUP = 12  # that a thread needs for records of its own to pay
-_ORDERED_GROUPS, _ORDERED_BLOCK = 1 << 14, 1 << 16
+_ORDERED_GROUPS, _GLANCE = 1 << 14, 1 << 12
 
 
 def loop_for(codes: Codes) -> type[Loop]:
@@ -47,18 +47,12 @@ def add_up(
 
     def fill(loop: Loop, rows: slice, groups: slice) -> Loop:
         nonlocal stopped
-        length = _ORDERED_BLOCK if in_order else loop.block_length(slices)
         try:
-            for part in blocks(rows.stop, length, rows.start):
+            for part in blocks(rows.stop, loop.block_length(slices), rows.start):
                 if stopped:  # by an error or Ctrl-C on another thread
                     break
                 block_codes = codes.read(part)
-                low, high = 0, codes.size - 1
-                if in_order:
-                    low, high = block_codes.min(), block_codes.max()
-                if groups.start <= low and high < groups.stop:
-                    loop.add(block_codes, read(part), all_groups)
-                elif groups.start <= high and low < groups.stop:
+                if not (in_order and _lie_outside(block_codes, groups)):
                     loop.add(block_codes, read(part), groups)
         except BaseException:
             stopped = True
@@ -79,9 +73,15 @@ def add_up(
 
 def _is_in_order(codes: Codes) -> bool:
     """Say if many groups seem sorted. Most blocks then hold those of one thread alone."""
-    head = slice(0, min(codes.rows, _ORDERED_BLOCK) // 16)
+    head = slice(0, min(codes.rows // 16, _GLANCE))
     many = codes.size >= _ORDERED_GROUPS and head.stop > 0
     return many and codes.read(head).max() < codes.size // 4
+
+
+def _lie_outside(codes: np.ndarray, groups: slice) -> bool:
+    if codes[0] >= groups.stop:
+        return codes.min() >= groups.stop
+    return codes[0] < groups.start and codes.max() < groups.start
 
 
 @cache

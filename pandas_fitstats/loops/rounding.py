@@ -41,9 +41,6 @@ def centre(loops: list[Loop], groups: np.ndarray) -> list[Centred]:
         return of_block(slice(None))
 
     # Block by block into arrays made once: fresh memory costs more than the arithmetic.
-    def like(values: Real) -> np.ndarray:
-        return np.empty(len(groups), narrow(values).dtype)
-
     def fill(part: slice) -> bool:
         for whole, block in zip(results, of_block(part), strict=True):
             if isinstance(block.moments.syy, Wide):  # a merge left float64, so it does not fit
@@ -51,11 +48,15 @@ def centre(loops: list[Loop], groups: np.ndarray) -> list[Centred]:
             whole.moments[part], whole.cancelled[part], whole.overflowed[part] = block
         return True
 
-    results = [
-        Centred(first.moments.map(like), like(first.cancelled), like(first.overflowed))
-        for first in of_block(slice(1))
-    ]
+    results = [_with_room(first, len(groups)) for first in of_block(slice(1))]
     return results if all(scan(fill, len(groups), _GROUP_BLOCK)) else of_block(slice(None))
+
+
+def _with_room(like: Centred, groups: int) -> Centred:
+    """Cut all arrays from one, since NumPy asks for huge pages only for a large array."""
+    rows = iter(np.empty((len(like.moments.arrays()), groups)))
+    moments = like.moments.map(lambda values: next(rows).view(narrow(values).dtype)[:groups])
+    return Centred(moments, np.empty(groups, bool), np.empty(groups, bool))
 
 
 class _Part(NamedTuple):

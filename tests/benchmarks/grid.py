@@ -12,7 +12,7 @@ import pandas_fitstats  # noqa: F401
 from pandas_fitstats.support.threads import in_threads, thread_count
 from tests.benchmarks import peers
 from tests.benchmarks.shapes import GRID, MIXED, drawn, make
-from tests.benchmarks.timing import best_times, ms, print_header, print_row
+from tests.benchmarks.timing import best_against, best_times, ms, print_header, print_row
 
 
 def ours(frame, shape, by, models):
@@ -41,7 +41,8 @@ def measure(shape, rows, context=False):
     if context:
         parts = np.array_split(np.ones(frame.memory_usage().sum() // 8), thread_count())
         calls["read"] = partial(in_threads, np.max, parts)
-    times = best_times(calls, rounds=4)
+    rivals = {name: calls.pop(name) for name in ["Polars", "DuckDB", "DuckDB on Arrow", "pandas"]}
+    times = best_against(calls, rivals, rounds=4)
     times["DuckDB"] = min(times["DuckDB"], times.pop("DuckDB on Arrow"))
     if context and shape.groups <= 1000:
         apply = {"apply": partial(peers.groupby_apply, frame, job)}
@@ -76,9 +77,9 @@ def main():
             if any(part in name for part in args.only):
                 times = measure(shape, rows, args.context)
                 ratios[name] = min(times[rival] for rival in rivals) / times["df.fit"]
-                own = [ms(times[tool]) for tool in ["df.fit", *rivals]]
+                timed = [ms(times[tool]) for tool in ["df.fit", *rivals]]
                 beside = [ms(times[tool]) if tool in times else "" for tool in context]
-                print_row(name, *own, f"{ratios[name]:.1f}×", *beside)
+                print_row(name, *timed, f"{ratios[name]:.1f}×", *beside)
         worst = min(ratios, key=ratios.get)
         mean = geometric_mean(ratios.values())
         print(f"\nGeometric mean {mean:.1f}×, lowest {ratios[worst]:.2f}× ({worst}).")

@@ -13,7 +13,7 @@ import pyarrow
 
 from tests.benchmarks.formulas import CASES, PERCENTS, Totals, quantile_column, untimed
 from tests.benchmarks.peers import POLARS_ENGINES, to_polars
-from tests.benchmarks.timing import best_times, ms, print_header, print_row
+from tests.benchmarks.timing import best_against, ms, print_header, print_row
 
 # Polars is faster with these than with its own SQL.
 POLARS_AGGREGATES = {
@@ -94,13 +94,10 @@ def measure(frame, case, rounds):
     values = ours()["value"]
     interpolates = "quantile_cont" in str(totals.names)  # where df.fit takes one of the rows
 
-    def checked(peer):
-        expected = peer()
-        assert np.nanmedian(abs(values - expected) / (1 + abs(values))) < (1e-9, 0.1)[interpolates]
-
-    first = best_times({key: partial(checked, peer) for key, peer in peers.items()}, 1, 0)
-    contenders = {key: peers[key] for key in peers if first[key] < 1.6 * min(first.values())}
-    times = first | best_times({("df.fit", None): ours, **contenders}, rounds, 0)
+    for peer in peers.values():
+        gaps = abs(values - peer()) / (1 + abs(values))
+        assert np.nanmedian(gaps) < (0.1 if interpolates else 1e-9)
+    times = best_against({("df.fit", None): ours}, peers, rounds)
     return [
         min(time for (tool, _), time in times.items() if tool == name)
         for name in ("df.fit", "Polars", "DuckDB")

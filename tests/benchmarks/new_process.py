@@ -84,8 +84,8 @@ def main():
         for mix in MIXES:
             for rows in (10**6, 10**7):
                 runs = [[in_a_new_process(x, mix, rows, cache) for x in TOOLS] for _ in range(2)]
-                own, *peers = np.min(runs, axis=0)
-                print_row(mix, f"{rows:,}", *map(ms, (own, *peers)), f"{min(peers) / own:.1f}×")
+                ours, *peers = np.min(runs, axis=0)
+                print_row(mix, f"{rows:,}", *map(ms, (ours, *peers)), f"{min(peers) / ours:.1f}×")
 
 
 if __name__ == "__main__":

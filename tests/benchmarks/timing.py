@@ -16,6 +16,14 @@ def best_times(calls, rounds=5, at_least=0.3):
     return best
 
 
+def best_against(ours, peers, rounds):
+    """Time each peer once, and then those that may be the fastest in turns with ``ours``."""
+    first = best_times(peers, rounds=1, at_least=0)
+    close = {name: peers[name] for name in peers if first[name] < 2 * min(first.values())}
+    again = best_times(ours | close, rounds, at_least=0.2)
+    return first | {name: min(time, first.get(name, time)) for name, time in again.items()}
+
+
 def ms(seconds):
     value = seconds * 1e3
     return f"{value:,.{0 if value >= 20 else 1 if value >= 2 else 2}f}"

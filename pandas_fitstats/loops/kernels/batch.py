@@ -39,29 +39,33 @@ is_usable, row_faults = inlined(row_rules.is_usable), inlined(row_rules.row_faul
 
 @kernel
 def find_runs(rows: int, groups: int, places: Integers, starts: Integers, stops: Integers) -> int:
-    """Set the stretches, and count the runs. Give 0 unless they are long and no group recurs."""
+    """Set the stretches, and count the runs. Give 0 unless they are long."""
     starts[0], stops[0] = 0, rows
     if groups == 1:
         return 1
-    early_changes = changes = steps = 0
+    early_changes = changes = 0
     if rows >= _GLANCE:
-        for i in range(1, _GLANCE):
-            early_changes += places[i] != places[i - 1]
+        for row in range(1, _GLANCE):
+            early_changes += places[row] != places[row - 1]
     if early_changes > 2:
         return 0
-    for i in range(1, rows):
-        changes += places[i] != places[i - 1]
-        steps |= places[i] - places[i - 1]
-    are_long = (changes + 1) * _RUN <= rows
-    may_recur = steps < 0 and changes > 1  # the places descend somewhere
-    if may_recur or not are_long:
+    for row in range(1, rows):
+        changes += places[row] != places[row - 1]
+    if (changes + 1) * _RUN > rows:
         return 0
-    row = 0
-    for run in range(changes):
-        row += 1
-        while places[row] == places[row - 1]:
-            row += 1
-        stops[run], starts[run + 1], stops[run + 1] = row, row, rows
+
+    run, stop = changes, rows
+    while run:  # from the last back, a word of rows at a time
+        first, marks = stop - _WORD if stop > _WORD else 1, np.int64(0)
+        for bit in range(stop - first):
+            marks |= np.int64(places[first + bit] != places[first + bit - 1]) << bit
+        while marks:
+            bit = highest_bit(marks)
+            marks ^= 1 << bit
+            starts[run] = stops[run - 1] = first + bit
+            run -= 1
+        stop = first
+    stops[changes] = rows
     return changes + 1
 
 
@@ -152,6 +156,11 @@ def keep_between(
         if not low <= places[starts[run]] < high:
             stops[run] = starts[run]
     if runs:
+        return 0
+    outside = 0
+    for row in range(stops[0]):
+        outside |= (places[row] < low) | (places[row] >= high)
+    if not outside:
         return 0
     kept_rows, kept = stack(BATCH, np.int64), 0
     for row in range(stops[0]):

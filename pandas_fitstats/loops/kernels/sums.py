@@ -64,11 +64,13 @@ def read_batch(
 
 
 @kernel
-def fetch_records(records: Floats, width: int, places: Integers, rows: int) -> int:
-    for row in range(rows):
-        slot = 0
+def fetch_records(
+    records: Floats, width: int, places: Integers, runs: int, starts: Integers, stops: Integers
+) -> int:
+    for k in range(runs or stops[0]):
+        record, slot = ahead(records, places[starts[k] if runs else k]), 0
         while slot < width:
-            prefetch(ahead(records, places[row] + slot))
+            prefetch(ahead(record, slot))
             slot += _LINE
     return 0
 
@@ -124,8 +126,8 @@ def add_rows(
         if not read_places(sources, 0, start, rows, groups, width, places):
             return False
         runs = find_runs(rows, groups, places, starts, stops)
-        if high - low > _CACHED and not runs and not is_shared:
-            fetch_records(records, width, places, rows)
+        if high - low > _CACHED and not is_shared:
+            fetch_records(records, width, places, runs, starts, stops)
         read_batch(sources, columns, start, rows, batch, upcoming)
         # Where rows are added one by one, the kernels of the moments fetch their own columns.
         fetched_by_moments = 0 if runs else FIRST_COLUMN_SOURCE + code.PREDICTION_COLUMN + models
@@ -150,8 +152,7 @@ def add_rows(
         # Other threads' rows go last, so that no bit of a sum depends on the number of threads.
         if is_shared:
             keep_between(batch, columns, places, runs, starts, stops, low, high)
-            if not runs:
-                fetch_records(records, width, places, stops[0])
+            fetch_records(records, width, places, runs, starts, stops)
 
         if not runs:
             counts[spare + USABLE_AT] = 1  # so it is never new or due
