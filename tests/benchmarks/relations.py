@@ -21,11 +21,11 @@ NULL_CASES = {
     "`robust=True`": {"robust": True},
     "lognormal sampling weights": {"weights": "w"},
     "20 clusters of related rows": {"cluster": "c"},
-    "200 related days, with `robust=True`": {"robust": True, "serial": True},
+    "`serial=True`, at an autocorrelation of 0.6": {"serial": True},
 }
 
 
-def rejections(options, effect=0.0, rows=200, groups=2000, seed=0):
+def rejections(options, effect=0.0, rows=200, groups=2000, seed=0, skewed=False):
     """Give the share of p < 0.05 in line, ols and both corr. The spread of y grows with x."""
     rng = np.random.default_rng(seed)
     draws = rng.normal(size=(3, groups, rows))
@@ -35,6 +35,8 @@ def rejections(options, effect=0.0, rows=200, groups=2000, seed=0):
         for day in range(1, rows):
             draws[:, :, day] = 0.6 * draws[:, :, day - 1] + 0.8 * draws[:, :, day]
     x, other, noise = draws.reshape(3, -1)
+    if skewed:
+        x = np.exp(x)
     row = np.arange(groups * rows)
     frame = pd.DataFrame({"g": row // rows, "c": row % rows // 10, "x": x, "z": x + other})
     frame = frame.assign(y=effect * x * x.std() + abs(x) * noise, w=rng.lognormal(size=len(row)))
@@ -193,8 +195,10 @@ def print_subjects(count=100):
 
 def print_tests():
     print_header("errors: false alarms (power)", "`line`", "`ols`", "Pearson", "Spearman")
-    for name, options in NULL_CASES.items():
-        shares = zip(rejections(options), rejections(options, effect=0.4), strict=True)
+    cases = {name: partial(rejections, options) for name, options in NULL_CASES.items()}
+    skewed = partial(rejections, {"robust": True}, rows=30, skewed=True)
+    for name, count in (cases | {"`robust=True`, 30 rows, lognormal x": skewed}).items():
+        shares = zip(count(), count(effect=0.4), strict=True)
         print_row(name, *(f"{alarms:.1%} ({power:.0%})" for alarms, power in shares))
 
 
