@@ -63,7 +63,7 @@ def test_an_outlier_as_the_first_row(engine, first):
     assert_exact(list(columns), np.arange(600) % 2, np.append(1e-9, np.ones(599)))
 
 
-@pytest.mark.parametrize("count", [1, 2, 3, 4, 5, 8, 9, 31, 32, 33])
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 5, 8, 9, 33, 63, 64, 65])
 def test_any_number_of_columns_of_any_type(engine, count):
     rng = np.random.default_rng(count)
     types = [np.float64, np.int32, np.float32, np.int64]

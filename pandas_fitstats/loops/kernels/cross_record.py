@@ -10,7 +10,7 @@ With d for a value less its column's anchor, and the columns in bands of four, a
 
 from typing import NamedTuple
 
-MOST_COLUMNS = 32  # with more, matrix products are as fast, and need no compiling
+MOST_COLUMNS = 64  # with more, matrix products are faster
 BAND, TILE = 4, 8
 CHAIN = 64  # rows of a group after which its running sums are carried into its totals
 
