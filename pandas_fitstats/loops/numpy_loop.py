@@ -11,6 +11,7 @@ import numpy as np
 
 from pandas_fitstats.loops.kernels.constants import ACTUAL, PREDICTIONS, WEIGHTS
 from pandas_fitstats.loops.record import Addend, Counts, Record, Sums
+from pandas_fitstats.loops.sorting import radix_order
 from pandas_fitstats.stats.rows import Block, is_usable, row_faults
 from pandas_fitstats.stats.terms import carry
 from pandas_fitstats.stats.wide import quiet
@@ -70,7 +71,7 @@ class NumpyLoop:
         elif (changes := _long_runs(codes)) is not None:
             self._add_runs(codes, block, changes)
         elif self.size * _LONGEST_CHAIN <= len(codes):  # few groups: sorting makes long runs
-            self._add_sorted(codes, block, sorting(codes, self.size))
+            self._add_sorted(codes, block, radix_order(codes, self.size))
         else:
             self._add_rows(codes.astype(np.intp, copy=False), block)
 
@@ -109,7 +110,7 @@ class NumpyLoop:
     def _add_rows(self, codes: np.ndarray, block: Block) -> None:
         """Add row by row, except for the groups that have too many rows for that."""
         if self.size > _CACHED:  # roughly in order, the rows sweep through the table once
-            order = sorting(codes >> (self.size.bit_length() - 8), 256)
+            order = radix_order(codes >> (self.size.bit_length() - 8), 256)
             codes, block = codes.take(order), block.take(order)
         np.add.at(self.n_recent, codes, 1)
         counts = self.n_recent if self.size < len(codes) else self.n_recent.take(codes)
@@ -117,7 +118,7 @@ class NumpyLoop:
         if longest > _LONGEST_CHAIN:
             heavy = self.n_recent > _LONGEST_CHAIN
             rank = (np.cumsum(heavy, dtype=np.uint16) * heavy).take(codes)
-            order = sorting(rank, int(np.count_nonzero(heavy)) + 1)
+            order = radix_order(rank, int(np.count_nonzero(heavy)) + 1)
             light, rows = np.split(order, [len(rank) - np.count_nonzero(rank)])
             np.subtract.at(self.n_recent, codes.take(rows), 1)
             self._add_sorted(codes, block, rows)
@@ -217,9 +218,7 @@ def _long_runs(codes: np.ndarray) -> np.ndarray | None:
     return changes if long and (runs <= _LONGEST_CHAIN or (codes[1:] >= codes[:-1]).all()) else None
 
 
-def sorting(codes: np.ndarray, size: int) -> np.ndarray:
-    """In 8 or 16 bits, NumPy sorts by radix."""
-    return codes.astype(np.min_scalar_type(size - 1), copy=False).argsort(kind="stable")
+sorting = radix_order
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> float:

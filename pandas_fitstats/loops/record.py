@@ -59,11 +59,10 @@ class Record:
 
     def __init__(self, needs: Needs, models: int) -> None:
         self.needs, self.models = needs, models
-        others = [term for term in needs.all_terms if term != SQUARED_ERROR]
-        added = [term for term in others if term.adds]
+        added = [term for term in needs.terms if term.adds]
         room = 0 if needs.predicted else 1
         self.with_moments, self.added = added[:room], added[room:]
-        self.kept = [term for term in others if not term.adds]
+        self.kept = [term for term in needs.terms if not term.adds]
         spread = 2 if needs.error_spread else 0  # as many anchors as sums
         self.anchored_models = models if needs.predicted else 0
         self.anchors = 1 + self.anchored_models + models * spread

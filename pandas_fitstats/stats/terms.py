@@ -14,8 +14,9 @@ from pandas_fitstats.stats.wide import Real
 class Term:
     """A function of each row, which a group adds up by weight or keeps the largest of.
 
-    The function works element by element, with the operations that ``Wide`` has. It gives NaN for
-    a row outside its domain. The largest is taken of values that are not negative.
+    The function works element by element, with the operations that ``Wide`` has. The compiled loop
+    traces it, so it must not branch on the values, nor add two truths. It gives NaN for a row
+    outside its domain. The largest is taken of values that are not negative.
     """
 
     name: str  # terms of one name are the same term
@@ -32,7 +33,6 @@ class Term:
 SQUARED_ERROR = Term("sse", lambda rows: rows.error * rows.error)
 ERROR = Term("error", lambda rows: rows.error, signed=True)
 ABS_ERROR = Term("abs_error", lambda rows: rows.abs_error)
-FUSED = (SQUARED_ERROR, ERROR, ABS_ERROR)
 
 
 class Needs(NamedTuple):
@@ -40,7 +40,6 @@ class Needs(NamedTuple):
 
     weighted: bool = False
     predicted: bool = False  # the prediction's mean, spp and syp
-    errors: bool = False  # ERROR and ABS_ERROR
     error_spread: bool = False  # the error's mean and see
     terms: tuple[Term, ...] = ()
 
@@ -58,38 +57,11 @@ class Needs(NamedTuple):
 
     @property
     def all_terms(self) -> tuple[Term, ...]:
-        return (*(FUSED if self.errors else FUSED[:1]), *self.terms)
+        return (SQUARED_ERROR, *self.terms)
 
     @property
     def columns(self) -> list[Hashable]:
         return list(dict.fromkeys(label for term in self.terms for label in term.columns))
-
-
-@dataclass(eq=False, repr=False)
-class Sums:
-    """What a loop has added up for one prediction, with one element per group.
-
-    dy and dp are distances from anchors, which are values near the group's means. So offsets
-    cancel before anything is squared, and a constant gives exact zeros.
-    """
-
-    rows: np.ndarray
-    n: np.ndarray
-    faults: np.ndarray
-    chain: np.ndarray  # the most additions that any one running sum went through
-    weight: np.ndarray
-    weight_squares: np.ndarray | None
-    actual_anchor: np.ndarray
-    sy: np.ndarray  # Σw·dy
-    syy: np.ndarray  # Σw·dy²
-    terms: dict[Term, np.ndarray]
-    predicted_anchor: Real = None
-    sp: Real = None
-    spp: Real = None
-    syp: Real = None
-    error_anchor: Real = None
-    se: Real = None
-    see: Real = None
 
 
 def carry(total: Real, recent: Real) -> tuple[Real, Real]:

@@ -11,19 +11,20 @@ from pandas_fitstats.stats.terms import Needs
 
 pytest.importorskip("numba")
 
-CODES = np.array([0, 2, 2, 1], np.uint32)
-UNALIGNED = np.zeros(33, np.uint8)[1:].view(np.int64)
+CODES = np.array([0, 2, 2, 1], np.uint16)
+TABLE = np.array([7, 8, 9], np.uint32)
+UNALIGNED = np.zeros(17, np.uint8)[1:].view(np.uint32)
 
 
-def count(codes=CODES, counts=None, rows=4):
-    counts = np.zeros(3, np.int64) if counts is None else counts
-    checked = door.indices(codes, rows, below=3), door.writes(counts, 3)
-    engine.kernels().run("count_codes", rows, *checked)
-    return counts.tolist()
+def look_up(codes=CODES, out=None, rows=4):
+    out = np.zeros(4, np.uint32) if out is None else out
+    numbers, table = door.indices(codes, rows, below=3), door.reads(TABLE, 3)
+    engine.kernels().run("look_up", rows, numbers, False, table, door.writes(out, rows))
+    return out.tolist()
 
 
 def test_right_arrays_pass():
-    assert count() == [1, 1, 2]
+    assert look_up() == [7, 9, 9, 8]
 
 
 @pytest.mark.parametrize(
@@ -31,25 +32,25 @@ def test_right_arrays_pass():
     [
         ({"rows": 5}, "needs 5 values"),
         ({"rows": -1}, "needs -1 values"),
-        ({"counts": np.zeros(2, np.int64)}, "needs 3 values"),
-        ({"counts": np.zeros(3, np.int32)}, "array of int64"),
-        ({"counts": np.zeros(3, ">i8")}, "array of int64"),
-        ({"counts": np.zeros(6, np.int64)[::2]}, "contiguous"),
-        ({"counts": UNALIGNED}, "aligned"),
-        ({"counts": np.frombuffer(bytes(24), np.int64)}, "read-only"),
+        ({"out": np.zeros(3, np.uint32)}, "needs 4 values"),
+        ({"out": np.zeros(4, np.uint16)}, "array of uint32"),
+        ({"out": np.zeros(4, ">u4")}, "array of uint32"),
+        ({"out": np.zeros(8, np.uint32)[::2]}, "contiguous"),
+        ({"out": UNALIGNED}, "aligned"),
+        ({"out": np.frombuffer(bytes(16), np.uint32)}, "read-only"),
         ({"codes": CODES + 1}, "from 0 to 2"),
         ({"codes": CODES.astype(np.int32) - 1}, "from 0 to 2"),
     ],
 )
 def test_wrong_arrays_are_refused(wrong, message):
     with pytest.raises(door.KernelArgumentError, match=message):
-        count(**wrong)
+        look_up(**wrong)
 
 
 @pytest.mark.parametrize("counts", [(), (np.zeros(3, np.int64),), (12345,)])
 def test_an_absent_array_a_bare_one_and_an_address_are_refused(counts):
     with pytest.raises(door.KernelArgumentError, match="count_codes"):
-        engine.kernels().run("count_codes", 4, door.reads(CODES, 4), *counts)
+        engine.kernels().run("count_codes", 4, door.columns([CODES], 4), 3, *counts)
 
 
 @pytest.mark.parametrize("short", range(4), ids=["actual", "predicted", "weights", "gaps"])
