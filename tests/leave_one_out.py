@@ -1,5 +1,7 @@
 """The jackknife by brute force: drop a unit, compute from the remaining rows, repeat."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import stats
 
@@ -49,6 +51,24 @@ def jackknife(statistic, frame, cluster):
     freedom = max(min(weight.sum() ** 2 / (weight @ weight) - 1, by_tails), 1)
     skew = -np.sum(deviation**3) / np.sum(deviation**2) ** 1.5 * 1.25 * (1 - 5 / count)
     return statistic(rows), np.sqrt((count - 1) * np.mean(deviation**2)), freedom, skew
+
+
+def related_error(values):
+    """Give the standard error of the mean of a related series, and its degrees of freedom."""
+    u = np.asarray(values) - np.mean(values)
+    if len(u) > 128:
+        edges = [block * len(u) // 128 for block in range(129)]
+        u = np.array([u[a:b].sum() for a, b in pairwise(edges)]) * 128 / len(u)
+    count, t = len(u), np.arange(1, len(u) + 1)
+    waves = min(max(int(0.7 * count ** (2 / 3)), 3), count - 1)
+    r = u[1:] @ u[:-1] / (u @ u)
+    rho = np.clip(r + (1 + 4 * r) / count, 0, 0.97)
+    gain = (1 + 2 * sum((1 - k / count) * rho**k for k in range(1, count))) / (1 - rho**2)
+    total = 0
+    for j in range(1, waves + 1):
+        wave = np.sqrt(2 / count) * u @ np.cos(np.pi * j * (t - 0.5) / count)
+        total += wave**2 * (1 + rho**2 - 2 * rho * np.cos(np.pi * j / count))
+    return np.sqrt(gain * total / (count * waves)), waves
 
 
 @np.errstate(all="ignore")

@@ -6,7 +6,7 @@ from pandas_fitstats.inference.spread import Spread
 
 _FEWEST_GROUPS = 10
 _BORROWED_FREEDOM = 30
-_MOST_LENT = 30  # times the median, so that one broken group cannot widen every interval
+_MOST_LENT = 30  # times the median
 _DISCOUNT = 0.5  # of the median; rare units raise the mean far above it, and normal ones do not
 
 
@@ -21,7 +21,8 @@ def borrowed(spread: Spread, defined: np.ndarray) -> Spread | None:
     variance, units = spread.error**2, np.asarray(spread.effective_units)
     per_unit = variance[lends] * units[lends]
     median = np.median(per_unit)
-    per_unit = np.minimum(per_unit, _MOST_LENT * median)
+    # One broken group must not widen every interval, so none adds over a median to the mean.
+    per_unit = np.minimum(per_unit, min(_MOST_LENT, len(per_unit)) * median)
     # Small groups count most: the rarest units, which a large group has met, seldom reach them.
     mean = np.average(per_unit, weights=1 / units[lends])
     usual = (mean - _DISCOUNT * median) / units

@@ -86,6 +86,14 @@ class Estimate:
         )
 
 
+class BareEstimate(Estimate):
+    """Has no interval, since no sound method is known."""
+
+    def interval(self, level: float) -> Arrays:
+        reason = np.where(self.reason == DEFINED, CODE["no_interval"], self.reason)
+        return super().interval(level) | {"ci_reason": reason.astype(np.int8)}
+
+
 class ShareEstimate(Estimate):
     """Has Wilson's bounds, for as many independent rows as would have the same error."""
 

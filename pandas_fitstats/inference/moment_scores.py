@@ -4,12 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from pandas_fitstats.inference.estimate import Estimate, ShareEstimate
+from pandas_fitstats.inference.estimate import BareEstimate, Estimate, ShareEstimate
 from pandas_fitstats.inference.evidence import Evidence, scored
 from pandas_fitstats.inference.spread import Spread
 from pandas_fitstats.inference.units import LeftOut, Moved
 from pandas_fitstats.stats.metric import Formula, Jackknife, Metric
-from pandas_fitstats.stats.reasons import CODE, DEFINED
 from pandas_fitstats.stats.scales import ACCURACY
 
 _NEARLY_PERFECT = 1e-9
@@ -45,8 +44,7 @@ class Score:
         return []
 
     def estimate(self, spreads: list[Spread]) -> Estimate:
-        reason = np.where(self.reason == DEFINED, CODE["no_interval"], self.reason)
-        return Estimate(self.value, reason, Spread(np.full(len(reason), np.nan)))
+        return BareEstimate(self.value, self.reason, Spread(np.full(len(self.value), np.nan)))
 
 
 class JackknifeScore(Score):

@@ -79,7 +79,7 @@ def _of_groups(
         full[:, owner[by_group.first]] = values
         return full
 
-    no_units = Spread(np.array(np.nan), 1.0, 1.0, 0.0, 0.0, 0.0, True)
+    no_units = Spread(np.array(np.nan), 1.0, 1.0, 0.0, 0.0, 0.0, True, 1.0)
     return list(map(for_all_groups, spread, no_units))  # type: ignore[arg-type]
 
 
@@ -95,8 +95,10 @@ def _with_serial_error(spread: Spread, powers: "_Powers", batches: list[Moves]) 
         mean = powers.sums[0] / powers.units
         moved = (moved - mean.repeat(series.length, axis=1)) * copies
     error, freedom = serial_error(moved, series)
+    error *= unit * (1 - 1 / powers.units)  # a move is n / (n − 1) times an influence
     return spread._replace(
-        error=error * unit * (1 - 1 / powers.units),  # a move is n / (n − 1) times an influence
+        error=error,
+        serial_factor=error / spread.error,
         freedom=np.minimum(spread.freedom, freedom),
         normal_freedom=np.minimum(spread.normal_freedom, freedom),
         few=spread.few | (series.length < MIN_UNITS),

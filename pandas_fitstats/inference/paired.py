@@ -20,7 +20,10 @@ from pandas_fitstats.stats.wide import quiet
 
 
 @quiet
-def against_baseline(metric: Metric, evidence: Evidence, level: float) -> Difference:
+def against_baseline(
+    metric: Metric, evidence: Evidence, level: float, tails: bool = True
+) -> Difference:
+    """Without ``tails``, the caller allows for a winner with a longer tail itself."""
     model = score_of(metric, evidence, level)
     baseline = score_of(metric, evidence.of_baseline(), level)
     reason = first_reason(model.reason, baseline.reason)
@@ -37,7 +40,8 @@ def against_baseline(metric: Metric, evidence: Evidence, level: float) -> Differ
         left_out = LeftOut(groups, units, position, group)
         of_model = model.moved(left_out) * model_slope[group]
         of_baseline = baseline.moved(left_out) * baseline_slope[group]
-        return left_out.moves([of_model - of_baseline, of_model, of_baseline])
+        excess = of_model - of_baseline
+        return left_out.moves([excess, of_model, of_baseline] if tails else [excess])
 
     groups, units = evidence.sampled()
     spreads = jackknife(units.ranges, moves_at, units.serial)
@@ -55,11 +59,12 @@ def _of_difference(
     unseen: np.ndarray,
     few: np.ndarray | bool,
 ) -> Spread:
-    """Take the spreads of the difference, the model and the reference, and what they miss."""
-    metric, (spread, of_model, of_reference) = model.metric, spreads
+    """Take the spreads of the difference, perhaps of the model and the reference, and the rest."""
+    metric, (spread, *of_each) = model.metric, spreads
     if isinstance(metric.spread, Share):  # it is bounded, so it has no tails
         spread = spread.as_normal()
-    if isinstance(metric.spread, Jackknife) and metric.better:
+    if of_each and isinstance(metric.spread, Jackknife) and metric.better:
+        of_model, of_reference = of_each
         model_wins = (model.value - reference) * metric.better > 0
         unseen = unseen_tail(spread, of_model, of_reference, model_wins, metric.better)
     return spread._replace(error=np.hypot(spread.error, unseen), few=spread.few | model.few | few)

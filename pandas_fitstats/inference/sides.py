@@ -9,8 +9,9 @@ from pandas_fitstats.inference.evidence import Evidence
 from pandas_fitstats.inference.moment_scores import Score
 from pandas_fitstats.inference.moves import Moves, jackknife
 from pandas_fitstats.inference.scores import score_of
-from pandas_fitstats.inference.spread import MIN_EFFECTIVE_UNITS, MIN_UNITS, Spread
+from pandas_fitstats.inference.spread import Spread
 from pandas_fitstats.inference.units import LeftOut, spreads_of
+from pandas_fitstats.inference.welch import at_least_pooled, welch
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.reasons import first_reason
@@ -60,7 +61,7 @@ class Contrast(NamedTuple):
         """
         first, second = self.scores
         spreads = self._with_pooled_variance() if pooled else self.spreads
-        spread = _welch(*spreads)
+        spread = welch(*spreads)
         if self.sides.shared is not None:
             spread = self._with_shared_clusters(self.sides.shared, spreads, spread)
         spread = spread._replace(few=spread.few | first.few | second.few)
@@ -75,11 +76,15 @@ class Contrast(NamedTuple):
             for side in (self.sides.first, self.sides.second)
         )
         return (
-            _at_least_pooled(first, second, first_rows / second_rows, self._scales(first_rows)),
-            _at_least_pooled(second, first, second_rows / first_rows, self._scales(second_rows)),
+            at_least_pooled(
+                first, second, first_rows / second_rows, self._may_be_short(first_rows)
+            ),
+            at_least_pooled(
+                second, first, second_rows / first_rows, self._may_be_short(second_rows)
+            ),
         )
 
-    def _scales(self, rows: np.ndarray) -> np.ndarray:
+    def _may_be_short(self, rows: np.ndarray) -> np.ndarray:
         """Mark where the metric means in a unit or two what it does in many.
 
         A mean of losses always does, and a ratio of sums given some rows. A share of the variance
@@ -111,7 +116,7 @@ class Contrast(NamedTuple):
         unseen = np.hypot(first.unseen(_EITHER_WAY), second.unseen(_EITHER_WAY))
 
         # Only the clusters that are not paired need the pooled variance.
-        unpooled, on_both = _welch(*self.spreads), apart.units - joint.units
+        unpooled, on_both = welch(*self.spreads), apart.units - joint.units
         unpaired = 1 - on_both / np.minimum(spreads[0].units, spreads[1].units)
         gain = np.sqrt(np.fmax((apart.error / unpooled.error) ** 2 - 1, 0) * unpaired)
         error, freedom = (
@@ -151,57 +156,3 @@ def _moves_of_side(
     for field, values in zip(moves, left_out.moves([score.moved(left_out)]), strict=True):
         field[..., present] = values
     return moves
-
-
-def _at_least_pooled(
-    side: Spread, other: Spread, relative_rows: np.ndarray, scales: np.ndarray
-) -> Spread:
-    """Raise the error of a side that is the smaller to what the pooled variance gives it."""
-    units, other_units = side.effective_units, other.effective_units
-    lends = (units < other_units) & ~np.asarray(other.few)
-    too_short = (side.units < MIN_UNITS) | (units < MIN_EFFECTIVE_UNITS)
-    error = np.where(too_short & lends, np.nan_to_num(side.error, posinf=0), side.error)
-
-    # The standard deviation of one unit. Squares are avoided, since they may overflow.
-    pooled = np.hypot(
-        error * np.sqrt(units * np.maximum(units - 1, 0)),
-        other.error * np.sqrt(other_units * (other_units - 1)),
-    ) / np.sqrt(units + other_units - 2)
-    # Units with fewer rows than the other side's, as in a day that has just begun, tell less.
-    floor = pooled / np.sqrt(np.minimum(units, other_units * relative_rows))
-
-    # Between sides of one size, the rare errors are as likely to miss either.
-    part = np.where(too_short, 1, np.minimum(2 * (1 - units / other_units), 1))
-    raised = np.hypot(error * np.sqrt(1 - part), floor * np.sqrt(part))
-
-    borrows = lends & (too_short | (floor > error))
-    return side._replace(
-        error=np.where(lends, np.maximum(error, raised), error),
-        freedom=np.where(borrows, np.maximum(side.freedom, other.freedom), side.freedom),
-        few=side.few & ~(lends & too_short & scales),
-    )
-
-
-def _welch(first: Spread, second: Spread) -> Spread:
-    error = np.hypot(first.error, second.error)
-    units = first.units + second.units
-    # A small side often holds none of the rare large errors, so both sides judge the tails.
-    kept = (
-        np.minimum(first.freedom, first.units - 1)
-        + np.minimum(second.freedom, second.units - 1)
-        + 2
-    ) / units
-
-    def uncertainty(side: Spread) -> np.ndarray:
-        freedom = np.minimum(side.freedom, np.maximum(kept * side.units - 1, MIN_UNITS - 1))
-        return (side.error / error) ** 4 / freedom
-
-    freedom = 1 / (uncertainty(first) + uncertainty(second))
-    freedom = np.where(error > 0, freedom, np.maximum(first.freedom, second.freedom))
-    return Spread(
-        error=error,
-        freedom=np.fmax(freedom, 1),
-        units=units,
-        effective_units=first.effective_units + second.effective_units,
-        few=first.few | second.few,
-    )

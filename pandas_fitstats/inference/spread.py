@@ -19,6 +19,7 @@ class Spread(NamedTuple):
     units: np.ndarray | float = np.inf
     effective_units: np.ndarray | float = np.inf  # (Σw)²/Σw² over the units
     few: np.ndarray | bool = False  # the units are too few for an interval or a test
+    serial_factor: np.ndarray | float = 1.0  # the error over that of independent units
 
     def upright(self) -> "Spread":
         """Leave out the skew, so that an interval reaches equally far both ways."""

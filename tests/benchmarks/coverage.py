@@ -1,4 +1,4 @@
-"""How often 95% intervals hold the true value, how wide they are, and compare's false alarms."""
+"""How often 95% intervals hold the true value, how wide they are, and how often tests are right."""
 
 from functools import cache
 from typing import NamedTuple
@@ -8,6 +8,7 @@ import pandas as pd
 
 import pandas_fitstats  # noqa: F401
 from docs.examples.flights import load_flights
+from tests.benchmarks import alarms
 from tests.benchmarks.timing import print_header, print_row
 
 GROUPS = 2000
@@ -42,6 +43,7 @@ class Outcome(NamedTuple):
     coverage: list[float]  # of R², r and RMSE
     widths: list[float]  # of r's interval over Fisher's, in z: the median and the 90th percentile
     false_alarms: float  # the share of groups in which compare has p < 0.05
+    power: float  # the same where the errors of one model are twice as large
 
 
 @cache
@@ -89,21 +91,26 @@ def simulate(seed, rows=200, errors="normal", weighted=False, clusters=None, gro
     covered = result["truth"].between(result["ci_low"], result["ci_high"])
     z = np.arctanh(result.loc[result["metric"] == "pearson", ["ci_low", "ci_high"]])
     widths = (z["ci_high"] - z["ci_low"]) / (2 * 1.96 / (rows - 3) ** 0.5)
-    p_values = frame.fit.compare("y", "a", baseline="b", **options)["p_value"].dropna()
+    models = {"equal": frame["a"], "worse": 2 * frame["a"] - frame["y"]}
+    tests = frame.fit.compare("y", models, baseline="b", **options).dropna(subset="p_value")
+    found = (tests["p_value"] < 0.05).groupby(tests["predicted"], observed=True).mean()
     return Outcome(
         covered.groupby(result["metric"], observed=True).mean().tolist(),
         widths.quantile([0.5, 0.9]).tolist(),
-        (p_values < 0.05).mean(),
+        found["equal"],
+        found["worse"],
     )
 
 
 def main():
-    names = "R²", "r", "RMSE", "median width", "wide", "false alarms"
+    names = "R²", "r", "RMSE", "median width", "wide", "false alarms", "power"
     print_header("2,000 groups of 200 rows", *names)
     for seed, (name, options) in enumerate(CASES.items()):
-        coverage, widths, false_alarms = simulate(seed, **options)
+        coverage, widths, false_alarms, power = simulate(seed, **options)
         shares = [f"{share:.1%}" for share in coverage]
-        print_row(name, *shares, *(f"{width:.1f}×" for width in widths), f"{false_alarms:.1%}")
+        multiples = [f"{width:.1f}×" for width in widths]
+        print_row(name, *shares, *multiples, f"{false_alarms:.1%}", f"{power:.0%}")
+    alarms.main()
 
 
 if __name__ == "__main__":

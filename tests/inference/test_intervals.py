@@ -203,3 +203,9 @@ def test_every_metric_is_covered_under_normal_errors():
     covered = pd.Series(np.tile(truth, groups)).between(result["ci_low"], result["ci_high"])
     coverage = covered.groupby(result["metric"], observed=True).mean()
     assert coverage[~coverage.between(0.93, 0.97)].to_dict() == {}
+
+
+def test_a_metric_without_a_sound_interval_keeps_its_value(sales):
+    result = sales.fit.summary("y", "p", metrics="max_error", ci=0.9).iloc[0]
+    assert result["value"] == (sales["p"] - sales["y"]).abs().max()
+    assert pd.isna(result["reason"]) and result["ci_reason"] == "no_interval"

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pandas_fitstats import from_chunks, metrics
-from tests.benchmarks.diagnosis import false_alarms
 from tests.reference import Exact, assert_same, row_reason, sqrt, triples, usable
 from tests.strategies import cuts, hard_frames, panels, seeds, split, weights_of
 
@@ -302,11 +301,6 @@ def test_one_side_needs_five_units_and_for_a_share_of_variance_both(sales, metri
     assert result.loc[0, ["ci_reason", "verdict"]].tolist() == ["too_few_units", "inconclusive"]
 
 
-@pytest.mark.parametrize("case", [{}, {"weighted": True}, {"clusters": "shared"}], ids=str)
-def test_unchanged_groups_raise_few_false_alarms(case):
-    assert 0.03 <= false_alarms(1, groups=1500, before=120, after=120, **case) <= 0.07
-
-
 OPTIONS = st.fixed_dictionaries(
     {
         "by": st.sampled_from([None, "a", ["b", "a"]]),
@@ -343,3 +337,44 @@ def test_dask_gives_the_result_of_the_whole(sales, options):
     assert lazy.dtypes.equals(want.dtypes)
     with pytest.raises(ValueError, match=r"no rows for before='2023'.*2024-03-01"):
         parts.fit.change("y", "p", on="day", before="2023", after="2024-04").compute()
+
+
+def test_the_times_of_on_are_the_units_also_in_chunks_and_as_the_index(sales):
+    options = {"by": "region", "ci": 0.9, "before": "2024-03", "after": "2024-04"}
+    want = sales.fit.change("y", "p", on="day", cluster="day", **options)
+    indexed = sales.set_index("day").rename_axis(None)
+    sales["text"] = sales["day"].astype(str)
+    for result in (
+        sales.fit.change("y", "p", on="text", **options),
+        from_chunks(split(sales, [0.5])).change("y", "p", on="text", **options),
+        indexed.fit.change("y", "p", **options),
+        sales.set_index(["store", "day"]).fit.change("y", "p", **options),
+        from_chunks([indexed[:200], indexed[200:]]).change("y", "p", **options),
+    ):
+        assert_same(result, want)
+    by_rows = sales.fit.change("y", "p", on="day", serial=False, **options)
+    sales["late"] = sales["day"] >= "2024-04"
+    options |= {"before": False, "after": True}
+    assert_same(by_rows, sales.fit.change("y", "p", on="late", **options))
+
+
+def test_times_of_one_row_each_give_what_they_do_as_clusters(sales):
+    sales = sales.assign(t=pd.date_range("2024-03-01", periods=600, freq="2h"))
+    options = {"on": "t", "by": "region", "ci": 0.9, "before": "2024-03", "after": "2024-04"}
+    assert_same(*(sales.fit.change("y", "p", cluster=x, **options) for x in (None, "t")))
+
+
+def test_serial_takes_the_numbers_of_on_in_order(sales):
+    sales["number"] = sales["day"].dt.day_of_year
+    sides = {"on": "number", "before": slice(None, 80), "after": slice(81, None)}
+    result = sales.fit.change("y", "p", ci=0.9, serial=True, **sides)
+    assert_same(result, sales.fit.change("y", "p", ci=0.9, **HALVES))
+
+
+def test_without_times_on_must_be_named_and_chunks_need_a_cluster(sales):
+    with pytest.raises(TypeError, match="index must hold the times"):
+        sales.fit.change("y", "p", before=0, after=1)
+    with pytest.raises(ValueError, match="need cluster="):
+        from_chunks([sales]).change("y", "p", on="store", before=0, after=1, ci=0.9)
+    with pytest.raises(ValueError, match="'sse' grows with the rows"):
+        sales.fit.change("y", "p", metric="sse", ci=0.9, **HALVES)

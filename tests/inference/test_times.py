@@ -1,0 +1,148 @@
+"""Units that are times are taken in order, and their errors may be related."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from pandas_fitstats import from_chunks
+from tests.benchmarks import alarms
+from tests.leave_one_out import related_error
+from tests.reference import assert_same
+
+BOUNDS = ["ci_low", "ci_high"]
+MAE = {"baseline": "b", "metric": "mae"}
+
+
+def series(periods=40):
+    """Give one row a day, in no order. Bounded gaps keep all degrees of freedom."""
+    rng = np.random.default_rng(0)
+    gap = np.sin(np.arange(periods) / 3) + rng.uniform(-1, 1, periods)
+    frame = pd.DataFrame({"day": alarms.days(periods), "y": 0.0, "a": 20.2 + gap, "b": 20.0})
+    return frame.sample(frac=1, random_state=0)
+
+
+def expected_p_value(frame):
+    gap = frame.sort_values("day").eval("a - b")
+    error, freedom = related_error(gap)
+    return pytest.approx(2 * stats.t.sf(abs(gap.mean()) / error, freedom))
+
+
+FORMS = {
+    "datetimes": lambda days: days,
+    "zoned": lambda days: days.dt.tz_localize("Asia/Tokyo"),
+    "dates": lambda days: days.dt.date,
+    "periods": lambda days: days.dt.to_period("D"),
+    "text": lambda days: days.dt.strftime("%Y-%m-%d"),
+    "zoned text": lambda days: days.dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
+    "categories": lambda days: days.astype(pd.CategoricalDtype(days.unique())),
+    "categories of text": lambda days: FORMS["categories"](days.astype(str)),
+    "Arrow dates": lambda days: days.dt.date.astype("date32[pyarrow]"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_times_of_any_form_are_taken_in_order_by_every_route(form):
+    if "Arrow" in form:
+        pytest.importorskip("pyarrow")
+    frame = series()
+    frame["t"] = FORMS[form](frame["day"])
+    chunks = partial(from_chunks, [frame[:15], frame[15:]])
+    results = [
+        frame.fit.compare("y", "a", **MAE, cluster="t", sort=False),
+        frame.fit.compare("y", "a", **MAE, over="t", sort=False),
+        frame.set_index("t").fit.compare("y", "a", **MAE),
+        chunks().compare("y", "a", **MAE, cluster="t"),
+        chunks().compare("y", "a", **MAE, over="t"),
+    ]
+    assert [result["p_value"][0] for result in results] == [expected_p_value(frame)] * 5
+
+
+@pytest.mark.parametrize("periods", [5, 128, 129, 1000, 150_000])
+def test_a_long_series_is_added_up_into_blocks(periods):
+    frame = series(periods) if periods < 10_000 else series(1000)
+    if periods > 10_000:
+        frame = frame.loc[frame.index.repeat(150)].reset_index(drop=True)
+        frame["day"] += pd.to_timedelta(frame.index % 150, "s")
+    result = frame.set_index("day").fit.compare("y", "a", **MAE)
+    assert result["p_value"][0] == expected_p_value(frame)
+
+
+def test_dask_takes_them_in_order_too():
+    dd = pytest.importorskip("dask.dataframe")
+    pytest.importorskip("pandas_fitstats.dask")
+    frame = series().reset_index(drop=True)
+    fit = dd.from_pandas(frame.assign(t=frame["day"].astype(str)), npartitions=3).fit
+    for units in ({"cluster": "t"}, {"over": pd.Grouper(key="day", freq="D")}):
+        p_value = fit.compare("y", "a", **MAE, **units).compute()["p_value"][0]
+        assert p_value == expected_p_value(frame)
+    sides = {"on": "t", "before": "2024-01", "after": "2024-02", "ci": 0.9}
+    want = frame.assign(t=frame["day"]).fit.change("y", "a", **sides)
+    assert_same(fit.change("y", "a", **sides).compute(), want)
+
+
+def test_serial_turns_it_on_for_any_key_or_the_rows_and_off_for_times():
+    frame = series()
+    frame["number"] = frame["day"].dt.day_of_year
+    in_order = frame.sort_values("day")
+    for units in ({"cluster": "number"}, {"over": "number"}):
+        result = frame.fit.compare("y", "a", **MAE, **units, serial=True)
+        assert result["p_value"][0] == expected_p_value(frame)
+    assert in_order.fit.compare("y", "a", **MAE, serial=True)["p_value"][0] == expected_p_value(
+        frame
+    )
+
+    students = pytest.approx(stats.ttest_rel(frame["a"], frame["b"]).pvalue)
+    for units in ({"cluster": "day", "serial": False}, {"over": "number"}, {"over": ["day", "b"]}):
+        assert frame.fit.compare("y", "a", **MAE, **units)["p_value"][0] == students
+    assert (
+        frame.set_index("day").fit.compare("y", "a", **MAE, serial=False)["p_value"][0] == students
+    )
+
+
+def test_times_without_a_usable_row_are_closed_up():
+    frame = series(200)
+    frame.loc[frame.index < 90, "a"] = np.nan
+    for fit, units in [
+        (frame.fit, "cluster"),
+        (frame.fit, "over"),
+        (frame.set_index("day").fit, ""),
+    ]:
+        result = fit.compare("y", "a", **MAE, **({units: "day"} if units else {}))
+        assert result["p_value"][0] == expected_p_value(frame.dropna())
+
+
+@pytest.mark.parametrize("metric", ["r2", "r2_within", "median_ae", "spearman"])
+@pytest.mark.parametrize("weights", [{}, {"weights": "w"}], ids=str)
+def test_a_time_index_equals_clusters_of_one_row_in_groups_and_totals(sales, metric, weights):
+    sales["t"] = sales["day"] + pd.to_timedelta(sales.index, "s")
+    options = {"by": ["region", "store"], "totals": True, "metrics": metric, "ci": 0.9, **weights}
+    by_index = sales.set_index("t").fit.summary("y", "p", **options)
+    assert_same(by_index, sales.fit.summary("y", "p", cluster="t", **options))
+    assert not np.allclose(by_index[BOUNDS], sales.fit.summary("y", "p", **options)[BOUNDS])
+
+
+def test_an_index_counts_as_times_where_no_group_has_one_twice():
+    frame = series()
+    panel = pd.concat(
+        [frame.assign(store=1), frame.assign(store=2, y=1.0, a=frame["a"] + 1, b=21.0)]
+    )
+    for index in ("day", ["store", "day"]):
+        result = panel.set_index(index).fit.compare("y", "a", **MAE, by="store")
+        assert result["p_value"].tolist() == [expected_p_value(frame)] * 2
+    pooled = panel.set_index("day").fit.compare("y", "a", **MAE)
+    assert pooled["p_value"][0] == pytest.approx(stats.ttest_rel(panel["a"], panel["b"]).pvalue)
+
+
+@pytest.mark.parametrize("name", alarms.ON_DAYS)
+def test_related_days_raise_few_false_alarms_and_a_real_difference_is_found(name):
+    call = partial(alarms.ON_DAYS[name], "ρ = 0.6", 28, groups=600)
+    assert alarms.share_found(call()) < 0.1
+    assert alarms.share_found(call(alarms.EFFECT)) > 0.5
+
+
+def test_independent_days_lose_little():
+    assert alarms.width_on_independent_days(28, 500) < 1.2
+    assert alarms.width_on_independent_days(100, 500) < 1.1
