@@ -17,6 +17,7 @@ from pandas_fitstats.stats.wide import Real
 from pandas_fitstats.support.threads import scan
 
 _MANY_PAIRS = 10  # from here, matrix products beat a pass for each
+_HEAD = 1 << 12  # rows
 
 
 class Crossing(NamedTuple):
@@ -68,7 +69,7 @@ def cross(crossing: Crossing, codes: Codes) -> tuple[np.ndarray, Moments]:
 
     The kernel takes the complete rows. Those with a gap are crossed apart, and merged in.
     """
-    if len(crossing.y) == 1 or not kernels_to_cross(crossing.variables, codes):
+    if len(crossing.y) == 1 or not _suits_the_kernel(crossing.variables, codes):
         return _pairwise(crossing, codes)
     groups, square = cross_products(crossing.variables, codes)
     moments = square.map(lambda values: _of_pairs(values, *crossing.positions()))
@@ -86,6 +87,14 @@ def cross(crossing: Crossing, codes: Codes) -> tuple[np.ndarray, Moments]:
     complete.faults &= ~np.uint8(INFINITE_VALUE)  # it spoils only the pairs of its own column
     moments[with_gaps] = merge(complete, others)
     return groups, moments
+
+
+def _suits_the_kernel(variables: ColumnSet, codes: Codes) -> bool:
+    """It does not pay where most rows have a gap, which the first ones show well enough."""
+    if kernels_to_cross(variables, codes) is None:
+        return False
+    head = codes._replace(rows=min(codes.rows, _HEAD))
+    return 2 * len(_incomplete_rows(variables, head)[0]) <= head.rows
 
 
 def _incomplete_rows(variables: ColumnSet, codes: Codes) -> tuple[np.ndarray, np.ndarray]:

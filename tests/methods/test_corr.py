@@ -329,6 +329,18 @@ def test_many_pairs_over_several_blocks_of_rows(groups, weights):
     assert_equals_one_by_one(frame, FEATURES, by="g", weights=weights)
 
 
+@few_or_many
+def test_an_odd_value_spoils_only_its_own_pairs(engine, survey, columns):
+    survey = survey.fillna(0).astype({"w": float})
+    survey.loc[survey["subject"] == 0, "a"] = np.nan
+    survey.loc[survey["subject"] == 1, "b"] = np.inf
+    survey.loc[survey["subject"] == 2, ["c", "w"]] = np.nan, -1
+    survey.loc[survey["subject"] == 3, "w"] = np.inf
+    survey.loc[survey["subject"] == 4, ["a", "w"]] = np.inf, 0
+    survey.loc[::9, "c"] = np.nan
+    assert_equals_one_by_one(survey, columns, by="subject", weights="w")
+
+
 def test_a_column_that_is_constant_where_another_has_values(survey):
     survey["a"] = survey["a"].where(survey["c"].isna(), 0.1)
     result = survey.fit.corr(FEATURES, by="subject", totals=True).query("x == 'a' and y == 'c'")

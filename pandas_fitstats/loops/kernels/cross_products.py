@@ -116,6 +116,7 @@ def add_cross_products(
                 size = bits[i] & _SIZE
                 sizes[i] = size if size > sizes[i] else sizes[i]
 
+        # Most batches keep every row. The others list theirs, and count those that are dropped.
         count = 0
         for i in range(BATCH):
             count += is_usable(largest[i], largest[i], weights[i])
@@ -146,7 +147,7 @@ def add_cross_products(
             record, row, w = ahead(records, places[i]), ahead(values, i), weights[i]
             head = ahead(record, counts_at)
             counts, anchors = pointer(head, np.int64), ahead(head, ANCHORS)
-            if counts[USABLE] & (CHAIN - 1) == 0:
+            if counts[USABLE] & (CHAIN - 1) == 0:  # due to be carried over, or else new
                 if counts[USABLE]:
                     for k in range(places[i], places[i] + counts_at):
                         totals[k], records[k] = carry(totals[k], records[k])
