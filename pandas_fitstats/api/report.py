@@ -63,7 +63,7 @@ def report(
     Bias: The data show no clear bias.
     Left out: No row was dropped.
     """
-    from pandas_fitstats.request.reports import check_title
+    from pandas_fitstats.request.display import check_title
 
     check_title(title)
     for module in ("jinja2", "matplotlib", "scipy.special"):

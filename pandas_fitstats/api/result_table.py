@@ -52,7 +52,7 @@ def table(
     b  0.5  1.0 -0.5
     c -1.0 -0.5  1.0
     """
-    from pandas_fitstats.request.reports import TableArguments
+    from pandas_fitstats.request.display import TableArguments
 
     if not isinstance(result, pd.DataFrame):
         advice = "Call its compute() first." if hasattr(result, "compute") else ""

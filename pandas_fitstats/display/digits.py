@@ -105,11 +105,11 @@ def _decimals(numbers: np.ndarray, is_huge: np.ndarray, notation: Notation) -> n
     values, low, high = numbers
     least_size = 1.0 if notation.bounded else 0.0
     for_interval = _to_tell(_gap(low, high, least_size))
-    needs = [
-        for_interval,
-        _to_tell_from_models(values, least_size),
-        _to_tell_from_groups(values, least_size),
-    ]
+    for_models = _to_tell_from_models(values, least_size)
+    needs = [for_interval, for_models, _to_tell_from_groups(values, least_size)]
+    holds_zero = (low < 0) & (high > 0)
+    if notation.is_brief:
+        needs = [for_interval, np.where(holds_zero, _NO_NEED, for_models)]
     if notation.bounded:
         needs.append(np.where(values < 1 - 1e-6, _to_tell(1 - values), _NO_NEED))
     need = np.maximum.reduce(needs)
@@ -123,7 +123,7 @@ def _decimals(numbers: np.ndarray, is_huge: np.ndarray, notation: Notation) -> n
         vanishes = (values != 0) & (abs(values) < 10.0**-decimals)
         if notation.is_brief:  # a value keeps two digits, unless its interval holds zero
             has_one_digit = (values != 0) & (abs(values) < 10.0 ** (1 - decimals))
-            vanishes = has_one_digit & ~((low < 0) & (high > 0))
+            vanishes = has_one_digit & ~holds_zero
         decimals = np.where(vanishes, 1 - _exponent(abs(values)), decimals)
 
     # Decimals that suit the column would be noise on a huge number, or on an R² of −50.

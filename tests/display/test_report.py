@@ -98,7 +98,7 @@ def test_its_numbers_are_those_of_the_methods_and_of_the_calls_it_gives(uneven):
         pd.testing.assert_frame_equal(result_of(report, purpose, uneven), want)
     weekly = result_of(report, "Over time", uneven).query("predicted == 'p' and metric == 'rmse'")
     lowest, highest = re.search(
-        r"from (\S+) .* to (\S+) ", text_of(section(report, "Over time"))
+        r"lowest .*?\((\S+)\) .* \((\S+)\)\.", text_of(section(report, "Over time"))
     ).groups()
     assert_reads_as(f"{lowest} {highest}", weekly["value"].agg(["min", "max"]))
 

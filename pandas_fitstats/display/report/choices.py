@@ -9,6 +9,7 @@ from pandas_fitstats.request.metrics import check_comparable
 from pandas_fitstats.request.quantiles import Quantiles, with_quantile_metrics
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.standings import is_ranked
+from pandas_fitstats.stats.terms import Term
 
 
 def usual_metrics(quantiles: Quantiles | None, has_baseline: bool) -> list[str | Metric]:
@@ -49,6 +50,11 @@ def is_searchable(metric: Metric) -> bool:
 
 def is_coverage(metric: Metric) -> bool:
     return metric.name.startswith("coverage_") and 0 < metric.ideal < 1
+
+
+def reads_further(metric: Metric) -> bool:
+    """Say if it reads more than the actual and the prediction, such as quantiles or a scale."""
+    return any(isinstance(need, Term) and need.columns for need in metric.needs)
 
 
 def shows_drift(metric: Metric) -> bool:

@@ -94,7 +94,7 @@ def _group_with_value(result: Result, group: int) -> str:
         text if text[:1].isalpha() else f"{name} {text}"
         for name, text in zip(one.keys.names, texts, strict=True)
     ]
-    return f"{named(' / '.join(keys))} ({value_texts(one, 0)[0]})"
+    return f"{named(' / '.join(keys))} ({one.cells(0, interval=())[0, 0].text()})"
 
 
 def _slices(study: Study) -> list[str]:

@@ -57,7 +57,12 @@ def of_rows(study: Study) -> list[Picture]:
     if study.quantiles is not None:
         plan = study.calls.summary("Coverage plot", shares_below(study.quantiles))
         kinds.append(Coverage.of(study.front, plan))
-    return [_of_panel(kind, best) for kind in kinds]
+
+    drawn: list[Picture] = []
+    for kind in kinds:
+        picture, said = _of_panel(kind, best), {note for earlier in drawn for note in earlier.notes}
+        drawn.append(picture._replace(notes=[note for note in picture.notes if note not in said]))
+    return drawn
 
 
 def _of_panel(kind: Panels, pair: int) -> Picture:

@@ -16,10 +16,10 @@ from pandas_fitstats.display.report.study import Study
 from pandas_fitstats.display.tables import contents, of_diagnoses, of_scores
 from pandas_fitstats.display.tables.contents import Contents, Measure
 from pandas_fitstats.display.tables.table import finished
-from pandas_fitstats.request.reports import TableOptions
+from pandas_fitstats.request.display import TableOptions
 
 _MOST_MODELS = 25
-_MOST_GROUPS = 15
+_MOST_GROUPS, _WORST_GROUPS = 20, 15  # of more groups than the first, so many are shown
 _MOST_GROUPS_DRAWN = 10
 _BRIEF = TableOptions(is_brief=True)
 
@@ -59,8 +59,8 @@ def _leaderboard(study: Study) -> Section:
     if len(shown) > 1:
         sentences.append(f"The models are in the order of their {result.titles[study.lead]}.")
         sentences += [*table.sentences[1:], table.bold.replace("model", "value of each metric")]
-    if hidden := len(result.models) - len(shown):
-        sentences.append(f"The best {len(shown)} are shown, and {hidden:,} more are not.")
+    if len(shown) < len(result.models):
+        sentences.append(f"The best {len(shown)} of {len(result.models):,} are shown.")
     if study.contest:
         more.append(_verdicts(study.contest.grid("verdict")[:, shown, 0]))
         sentences.append("A verdict is from the test against the best model.")
@@ -77,7 +77,9 @@ def _groups(study: Study) -> Section | None:
     if study.groups is None or not study.groups.result.keys.count:
         return None
     result = study.groups.result
-    order = worst_groups.worst_first(result, study.lead)[:_MOST_GROUPS]
+    order = worst_groups.worst_first(result, study.lead)
+    if len(order) > _MOST_GROUPS:
+        order = order[:_WORST_GROUPS]
     shown, title = result.only(order), result.titles[study.lead]
     sentences = [f"These are the scores of {named(result.models[0])}, worst first by {title}."]
     if not np.isnan(result.numbers(study.lead)[1, :, 0]).all():
@@ -135,8 +137,8 @@ def _over_time(study: Study) -> Section | None:
         low, high = (cell.text() for cell in ends.cells(0)[:, 0])
         at_low, at_high = ends.keys.joined(np.arange(2))
         sentences.append(
-            f"The {result.titles[0]} of {named(result.models[0])} runs from {low} ({at_low}) to "
-            f"{high} ({at_high})."
+            f"By {period}, the {result.titles[0]} of {named(result.models[0])} is lowest at "
+            f"{at_low} ({low}) and highest at {at_high} ({high})."
         )
     notes = ["Each point scores one period alone, and is not tested.", *_leaders(study)]
     title = f"{names(result.titles)}, by {period}"

@@ -154,7 +154,7 @@ class Study:
         if not self.has_point_forecast:
             return None
         level = self._level_for(len(self.overall.result.models))
-        plan = self.calls.summary("Bias", [METRICS["bias"]], ci=level)
+        plan = self.calls.summary("Bias", self._on_same_rows([METRICS["bias"]]), ci=level)
         return Call(plan).read(self.front.run(plan))
 
     @cached_property
@@ -163,8 +163,9 @@ class Study:
         metrics = list(filter(choices.is_coverage, self.metrics))
         if not metrics:
             return None
-        plan = self.calls.summary("Coverage", metrics, ci=self._level_for(len(metrics)))
-        return Call(plan).read(self.front.run(plan))
+        level = self._level_for(len(metrics))
+        plan = self.calls.summary("Coverage", self._on_same_rows(metrics), ci=level)
+        return Call(plan).read(self.front.run(plan)).only(metrics=range(len(metrics)))
 
     @cached_property
     def groups(self) -> Scored | None:
@@ -181,22 +182,21 @@ class Study:
         if not (self.groups and self.groups.result.keys.count > 1):
             return None
         level = self._level_for(self.groups.result.keys.count)
-        # A metric that reads further columns drops the rows that lack them, for all metrics.
-        reads_more = any(model.further for model in self.overall.plan.columns.predictions)
-        others = [metric for metric in self.metrics if reads_more and metric is not self.metric]
-        plan = self.calls.summary("Worst groups", [self.metric, *others], self._groups, ci=level)
+        metrics = self._on_same_rows([self.metric])
+        plan = self.calls.summary("Worst groups", metrics, self._groups, ci=level)
         return self._of_models(plan, [self.best]).result
 
     @cached_property
     def over_time(self) -> Scored | None:
         if self._times is None:
             return None
-        metrics = [self.metric, *(metric for metric in self.metrics if choices.shows_drift(metric))]
+        shown = list(dict.fromkeys([self.metric, *filter(choices.shows_drift, self.metrics)]))[:2]
         periods = self._times.periods(int(self.overall.result.by_model("n")[0, self.best]))
-        plan = self.calls.summary("Over time", list(dict.fromkeys(metrics))[:2], periods, ci=None)
+        plan = self.calls.summary("Over time", self._on_same_rows(shown), periods, ci=None)
         scored = self._of_models(plan, self.leaders)
-        scored.result.keys = replace(scored.result.keys, names=[periods.name])
-        return scored
+        result = scored.result.only(metrics=range(len(shown)))
+        result.keys = replace(result.keys, names=[periods.name])
+        return replace(scored, result=result)
 
     @property
     def features(self) -> list[Hashable]:
@@ -222,6 +222,12 @@ class Study:
             self.calls.slices("Slices", name, self._search, metric)
         )
         return of_diagnoses.read_slices(frame[frame["predicted"].isin([name])], [metric])
+
+    def _on_same_rows(self, metrics: list[Metric]) -> list[Metric]:
+        """Add those that read further columns, since a gap in one drops its row for all."""
+        if not self.overall.result.by_model("n_dropped").any():
+            return metrics
+        return list(dict.fromkeys([*metrics, *filter(choices.reads_further, self.metrics)]))
 
     def _level_for(self, tests: int) -> float:
         """Bonferroni's level, in the few digits that the page prints."""

@@ -15,7 +15,7 @@ from pandas_fitstats.display.tables import looks
 from pandas_fitstats.display.tables.contents import BLANK, Contents, Measure, Ranking, with_blank
 from pandas_fitstats.display.tables.markup import Caption
 from pandas_fitstats.display.tables.styler import Table
-from pandas_fitstats.request.reports import check_table_size
+from pandas_fitstats.request.display import check_table_size
 
 
 class _Crossing(NamedTuple):

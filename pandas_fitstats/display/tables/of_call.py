@@ -15,7 +15,7 @@ from pandas_fitstats.display.tables import of_scores
 from pandas_fitstats.display.tables.styler import Table
 from pandas_fitstats.display.tables.table import finished
 from pandas_fitstats.methods.scores import Scores
-from pandas_fitstats.request.reports import TableArguments, check_table_size
+from pandas_fitstats.request.display import TableArguments, check_table_size
 from pandas_fitstats.tally.front import FrameFront
 from pandas_fitstats.tally.plan import PredictionPlan
 

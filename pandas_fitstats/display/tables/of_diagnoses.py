@@ -14,7 +14,7 @@ from pandas_fitstats.display.result import Result
 from pandas_fitstats.display.tables import contents
 from pandas_fitstats.display.tables.contents import SHARE, Contents, Measure, Ranking
 from pandas_fitstats.display.tables.of_scores import baseline_in_words, pairs_in_words
-from pandas_fitstats.request.reports import TableOptions
+from pandas_fitstats.request.display import TableOptions
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.standings import badness
 

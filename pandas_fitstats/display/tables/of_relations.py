@@ -13,7 +13,7 @@ from pandas_fitstats.display.labels import as_text, distinct, listed
 from pandas_fitstats.display.result import INTERVAL, Result
 from pandas_fitstats.display.tables import contents, looks
 from pandas_fitstats.display.tables.contents import BLANK, Contents, Measure, Ranking
-from pandas_fitstats.request.reports import TableOptions
+from pandas_fitstats.request.display import TableOptions
 
 _OF_THE_FIT = {"r2": "R²", "r2_adjusted": "Adjusted R²", "residual_se": "Residual SE"}
 _DECIMALS_OF_MATRIX = 3

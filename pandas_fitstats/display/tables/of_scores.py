@@ -11,7 +11,7 @@ from pandas_fitstats.display.ranking import best_models
 from pandas_fitstats.display.result import Result
 from pandas_fitstats.display.tables import contents
 from pandas_fitstats.display.tables.contents import SHARE, Contents, Measure, Ranking
-from pandas_fitstats.request.reports import TableOptions
+from pandas_fitstats.request.display import TableOptions
 from pandas_fitstats.stats.scales import ACCURACY
 from pandas_fitstats.stats.standings import badness, is_ranked
 

@@ -15,7 +15,7 @@ from pandas_fitstats.display.tables import of_diagnoses, of_relations, of_scores
 from pandas_fitstats.display.tables.arrangement import arranged
 from pandas_fitstats.display.tables.contents import Contents
 from pandas_fitstats.display.tables.styler import Table
-from pandas_fitstats.request.reports import TableArguments, TableOptions, check_table_size
+from pandas_fitstats.request.display import TableArguments, TableOptions, check_table_size
 
 
 def _reading(*labels: str) -> Callable[[pd.DataFrame], Result]:
