@@ -59,7 +59,7 @@ def report(
     >>> df = pd.DataFrame({"y": [3, 5, 4, 8, 6, 7], "a": [3, 6, 4, 7, 6, 8], "b": 6})
     >>> df.fit.report("y", ["a", "b"])
     Predictions of y
-    Best model: a has the best RMSE, 0.707, but the data cannot tell it from b (1.780).
+    Best model: a has the best RMSE, 0.71, but the data cannot tell it from b (1.8).
     Bias: The data show no clear bias.
     Left out: No row was dropped.
     """

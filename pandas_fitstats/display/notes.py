@@ -24,11 +24,11 @@ from pandas_fitstats.tally.times import units_are_times
 def of_result(result: Result) -> list[str]:
     notes = []
     if "n_groups" in result:
-        notes += _averaging(result, "means", "the groups that are counted")
+        notes += _averaging(result, "means", "several groups, such as series or folds")
     if "weight_sum" in result:
         notes.append("Weighted.")
     if any(f"{name}_low" in result for name in ("ci", "slope")):
-        notes.append("Brackets hold confidence intervals.")
+        notes.append("The ranges are confidence intervals.")
     return notes
 
 

@@ -78,15 +78,13 @@ def counts_in_words(result: Result) -> str:
         return ""
     fewest, most = np.nanmin(rows), np.nanmax(rows)
     span = f"{most:,.0f}" if fewest == most else f"{fewest:,.0f} to {most:,.0f}"
-    sentence = f"Each value is from {span} row{'' if most == 1 else 's'}"
-    if result.keys.is_total.any():
-        sentence += ", but for the totals"
-    dropped = (
-        np.nansum(result.by_model("n_dropped")[is_group], axis=0) if "n_dropped" in result else 0
-    )
-    if np.max(dropped):
-        up_to = "" if np.min(dropped) == np.max(dropped) else "up to "
-        sentence += f"; rows dropped: {up_to}{np.max(dropped):,.0f}"
+    each = "Apart from totals, each" if result.keys.is_total.any() else "Each"
+    sentence = f"{each} value is from {span} {'row' if most == 1 else 'rows'}"
+    if "n_dropped" in result:
+        dropped = np.nansum(result.by_model("n_dropped")[is_group], axis=0)
+        if dropped.any():
+            up_to = "" if dropped.min() == dropped.max() else "up to "
+            sentence += f"; rows dropped: {up_to}{dropped.max():,.0f}"
     return f"{sentence}."
 
 

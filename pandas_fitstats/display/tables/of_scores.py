@@ -34,6 +34,8 @@ def scores(
         measures.append(Measure(result.titles[position], cells, css, is_shared))
 
     sentences = [pairs_in_words(result), *notes]
+    if any(metric.name == "error_sum" for metric in result.metrics):
+        sentences.append("An error is predicted − actual.")
     ranked_by = _ranked_by(result, options.sort_by)
     if ranked_by is not None:
         standings = on_shared_rows or result

@@ -16,8 +16,9 @@ from pandas_fitstats.display.tables import looks
 from pandas_fitstats.display.tables.shown import Column, Entry, Shown
 
 _LONGEST_TEXT = 32_767  # that a cell of Excel holds
-_HEADING = [looks.BOLD, ("text-align", "center"), ("border-bottom", "1px solid #808080")]
-_LABEL = [("font-weight", "normal"), ("text-align", "left"), ("vertical-align", "top")]
+_FONT = [("font-family", "Calibri"), ("font-size", "11pt")]  # a styled cell has none of its own
+_HEADING = [*_FONT, looks.BOLD, ("text-align", "center"), ("border-bottom", "1px solid #808080")]
+_LABEL = [*_FONT, ("text-align", "left"), ("vertical-align", "top")]
 
 
 class _Sheet(NamedTuple):
@@ -86,7 +87,7 @@ def _with_ends(column: Column, with_reasons: bool) -> Iterator[Column]:
 
 def _number(entry: Entry, end: int | None, with_reasons: bool) -> Entry:
     """Give a value or an end of its interval with its number format, or else its reason."""
-    declarations = [("text-align", "right"), *entry.declarations]
+    declarations = [*_FONT, ("text-align", "right"), *entry.declarations]
     cell = entry.cell
     if cell is None:  # of a plain Styler that was concatenated
         value = _storable(entry.value) if isinstance(entry.value, str) else entry.value
@@ -116,7 +117,7 @@ def _sheet(table: Shown, caption: list[str], options: dict[str, Any]) -> _Sheet:
         for level, name in enumerate(row_names)
     ] or [[""]]
     numbers = [
-        [entry.text for entry in [*column.headings[-1:], *column.entries]]
+        [_lowest_heading(column), *(entry.text for entry in column.entries)]
         for column in table.columns
     ]
     texts_by_column = labels + numbers if options.get("index", True) else numbers
@@ -138,6 +139,11 @@ def _sheet(table: Shown, caption: list[str], options: dict[str, Any]) -> _Sheet:
             (row, first_column): _storable(line) for row, line in enumerate(caption, below_table)
         },
     )
+
+
+def _lowest_heading(column: Column) -> str:
+    """Those above it span several columns, and so have room."""
+    return next((heading.text for heading in reversed(column.headings) if heading.text), "")
 
 
 # Both engines take text that starts with "=" for a formula, and leave columns too narrow.
