@@ -68,7 +68,11 @@ def related_error(values):
     for j in range(1, waves + 1):
         wave = np.sqrt(2 / count) * u @ np.cos(np.pi * j * (t - 0.5) / count)
         total += wave**2 * (1 + rho**2 - 2 * rho * np.cos(np.pi * j / count))
-    return np.sqrt(gain * total / (count * waves)), waves
+    error = np.sqrt(gain * total / (count * waves))
+    if count == 128 and rho > 0.4:
+        of_longer, waves = related_error(u.reshape(32, 4).mean(axis=1))
+        error = max(error, of_longer)
+    return error, waves
 
 
 @np.errstate(all="ignore")

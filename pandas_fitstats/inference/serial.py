@@ -9,25 +9,33 @@ import numpy as np
 from pandas_fitstats.stats.pooling import Ranges
 
 _MOST_BLOCKS = 128  # neighbours are added up into these, so that a long memory becomes a short one
+_LONG_BLOCKS = 32  # a second look, where even those blocks are clearly related
+_CLEARLY_RELATED = 0.4
 _FEWEST_WAVES = 3
 _HIGHEST_AUTOCORRELATION = 0.97
 
 
 def serial_error(influences: np.ndarray, series: Ranges) -> tuple[np.ndarray, np.ndarray]:
-    """Give the standard errors, as statistics × series, and each series' degrees of freedom.
+    """Give the standard errors and their degrees of freedom, as statistics × series.
 
     ``influences`` is statistics × units: each unit's part in the error of the estimate. The
     series lie end to end, each in the order of time.
     """
     influences, series = _in_blocks(influences, series)
     error = np.full((len(influences), len(series.length)), np.nan)
-    freedom = np.ones(len(series.length))
+    freedom = np.ones(error.shape)
     for length in np.unique(series.length[series.length > 1]).tolist():
         alike = np.flatnonzero(series.length == length)
         matrix = influences.take(series.first[alike, None] + np.arange(length), axis=1)
-        waves = min(max(int(0.7 * length ** (2 / 3)), _FEWEST_WAVES), length - 1)
-        error[:, alike] = _error_from_waves(matrix, waves)
-        freedom[alike] = waves
+        of_length, waves, rho = _from_waves(matrix)
+        if length == _MOST_BLOCKS:
+            # Noise lowers the autocorrelation, so slow swings may be wider than it implies.
+            longer = matrix.reshape(*rho.shape, _LONG_BLOCKS, -1).sum(axis=-1)
+            of_longer, fewer_waves, _ = _from_waves(longer)
+            related = rho > _CLEARLY_RELATED
+            of_length = np.where(related, np.maximum(of_length, of_longer), of_length)
+            waves = np.where(related, fewer_waves, waves)
+        error[:, alike], freedom[:, alike] = of_length, waves
     return error, freedom
 
 
@@ -41,9 +49,10 @@ def _in_blocks(influences: np.ndarray, series: Ranges) -> tuple[np.ndarray, Rang
     return np.add.reduceat(influences, first, axis=1), blocks
 
 
-def _error_from_waves(influences: np.ndarray, waves: int) -> np.ndarray:
-    """Each series lies along the last axis."""
+def _from_waves(influences: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give the error, the count of waves and the autocorrelation of series along the last axis."""
     length = influences.shape[-1]
+    waves = min(max(int(0.7 * length ** (2 / 3)), _FEWEST_WAVES), length - 1)
     centred = influences - influences.mean(axis=-1, keepdims=True)
     rho = _autocorrelation(centred)
 
@@ -56,7 +65,7 @@ def _error_from_waves(influences: np.ndarray, waves: int) -> np.ndarray:
     # The variance of an autoregression's sum, per unit, where its innovations have variance 1.
     end_effect = 2 * rho * (1 - rho**length) / (length * (1 - rho) ** 2)
     gain = ((1 + rho) / (1 - rho) - end_effect) / (1 - rho * rho)
-    return np.sqrt(length * gain * whitened)
+    return np.sqrt(length * gain * whitened), np.array(waves), rho
 
 
 def _autocorrelation(centred: np.ndarray) -> np.ndarray:

@@ -13,7 +13,12 @@ from tests.benchmarks.timing import print_header, print_row
 GROUPS = 2000
 # A true difference of so many standard errors is found 80% of the time by one who knows them.
 EFFECT = 2.8
-FILTERS = {"independent": ([1], [1]), "ρ = 0.6": ([1], [1, -0.6]), "7-step": ([1] * 7, [1])}
+FILTERS = {
+    "independent": ([1], [1]),
+    "ρ = 0.6": ([1], [1, -0.6]),
+    "7-step": ([1] * 7, [1]),
+    "ρ = 0.9": ([1], [1, -0.9]),
+}
 
 
 def share_found(result):
@@ -204,7 +209,7 @@ def main():
             print_row(name, *(rates(partial(call, kind, periods), EFFECT) for kind in FILTERS))
 
     print_header("Periods", "width, if independent", *FILTERS)
-    for periods in (6, 12, 28, 100):
+    for periods in (6, 12, 28, 100, 365):
         found = (rates(partial(compare_days, kind, periods), EFFECT) for kind in FILTERS)
         print_row(periods, f"{width_on_independent_days(periods):.2f}×", *found)
 
