@@ -1,6 +1,6 @@
-"""How often slices and change are right on simulated data, and how fast they are.
+"""How often slices is right on simulated data, and how fast it is.
 
-Name some of errors, times, baselines, metrics, alarms, peer and scale to run only those. The peer
+Name some of errors, times, baselines, metrics, peer and scale to run only those. The peer
 comes with ``pip install sliceline``, and is left out if it is absent.
 """
 
@@ -168,44 +168,12 @@ def recovery(seed, searches, rows=10_000, **case):
     return counts / searches
 
 
-def false_alarms(
-    seed, groups=2000, before=200, after=200, errors="normal", weighted=False, clusters=None
-):
-    """Give the share of unchanged groups for which change has p < 0.05."""
-    rng, rows = np.random.default_rng(seed), before + after
-    shape = groups, rows
-    error = rng.standard_t(5, shape) if errors == "t" else rng.normal(size=shape)
-    cluster = np.arange(rows) % 20 if clusters == "shared" else np.arange(rows) // 10
-    if clusters:
-        error += rng.normal(size=shape)[:, cluster]
-    columns = {"g": np.arange(groups)[:, None], "late": np.arange(rows) >= before, "c": cluster}
-    columns |= {"y": 0.0, "p": error, "w": rng.lognormal(size=shape)}
-    frame = pd.DataFrame({name: np.broadcast_to(x, shape).ravel() for name, x in columns.items()})
-    options = {"weights": "w" if weighted else None, "cluster": "c" if clusters else None}
-    result = frame.fit.change(
-        "y", "p", on="late", before=False, after=True, by="g", ci=0.95, **options
-    )
-    return (result["p_value"][:-1] < 0.05).mean()
-
-
-CHANGES = {
-    "normal errors": {},
-    "t(5) errors": {"errors": "t"},
-    "lognormal weights": {"weighted": True},
-    "20 clusters on each side": {"clusters": "apart"},
-    "20 clusters on both sides": {"clusters": "shared"},
-    "30 rows a side": {"before": 30, "after": 30},
-    "400 rows before and 30 after": {"before": 400, "after": 30},
-    "400 rows before and 30 after, t(5) errors": {"before": 400, "after": 30, "errors": "t"},
-}
-
-
 def percent(*shares):
     return [f"{share:.1%}" for share in shares]
 
 
-def report_verdicts(cases, lone_feature, searches=300, **options):
-    """Give the false verdicts on 2,000 rows, and the power on 10,000 with a third as many runs."""
+def report_verdicts(cases, lone_feature, searches=200, **options):
+    """Give the false verdicts on 2,000 rows, and the power on 10,000 with half as many runs."""
     lone = f"false, by {lone_feature} alone"
     print_header("", "false, six features", lone, "found first", "with a verdict", "and another")
     for seed, (name, case) in enumerate(cases.items()):
@@ -214,7 +182,7 @@ def report_verdicts(cases, lone_feature, searches=300, **options):
             false_verdicts(seed, searches, features=features, **case)
             for features in (FEATURES, lone_feature)
         ]
-        print_row(name, *percent(*false, *recovery(seed, searches // 3, **case)))
+        print_row(name, *percent(*false, *recovery(seed, searches // 2, **case)))
 
 
 def report_baselines():
@@ -223,12 +191,6 @@ def report_baselines():
         "days related by 0.6": IN_TIME["days related by 0.6"]
     }
     report_verdicts(alike | OTHER_TAILS, "shop", baseline="q")
-
-
-def report_alarms():
-    print_header("2,000 groups of 200 rows a side", "false alarms")
-    for seed, (name, case) in enumerate(CHANGES.items()):
-        print_row(name, *percent(false_alarms(seed, **case)))
 
 
 def ten_features(rows, kind):
@@ -300,7 +262,6 @@ REPORTS = {
     "times": lambda: report_verdicts(IN_TIME, "day"),
     "baselines": report_baselines,
     "metrics": lambda: report_verdicts(BY_METRIC, "rare"),
-    "alarms": report_alarms,
     "peer": report_peer,
     "scale": report_scale,
 }

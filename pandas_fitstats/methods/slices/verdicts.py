@@ -76,11 +76,18 @@ class SliceTests:
         return self._against_the_baseline(sides.second, groups, directions)
 
     def _against_the_rest(self, sides: Sides, directions: np.ndarray) -> np.ndarray:
-        """Large losses widen their own side's error, so here heavy tails cost no freedom."""
+        """Large losses widen their own side's error, so a slice's heavy tails need no allowance.
+
+        But a small rest often holds none of them, so it is taken to vary at least as the slice
+        does. A two-sided metric may be out on the short side of its tails, so it pools both.
+        """
         contrast = Contrast.of(self.criterion.metric, sides, self.ci)
-        difference = contrast.difference(pooled=True)
+        difference = contrast.difference(pooled=self.criterion.is_two_sided)
         of_rest, of_slice = contrast.spreads
+        times_the_rest = of_slice.effective_units / of_rest.effective_units
+        of_small_rest = of_slice.error * np.sqrt(np.maximum(times_the_rest - 1, 0))
         spread = difference.spread._replace(
+            error=np.maximum(difference.spread.error, of_small_rest),
             freedom=np.minimum(of_rest.normal_freedom, of_slice.normal_freedom),
             few=of_rest.few | of_slice.few,
         )
@@ -99,9 +106,9 @@ class SliceTests:
 
         Most slices miss the baseline's rare large errors, and would seem to lose to it for certain.
         """
-        difference = against_baseline(self.criterion.metric, inside, self.ci)
+        difference = against_baseline(self.criterion.metric, inside, self.ci, tails=False)
         of_slice = difference.spread.as_normal()
-        of_group = against_baseline(self.criterion.metric, groups, self.ci).spread
+        of_group = against_baseline(self.criterion.metric, groups, self.ci, tails=False).spread
         floor = of_group.error * np.sqrt(of_group.effective_units / of_slice.effective_units)
         # Where a few units favour the model, the whole group has probably missed larger ones.
         skew_for_model = np.maximum(-of_group.skew * directions, 0)
