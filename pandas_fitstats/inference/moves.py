@@ -84,18 +84,16 @@ def _of_groups(
 
 
 def _with_serial_error(spread: Spread, powers: "_Powers", batches: list[Moves]) -> Spread:
-    moved, _, copies = (np.concatenate(field, axis=-1) for field in zip(*batches, strict=True))
-    if not (used := copies > 0).all():  # a time without a usable row is closed up
-        moved, copies = moved[:, used], copies[used]
+    moved = np.concatenate([moves.moved for moves in batches], axis=1)
     series = Ranges.end_to_end(powers.used)
-
-    unit = np.where(powers.largest > 0, powers.largest, 1)  # so that no square overflows
-    moved /= unit.repeat(series.length, axis=1)
-    if (copies != 1).any():
-        mean = powers.sums[0] / powers.units
-        moved = (moved - mean.repeat(series.length, axis=1)) * copies
+    has_gaps, has_copies = moved.shape[1] > powers.used.sum(), (powers.units != powers.used).any()
+    if has_gaps or has_copies:
+        copies = np.concatenate([moves.copies for moves in batches])
+        used = np.flatnonzero(copies)  # a time without a usable row is closed up
+        mean = powers.sums[0] / powers.units * powers.largest
+        moved = (moved.take(used, axis=1) - mean.repeat(series.length, axis=1)) * copies[used]
     error, freedom = serial_error(moved, series)
-    error *= unit * (1 - 1 / powers.units)  # a move is n / (n − 1) times an influence
+    error *= 1 - 1 / powers.units  # a move is n / (n − 1) times an influence
     return spread._replace(
         error=error,
         serial_factor=error / spread.error,

@@ -93,13 +93,18 @@ class _Rows(_NoUnits):
         ranges = Ranges.end_to_end(rows_of(self.finest))
         frequency = reader.plan.counting.frequency
         self._pairs = [row_units(rows, ranges, frequency) for rows in reader.rows()]
-        self._times = row_times(reader)
+        self._times = times = row_times(reader)
+        self._is_ascending = times is not None and (times[1:] >= times[:-1]).all()
 
     def units(self, groups: Tally) -> list[Units]:
         ranges = Ranges.end_to_end(rows_of(groups))
         pairs = [pair._replace(ranges=ranges) for pair in self._pairs]
         if self._times is None:
             return pairs
+        if (
+            len(groups) == len(self.finest) and self._is_ascending
+        ):  # a group keeps the order of the frame
+            return [pair._replace(serial=True) for pair in pairs]
         owners = np.arange(len(groups), dtype=np.min_scalar_type(len(groups)))
         owners = owners.repeat(ranges.length)
         order = in_time_order(owners, self._times[pairs[0].order])
