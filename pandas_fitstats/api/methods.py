@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Generic
 
 import pandas as pd
 
-from pandas_fitstats.api import diagnosis, numbers, relations, report, reports, scores, verdicts
+from pandas_fitstats.api import (
+    diagnosis,
+    numbers,
+    plots,
+    relations,
+    report,
+    scores,
+    tables,
+    verdicts,
+)
 from pandas_fitstats.tally.front import FrameFront, Front, Result
 
 
@@ -59,8 +68,8 @@ class FrameMethods(Methods[pd.DataFrame]):
     residuals = relations.residuals
 
     report = report.report
-    table = reports.table
-    plot = reports.plot
+    table = tables.table
+    plot = plots.plot
 
     @property
     @abstractmethod

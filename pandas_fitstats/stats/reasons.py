@@ -40,8 +40,8 @@ _OF_VALUES = {
         "use mae, or replace that scale with NaN to drop its rows."
     ),
     "out_of_domain": (
-        "A row has a value for which the metric is not defined; "
-        "use rmse or mae, or leave such rows out."
+        "A row has a value for which the metric is not defined, such as a probability above 1 or "
+        "a negative count; correct such rows, leave them out, or use rmse or mae."
     ),
     "crossed_quantiles": (
         "A row's upper quantile lies below its lower one; sort each row's quantiles, or use wis."

@@ -16,7 +16,7 @@ from pandas_fitstats.codes.combined import first_rows, group, occupied
 from pandas_fitstats.inputs.keys import key_columns
 from pandas_fitstats.inputs.samples import SharedRows, samples
 from pandas_fitstats.loops.accumulate import accumulate
-from pandas_fitstats.loops.numpy_loop import sorting
+from pandas_fitstats.loops.sorting import stable_order
 from pandas_fitstats.stats.moments import Moments, RowMoments
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.tally.overlap import Overlap
@@ -95,9 +95,9 @@ class FrameReader:
         """
         keys, count, size = self.plan.keys, len(self.frame), self.grouping.codes.size
         if among is None:
-            order = sorting(self._codes, size)
+            order = stable_order(self._codes, size)
         else:
-            order = among[sorting(self._codes[among], size)]
+            order = among[stable_order(self._codes[among], size)]
         if keys.dropna:
             for encoding in self.encodings[: keys.depth]:
                 order = order[encoding.codes.array()[order] != encoding.missing]
