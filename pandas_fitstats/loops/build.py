@@ -22,13 +22,15 @@ _MOST_PROCESSES = 4
 _SCRIPT = """
 import sys
 sys.path[:] = filter(None, sys.path)  # not the working folder, where any file may lie
-import gc, importlib, marshal, types
+import gc, importlib, marshal, os, types
 gc.disable()
+sys.modules["scipy"] = None  # Numba would spend a tenth of a second on importing it
 sys.path[:], folder, module, function, arguments = marshal.loads(sys.stdin.buffer.read())
 package = sys.modules["pandas_fitstats"] = types.ModuleType("pandas_fitstats")
 package.__path__ = [folder]
 answer = getattr(importlib.import_module(module), function)(*arguments)
 print(f"<answer>{marshal.dumps(answer).hex()}</answer>", flush=True)
+os._exit(0)
 """
 _ANSWER = re.compile(rb"<answer>([0-9a-f]+)</answer>")  # a site's hooks may print around it
 

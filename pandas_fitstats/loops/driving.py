@@ -21,7 +21,7 @@ from pandas_fitstats.support.threads import (
 )
 
 _ROWS_PER_THREAD = 1 << 18
-_MANY_GROUPS = 1 << 18  # from here, records for each thread cost more than they save
+_MANY_NUMBERS = 1 << 21  # in all records; from here, a set for each thread costs more than it saves
 _ROWS_PER_GROUP = 12  # that a thread needs for records of its own to pay
 _ORDERED_GROUPS, _GLANCE = 1 << 14, 1 << 12
 
@@ -60,7 +60,8 @@ def add_up(
         return loop
 
     too_few_rows_to_slice = slices == 1 and threads > 1
-    if kind.shareable and (codes.size > _MANY_GROUPS or too_few_rows_to_slice or in_order):
+    is_large = codes.size * (record.anchors + record.sums) > _MANY_NUMBERS
+    if kind.shareable and (is_large or too_few_rows_to_slice or in_order):
         shared = kind(record, codes.size, anchors)
         group_shares = shares(codes.size, min(thread_count(), codes.size))
         in_threads(partial(fill, shared, all_rows), group_shares)
