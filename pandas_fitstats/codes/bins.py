@@ -12,6 +12,8 @@ from pandas_fitstats.support.threads import scan
 
 _Map = Callable[[np.ndarray], np.ndarray]
 
+_LATEST = np.iinfo(np.int64).max
+
 
 class Ticks(NamedTuple):
     values: np.ndarray  # int64, with NO_TIME where one is missing
@@ -22,10 +24,12 @@ class Ticks(NamedTuple):
     @classmethod
     def of(cls, values: np.ndarray) -> "Ticks":
         def of_block(rows: slice) -> tuple[int, int, bool]:
-            block, never = values[rows], -1 - NO_TIME
-            low = block.min(initial=never)
-            known = block[block != NO_TIME].min(initial=never) if low == NO_TIME else low
-            return int(known), int(block.max(initial=NO_TIME)), bool(low == NO_TIME)
+            block = values[rows]
+            low = block.min(initial=_LATEST)
+            has_missing = bool(low == NO_TIME)
+            if has_missing:
+                low = block[block != NO_TIME].min(initial=_LATEST)
+            return int(low), int(block.max(initial=NO_TIME)), has_missing
 
         lows, highs, gaps = zip(*scan(of_block, len(values)), strict=True)
         return cls(values, min(lows), max(highs), any(gaps))
@@ -58,11 +62,14 @@ class Bins(NamedTuple):
 def even_bins(ticks: Ticks, step: int, start: int, label: int) -> Bins:
     """Bins of one length, given the first one's start and label. There may be any number."""
     size = (ticks.high - start) // step + 1
-    if min(start, label) <= NO_TIME or max(label + (size - 1) * step, 2 * size, step) >= 2**63:
+    last_label = label + (size - 1) * step
+    if min(start, label) <= NO_TIME or max(last_label, 2 * size, step) > _LATEST:
         raise OverflowError
 
     def bin_of(values: np.ndarray) -> np.ndarray:
-        return ((values - np.int64(start)).view(np.uint64) // np.uint64(step)).view(np.int64)
+        distances = (values - np.int64(start)).view(np.uint64)  # they may pass 2**63
+        distances //= np.uint64(step)
+        return distances.view(np.int64)
 
     return Bins(
         ticks,
@@ -77,13 +84,15 @@ def uneven_bins(ticks: Ticks, starts: np.ndarray, labels: np.ndarray) -> Bins:
     """Bins with these labels, given where each but the first starts."""
     low, high = ticks.low, ticks.high
     start_of = np.maximum(np.insert(starts, 0, low), low).take
-    bins = Bins(
-        ticks, len(labels), lambda x: starts.searchsorted(x, "right"), labels.take, start_of
-    )
+
+    def search(values: np.ndarray) -> np.ndarray:
+        return starts.searchsorted(values, "right")
+
+    bins = Bins(ticks, len(labels), search, labels.take, start_of)
 
     # Bins start on a grid of whole days or hours, and a table over that grid beats a search.
     step = int(np.gcd.reduce(np.diff(starts))) if len(starts) > 1 else 0
-    if not step or (high - low) // step > len(ticks.values) or high - low + step >= 2**63:
+    if not step or (high - low) // step > len(ticks.values) or high - low + step > _LATEST:
         return bins
     origin = low - (low - int(starts[0])) % step
     table = bins.bin_of(origin + step * np.arange((high - origin) // step + 1, dtype=np.int64))

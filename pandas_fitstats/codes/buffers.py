@@ -11,7 +11,7 @@ from pandas_fitstats.loops.sample import Column
 
 Array: TypeAlias = Any  # of NumPy, or any extension array, whose stubs do not agree
 
-_SAMPLE = 64
+_SAMPLE = 64  # objects whose references are counted
 _SHARED_BY = 32  # references; copies of a frame give any object a few
 _TIMES = (pd.arrays.DatetimeArray, pd.arrays.TimedeltaArray, pd.arrays.PeriodArray)
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
@@ -55,7 +55,8 @@ def shared_addresses(array: Array) -> np.ndarray | None:
     objects = np.asarray(array)
     sample = objects[:: len(objects) // _SAMPLE + 1]
     # An object that k rows share has k references, so this estimates the objects per row.
-    if sum(1 / sys.getrefcount(x) for x in sample) * _SHARED_BY >= len(sample):
+    objects_in_sample = sum(1 / sys.getrefcount(value) for value in sample)
+    if objects_in_sample * _SHARED_BY >= len(sample):
         return None
     # A buffer must be contiguous, which one element always is.
     return as_strided(np.frombuffer(objects[:1], np.uintp), objects.shape, objects.strides)
@@ -81,14 +82,20 @@ def words(array: Array) -> Column | None:
         array = array.view("int64")
     elif (addresses := shared_addresses(array)) is not None:
         array = addresses
-    if not (read := numbers(array)) or (size := read(slice(0, 1))[0].itemsize) > 8:
+    read = numbers(array)
+    if read is None or (size := read(slice(0, 1))[0].itemsize) > 8:
         return None
 
-    def unsigned(rows: slice) -> tuple[np.ndarray, np.ndarray | None]:
+    def read_words(rows: slice) -> tuple[np.ndarray, np.ndarray | None]:
         values, missing = read(rows)
         return values.view(f"u{size}"), missing
 
-    return unsigned
+    return read_words
+
+
+def unsigned(integers: np.ndarray) -> np.ndarray:
+    """View integers without their sign, in their own width and byte order."""
+    return integers.view(integers.dtype.str.replace("i", "u"))
 
 
 def take(array: Array, index: np.ndarray) -> Array:
@@ -108,7 +115,7 @@ def take_ascending(array: Array, rows: np.ndarray) -> Array:
     starts = np.cumsum([0, *map(len, chunked.chunks)])[:-1]
     by_chunk = np.split(rows, np.searchsorted(rows, starts[1:]))
     parts = zip(chunked.chunks, starts, by_chunk, strict=True)
-    taken = [chunk.take(own - start) for chunk, start, own in parts if len(own)]
+    taken = [chunk.take(picked - start) for chunk, start, picked in parts if len(picked)]
     return array.dtype.__from_arrow__(pyarrow.concat_arrays(taken))
 
 
@@ -127,5 +134,6 @@ def arrow_nulls(chunk: Any) -> np.ndarray | None:
 
 
 def _bits(buffer: Any, offset: int, length: int) -> np.ndarray:
-    packed = np.frombuffer(buffer, np.uint8)[offset // 8 : (offset + length + 7) // 8]
-    return np.unpackbits(packed, bitorder="little")[offset % 8 :][:length].view(bool)
+    first_byte, first_bit = divmod(offset, 8)
+    packed = np.frombuffer(buffer, np.uint8)[first_byte : (offset + length + 7) // 8]
+    return np.unpackbits(packed, bitorder="little")[first_bit : first_bit + length].view(bool)

@@ -65,8 +65,10 @@ class Clock(NamedTuple):
 
     def _jump_past(self, wall: int) -> int:
         """Try each second, since pandas' "shift_forward" takes every jump to end on the hour."""
-        second, around = self.day // 86_400, np.array([wall + self.day, wall - self.day], np.int64)
-        earliest, latest = (wall - (self.wall(around) - around)) // second
+        second = self.day // 86_400
+        around = np.array([wall + self.day, wall - self.day], np.int64)
+        zone_offsets = self.wall(around) - around
+        earliest, latest = (wall - zone_offsets) // second
         instants = np.arange(earliest, latest + 2, dtype=np.int64) * second
         return int(instants[(self.wall(instants) >= wall).argmax()])
 

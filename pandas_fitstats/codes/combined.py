@@ -11,7 +11,7 @@ from pandas_fitstats.support.threads import blocks
 
 _ALWAYS_DENSE = 1 << 14
 _BLOCK = 1 << 16
-_ZEROS = np.frombuffer(bytes(1 << 22), np.int32)
+_ZEROS = np.frombuffer(bytes(1 << 22), np.int32)  # read-only, and shared by all calls
 
 
 class Grouping(NamedTuple):
@@ -24,9 +24,9 @@ class Grouping(NamedTuple):
 def group(keys: Sequence[Codes], rows: int) -> Grouping:
     if not keys:
         return Grouping(Codes(rows, 1, _zeros), lambda codes: [])
-    grouping, *others = (Grouping(codes, lambda codes: [codes]) for codes in keys)
-    for other in others:
-        grouping = _product(grouping, other)
+    grouping = _alone(keys[0])
+    for key in keys[1:]:
+        grouping = _product(grouping, _alone(key))
     return grouping if _is_dense(grouping.codes) else _compacted(grouping)
 
 
@@ -46,6 +46,10 @@ def first_rows(codes: Codes, groups: np.ndarray) -> np.ndarray:
         if np.count_nonzero(first < codes.rows) == len(groups):
             break
     return first[groups]
+
+
+def _alone(key: Codes) -> Grouping:
+    return Grouping(key, lambda codes: [codes])
 
 
 def _zeros(rows: slice) -> np.ndarray:
@@ -75,20 +79,24 @@ def _product(outer: Grouping, inner: Grouping) -> Grouping:
 
 def _is_dense(codes: Codes) -> bool:
     """Say if the table would be small or a quarter full, stopping as soon as that is clear."""
-    if codes.size <= min(_ALWAYS_DENSE, 1024 + 4 * codes.rows) or codes.size <= codes.rows // 16:
+    is_small = codes.size <= min(_ALWAYS_DENSE, 1024 + 4 * codes.rows)
+    if is_small or codes.size <= codes.rows // 16:
         return True
     if codes.size > 4 * codes.rows:
         return False
-    seen, wanted = np.zeros(codes.size, bool), codes.size // 4
-    parts, count = blocks(codes.rows, max(_BLOCK, codes.size // 16)), 0
+    seen = np.zeros(codes.size, bool)
+    count, wanted = 0, codes.size // 4
+    parts = blocks(codes.rows, max(_BLOCK, codes.size // 16))
     for done, rows in enumerate(parts, 1):
         seen[codes.read(rows)] = True
-        before, count = count, int(np.count_nonzero(seen))
-        if count >= wanted or count + (count - before) * (len(parts) - done) < wanted:
+        gained = int(np.count_nonzero(seen)) - count
+        count += gained
+        at_this_rate = count + gained * (len(parts) - done)
+        if count >= wanted or at_this_rate < wanted:
             break
     return count >= wanted
 
 
 def _compacted(grouping: Grouping) -> Grouping:
-    codes, labels, _ = numbered(grouping.codes.array())
-    return Grouping(codes, lambda c: grouping.split(labels(c).astype(np.int64)))
+    compact, labels, _ = numbered(grouping.codes.array())
+    return Grouping(compact, lambda codes: grouping.split(labels(codes).astype(np.int64)))

@@ -29,8 +29,8 @@ def encode(array: Array) -> Encoding:
     if isinstance(array, pd.Categorical):
         labels = partial(pd.Categorical.from_codes, dtype=array.dtype, validate=False)  # type: ignore[arg-type]
         return _stored(array.codes, len(array.categories), labels)
-    if found := dense(array):
-        return Encoding(*found)
+    if parts := dense(array):
+        return Encoding(*parts)
     return numbered(array)
 
 
@@ -42,8 +42,8 @@ def numbered(array: Array) -> Encoding:
     if (starts := run_starts(array)) is not None:
         codes, values = rank(buffers.take_ascending(array, starts))
         read = spread(np.where(codes < 0, len(values), codes), starts)
-    elif found := hashed(array):
-        read, values = found
+    elif by_kernel := hashed(array):
+        read, values = by_kernel
     else:
         codes, values = factorize(array)
         return _stored(codes, len(values), partial(take, values))
@@ -62,21 +62,20 @@ def with_missing(
     labels: Callable[[np.ndarray], Array],
 ) -> Encoding:
     """Encode ``count`` values and then the missing one, which ``labels`` knows as -1."""
-    return Encoding(
-        Codes(rows, count + 1, read), lambda c: labels(np.where(c == count, -1, c)), count
-    )
+
+    def labels_or_missing(codes: np.ndarray) -> Array:
+        return labels(np.where(codes == count, -1, codes))
+
+    return Encoding(Codes(rows, count + 1, read), labels_or_missing, count)
 
 
 def _stored(codes: np.ndarray, count: int, labels: Callable[[np.ndarray], Array]) -> Encoding:
     """Move the code -1 to the end: read as unsigned, it is the largest."""
-    unsigned = codes.view(codes.dtype.str.replace("i", "u"))
 
     def read(rows: slice) -> np.ndarray:
         block = codes[rows]
-        return (
-            block
-            if block.min(initial=0) == 0
-            else np.minimum(unsigned[rows], count).view(codes.dtype)
-        )
+        if block.min(initial=0) == 0:
+            return block
+        return np.minimum(buffers.unsigned(block), count).view(codes.dtype)
 
     return with_missing(len(codes), read, count, labels)

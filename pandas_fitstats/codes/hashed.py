@@ -1,7 +1,7 @@
 """Codes by the compiled hash table, which reads keys straight from an array's memory.
 
-Threads only gather the rows whose bytes are equal. pandas (for integers, NumPy) then sees one row
-of each lot, and alone decides which values are equal, missing or first in order.
+Threads only gather the rows whose bytes are equal. One row of each lot then goes to ``unify``,
+which alone decides which values are equal, missing or first in order.
 """
 
 from collections.abc import Callable, Iterator
@@ -32,8 +32,9 @@ class _Piece(NamedTuple):
 
 
 class _Share(NamedTuple):
-    """What one thread found."""
+    """The rows that one thread has numbered."""
 
+    rows: slice
     numbers: np.ndarray  # of each of its rows, in 16 bits while those suffice
     first_rows: np.ndarray  # of each number
 
@@ -57,21 +58,24 @@ def hashed(array: Array) -> tuple[Callable[[slice], np.ndarray], Array] | None:
 def _hashed(
     kernels: door.Kernels, array: Array, keys: _Keys, whole: bool
 ) -> tuple[Callable[[slice], np.ndarray], Array]:
-    tasks = shares(len(array), min(thread_count(), len(array)))
-    found = in_threads(lambda rows: _number(Numbering(kernels, whole), keys, rows), tasks)
-    firsts = [share.first_rows for share in found]
-    finals, values = unify(buffers.take_ascending(array, np.concatenate(firsts)), firsts)
-    tables = [np.append(-1, final).astype(np.int32) for final in finals]  # the number 0 is a gap
+    def number(rows: slice) -> _Share:
+        return _number(Numbering(kernels, whole), keys, rows)
+
+    numbered = in_threads(number, shares(len(array), min(thread_count(), len(array))))
+    first_rows = [share.first_rows for share in numbered]
+    one_of_each = buffers.take_ascending(array, np.concatenate(first_rows))
+    codes_by_share, values = unify(one_of_each, first_rows)
+    tables = [np.append(-1, codes).astype(np.int32) for codes in codes_by_share]  # 0 is a gap
     for table in tables:
         table[table < 0] = len(values)
 
     def read(rows: slice) -> np.ndarray:
         codes = np.empty(rows.stop - rows.start, np.int32)
-        for task, share, table in zip(tasks, found, tables, strict=True):
-            start, stop = max(rows.start, task.start), min(rows.stop, task.stop)
+        for share, table in zip(numbered, tables, strict=True):
+            start, stop = max(rows.start, share.rows.start), min(rows.stop, share.rows.stop)
             if start < stop:
-                numbers, out = share.numbers[start - task.start :], codes[start - rows.start :]
-                _look_up(kernels, numbers[: stop - start], table, out)
+                numbers = share.numbers[start - share.rows.start : stop - share.rows.start]
+                _look_up(kernels, numbers, table, codes[start - rows.start :])
         return codes
 
     return read, values
@@ -92,19 +96,21 @@ def _look_up(
     )
 
 
-def _number(known: Numbering, keys: _Keys, rows: slice) -> _Share:
+def _number(numbering: Numbering, keys: _Keys, rows: slice) -> _Share:
     numbers: np.ndarray = np.empty(rows.stop - rows.start, np.uint16)
-    scratch, first_rows, done = np.empty(BLOCK, np.uint32), [], 0
+    scratch = np.empty(BLOCK, np.uint32)
+    first_rows, done = [], 0
     for block in blocks(rows.stop, BLOCK, rows.start):
         for piece in keys(block):
-            new = known.add(piece.keys, piece.missing, scratch[: piece.length])
-            first_rows.append(rows.start + done + new)
-            if known.count > np.iinfo(numbers.dtype).max:
-                numbers, so_far = np.empty(len(numbers), np.uint32), numbers[:done]
-                numbers[:done] = so_far
+            new_rows = numbering.add(piece.keys, piece.missing, scratch[: piece.length])
+            first_rows.append(rows.start + done + new_rows)
+            if numbering.count > np.iinfo(numbers.dtype).max:
+                wider = np.empty(len(numbers), np.uint32)
+                wider[:done] = numbers[:done]
+                numbers = wider
             numbers[done : done + piece.length] = scratch[: piece.length]
             done += piece.length
-    return _Share(numbers, np.concatenate(first_rows))
+    return _Share(rows, numbers, np.concatenate(first_rows))
 
 
 def _keys(kernels: door.Kernels, array: Array) -> _Keys | None:

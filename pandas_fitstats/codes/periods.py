@@ -50,7 +50,8 @@ def portable(values: pd.Series | pd.Index, grouper: Any, described: str) -> Enco
     if not isinstance(freq, Tick) or isinstance(freq, Day):
         freq = freq.base
     elif grouper.origin == "start_day":
-        midnights, earliest = pd.Timedelta(days=1), _datetimes(values).min()
+        midnights = pd.Timedelta(days=1)  # the step on which a day may start
+        earliest = _datetimes(values).min()
         if earliest.tzinfo:
             midnights = _ZONE_STEP
             if pd.Timedelta(earliest.utcoffset()) % midnights:  # type: ignore[arg-type]
@@ -68,7 +69,8 @@ def typical_days(freq: BaseOffset) -> float:
     if isinstance(freq, Tick | Day):
         return freq.nanos / 86_400e9
     start = pd.Timestamp("2001-01-01").as_unit("us") + freq.base
-    return freq.n * ((start + freq.base * 40 - start) / pd.Timedelta(days=40))
+    forty_periods = (start + freq.base * 40) - start
+    return freq.n * (forty_periods / pd.Timedelta(days=40))
 
 
 def _like(grouper: Any, **changed: Any) -> pd.Grouper:
@@ -88,15 +90,17 @@ def _datetimes(values: pd.Series | pd.Index) -> pd.DatetimeIndex:
 
 def _encode_datetimes(values: pd.Series | pd.Index, grouper: Any, by_start: bool) -> Encoding:
     times = _datetimes(values)
-    clock, ticks, freq = Clock(times.tz, times.unit), Ticks.of(ticks_of(times)), grouper.freq
-    if isinstance(freq, Day):  # what origin and offset mean for days depends on pandas' version
+    clock, ticks = Clock(times.tz, times.unit), Ticks.of(ticks_of(times))
+    if isinstance(
+        grouper.freq, Day
+    ):  # what origin and offset mean for days depends on pandas' version
         fixed = not clock.zone and grouper.origin == "start_day" and grouper.offset is None
     else:
-        fixed = isinstance(freq, Tick)
-    bins = (_fixed_bins if fixed else _calendar_bins)(ticks, clock, grouper)
+        fixed = isinstance(grouper.freq, Tick)
+    bins = _fixed_bins(ticks, clock, grouper) if fixed else _calendar_bins(ticks, clock, grouper)
     return bins.encoding(
         bins.start_of if by_start else bins.label_of,
-        lambda found: clock.times(found).array.astype(values.dtype, copy=False),
+        lambda instants: clock.times(instants).array.astype(values.dtype, copy=False),
     )
 
 
@@ -114,10 +118,14 @@ def _fixed_bins(ticks: Ticks, clock: Clock, grouper: Any) -> Bins:
         raise SpanError
     if clock.zone and origin in ("start_day", "end_day"):
         wall = int(clock.wall([anchor])[0])
-        midnight = wall - wall % clock.day if origin == "start_day" else wall + -wall % clock.day
+        midnight = wall - wall % clock.day
+        if origin == "end_day" and midnight < wall:
+            midnight += clock.day
         origin = clock.times(clock.first_instant([midnight]))[0]
     label = int(ticks_of(_bin_sizes(clock.times([anchor]), grouper, origin=origin).index)[0])
-    shift = step * (grouper.label == "right") - (grouper.closed == "right")  # from start to label
+    shift = step if grouper.label == "right" else 0  # from a bin's start to its label
+    if grouper.closed == "right":
+        shift -= 1
     start = ticks.low - (ticks.low - (label - shift)) % step
     return even_bins(ticks, step, start, start + shift)
 
@@ -128,7 +136,9 @@ def _calendar_bins(ticks: Ticks, clock: Clock, grouper: Any) -> Bins:
     starts, labels = _wall_edges(ends, clock, grouper)
     if not clock.zone:
         return uneven_bins(ticks, starts, labels)
-    midnights = ends - ends % clock.day + (grouper.closed == "right")
+    midnights = ends - ends % clock.day
+    if grouper.closed == "right":
+        midnights += 1
     wall = None
     if clock.goes_back_over(np.concatenate([starts, midnights, midnights + clock.day])):
         wall = Ticks.of(clock.wall(ticks.values))  # only each row's own clock can tell its bin
@@ -161,8 +171,8 @@ def _wall_edges(ends: np.ndarray, clock: Clock, grouper: Any) -> tuple[np.ndarra
         clock = clock._replace(zone=timezone.utc)
         if isinstance(origin, pd.Timestamp) and origin.tz:
             origin = origin.replace(tzinfo=timezone.utc)
-    found = pd.DatetimeIndex(_bin_sizes(clock.times(ends), grouper, origin=origin).index)
-    labels = ticks_of(found.as_unit(clock.unit))  # type: ignore[arg-type]
+    bin_labels = pd.DatetimeIndex(_bin_sizes(clock.times(ends), grouper, origin=origin).index)
+    labels = ticks_of(bin_labels.as_unit(clock.unit))  # type: ignore[arg-type]
     edges = labels[1:] if grouper.label == "left" else labels[:-1]
     if grouper.closed == "left":
         return edges, labels
@@ -180,19 +190,20 @@ def _encode_durations(values: pd.Series | pd.Index, grouper: Any) -> Encoding:
     durations = pd.TimedeltaIndex(values if arrow is None else arrow.to_pandas())
     lengths = grouper.freq.nanos, 0 if grouper.offset is None else grouper.offset.value
     units = ["s", "ms", "us", "ns"]
-    unit, tick = next(
-        (unit, tick)
-        for unit in units[units.index(durations.unit) :]
-        if math.gcd(*lengths) % (tick := Clock(None, unit).nanoseconds) == 0
-    )
+    for unit in units[units.index(durations.unit) :]:  # the coarsest that holds both lengths
+        tick = Clock(None, unit).nanoseconds
+        if math.gcd(*lengths) % tick == 0:
+            break
     step, offset = (length // tick for length in lengths)
-    ticks = Ticks.of(ticks_of(durations if unit == durations.unit else durations.as_unit(unit)))  # type: ignore[arg-type]
-    start = ticks.low - (step - 1) * (grouper.closed == "right")
+    dtype: Any = values.dtype
+    if unit != durations.unit:
+        durations, dtype = durations.as_unit(unit), None  # type: ignore[arg-type]
+    ticks = Ticks.of(ticks_of(durations))
+    start = ticks.low - (step - 1) if grouper.closed == "right" else ticks.low
     bins = even_bins(ticks, step, start, ticks.low + offset)
-    dtype = values.dtype if unit == durations.unit else None
     return bins.encoding(
         bins.label_of,
-        lambda found: pd.array(found.view(f"timedelta64[{unit}]"), dtype),  # type: ignore[arg-type]
+        lambda lengths: pd.array(lengths.view(f"timedelta64[{unit}]"), dtype),  # type: ignore[arg-type]
     )
 
 

@@ -25,7 +25,8 @@ def run_starts(array: buffers.Array) -> np.ndarray | None:
             changes |= missing[1:] != missing[:-1]
         return np.flatnonzero(changes) + (before + 1)
 
-    glances = (slice(at, at + _GLANCE) for at in range(0, len(array), len(array) // 4 + 1))
+    quarter = len(array) // 4 + 1
+    glances = (slice(start, start + _GLANCE) for start in range(0, len(array), quarter))
     if any(len(starts(rows)) * _RUN > _GLANCE for rows in glances):
         return None
     return np.concatenate([[0], *scan(starts, len(array))])
@@ -35,8 +36,9 @@ def spread(codes: np.ndarray, starts: np.ndarray) -> Callable[[slice], np.ndarra
     """Make a reader of the rows' codes from those of the runs."""
 
     def read(rows: slice) -> np.ndarray:
-        first, stop = starts.searchsorted([rows.start + 1, max(rows.stop, rows.start + 1)])
-        bounds = np.concatenate([[rows.start], starts[first:stop], [rows.stop]])
-        return codes[first - 1 : stop].repeat(bounds[1:] - bounds[:-1])
+        first_run = starts.searchsorted(rows.start, "right") - 1
+        stop_run = max(starts.searchsorted(rows.stop), first_run + 1)
+        bounds = np.concatenate([[rows.start], starts[first_run + 1 : stop_run], [rows.stop]])
+        return codes[first_run:stop_run].repeat(np.diff(bounds))
 
     return read

@@ -116,14 +116,10 @@ class NumpyLoop:
         counts = self.n_recent if self.size < len(codes) else self.n_recent.take(codes)
         longest = int(counts.max())
         if longest > _LONGEST_CHAIN:
-            heavy = self.n_recent > _LONGEST_CHAIN
-            rank = (np.cumsum(heavy, dtype=np.uint16) * heavy).take(codes)
-            order = radix_order(rank, int(np.count_nonzero(heavy)) + 1)
-            light, rows = np.split(order, [len(rank) - np.count_nonzero(rank)])
-            np.subtract.at(self.n_recent, codes.take(rows), 1)
-            self._add_sorted(codes, block, rows)
+            light = self._add_heavy_groups(codes, block)
             codes, block = codes.take(light), block.take(light)
-        self.chain, self.due = max(self.chain, min(longest, _LONGEST_CHAIN)), longest > _CARRY_FROM
+        self.chain = max(self.chain, min(longest, _LONGEST_CHAIN))
+        self.due = longest > _CARRY_FROM
         if not len(codes):
             return
         self._anchor_new_groups(codes, block)
@@ -131,6 +127,16 @@ class NumpyLoop:
         addends = self._addends(block, lambda anchors: anchors.take(codes, mode="wrap"))
         for sums, addend in zip(self.recent, addends, strict=True):
             np.add.at(sums, codes, _multiplied(addend, scratch))
+
+    def _add_heavy_groups(self, codes: np.ndarray, block: Block) -> np.ndarray:
+        """Add the groups with too many rows as runs, and give the other rows."""
+        is_heavy = self.n_recent > _LONGEST_CHAIN
+        rank_or_zero = (np.cumsum(is_heavy, dtype=np.uint16) * is_heavy).take(codes)
+        order = radix_order(rank_or_zero, int(np.count_nonzero(is_heavy)) + 1)
+        light, heavy = np.split(order, [len(codes) - np.count_nonzero(rank_or_zero)])
+        np.subtract.at(self.n_recent, codes.take(heavy), 1)  # their runs count them again
+        self._add_sorted(codes, block, heavy)
+        return light
 
     def _add_sorted(self, codes: np.ndarray, block: Block, order: np.ndarray) -> None:
         codes = codes.take(order)
@@ -210,12 +216,14 @@ def _is_all_usable(block: Block) -> bool:
 
 def _long_runs(codes: np.ndarray) -> np.ndarray | None:
     """Mark where the code changes, if runs are long and no group has too many of them."""
-    if np.count_nonzero(codes[1:_GLANCE] != codes[:_GLANCE][:-1]) > _GLANCE // 4:
+    head = codes[:_GLANCE]
+    if np.count_nonzero(head[1:] != head[:-1]) > _GLANCE // 4:
         return None
     changes = codes[1:] != codes[:-1]
     runs = np.count_nonzero(changes) + 1
-    long = runs * _RUN <= len(codes)
-    return changes if long and (runs <= _LONGEST_CHAIN or (codes[1:] >= codes[:-1]).all()) else None
+    if runs * _RUN > len(codes):
+        return None
+    return changes if runs <= _LONGEST_CHAIN or (codes[1:] >= codes[:-1]).all() else None
 
 
 sorting = radix_order

@@ -29,7 +29,11 @@ class Codes(NamedTuple):
     def array(self) -> np.ndarray:
         """Give all codes, in the smallest signed type that holds them."""
         codes = np.empty(self.rows, np.min_scalar_type(-max(self.size, 1)))
-        scan(lambda rows: codes.__setitem__(rows, self.read(rows)), self.rows)
+
+        def fill(rows: slice) -> None:
+            codes[rows] = self.read(rows)
+
+        scan(fill, self.rows)
         return codes
 
 
@@ -83,8 +87,8 @@ class Sample(NamedTuple):
         return [
             self._replace(
                 actual=actual,
-                predictions=self.predictions[at : at + most],
-                further=self.further[at : at + most],
+                predictions=self.predictions[start : start + most],
+                further=self.further[start : start + most],
             )
-            for at in starts
+            for start in starts
         ]

@@ -40,7 +40,7 @@ class Ranges(NamedTuple):
 
     def positions(self, step: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """List every step-th position of each range, beside the number of its range."""
-        count = (-(-self.length // step)).astype(np.intp, copy=False)
+        count = ((self.length + step - 1) // step).astype(np.intp, copy=False)
         owner = np.repeat(np.arange(len(count)), count)
         origin = self.first - (np.cumsum(count) - count) * step
         return origin[owner] + np.arange(0, len(owner) * step, step), owner
@@ -48,7 +48,8 @@ class Ranges(NamedTuple):
     def cut(self, length: int) -> tuple["Ranges", np.ndarray]:
         """Cut into pieces of at most this length, beside the number of each one's range."""
         first, owner = self.positions(length)
-        return Ranges(first, np.minimum((self.first + self.length)[owner] - first, length)), owner
+        stops = (self.first + self.length)[owner]
+        return Ranges(first, np.minimum(stops - first, length)), owner
 
     def batches(self, length: int) -> list[slice]:
         """Gather neighbouring ranges that cover about this many positions."""

@@ -14,7 +14,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 Real: TypeAlias = Any  # a float64 array or a Wide: formulas are written once for both
 
 _ZERO_EXPONENT = -(1 << 20)  # below any other, so that adding a zero shifts nothing out
-_COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
 _MODERATE = 120  # no formula leaves float64 on numbers whose binary exponents are within this
 _HUGE = np.array([2.0**1023])
 _LN2 = np.log(2)
@@ -38,40 +37,10 @@ class Wide(NDArrayOperatorsMixin):
         self.mantissa[index], self.exponent[index] = values.mantissa, values.exponent
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if method != "__call__" or options:
+        if method != "__call__" or options or ufunc not in _UFUNCS:
             return NotImplemented
-        a, b = widen(inputs[0]), widen(inputs[-1])
         with np.errstate(all="ignore"):
-            if ufunc in (np.add, np.subtract):
-                return Wide(ufunc(*_aligned(a, b)), np.maximum(a.exponent, b.exponent))
-            if ufunc is np.multiply:
-                return Wide(a.mantissa * b.mantissa, a.exponent + b.exponent)
-            if ufunc is np.divide:
-                return Wide(a.mantissa / b.mantissa, a.exponent - b.exponent)
-            if ufunc in (np.negative, np.absolute):
-                return Wide(ufunc(a.mantissa), a.exponent)
-            if ufunc is np.sqrt:
-                return Wide(np.sqrt(np.ldexp(a.mantissa, a.exponent & 1)), a.exponent >> 1)
-            if ufunc in _COMPARISONS:
-                return ufunc(*_aligned(a, b))
-            if ufunc in (np.maximum, np.minimum):
-                takes_a = a >= b if ufunc is np.maximum else a <= b
-                return _where(takes_a | np.isnan(a), a, b)
-            if ufunc in (np.isnan, np.isinf, np.isfinite):
-                return ufunc(a.mantissa)
-            if ufunc is np.log:
-                return Wide(np.where(abs(a.exponent) < 1000, np.log(narrow(a)), a._far_log()))
-            if ufunc is np.exp:
-                twos = np.nan_to_num(np.clip(np.rint(narrow(a) / _LN2), -1e5, 1e5))
-                return Wide(np.exp(narrow(a) - twos * _LN2), twos)
-            if ufunc in (np.log1p, np.expm1):  # both are x itself near 0, and lose the 1 far out
-                far = np.log(a) if ufunc is np.log1p else np.exp(a)
-                near = ufunc(narrow(a))
-                return _where(a.exponent < -60, a, _where(near == np.inf, far, near))
-        return NotImplemented
-
-    def _far_log(self) -> np.ndarray:
-        return np.log(self.mantissa) + self.exponent * _LN2
+            return _UFUNCS[ufunc](ufunc, *map(widen, inputs))
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function is np.where:
@@ -83,6 +52,69 @@ class Wide(NDArrayOperatorsMixin):
                 np.concatenate([part.exponent for part in parts]),
             )
         return NotImplemented
+
+
+def _sum(ufunc: np.ufunc, a: Wide, b: Wide) -> Wide:
+    return Wide(ufunc(*_aligned(a, b)), np.maximum(a.exponent, b.exponent))
+
+
+def _product(ufunc: np.ufunc, a: Wide, b: Wide) -> Wide:
+    exponent = a.exponent + b.exponent if ufunc is np.multiply else a.exponent - b.exponent
+    return Wide(ufunc(a.mantissa, b.mantissa), exponent)
+
+
+def _with_sign(ufunc: np.ufunc, a: Wide) -> Wide:
+    return Wide(ufunc(a.mantissa), a.exponent)
+
+
+def _root(ufunc: np.ufunc, a: Wide) -> Wide:
+    half, odd = np.divmod(a.exponent, 2)
+    return Wide(np.sqrt(np.ldexp(a.mantissa, odd)), half)
+
+
+def _comparison(ufunc: np.ufunc, a: Wide, b: Wide) -> np.ndarray:
+    return ufunc(*_aligned(a, b))
+
+
+def _kind(ufunc: np.ufunc, a: Wide) -> np.ndarray:
+    return ufunc(a.mantissa)
+
+
+def _extreme(ufunc: np.ufunc, a: Wide, b: Wide) -> Wide:
+    takes_a = a >= b if ufunc is np.maximum else a <= b
+    return _where(takes_a | np.isnan(a), a, b)
+
+
+def _logarithm(ufunc: np.ufunc, a: Wide) -> Wide:
+    far = np.log(a.mantissa) + a.exponent * _LN2  # it would cancel near 1
+    return Wide(np.where(abs(a.exponent) < 1000, np.log(narrow(a)), far))
+
+
+def _exponential(ufunc: np.ufunc, a: Wide) -> Wide:
+    twos = np.nan_to_num(np.clip(np.rint(narrow(a) / _LN2), -1e5, 1e5))
+    return Wide(np.exp(narrow(a) - twos * _LN2), twos)
+
+
+def _shifted_by_one(ufunc: np.ufunc, a: Wide) -> Wide:
+    """log1p and expm1 are x itself near 0, and lose their 1 far out."""
+    far = np.log(a) if ufunc is np.log1p else np.exp(a)
+    near = ufunc(narrow(a))
+    return _where(a.exponent < -60, a, _where(near == np.inf, far, near))
+
+
+_FAMILIES: dict[Callable[..., Real], tuple[np.ufunc, ...]] = {
+    _sum: (np.add, np.subtract),
+    _product: (np.multiply, np.divide),
+    _with_sign: (np.negative, np.absolute),
+    _root: (np.sqrt,),
+    _comparison: (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal),
+    _kind: (np.isnan, np.isinf, np.isfinite),
+    _extreme: (np.maximum, np.minimum),
+    _logarithm: (np.log,),
+    _exponential: (np.exp,),
+    _shifted_by_one: (np.log1p, np.expm1),
+}
+_UFUNCS = {ufunc: function for function, family in _FAMILIES.items() for ufunc in family}
 
 
 def _aligned(a: Wide, b: Wide) -> tuple[np.ndarray, np.ndarray]:

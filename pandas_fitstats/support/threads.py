@@ -58,7 +58,8 @@ def cpu_quota(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
 
 def in_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Map over items in order. Threads live for one call, since a kept pool hangs after a fork."""
-    if len(items) < 2 or (threads := min(len(items), thread_count())) < 2:
+    threads = min(len(items), thread_count()) if len(items) > 1 else 1
+    if threads == 1:
         return [function(item) for item in items]
     waiting: SimpleQueue[int] = SimpleQueue()
     for position in range(len(items)):
@@ -91,7 +92,8 @@ def in_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
 def blocks(stop: int, length: int, start: int = 0) -> list[slice]:
     """Cut a range into slices of at most this length. An empty range is one empty slice."""
-    return [slice(at, min(at + length, stop)) for at in range(start, max(stop, start + 1), length)]
+    firsts = range(start, max(stop, start + 1), length)
+    return [slice(first, min(first + length, stop)) for first in firsts]
 
 
 def shares(total: int, count: int) -> list[slice]:

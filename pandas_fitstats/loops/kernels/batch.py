@@ -56,7 +56,8 @@ def find_runs(rows: int, groups: int, places: Integers, starts: Integers, stops:
 
     run, stop = changes, rows
     while run:  # from the last back, a word of rows at a time
-        first, marks = stop - _WORD if stop > _WORD else 1, np.int64(0)
+        first = stop - _WORD if stop > _WORD else 1
+        marks = np.int64(0)
         for bit in range(stop - first):
             marks |= np.int64(places[first + bit] != places[first + bit - 1]) << bit
         while marks:
@@ -99,9 +100,10 @@ def report_extremes(batch: Floats, models: int, columns: int, report: Integers) 
             extreme |= infinite  # in a further column, it reaches the terms
         elif column >= PREDICTION_COLUMN and models > 1:
             report[MET_INFINITE_PREDICTION] |= infinite
-        if extreme:
-            role = WEIGHTS if column == WEIGHT_COLUMN else PREDICTIONS
-            report[MET_EXTREME] |= ACTUAL if column == ACTUAL_COLUMN else role
+        if extreme and column == ACTUAL_COLUMN:
+            report[MET_EXTREME] |= ACTUAL
+        elif extreme:
+            report[MET_EXTREME] |= WEIGHTS if column == WEIGHT_COLUMN else PREDICTIONS
     return 0
 
 
@@ -125,7 +127,8 @@ def drop_unusable(
         first, marks = BATCH - (word + 1) * _WORD, np.int64(0)
         for bit in range(_WORD):
             row = first + bit
-            marks |= np.int64((row < rows) > is_usable(y[row], p[row], w[row])) << bit
+            is_dropped = (row < rows) & (not is_usable(y[row], p[row], w[row]))
+            marks |= np.int64(is_dropped) << bit
         while marks:
             bit = highest_bit(marks)
             marks ^= 1 << bit

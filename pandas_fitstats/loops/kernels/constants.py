@@ -32,6 +32,8 @@ ADD, SUBTRACT, MULTIPLY, DIVIDE, ABSOLUTE, SQRT, MINIMUM, MAXIMUM = range(3, 11)
 LESS, LESS_EQUAL, EQUAL, WHERE, LOG_OF_SUM, EXP_LESS = range(11, 17)
 
 # A CPython str is a header that ends with its type, then a length, a hash and flags.
-TYPE_AT, LENGTH_AT, FLAGS_AT = (object.__basicsize__ + at for at in (-8, 0, 16))
-ASCII_AT, OTHER_AT = ((letter * 2).__sizeof__() - 3 for letter in "aé")  # the characters
+LENGTH_AT = object.__basicsize__
+TYPE_AT, FLAGS_AT = LENGTH_AT - 8, LENGTH_AT + 16
+# Its characters end it: here two, and a zero.
+ASCII_AT, OTHER_AT = ((letter * 2).__sizeof__() - 3 for letter in "aé")
 COMPACT, ASCII = 1 << 5, 1 << 6  # the three bits below these are a character's width

@@ -46,8 +46,9 @@ def log_of_sum(out: Floats, a: Floats, b: Floats) -> int:
         twos = reinterpret(_ROUNDER_BITS + exponent - 54 * is_subnormal, np.float64) - _ROUNDER
         logarithm = twos * _LN2_HIGH + (logarithm + twos * _LN2_LOW)
 
-        at_the_edge = -np.inf if x == 0 else np.nan if x < 0 else x
-        out[i] = logarithm if (x > 0) & (x < np.inf) else at_the_edge
+        logarithm = logarithm if x < np.inf else x
+        logarithm = logarithm if x != 0 else -np.inf
+        out[i] = np.nan if x < 0 else logarithm
     return 0
 
 

@@ -14,12 +14,12 @@ from pandas_fitstats.loops.kernels.constants import PREFIX
 def compile_share(share: int, shares: int) -> tuple[bytes, dict[str, list[str]]]:
     """Give the object file and the signatures of some of the kernels in this package's modules.
 
-    They are dealt out from the longest down, so that the shares take about as long.
+    They are dealt out from the longest down, to and fro, so that the shares take about as long.
     """
     for source in pkgutil.iter_modules(kernels.__path__):
         import_module(f"{kernels.__name__}.{source.name}")
     by_length = sorted(KERNELS.values(), key=lambda kernel: -len(kernel.__code__.co_code))
-    dealt = by_length[share::shares]
+    dealt = by_length[share :: 2 * shares] + by_length[2 * shares - 1 - share :: 2 * shares]
     linked, *others = map(module_of, dealt)
     for module in others:
         linked.link_in(module)
