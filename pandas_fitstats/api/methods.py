@@ -48,7 +48,7 @@ class Methods(ABC, Generic[Result]):
         from pandas_fitstats.request.hints import method_advice
 
         if name == "table":
-            return "Compute a result first, and pass it to pandas_fitstats.table."
+            return "It needs a frame in memory. Pass a computed result to pandas_fitstats.table."
         if name == "long" or hasattr(FrameMethods, name):
             return "It looks at the rows again, so it needs a frame in memory, and df.fit."
         return method_advice(name, [known for known in dir(self) if not known.startswith("_")])

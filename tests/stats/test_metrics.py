@@ -206,11 +206,11 @@ def test_slices_find_the_store_that_got_the_bad_model_or_refuse(engine, sales, m
     for column in sales.filter(regex="^p"):
         sales[column] = sales[column].mask(sales["store"] == 2, sales["bad" + column[1:]])
     options = {"features": ["store"], "metric": metric, "quantiles": needed.get("quantiles")}
-    if not (metric.loss and metric.better):
+    if metric.loss is None:
         with pytest.raises(ValueError, match=metric.name):
             sales.fit.slices("y", "p", **options)
         return
-    for baseline in (None, "q"):
+    for baseline in (None, "q") if metric.better else [None]:
         worst = sales.fit.slices("y", "p", baseline=baseline, **options).iloc[0]
         rows = sales.query(worst["slice"])
         assert set(rows["store"]) == {2}
