@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from pandas_fitstats.stats.arithmetic import positive, square
 from pandas_fitstats.stats.further import ErrorScale
 from pandas_fitstats.stats.metric import Counting, Metric, mean_of
-from pandas_fitstats.stats.metrics import positive, square
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.parameters import named
 from pandas_fitstats.stats.rows import Pair

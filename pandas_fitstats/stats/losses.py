@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pandas_fitstats.stats.metrics import positive, square
+from pandas_fitstats.stats.arithmetic import positive, square
 from pandas_fitstats.stats.rows import Pair
 from pandas_fitstats.stats.wide import Real
 

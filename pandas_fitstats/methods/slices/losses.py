@@ -13,7 +13,7 @@ from pandas_fitstats.loops.sample import Codes, Column
 from pandas_fitstats.methods.slices.criteria import Criterion
 from pandas_fitstats.methods.slices.group_rows import GroupRows, Rows
 from pandas_fitstats.methods.slices.sizes import precisions_of, sizes_of
-from pandas_fitstats.stats.metrics import positive
+from pandas_fitstats.stats.arithmetic import positive
 from pandas_fitstats.stats.rows import Pair
 from pandas_fitstats.stats.wide import Real, in_range, narrow, quiet
 from pandas_fitstats.support.threads import scan
