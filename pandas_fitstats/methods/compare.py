@@ -51,7 +51,7 @@ class Comparison(Scores):
     def report_on(self, batches: Iterable[Batch]) -> pd.DataFrame:
         beside: Grids = {}
         if self.keys.over:
-            from pandas_fitstats.methods.over.tests import averaged_tests
+            from pandas_fitstats.methods.over.comparison import averaged_tests
 
             layout, tests, beside = averaged_tests(self, batches)
         elif self.is_paired:

@@ -26,7 +26,7 @@ def levels(cells: Tally, plan: Plan, reader: FrameReader | None) -> list[Level]:
 
         return list(windows(cells, plan, keys.window))
 
-    source: _NoUnits = _NoUnits(cells)
+    source = _Groups(cells)
     if keys.inner:
         source = _Clusters(cells, keys)
     elif reader and plan.rows_are_units:
@@ -48,7 +48,7 @@ def _placed(cells: Tally, depth: int, dropna: bool) -> Tally:
     return cells
 
 
-class _NoUnits:
+class _Groups:
     """The finest groups. A subclass gives the units of each level, from the finest on."""
 
     def __init__(self, groups: Tally) -> None:
@@ -63,7 +63,7 @@ class _NoUnits:
         """Note for the totals what each unit takes from the syy of its finest group."""
 
 
-class _Clusters(_NoUnits):
+class _Clusters(_Groups):
     def __init__(self, cells: Tally, keys: Keys) -> None:
         *grouping, cluster = cells.keys
         super().__init__(cells.pooled(grouping))
@@ -87,7 +87,7 @@ class _Clusters(_NoUnits):
         self._cells = self._cells.with_within(list(losses))
 
 
-class _Rows(_NoUnits):
+class _Rows(_Groups):
     def __init__(self, cells: Tally, reader: FrameReader) -> None:
         super().__init__(cells)
         ranges = Ranges.end_to_end(rows_of(self.finest))
@@ -122,7 +122,7 @@ def _with_losses(units: Units, losses: Real) -> Units:
     return units._replace(take=take)
 
 
-def _groups_and_totals(source: _NoUnits, plan: Plan) -> Iterator[Level]:
+def _groups_and_totals(source: _Groups, plan: Plan) -> Iterator[Level]:
     groups, keys = source.finest, plan.keys
     reads_within = keys.totals and plan.reads("within")
     if reads_within:

@@ -213,7 +213,7 @@ def main():
         found = (rates(partial(compare_days, kind, periods), EFFECT) for kind in FILTERS)
         print_row(periods, f"{width_on_independent_days(periods):.2f}×", *found)
 
-    print_header("", "false alarms / power", "at errors larger by")
+    print_header("Call", "false alarms / power", "at errors larger by")
     for name, (call, factor) in ON_ROWS.items():
         print_row(name, rates(call, factor), f"{factor}×")
 
