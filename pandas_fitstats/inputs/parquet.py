@@ -57,9 +57,10 @@ class ParquetFiles(ChunkSource):
     def _open(self) -> pa.dataset.Dataset:
         """List the files anew for each call, since a folder may have gained some."""
         local = pa.fs.LocalFileSystem()
+        folders = "hive" if self._path.is_dir() else None  # only those below the path are columns
         with _as_parquet(self._path):
             dataset = pa.dataset.dataset(
-                self._path.as_posix(), format="parquet", filesystem=local, partitioning="hive"
+                self._path.as_posix(), format="parquet", filesystem=local, partitioning=folders
             )
         if not dataset.files:
             raise FileNotFoundError(f"The folder {str(self._path)!r} holds no Parquet file.")

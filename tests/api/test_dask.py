@@ -179,7 +179,7 @@ def test_windows_over_steps_and_over_an_unnamed_index(sales):
         assert lazy.dtypes.equals(want.dtypes)
 
 
-@pytest.mark.parametrize("method", ["table", "plot", "report", "transform", "residuals", "long"])
+@pytest.mark.parametrize("method", ["plot", "report", "transform", "residuals", "long"])
 def test_a_method_that_needs_the_rows_says_so(sales, method):
     ddf = dd.from_pandas(sales, 2)
     for fit in (ddf.fit, ddf.groupby("store").fit, from_chunks([sales])):

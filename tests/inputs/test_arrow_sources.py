@@ -129,6 +129,28 @@ def test_the_names_of_folders_are_columns(sales, tmp_path):
     assert from_chunks(tmp_path).rmse("store", "store")["n"].item() == 600
 
 
+def test_a_folder_above_the_path_is_no_column(sales, tmp_path):
+    folder = tmp_path / "store=9"
+    folder.mkdir()
+    for path in (as_file(sales, folder), folder):
+        assert_same(from_chunks(path).r2("y", "p", by="store"), sales.fit.r2("y", "p", by="store"))
+
+
+@pytest.mark.parametrize("source", [as_file, as_folder, as_table])
+def test_keys_of_other_types_keep_their_values_and_order(sales, tmp_path, source):
+    keys = {
+        "size": pd.Categorical.from_codes(sales["store"], list("fedcba"), ordered=True),
+        "date": sales["day"].dt.date,
+        "local": sales["day"].dt.tz_localize("Asia/Tokyo"),
+        "month": sales["day"].dt.to_period("M"),
+        "nullable": sales["store"].astype("Int8").mask(sales["store"] == 2),
+    }
+    frame = sales.assign(**keys).sort_values("store", ignore_index=True)
+    chunks = from_chunks(source(frame, tmp_path))
+    for key in keys:
+        assert_same(chunks.r2("y", "p", by=key), frame.fit.r2("y", "p", by=key))
+
+
 def test_each_file_keeps_its_own_types(tmp_path):
     pd.DataFrame({"y": [1, 2], "p": [None, None]}).to_parquet(tmp_path / "a.parquet")
     pd.DataFrame({"y": [0.5], "p": [2.75]}).to_parquet(tmp_path / "b.parquet")

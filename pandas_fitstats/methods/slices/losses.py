@@ -44,7 +44,7 @@ class Losses(NamedTuple):
     values: np.ndarray  # NaN where a row is not usable
     weights: np.ndarray | None
     weights_are_copies: bool
-    precisions: np.ndarray | None  # if the values of some rows vary less than others', about 1
+    precisions: np.ndarray | None  # inverse variances of mean 1, if those differ between rows
     is_paired: bool  # with a baseline
     ideal: float | None  # the mean of a perfect fit, if a metric can miss it on either side
 
@@ -77,19 +77,19 @@ class Losses(NamedTuple):
         weights = None if self.weights is None else _column(self.weights, rows)
         if self.precisions is None:
             summed = group_sums(codes, [capped, uncapped], weights)
+            capped_sum, uncapped_sum = summed.sums
             weight, weight_squares = summed.weight, summed.weight_squares
         else:
             # A precision multiplies a row's weight and divides its variance, so it is not squared.
             precisions = _column(self.precisions, rows)
-            columns = [_mapped(np.multiply, precisions, loss) for loss in (capped, uncapped)]
-            columns.append(precisions)
-            if weights is not None:
-                columns.append(_mapped(np.multiply, precisions, weights))
-            summed = group_sums(codes, columns, weights)
-            weight, weight_squares = summed.sums[2], summed.sums[-1]
+            factors = [capped, uncapped] if weights is None else [capped, uncapped, weights]
+            products = [_mapped(np.multiply, precisions, factor) for factor in factors]
+            summed = group_sums(codes, [precisions, *products], weights)
+            weight, capped_sum, uncapped_sum, *if_weighted = summed.sums
+            weight_squares = if_weighted[0] if if_weighted else weight
         if self.weights_are_copies:
-            return Totals(summed.weight, weight, weight, *summed.sums[:2])
-        return Totals(summed.n, weight, weight_squares, *summed.sums[:2])
+            return Totals(summed.weight, weight, weight, capped_sum, uncapped_sum)
+        return Totals(summed.n, weight, weight_squares, capped_sum, uncapped_sum)
 
 
 def _capped(values: np.ndarray) -> np.ndarray:
