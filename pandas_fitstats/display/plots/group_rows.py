@@ -30,6 +30,7 @@ class GroupRows:
         keys = replace(plan.keys, by=[*plan.keys.by, *plan.keys.over], over=[])
         reader = front.read(replace(plan, keys=keys, ci=None))
         self._pairs, self.frame_length = reader.rows(), len(reader.frame)
+        self._latest: dict[tuple[int, int], Rows] = {}
 
         first, length = _ranges(reader, plan)
         has_rows = (result.by_model("n") + result.by_model("n_dropped"))[:, 0] > 0
@@ -37,7 +38,12 @@ class GroupRows:
         self._first[has_rows], self._length[has_rows] = first[length > 0], length[length > 0]
 
     def of(self, group: int, pair: int) -> Rows:
-        """Give the rows of a group that has some usable ones."""
+        """Give the rows of a group that has some usable ones. A report asks for them again."""
+        if (group, pair) not in self._latest:
+            self._latest = {(group, pair): self._gathered(group, pair)}
+        return self._latest[group, pair]
+
+    def _gathered(self, group: int, pair: int) -> Rows:
         rows, first = self._pairs[pair], self._first[group]
         positions = rows.order[first : first + self._length[group]]
         actual, predicted, weights = rows.block.take(positions).floats()
