@@ -35,7 +35,9 @@ def main(rows=1_000_000, models=3, groups=200):
     report = frame.fit.report("sold", names, by="store", on="day", features=["price", "kind"])
     size = len(report.to_html().encode())
     seconds = time.perf_counter() - start
-    print(f"{rows:,} rows, {models} models, {groups:,} groups: {seconds:.1f} s, {size / 1e6:.2f} MB")
+    print(
+        f"{rows:,} rows, {models} models, {groups:,} groups: {seconds:.1f} s, {size / 1e6:.2f} MB"
+    )
 
 
 if __name__ == "__main__":

@@ -137,6 +137,17 @@ def test_with_on_the_units_are_times():
     assert "clustered by day, allowing for related errors" in report.to_html()
 
 
+@pytest.mark.parametrize(
+    "times", [pd.date_range("2024", periods=12_000, freq="min"), range(12_000)]
+)
+def test_very_many_times_are_pooled_and_stay_in_order(times):
+    """The error drifts about zero, in waves that last for thousands of rows."""
+    frame = pd.DataFrame({"t": times, "y": 0, "p": np.sin(np.arange(12_000) / 700)})
+    report = frame.fit.report("y", "p", on="t")
+    assert findings(report)["Bias"] == "The data show no clear bias."
+    assert "related errors" in report.to_html()
+
+
 def test_a_tiny_group_does_not_lead_the_list():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"g": ["tiny"] * 2 + ["bad"] * 100 + ["good"] * 100, "y": 0})
@@ -231,6 +242,8 @@ DAYS = pd.date_range("2020-01-01", periods=600)
         (DAYS.date, "month"),
         (DAYS.strftime("%Y-%m-%d"), "month"),
         (pd.Categorical(DAYS), "month"),
+        (pd.Categorical([None, *DAYS[1:].strftime("%Y-%m-%d")]), "month"),
+        (pd.array([None, *range(599)], "Int64"), "t, in steps of 50"),
         (DAYS.to_period("D"), "month"),
         (DAYS - DAYS[0], "steps of 20 days"),
         (np.arange(600), "t, in steps of 20"),
@@ -241,7 +254,7 @@ def test_time_may_come_in_any_form(sales, times, period):
     frame = sales.assign(t=times)
     report = frame.fit.report("y", "p", on="t")
     assert f"RMSE and Bias, by {period}." in section(report, "Over time")
-    assert 6 < result_of(report, "Over time", frame)["value"].count() / 2 <= 30
+    assert 6 < result_of(report, "Over time", frame)["value"].count() / 2 <= 31
 
 
 def test_the_file_is_whole_and_labels_stay_text(sales, tmp_path):

@@ -30,6 +30,7 @@ def test_sums_and_both_totals_are_those_of_pivot_table(budget, by):
         want = budget.pivot_table(column, "region", "month", "sum", margins=True).to_numpy()
         assert shown.data.xs(title, axis=1, level=1).to_numpy() == pytest.approx(want, nan_ok=True)
     assert cells(shown)[0][:3] == ["", "", ""]
+    assert not any("." in text for row in cells(shown) for text in row)
     assert {(0, 9), (2, 0)} <= styled(shown, "background-color")
 
 

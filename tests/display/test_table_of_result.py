@@ -191,6 +191,15 @@ def test_models_whose_rows_differ_are_not_marked():
     assert "may not share their rows" in shown.caption
 
 
+def test_an_average_is_sorted_and_marked_on_the_values_that_the_models_share():
+    frame = pd.DataFrame({"target": [1, 2], "y": 0, "part": [2, None], "full": [1, 99]})
+    result = frame.fit.rmse("y", ["part", "full"], over="target", missing="pairwise")
+    shown = table(result, models="rows", sort_by="rmse")
+    assert shown.data["RMSE"].to_dict() == {"full": 50, "part": 2}
+    assert shown.data.index[0] == "full"
+    assert {row for row, _ in styled(shown, "bold")} == {0}
+
+
 def test_what_is_no_result_is_refused(sales):
     result = sales.fit.rmse("y", "p", by="store")
     with pytest.raises(ValueError, match=r"call df\.fit\.table"):

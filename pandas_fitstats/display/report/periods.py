@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ import pandas as pd
 from pandas_fitstats.display.labels import as_text
 from pandas_fitstats.display.report.calls import Grouping, code_of
 from pandas_fitstats.display.report.phrases import counted
-from pandas_fitstats.inputs.keys import resolve
+from pandas_fitstats.inputs.keys import KeyColumn, resolve
 from pandas_fitstats.tally.front import FrameFront
 from pandas_fitstats.tally.times import holds_times
 
 _FEWEST, _MOST = 12, 100  # periods that a figure may have, by how many rows there are
 _ROWS_PER_PERIOD = 20
+_MOST_UNITS, _POOLED_UNITS = 10_000, 1500  # more times than the first are pooled into the second
 _DAY = 86_400
 # The frequency, the name and the seconds of each usual period.
 _PERIODS = [
@@ -33,11 +35,12 @@ class Times:
 
     def __init__(self, front: FrameFront, on: Hashable) -> None:
         self._front, self._on = front, on
-        self._column = resolve(front.frame, on, "on")
-        values = pd.Series(self._column.values)
-        self._distinct = values.dropna().drop_duplicates()
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            self._distinct = self._distinct.astype(values.dtype.categories.dtype)
+        column = resolve(front.frame, on, "on")
+        values = column.values.array
+        if isinstance(values, pd.Categorical):
+            values = pd.api.extensions.take(values.categories.array, values.codes, allow_fill=True)
+        self._values = pd.Series(values, front.frame.index, name=on)
+        self._distinct = self._values.dropna().drop_duplicates()
         self.are_steps = self._distinct.dtype.kind in "iufm"
         if len(self._distinct) and not (self.are_steps or holds_times(self._distinct)):
             raise TypeError(
@@ -45,40 +48,45 @@ class Times:
                 f"{self._distinct.iloc[0]!r:.80}. Read times with pd.to_datetime."
             )
 
+    def units(self) -> object:
+        """Give the key of clusters. Of very many times, neighbours would be pooled anyway."""
+        distinct = self._distinct
+        if len(distinct) <= _MOST_UNITS or distinct.dtype.kind not in "Miuf":
+            return self._on
+        bulk = distinct.quantile([0.01, 0.99])  # a stray time must not make the periods long
+        if distinct.dtype.kind == "M":
+            frequency, _ = _frequency(bulk, _POOLED_UNITS)
+            return pd.Grouper(key=self._on, freq=frequency)
+        step = _round_step(np.ptp(bulk) / _POOLED_UNITS)
+        return self._values // step
+
     def periods(self, rows: int) -> Grouping:
         most = int(np.clip(rows // _ROWS_PER_PERIOD, _FEWEST, _MOST))
-        column, distinct, frame_code = self._column, self._distinct, "df"
+        values, distinct, label, frame_code = self._values, self._distinct, code_of(self._on), "df"
         if reading := _reading_as_timestamps(distinct):
             convert, template = reading
-            column, distinct = (
-                column._replace(values=convert(pd.Series(column.values))),
-                convert(distinct),
-            )
-            label = code_of(self._on)
+            values, distinct = convert(values), convert(distinct)
             frame_code = f"df.assign(**{{{label}: {template.format(f'df[{label}]')}}})"
-        elif isinstance(column.values.dtype, pd.CategoricalDtype):
-            column = column._replace(values=pd.Series(np.asarray(column.values)))
 
-        code, name = code_of(self._on), as_text(self._on)
+        code, name, grouper = label, as_text(self._on), None
         if len(distinct) > most and distinct.dtype.kind in "iuf":
-            step = _round_step(float(np.ptp(distinct[np.isfinite(distinct)].astype(float))) / most)
-            column = column._replace(values=column.values // step * step)
-            code, name = f"df[{code}] // {step} * {step}", f"{name}, in steps of {step:g}"
+            step = _round_step(np.ptp(distinct[np.isfinite(distinct)].astype(float)) / most)
+            values = values // step * step
+            code, name = f"df[{label}] // {step} * {step}", f"{name}, in steps of {step:g}"
         elif len(distinct) > most:
             frequency, name = _frequency(distinct, most)
             grouper = pd.Grouper(key=self._on, freq=frequency)
-            column, code = column._replace(grouper=grouper), code_of(grouper)
+            code = code_of(grouper)
+        column = KeyColumn(self._on, values, "on", grouper)
         return Grouping(self._front.key_list([column], "on"), code, frame_code, name=name)
 
 
 def _reading_as_timestamps(times: pd.Series) -> tuple[Callable[[Any], pd.Series], str] | None:
     """Give the conversion that text or periods need before they are binned, and its code."""
     if isinstance(times.dtype, pd.PeriodDtype):
-        return lambda values: values.astype(times.dtype).dt.to_timestamp(), "{}.dt.to_timestamp()"
+        return lambda values: values.dt.to_timestamp(), "{}.dt.to_timestamp()"
     if pd.api.types.infer_dtype(times) == "string":
-        return lambda values: pd.to_datetime(
-            values.astype(object), format="ISO8601"
-        ), "pd.to_datetime({})"
+        return partial(pd.to_datetime, format="ISO8601"), "pd.to_datetime({})"
     return None
 
 

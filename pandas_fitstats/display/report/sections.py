@@ -57,13 +57,13 @@ def _leaderboard(study: Study) -> Section:
     )
     sentences, more = [], []
     if len(shown) > 1:
-        sentences.append(f"The models are in the order of their {result.titles[study.lead]}.")
-        sentences += [*table.sentences[1:], table.bold.replace("model", "value of each metric")]
+        sentences.append(f"The order is by {result.titles[study.lead]}.")
+        sentences += [*table.sentences[1:], "Bold marks the best value." if table.bold else ""]
     if len(shown) < len(result.models):
         sentences.append(f"The best {len(shown)} of {len(result.models):,} are shown.")
     if study.contest:
         more.append(_verdicts(study.contest.grid("verdict")[:, shown, 0]))
-        sentences.append("A verdict is from the test against the best model.")
+        sentences.append("A verdict is from a test against the best model.")
     return Section("Leaderboard", sentences, _html(table, *more, models_down=True))
 
 

@@ -60,7 +60,7 @@ class Study:
         self._times = None if on is None else Times(front, on)
         has_units = options["cluster"] is not None or options["over"] is not None
         if self._times and not has_units:
-            given["cluster"] = on
+            given["cluster"] = self._times.units()
             if self._times.are_steps and options["serial"] is None:
                 given["serial"] = True
         self._search = None if features is None else parse_search(features, depth=2, bins=5, top=10)

@@ -15,6 +15,7 @@ from pandas_fitstats.request.display import TableOptions
 from pandas_fitstats.stats.scales import ACCURACY
 from pandas_fitstats.stats.standings import badness, is_ranked
 
+_SUMS = ("actual_sum", "predicted_sum", "error_sum")
 _OF_THE_ACTUAL = ("actual_sum", "actual_mean")
 
 
@@ -26,6 +27,8 @@ def scores(
     measures, has_bold = [], False
     for position, metric in enumerate(result.metrics):
         notation, decimals = Notation.of(metric, options.is_brief), options.decimals(metric.name)
+        if decimals is None and _is_whole_sum(result, position):
+            decimals = 0
         cells = result.cells(position, notation=notation, decimals=decimals)
         is_best = best_models(comparable[:, :, position], metric, result.rivals())
         has_bold |= bool(is_best.any())
@@ -121,6 +124,12 @@ def _contents(
         sentences=sentences,
         bold=bold,
     )
+
+
+def _is_whole_sum(result: Result, metric: int) -> bool:
+    """Sums of counts, or of whole amounts of money, read best without decimals."""
+    values = np.nan_to_num(result.values[:, :, metric])
+    return result.metrics[metric].name in _SUMS and bool((values == values.round()).all())
 
 
 def _same_for_all(values: np.ndarray) -> bool:
