@@ -93,11 +93,7 @@ class Study:
     @cached_property
     def contest(self) -> Result | None:
         """Each model against the best, on the rows that they all have."""
-        if (
-            self.ci is None
-            or len(self.overall.result.models) < 2
-            or not choices.is_testable(self.metric)
-        ):
+        if len(self.overall.result.models) < 2 or not choices.is_testable(self.metric):
             return None
         is_pairwise = self.overall.plan.columns.missing == "pairwise"
         changes = {"missing": None} if is_pairwise else {}
