@@ -177,9 +177,7 @@ def test_dropped_rows_and_undefined_scores_are_counted_by_reason(sales):
 @pytest.mark.parametrize("rows", [0, 1, 3])
 def test_too_little_data_is_said_plainly(sales, rows):
     report = sales[:rows].fit.report("y", MODELS, by="region", on="day", features="w", baseline="q")
-    assert "clearly" not in repr(report).replace("in which p clearly", "").replace(
-        "in which q clearly", ""
-    )
+    assert "clearly" not in repr(report)
     assert ("too little data" if rows else "undefined") in repr(report)
     assert not re.search(r"\bnan\b", text_of(report.to_html()), re.IGNORECASE)
 

@@ -23,6 +23,8 @@ from pandas_fitstats.display.report.study import Study
 from pandas_fitstats.display.result import Result
 from pandas_fitstats.stats.standings import badness
 
+_FEW_ROWS = 60  # a slice has at least 30, and is tested against the rest
+
 
 class Finding(NamedTuple):
     topic: str
@@ -103,6 +105,8 @@ def _slices(study: Study) -> list[str]:
         return []
     model = named(study.overall.result.models[study.best])
     clear = result.only(np.flatnonzero(result.grid("verdict")[:, 0, 0] == "worse"))
+    if not clear.keys.count and study.overall.result.by_model("n")[0, study.best] < _FEW_ROWS:
+        return ["There is too little data to find slices."]
     if not clear.keys.count:
         return [f"The data show no slice of the features in which {model} clearly does worse."]
     (query,) = clear.keys.joined(np.array([0]))

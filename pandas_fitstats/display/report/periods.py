@@ -38,7 +38,7 @@ class Times:
         column = resolve(front.frame, on, "on")
         values = column.values.array
         if isinstance(values, pd.Categorical):
-            values = pd.api.extensions.take(values.categories.array, values.codes, allow_fill=True)
+            values = pd.Series(values.categories).reindex(values.codes).array  # -1 gives a gap
         self._values = pd.Series(values, front.frame.index, name=on)
         self._distinct = self._values.dropna().drop_duplicates()
         self.are_steps = self._distinct.dtype.kind in "iufm"
@@ -81,7 +81,7 @@ class Times:
         return Grouping(self._front.key_list([column], "on"), code, frame_code, name=name)
 
 
-def _reading_as_timestamps(times: pd.Series) -> tuple[Callable[[Any], pd.Series], str] | None:
+def _reading_as_timestamps(times: pd.Series) -> tuple[Callable[[Any], Any], str] | None:
     """Give the conversion that text or periods need before they are binned, and its code."""
     if isinstance(times.dtype, pd.PeriodDtype):
         return lambda values: values.dt.to_timestamp(), "{}.dt.to_timestamp()"
