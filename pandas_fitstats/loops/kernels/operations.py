@@ -11,6 +11,7 @@ import numpy as np
 from pandas_fitstats.loops.kernels import constants as code
 from pandas_fitstats.loops.kernels.compiling import Floats, Integers, kernel
 from pandas_fitstats.loops.kernels.constants import BATCH, OPERANDS
+from pandas_fitstats.loops.kernels.fetching import fetch_quarter
 from pandas_fitstats.loops.kernels.intrinsics import ahead, polynomial, reinterpret, square_root
 
 _FRACTION_BITS, _BIAS = 52, 1023  # of float64
@@ -77,13 +78,17 @@ def exp_less(out: Floats, a: Floats, b: Floats) -> int:
 
 @kernel
 def calculate(
-    first: int, stop: int, operations: Integers, operands: Integers, batch: Floats
-) -> int:
+    first: int, stop: int, operations: Integers, operands: Integers, batch: Floats,
+    upcoming: Integers, to_fetch: int,
+) -> int:  # fmt: skip
     """Run the steps from the first up to one that needs the records, and give that one's number.
 
-    Each does what NumPy's function of its name does, also with NaN.
+    Each does what NumPy's function of its name does, also with NaN. Four steps between them fetch a
+    later batch from one of the ``upcoming`` addresses, as long as there are some ``to_fetch``.
     """
     for step in range(first, stop):
+        if step >> 2 < to_fetch:
+            fetch_quarter(upcoming[step >> 2], step & 3)
         operation, named = operations[step], ahead(operands, step * OPERANDS)
         out, a = ahead(batch, named[0] * BATCH), ahead(batch, named[1] * BATCH)
         b, c = ahead(batch, named[2] * BATCH), ahead(batch, named[3] * BATCH)

@@ -12,7 +12,8 @@ from pandas_fitstats.loops.kernels.batch import (
 )
 from pandas_fitstats.loops.kernels.compiling import Flags, Floats, Integers, kernel
 from pandas_fitstats.loops.kernels.constants import BATCH, FIRST_COLUMN_SOURCE, OPERANDS, USABLE_AT
-from pandas_fitstats.loops.kernels.intrinsics import ahead, pointer, prefetch, stack
+from pandas_fitstats.loops.kernels.fetching import fetch_quarters, fetch_records
+from pandas_fitstats.loops.kernels.intrinsics import ahead, pointer, stack
 from pandas_fitstats.loops.kernels.moments import add_moments
 from pandas_fitstats.loops.kernels.operations import calculate
 from pandas_fitstats.loops.kernels.reading import read_floats, read_places
@@ -24,54 +25,23 @@ from pandas_fitstats.loops.kernels.records import (
 )
 
 _CACHED = 1 << 18  # floats in a table that needs no prefetching
-_LINE = 8  # floats in a line of the cache
-_LINES_PER_QUARTER = BATCH // _LINE // 4
 _LIST = BATCH + 1
 _AHEAD = 3 * BATCH  # rows between those that are read and those that are fetched
 
 
 @kernel
-def fetch(upcoming: Integers, first: int, stop: int, quarter: int) -> int:
-    """Start a quarter of a later batch on its way from memory. Asking for all would stall."""
-    for source in range(first, stop):
-        for line in range(_LINES_PER_QUARTER):
-            prefetch(upcoming[source] + 8 * _LINE * (quarter * _LINES_PER_QUARTER + line))
-    return 0
-
-
-@kernel
 def read_batch(
-    sources: Integers,
-    columns: int,
-    start: int,
-    rows: int,
-    batch: Floats,
-    upcoming: Integers,
+    sources: Integers, columns: int, start: int, rows: int, batch: Floats, upcoming: Integers
 ) -> int:
     """Read the columns, and note where a later batch of each source lies."""
+    harmless = sources[2 * FIRST_COLUMN_SOURCE]  # fetching from no address costs a page walk
     for source in range(FIRST_COLUMN_SOURCE + columns):
         address, kind = sources[2 * source], sources[2 * source + 1]
-        if kind == code.ABSENT:
-            upcoming[source] = sources[
-                2 * FIRST_COLUMN_SOURCE
-            ]  # an address that costs no page walk
-            continue
         size = 8 if (kind == code.FLOAT64) | (kind == code.INT64) else 4
-        upcoming[source] = address + size * (start + _AHEAD)
+        upcoming[source] = harmless if kind == code.ABSENT else address + size * (start + _AHEAD)
         if source >= FIRST_COLUMN_SOURCE:
-            read_floats(sources, source, start, rows, ahead(batch, (source - 1) * BATCH))
-    return 0
-
-
-@kernel
-def fetch_records(
-    records: Floats, width: int, places: Integers, runs: int, starts: Integers, stops: Integers
-) -> int:
-    for k in range(runs or stops[0]):
-        record, slot = ahead(records, places[starts[k] if runs else k]), 0
-        while slot < width:
-            prefetch(ahead(record, slot))
-            slot += _LINE
+            out = ahead(batch, (source - FIRST_COLUMN_SOURCE) * BATCH)
+            read_floats(sources, source, start, rows, out)
     return 0
 
 
@@ -79,9 +49,9 @@ def fetch_records(
 def run_steps(
     first: int, stop: int, operations: Integers, operands: Integers, slots: Integers, batch: Floats,
     records: Floats, places: Integers, runs: int, starts: Integers, stops: Integers,
-    new_rows: Integers,
+    new_rows: Integers, upcoming: Integers, to_fetch: int,
 ) -> int:  # fmt: skip
-    step = calculate(first, stop, operations, operands, batch)
+    step = calculate(first, stop, operations, operands, batch, upcoming, to_fetch)
     while step < stop:
         operation, named = operations[step], ahead(operands, step * OPERANDS)
         a, b = ahead(batch, named[0] * BATCH), ahead(batch, named[1] * BATCH)
@@ -93,7 +63,7 @@ def run_steps(
             add_four(at_slot, places, runs, starts, stops, a, b, c, d)
         else:
             keep_largest(at_slot, places, runs, starts, stops, a)
-        step = calculate(step + 1, stop, operations, operands, batch)
+        step = calculate(step + 1, stop, operations, operands, batch, upcoming, to_fetch)
     return 0
 
 
@@ -119,7 +89,12 @@ def add_rows(
     is_shared = stop_group - first_group < groups
     spare = (groups + first_group * code.SPARE_RECORDS // groups) * width  # this thread's own
     first_carried = first_sum if weighted else first_sum + 2
-    source_count, dropped = FIRST_COLUMN_SOURCE + columns, 0
+    first_further = FIRST_COLUMN_SOURCE + code.PREDICTION_COLUMN + models
+    further, further_columns = (
+        ahead(upcoming, first_further),
+        columns - code.PREDICTION_COLUMN - models,
+    )
+    dropped = 0
 
     for start in range(0, length, BATCH):
         rows = BATCH if start + BATCH < length else length - start
@@ -129,11 +104,8 @@ def add_rows(
         if high - low > _CACHED and not is_shared:
             fetch_records(records, width, places, runs, starts, stops)
         read_batch(sources, columns, start, rows, batch, upcoming)
-        # Where rows are added one by one, the kernels of the moments fetch their own columns.
-        fetched_by_moments = 0 if runs else FIRST_COLUMN_SOURCE + code.PREDICTION_COLUMN + models
-        fetches = fetched_by_moments < source_count
-        if fetches:
-            fetch(upcoming, fetched_by_moments, source_count, 0)
+        if runs:  # otherwise the kernels of the moments have time to fetch their own columns
+            fetch_quarters(upcoming, first_further, 0)
 
         if has_gaps:
             for row in range(rows):
@@ -146,8 +118,8 @@ def add_rows(
             dropped = drop_unusable(
                 batch, columns, inspected, places, runs or 1, starts, stops, counts, low, high
             )
-        if fetches:
-            fetch(upcoming, fetched_by_moments, source_count, 1)
+        if runs:
+            fetch_quarters(upcoming, first_further, 1)
 
         # Other threads' rows go last, so that no bit of a sum depends on the number of threads.
         if is_shared:
@@ -161,19 +133,19 @@ def add_rows(
                 stops[0] += 1
 
         if early_steps:
-            calculate(0, early_steps, operations, operands, batch)
-        if fetches:
-            fetch(upcoming, fetched_by_moments, source_count, 2)
+            calculate(0, early_steps, operations, operands, batch, further, further_columns)
+        if runs:
+            fetch_quarters(upcoming, first_further, 2)
         add_moments(
             records, ahead(records, first_sum), places, runs, starts, stops,
             batch, models, terms, weighted, anchored, chain, new_rows, due_rows, upcoming,
         )  # fmt: skip
-        if fetches:
-            fetch(upcoming, fetched_by_moments, source_count, 3)
+        if runs:
+            fetch_quarters(upcoming, first_further, 3)
         if early_steps < steps:
             run_steps(
                 early_steps, steps, operations, operands, slots, batch,
-                records, places, runs, starts, stops, new_rows,
+                records, places, runs, starts, stops, new_rows, further, further_columns,
             )  # fmt: skip
         if due_rows[0]:
             carry_over(records, totals, first_carried, width, places, runs, due_rows, report)
