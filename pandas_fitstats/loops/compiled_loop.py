@@ -90,6 +90,7 @@ class CompiledLoop:
             models,
             self.record.needs.weighted,
             self.record.needs.predicted,
+            self.record.needs.error_spread,
             door.indices(program.early_columns, models, below=len(batch)),
             program.early_steps,
             steps,
@@ -100,7 +101,8 @@ class CompiledLoop:
             door.writes(self.totals, floats),
             self.size,
             slots.width,
-            slots.first_sum,
+            slots.first_carried,
+            slots.first_moment,
             groups.start,
             groups.stop,
             self.chain,
@@ -116,7 +118,8 @@ class CompiledLoop:
         anchors = numbers[code.ANCHORS_AT : slots.first_largest]
         anchors[:, np.flatnonzero(n == 0)] = 0
         if n.max(initial=0) > self.chain:
-            numbers[slots.sums[0] :] += self.totals.take(groups, axis=0).T[slots.sums[0] :]
+            carried = slice(slots.first_carried, None)
+            numbers[carried] += self.totals.take(groups, axis=0).T[carried]
         sums = [numbers[slot] for slot in slots.sums]
         longest_chain = max(self.chain, *self._reported(code.LONGEST_CHAIN))
         counts = Counts(

@@ -168,13 +168,7 @@ class NumpyLoop:
         self, block: Block, per_row: Callable[[np.ndarray], np.ndarray]
     ) -> Iterator[Addend]:
         """``per_row`` spreads the groups' anchors over the rows."""
-
-        def anchor_of(position: int, values: np.ndarray) -> np.ndarray:
-            return per_row(self.anchors[position])
-
-        pairs = block.pairs()
-        yield from self.record.moment_addends(pairs, block.weights, anchor_of)
-        yield from self.record.other_addends(pairs, block.weights, anchor_of)
+        return self.record.addends(block.pairs(), block.weights, map(per_row, self.anchors))
 
     def _anchor_new_groups(self, codes: np.ndarray, block: Block) -> None:
         """A new group takes all its anchors from one of its rows."""

@@ -1,4 +1,4 @@
-"""What the kernel does with each batch: all but the moments, traced into a list of operations."""
+"""What the kernel does with each batch: the terms, traced into a list of operations."""
 
 from collections.abc import Hashable
 from functools import partial
@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats.loops.kernels import constants as code
-from pandas_fitstats.loops.record import Record, addend_of, multiplied
-from pandas_fitstats.loops.tracing import Trace, Traced, UntraceableError
+from pandas_fitstats.loops.record import Record
+from pandas_fitstats.loops.tracing import Trace, UntraceableError
 from pandas_fitstats.stats.rows import Block, Pair
 from pandas_fitstats.stats.terms import Term
 from pandas_fitstats.stats.wide import Real
@@ -21,28 +21,32 @@ class Slots(NamedTuple):
     """Where a record's numbers lie for the kernel, after the counts and the anchors."""
 
     first_largest: int
-    first_sum: int  # that of w; if the kernel leaves out w and w², their slots have other uses
-    first_other_sum: int
+    first_carried: int  # all slots from here on are sums, and those of the error's spread the first
+    first_moment: int  # that of w; if the kernel leaves out w and w², their slots have other uses
+    first_term: int
     width: int
     sums: list[int]  # those of the Record, in its order
 
     @classmethod
     def of(cls, record: Record) -> "Slots":
         """Sums are added four at a time, so they end a record whose width is a multiple of four."""
-        needs, first_largest = record.needs, code.ANCHORS_AT + record.anchors
+        needs = record.needs
         per_model = 4 if needs.predicted else 2
         moment_slots = 4 + per_model * record.models
         left_out = 0 if needs.weighted or needs.predicted else 2
-        first_other_sum = _in_fours(first_largest + record.largest + moment_slots - left_out)
-        first_sum = first_other_sum - moment_slots
+        before_terms = record.spread_sums + moment_slots - left_out
 
-        used_per_model = 4 if needs.predicted else 1 + len(record.with_moments)
-        sums = list(range(first_sum + 2 - record.weight_sums, first_sum + 4))
-        for first in range(first_sum + 4, first_other_sum, per_model):
-            sums += range(first, first + used_per_model)
-        sums += range(first_other_sum, first_other_sum + record.other_sums)
-        width = first_other_sum + _in_fours(record.other_sums)
-        return cls(first_largest, first_sum, first_other_sum, width, sums)
+        first_largest = code.ANCHORS_AT + record.anchors
+        first_term = _in_fours(first_largest + record.largest + before_terms)
+        first_carried, first_moment = first_term - before_terms, first_term - moment_slots
+        width = first_term + _in_fours(record.term_sums)
+
+        sums = list(range(first_moment + 2 - record.weight_sums, first_moment + 4))
+        for first in range(first_moment + 4, first_term, per_model):
+            sums += range(first, first + record.sums_per_model)
+        sums += range(first_carried, first_carried + record.spread_sums)
+        sums += range(first_term, first_term + record.term_sums)
+        return cls(first_largest, first_carried, first_moment, first_term, width, sums)
 
 
 class Program:
@@ -84,20 +88,19 @@ class Program:
         def values_of(term: Term, pair: Pair) -> Real:
             return given[term, pair] if term in self.untraced else term.of_rows(pair)
 
-        def anchor_of(position: int, values: Traced) -> Traced:
-            return trace.step(code.ANCHOR, values, slot=code.ANCHORS_AT + position)
+        def addend_of(term: Term, pair: Pair) -> Real:
+            values = values_of(term, pair)
+            return weights * values if record.needs.weighted else values
 
-        weights_if_any = weights if record.needs.weighted else None
+        # A term that is added with the moments is worked out before them. Else they get zeros.
         self._early_values = [trace.number_of(0.0)] * record.models
         for term in record.with_moments:
-            early = [addend_of(values_of(term, pair), weights_if_any) for pair in pairs]
-            self._early_values = [trace.number_of(multiplied(addend)) for addend in early]
-        self.early_steps = len(trace.steps)  # those before the moments
+            self._early_values = [trace.number_of(addend_of(term, pair)) for pair in pairs]
+        self.early_steps = len(trace.steps)
 
-        addends = record.other_addends(pairs, weights_if_any, anchor_of, values_of)
-        for slot in range(self.slots.first_other_sum, self.slots.width, 4):
-            four = [multiplied(next(addends, 0.0)) for _ in range(4)]
-            trace.step(code.ADD_FOUR, *four, slot=slot)
+        addends = (addend_of(term, pair) for pair in pairs for term in record.added)
+        for slot in range(self.slots.first_term, self.slots.width, 4):
+            trace.step(code.ADD_FOUR, *[next(addends, 0.0) for _ in range(4)], slot=slot)
         largest = (values_of(term, pair) for pair in pairs for term in record.kept)
         for slot, values in enumerate(largest, self.slots.first_largest):
             trace.step(code.KEEP_LARGEST, values, slot=slot)

@@ -1,20 +1,17 @@
 """The numbers that a loop keeps for each group, and what a row adds to them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from pandas_fitstats.stats.rows import Pair
+from pandas_fitstats.stats.rows import Pair, exact_distance
 from pandas_fitstats.stats.terms import SQUARED_ERROR, Needs, Term
 from pandas_fitstats.stats.wide import Real
 
 # What rows add to a sum. It may be left as two factors, since a dot product needs no temporary.
 Addend: TypeAlias = Real
-# Takes an anchor's position and the values that it is for, and gives each row its group's.
-AnchorOf: TypeAlias = Callable[[int, Real], Real]
 
 
 class Counts(NamedTuple):
@@ -63,13 +60,15 @@ class Record:
         room = 0 if needs.predicted else 1
         self.with_moments, self.added = added[:room], added[room:]
         self.kept = [term for term in needs.terms if not term.adds]
-        spread = 2 if needs.error_spread else 0  # as many anchors as sums
         self.anchored_models = models if needs.predicted else 0
-        self.anchors = 1 + self.anchored_models + models * spread
+
         self.weight_sums = 2 if needs.weighted else 0
-        self.moment_sums = 2 + models * (1 + len(self.with_moments)) + 3 * self.anchored_models
-        self.other_sums = models * (spread + len(self.added))
-        self.sums = self.weight_sums + self.moment_sums + self.other_sums
+        self.sums_per_model = 4 if needs.predicted else 1 + len(self.with_moments)
+        self.spread_sums = 2 * models if needs.error_spread else 0  # and as many anchors
+        self.term_sums = models * len(self.added)
+        moment_sums = 2 + models * self.sums_per_model
+        self.sums = self.weight_sums + moment_sums + self.spread_sums + self.term_sums
+        self.anchors = 1 + self.anchored_models + self.spread_sums
         self.largest = models * len(self.kept)
 
     def anchored(self, pairs: Sequence[Pair]) -> Iterator[Real]:
@@ -81,42 +80,30 @@ class Record:
             for pair in pairs:
                 yield from pair.exact_error()
 
-    def moment_addends(
-        self, pairs: Sequence[Pair], weights: Real, anchor_of: AnchorOf
+    def addends(
+        self, pairs: Sequence[Pair], weights: Real, anchors: Iterator[Real]
     ) -> Iterator[Addend]:
-        """Give what the rows add to the sums of weights and of moments, in turn."""
+        """Give what the rows add to each sum in turn. ``anchors`` gives each row its group's."""
         if weights is not None:
             yield from (weights, (weights, weights))
-        dy = pairs[0].y - anchor_of(0, pairs[0].y)
+        dy = pairs[0].y - next(anchors)
         weighted_dy = _weighted(dy, weights)
         yield from (weighted_dy, (weighted_dy, dy))
-        for model, pair in enumerate(pairs):
+        for pair in pairs:
             yield _weighted(pair.error, weights), pair.error
             if self.needs.predicted:
-                dp = pair.p - anchor_of(1 + model, pair.p)
+                dp = pair.p - next(anchors)
                 weighted_dp = _weighted(dp, weights)
                 yield from (weighted_dp, (weighted_dp, dp), (weighted_dy, dp))
             for term in self.with_moments:
-                yield addend_of(term.of_rows(pair), weights)
-
-    def other_addends(
-        self,
-        pairs: Sequence[Pair],
-        weights: Real,
-        anchor_of: AnchorOf,
-        values_of: Callable[[Term, Pair], Real] = lambda term, pair: term.of_rows(pair),
-    ) -> Iterator[Addend]:
-        """Give what the rows add to the other sums, in turn."""
-        positions = count(1 + self.anchored_models)
-        for pair in pairs:
-            if self.needs.error_spread:
-                error, remainder = pair.exact_error()
-                de = (error - anchor_of(next(positions), error)) + remainder
-                de = de - anchor_of(next(positions), remainder)
+                yield _addend(term.of_rows(pair), weights)
+        if self.needs.error_spread:
+            for pair in pairs:
+                de = exact_distance(pair.exact_error(), (next(anchors), next(anchors)))
                 weighted_de = _weighted(de, weights)
                 yield from (weighted_de, (weighted_de, de))
-            for term in self.added:
-                yield addend_of(values_of(term, pair), weights)
+        for pair in pairs:
+            yield from (_addend(term.of_rows(pair), weights) for term in self.added)
 
     def unpack(
         self, counts: Counts, anchors: np.ndarray, sums: Iterable[np.ndarray], largest: np.ndarray
@@ -138,21 +125,18 @@ class Record:
             if self.needs.predicted:
                 model.predicted, model.products = next_anchored(), next(each_sum)
             model.terms |= {term: next(each_sum) for term in self.with_moments}
-        for model in by_model:
-            if self.needs.error_spread:
+        if self.needs.error_spread:
+            for model in by_model:
                 model.error, model.error_remainder = next_anchored(), next(each_anchor)
+        for model in by_model:
             model.terms |= {term: next(each_sum) for term in self.added}
             model.terms |= {term: next(each_largest) for term in self.kept}
         return by_model
 
 
-def addend_of(values: Real, weights: Real) -> Addend:
+def _addend(values: Real, weights: Real) -> Addend:
     return values if weights is None else (weights, values)
 
 
 def _weighted(values: Real, weights: Real) -> Real:
     return values if weights is None else weights * values
-
-
-def multiplied(addend: Addend) -> Real:
-    return addend[0] * addend[1] if isinstance(addend, tuple) else addend

@@ -26,6 +26,18 @@ def row_faults(y: Real, p: Real, w: Real) -> Real:
     return complete * bits
 
 
+def exact_difference(a: Real, b: Real) -> tuple[Real, Real]:
+    """Give a − b, and what its rounding left out (Knuth's two-sum)."""
+    difference = a - b
+    rounded_b = a - difference
+    return difference, (a - (difference + rounded_b)) + (rounded_b - b)
+
+
+def exact_distance(value: tuple[Real, Real], anchor: tuple[Real, Real]) -> Real:
+    """Subtract two exact differences, in the order that loses nothing where they are close."""
+    return ((value[0] - anchor[0]) + value[1]) - anchor[1]
+
+
 class Block(NamedTuple):
     """Some rows of an actual and its predictions, each column in its own type."""
 
@@ -127,13 +139,7 @@ class Pair:
         return block.usable()
 
     def exact_error(self) -> tuple[Real, Real]:
-        """Give p − y, and what its rounding left out (Knuth's two-sum)."""
-
-        def remainder() -> Real:
-            rounded_y = self.p - self.error
-            return (self.p - (self.error + rounded_y)) + (rounded_y - self.y)
-
-        return self.error, self._once("remainder", remainder)
+        return self._once("exact_error", lambda: exact_difference(self.p, self.y))
 
     def widened(self) -> Pair:
         columns = {label: widen(column) for label, column in self.columns.items()}

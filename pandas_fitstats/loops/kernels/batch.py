@@ -18,6 +18,7 @@ from pandas_fitstats.loops.kernels.constants import (
     MET_INFINITE_PREDICTION,
     PREDICTION_COLUMN,
     PREDICTIONS,
+    RUN,
     TINY,
     WEIGHT_COLUMN,
     WEIGHTS,
@@ -25,7 +26,6 @@ from pandas_fitstats.loops.kernels.constants import (
 from pandas_fitstats.loops.kernels.intrinsics import ahead, highest_bit, pointer, stack
 from pandas_fitstats.stats import rows as row_rules
 
-_RUN = 12  # the mean length from which runs of one group are summed with vector instructions
 _GLANCE = 9  # rows that show whether to look for runs
 _WORD = 64  # rows whose marks fit in an integer
 
@@ -51,7 +51,7 @@ def find_runs(rows: int, groups: int, places: Integers, starts: Integers, stops:
         return 0
     for row in range(1, rows):
         changes += places[row] != places[row - 1]
-    if (changes + 1) * _RUN > rows:
+    if (changes + 1) * RUN > rows:
         return 0
 
     run, stop = changes, rows

@@ -3,6 +3,7 @@
 PREFIX = "pandas_fitstats_"  # of a kernel's symbol
 
 BATCH = 128  # rows that stay in the first-level cache between the steps of a kernel
+RUN = 12  # the mean length from which runs of one group are summed with vector instructions
 # The first columns of a batch. The other predictions follow, and then their further columns.
 ACTUAL_COLUMN, WEIGHT_COLUMN, PREDICTION_COLUMN = range(3)
 FIRST_COLUMN_SOURCE = 1  # a batch is read from the codes, and then from a source for each column
@@ -26,10 +27,10 @@ REPORT_LENGTH = 3
 # The operations of a program. A step names OPERANDS columns of the batch, and a slot of the record.
 OPERANDS = 4
 # These work on the groups' records.
-ANCHOR, ADD_FOUR, KEEP_LARGEST = range(3)
+ADD_FOUR, KEEP_LARGEST = range(2)
 # These write to their first operand. A truth is 1.0 or 0.0.
-ADD, SUBTRACT, MULTIPLY, DIVIDE, ABSOLUTE, SQRT, MINIMUM, MAXIMUM = range(3, 11)
-LESS, LESS_EQUAL, EQUAL, WHERE, LOG_OF_SUM, EXP_LESS = range(11, 17)
+ADD, SUBTRACT, MULTIPLY, DIVIDE, ABSOLUTE, SQRT, MINIMUM, MAXIMUM = range(2, 10)
+LESS, LESS_EQUAL, EQUAL, WHERE, LOG_OF_SUM, EXP_LESS = range(10, 16)
 
 # A CPython str is a header that ends with its type, then a length, a hash and flags.
 LENGTH_AT = object.__basicsize__

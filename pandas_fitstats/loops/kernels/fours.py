@@ -1,4 +1,4 @@
-"""Four rows of a column in one vector register, on which − and × work as on a number."""
+"""Four rows of a column in one vector register, on which +, − and × work as on a number."""
 
 import operator
 from typing import Any
@@ -34,6 +34,7 @@ def _define(function: Any, instruction: str) -> None:
         return getattr(builder, instruction)(*args)
 
 
+_define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 

@@ -15,25 +15,6 @@ carry = inlined(terms.carry)
 
 
 @kernel
-def anchor(
-    anchors: Floats, places: Integers, runs: int, starts: Integers, stops: Integers,
-    new_rows: Integers, values: Floats, out: Floats,
-) -> int:  # fmt: skip
-    """Give each row its group's anchor. A new group takes the value of its listed row."""
-    for k in range(new_rows[0]):
-        row = new_rows[1 + k]
-        anchors[places[row]] = values[row]
-    for run in range(runs):
-        shared = anchors[places[starts[run]]]
-        for row in range(starts[run], stops[run]):
-            out[row] = shared
-    if not runs:
-        for row in range(stops[0]):
-            out[row] = anchors[places[row]]
-    return 0
-
-
-@kernel
 def add_four(
     sums: Floats, places: Integers, runs: int, starts: Integers, stops: Integers,
     a: Floats, b: Floats, c: Floats, d: Floats,

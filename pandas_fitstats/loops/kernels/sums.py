@@ -12,20 +12,21 @@ from pandas_fitstats.loops.kernels.batch import (
 )
 from pandas_fitstats.loops.kernels.compiling import Flags, Floats, Integers, kernel
 from pandas_fitstats.loops.kernels.constants import BATCH, FIRST_COLUMN_SOURCE, OPERANDS, USABLE_AT
-from pandas_fitstats.loops.kernels.fetching import fetch_quarters, fetch_records
+from pandas_fitstats.loops.kernels.error_spread import add_error_spread
+from pandas_fitstats.loops.kernels.fetching import fetch_quarter, fetch_quarters, fetch_records
 from pandas_fitstats.loops.kernels.intrinsics import ahead, pointer, stack
 from pandas_fitstats.loops.kernels.moments import add_moments
 from pandas_fitstats.loops.kernels.operations import calculate
 from pandas_fitstats.loops.kernels.reading import read_floats, read_places
 from pandas_fitstats.loops.kernels.records import (
     add_four,
-    anchor,
     carry_over,
     keep_largest,
 )
 
 _CACHED = 1 << 18  # floats in a table that needs no prefetching
 _LIST = BATCH + 1
+_MOST_RUNS = BATCH // code.RUN
 _AHEAD = 3 * BATCH  # rows between those that are read and those that are fetched
 
 
@@ -49,7 +50,7 @@ def read_batch(
 def run_steps(
     first: int, stop: int, operations: Integers, operands: Integers, slots: Integers, batch: Floats,
     records: Floats, places: Integers, runs: int, starts: Integers, stops: Integers,
-    new_rows: Integers, upcoming: Integers, to_fetch: int,
+    upcoming: Integers, to_fetch: int,
 ) -> int:  # fmt: skip
     step = calculate(first, stop, operations, operands, batch, upcoming, to_fetch)
     while step < stop:
@@ -57,9 +58,7 @@ def run_steps(
         a, b = ahead(batch, named[0] * BATCH), ahead(batch, named[1] * BATCH)
         c, d = ahead(batch, named[2] * BATCH), ahead(batch, named[3] * BATCH)
         at_slot = ahead(records, slots[step])
-        if operation == code.ANCHOR:
-            anchor(at_slot, places, runs, starts, stops, new_rows, b, a)
-        elif operation == code.ADD_FOUR:
+        if operation == code.ADD_FOUR:
             add_four(at_slot, places, runs, starts, stops, a, b, c, d)
         else:
             keep_largest(at_slot, places, runs, starts, stops, a)
@@ -70,30 +69,32 @@ def run_steps(
 @kernel
 def add_rows(
     length: int, sources: Integers, upcoming: Integers, has_gaps: int, missing: Flags,
-    batch: Floats, columns: int, inspected: int, models: int, weighted: int, anchored: int,
-    terms: Integers, early_steps: int, steps: int,
-    operations: Integers, operands: Integers, slots: Integers,
-    records: Floats, totals: Floats, groups: int, width: int, first_sum: int,
+    batch: Floats, columns: int, inspected: int, models: int,
+    weighted: int, anchored: int, spread: int, terms: Integers,
+    early_steps: int, steps: int, operations: Integers, operands: Integers, slots: Integers,
+    records: Floats, totals: Floats, groups: int, width: int, first_carried: int, first_moment: int,
     first_group: int, stop_group: int, chain: int, report: Integers,
 ) -> int:  # fmt: skip
     """Add the rows of the groups from ``first_group`` up to ``stop_group`` to their records.
+
+    By line, the parameters are the rows, what a batch holds, what is summed, the program, the
+    records, and this thread's share of them.
 
     The sources are the codes and then the columns, and ``upcoming`` has room for an address of
     each. A NaN in one of the first ``inspected`` columns drops its row. Give False, and stop, at a
     code that is not below ``groups``.
     """
-    places, starts, stops = stack(BATCH, np.int64), stack(BATCH, np.int64), stack(BATCH, np.int64)
+    # Past 4 kB of stack, Windows would need a function that may not be there.
+    places = stack(BATCH, np.int64)
+    starts, stops = stack(_MOST_RUNS, np.int64), stack(_MOST_RUNS, np.int64)
     new_rows, due_rows = stack(_LIST, np.int64), stack(_LIST, np.int64)
     counts = pointer(records, np.int64)
     low, high = first_group * width, stop_group * width
     is_shared = stop_group - first_group < groups
     spare = (groups + first_group * code.SPARE_RECORDS // groups) * width  # this thread's own
-    first_carried = first_sum if weighted else first_sum + 2
     first_further = FIRST_COLUMN_SOURCE + code.PREDICTION_COLUMN + models
-    further, further_columns = (
-        ahead(upcoming, first_further),
-        columns - code.PREDICTION_COLUMN - models,
-    )
+    further = ahead(upcoming, first_further)
+    further_columns = columns - code.PREDICTION_COLUMN - models
     dropped = 0
 
     for start in range(0, length, BATCH):
@@ -126,26 +127,35 @@ def add_rows(
             keep_between(batch, columns, places, runs, starts, stops, low, high)
             fetch_records(records, width, places, runs, starts, stops)
 
-        if not runs:
+        if not runs:  # rows are added four at a time, and the spare record takes what fills them up
             counts[spare + USABLE_AT] = 1  # so it is never new or due
             while stops[0] % 4:
                 places[stops[0]] = spare
                 stops[0] += 1
 
+        for quarter in range(steps, 4 * further_columns):  # those that the steps do not fetch
+            fetch_quarter(further[quarter >> 2], quarter & 3)
         if early_steps:
             calculate(0, early_steps, operations, operands, batch, further, further_columns)
         if runs:
             fetch_quarters(upcoming, first_further, 2)
         add_moments(
-            records, ahead(records, first_sum), places, runs, starts, stops,
+            records, ahead(records, first_moment), places, runs, starts, stops,
             batch, models, terms, weighted, anchored, chain, new_rows, due_rows, upcoming,
         )  # fmt: skip
         if runs:
             fetch_quarters(upcoming, first_further, 3)
+        if spread:
+            for model in range(models):
+                anchors = ahead(records, code.ANCHORS_AT + 1 + anchored * models + 2 * model)
+                add_error_spread(
+                    anchors, ahead(records, first_carried + 2 * model), places, runs, starts, stops,
+                    batch, ahead(batch, (code.PREDICTION_COLUMN + model) * BATCH), new_rows,
+                )  # fmt: skip
         if early_steps < steps:
             run_steps(
                 early_steps, steps, operations, operands, slots, batch,
-                records, places, runs, starts, stops, new_rows, further, further_columns,
+                records, places, runs, starts, stops, further, further_columns,
             )  # fmt: skip
         if due_rows[0]:
             carry_over(records, totals, first_carried, width, places, runs, due_rows, report)
