@@ -53,35 +53,40 @@ class Losses(NamedTuple):
         assert self.ideal is not None
         return self._replace(values=-self.values, ideal=-self.ideal)
 
-    def totals(self, codes: Codes, rows: np.ndarray | None) -> np.ndarray:
-        """Give codes × the fields of ``Totals``, for these rows or for all."""
-        uncapped = _column(self.values, rows)
-        return np.column_stack(self._totals(codes, rows, _mapped(_capped, uncapped), uncapped))
+    def take(self, rows: np.ndarray) -> "Losses":
+        return self._replace(
+            values=self.values.take(rows),
+            weights=None if self.weights is None else self.weights.take(rows),
+            precisions=None if self.precisions is None else self.precisions.take(rows),
+        )
+
+    def totals(self, codes: Codes) -> np.ndarray:
+        """Give codes × the fields of ``Totals``."""
+        uncapped = column_of(self.values)
+        return np.column_stack(self._totals(codes, _mapped(_capped, uncapped), uncapped))
 
     @quiet
     def variances(self) -> tuple[float, float]:
         """Give those of the capped and the uncapped losses. Both lie about 0, so little cancels."""
         one_group = group_codes([], len(self.values)).codes
-        uncapped = _column(self.values, None)
+        uncapped = column_of(self.values)
         columns = _mapped(_capped, uncapped), uncapped
         squares = [_mapped(partial(np.square, dtype=float), column) for column in columns]
-        sums = self._totals(one_group, None, *columns)
-        of_squares = self._totals(one_group, None, *squares)
+        sums = self._totals(one_group, *columns)
+        of_squares = self._totals(one_group, *squares)
         (of_capped,) = of_squares.capped / sums.weight - (sums.capped / sums.weight) ** 2
         (of_uncapped,) = of_squares.uncapped / sums.weight - (sums.uncapped / sums.weight) ** 2
         return of_capped, of_uncapped
 
-    def _totals(
-        self, codes: Codes, rows: np.ndarray | None, capped: Column, uncapped: Column
-    ) -> Totals:
-        weights = None if self.weights is None else _column(self.weights, rows)
+    def _totals(self, codes: Codes, capped: Column, uncapped: Column) -> Totals:
+        weights = None if self.weights is None else column_of(self.weights)
         if self.precisions is None:
-            summed = group_sums(codes, [capped, uncapped], weights)
-            capped_sum, uncapped_sum = summed.sums
+            summed = group_sums(codes, [uncapped, capped], weights)
+            uncapped_sum, capped_sum = summed.sums
             weight, weight_squares = summed.weight, summed.weight_squares
         else:
             # A precision multiplies a row's weight and divides its variance, so it is not squared.
-            precisions = _column(self.precisions, rows)
+            precisions = column_of(self.precisions)
             factors = [capped, uncapped] if weights is None else [capped, uncapped, weights]
             products = [_mapped(np.multiply, precisions, factor) for factor in factors]
             summed = group_sums(codes, [precisions, *products], weights)
@@ -94,12 +99,6 @@ class Losses(NamedTuple):
 
 def _capped(values: np.ndarray) -> np.ndarray:
     return np.clip(values, -1, 1)
-
-
-def _column(values: np.ndarray, rows: np.ndarray | None) -> Column:
-    if rows is None:
-        return column_of(values)
-    return lambda part: (values.take(rows[part]), None)
 
 
 def _mapped(function: Callable[..., np.ndarray], *columns: Column) -> Column:

@@ -24,6 +24,11 @@ class Finding(NamedTuple):
     rivals: int  # the segments searched in its combination of features
 
 
+class _Taken(NamedTuple):
+    rows: np.ndarray
+    losses: Losses  # of those rows
+
+
 class Searcher:
     """Gives the findings in one direction among one group's rows, the best first."""
 
@@ -63,7 +68,7 @@ class Searcher:
         """Bring up to date only the crosstabs that could still hold the best segment."""
         winner: tuple[Candidates, Choice] | None = None
         highest_merit = -np.inf
-        taken_since: dict[int, np.ndarray] = {}
+        taken_since: dict[int, _Taken] = {}
         for candidates in sorted(self._candidates, key=attrgetter("bound"), reverse=True):
             if candidates.bound <= highest_merit:
                 break
@@ -73,16 +78,17 @@ class Searcher:
                 winner, highest_merit = (candidates, choice), choice.merit
         return None if winner is None else self._finding(*winner)
 
-    def _update(self, candidates: Candidates, taken_since: dict[int, np.ndarray]) -> None:
+    def _update(self, candidates: Candidates, taken_since: dict[int, _Taken]) -> None:
         """Close the rows that later findings took. The next crosstab often needs the same ones."""
         seen = candidates.findings_seen
         if seen == self._findings:
             return
         if seen not in taken_since:
             taken_since.clear()  # each entry may be as large as a column
-            taken_since[seen] = np.flatnonzero(self._taken_by > seen)
-        totals = candidates.crosstab.totals(self._features, self._losses, taken_since[seen])
-        candidates.close_rows(*totals)
+            rows = np.flatnonzero(self._taken_by > seen)
+            taken_since[seen] = _Taken(rows, self._losses.take(rows))
+        taken = taken_since[seen]
+        candidates.close_rows(*candidates.crosstab.totals(self._features, taken.losses, taken.rows))
         candidates.findings_seen = self._findings
 
     def _finding(self, candidates: Candidates, choice: Choice) -> Finding:

@@ -41,9 +41,9 @@ class Crosstab(NamedTuple):
     ) -> tuple[Totals, Iterator[np.ndarray]]:
         """Give the totals of these rows (or of all), and those of each combination's segments.
 
-        The latter have a row per field of ``Totals``.
+        The latter have a row per field of ``Totals``. The losses are those of these rows alone.
         """
-        by_cell = losses.totals(self._codes(features, rows), rows)
+        by_cell = losses.totals(self._codes(features, rows))
         whole = Totals(*np.einsum("ij->j", by_cell)[:, None])
         cells = by_cell.reshape(*(axis.size for axis in self.axes), -1)
         return whole, (self._segments(cells, axes, features) for axes in self.combinations)
