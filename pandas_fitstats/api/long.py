@@ -152,10 +152,17 @@ class _LongFront(FrameFront):
         frame.columns = pd.Index(list(columns), dtype=object, tupleize_cols=False)
         if plan.keys.window and plan.keys.window.on is None:
             frame.index = pd.Index(pivot.shared(time_key(self.frame, plan.keys.window)))
-        elif plan.ci is not None and len(self._ids) == 1:  # which may put the units in time
-            ids = pivot.shared(resolve(self.frame, self._ids[0], "id"), check=False)
-            frame.index = pd.Index(ids.array, tupleize_cols=False)
+        elif plan.ci is not None and (len(self._ids) == 1 or not plan.keys.cluster):
+            frame.index = self._index_of_ids()
         return frame
+
+    def _index_of_ids(self) -> pd.Index:
+        """Intervals look in the index for times, and for observations that are scored again."""
+        keys = [resolve(self.frame, key, "id") for key in self._ids]
+        ids = [self._pivot.shared(key, check=False).array for key in keys]
+        if len(ids) == 1:
+            return pd.Index(ids[0], tupleize_cols=False)
+        return pd.MultiIndex.from_arrays(ids)  # with no names, which could be those of columns
 
     def on_rows(self, by_pair: pd.DataFrame, is_list: bool) -> pd.Series | pd.DataFrame:
         """Give each row its own model's value, or else all values of its observation."""
