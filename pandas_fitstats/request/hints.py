@@ -22,6 +22,7 @@ _ARGUMENTS = {
     ("baseline",): "benchmark reference naive against",
     ("on",): "time date time_col date_col",
     ("every",): "freq frequency period rule step",
+    ("quantiles",): "lower upper levels intervals bands quantile",
     ("wide",): "pivot matrix unstack",
     ("digits",): "decimals precision round",
     ("intercept",): "fit_intercept add_constant constant",
@@ -52,8 +53,8 @@ _METRICS = {
     "wis": "crps weightedintervalscore",
 }
 _MADE = {  # by pandas_fitstats.metrics, with an example of the argument
-    "mase": "'scale column'",
-    "rmsse": "'scale column'",
+    "mase": "history=past, id='series', on='day'",
+    "rmsse": "history=past, id='series', on='day'",
     "pinball": "0.9",
     "huber": "1.5",
     "tweedie": "1.5",

@@ -36,7 +36,7 @@ _OF_VALUES = {
         "The metric divides by a mean of zero, as in centred data; use rmse, bias or r2."
     ),
     "zero_scale": (
-        "A row's scale is zero or less, as for a series that never changed; "
+        "A row's scale is zero or less, as for a series that has no past or never changed; "
         "use mae, or replace that scale with NaN to drop its rows."
     ),
     "out_of_domain": (

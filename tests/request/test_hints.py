@@ -14,6 +14,7 @@ from pandas_fitstats import FitAccessor
         ("r2", "y_pred", "predicted"),
         ("r2", "groupby", "by"),
         ("r2", "sample_weight", "weights"),
+        ("summary", "lower", "quantiles"),
         ("table", "margins", "totals"),
         ("summary", "metric", "metrics"),
         ("score", "metrics", "metric"),
