@@ -9,6 +9,7 @@ import pandas as pd
 
 from pandas_fitstats.codes import buffers, text_order
 from pandas_fitstats.codes.buffers import Array
+from pandas_fitstats.loops.door import Kernels
 from pandas_fitstats.support.threads import blocks, in_threads, thread_count
 
 _ADDRESSES_FROM = 16_000
@@ -82,16 +83,20 @@ def _has_odd_text(objects: np.ndarray) -> bool:
         return False
 
 
-def unify(joined: Array, parts: Sequence[Array]) -> tuple[list[np.ndarray], Array]:
+def unify(
+    joined: Array, parts: Sequence[Array], kernels: Kernels | None = None
+) -> tuple[list[np.ndarray], Array]:
     """Give the final codes of each part's distinct values, which ``joined`` holds end to end."""
-    codes, uniques = rank(joined)
+    codes, uniques = rank(joined, kernels)
     return np.split(codes, np.cumsum([len(part) for part in parts])[:-1]), uniques
 
 
-def rank(values: Array) -> tuple[np.ndarray, Array]:
+def rank(values: Array, kernels: Kernels | None) -> tuple[np.ndarray, Array]:
     """Factorize values that are mostly distinct. They are then faster to sort than to hash."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
         uniques, codes = np.unique(values, return_inverse=True)
+    elif kernels and (by_bytes := text_order.ranked(kernels, values)):
+        codes, uniques = by_bytes
     else:
-        codes, uniques = text_order.ranked(values) or hashed(values, sort=True)
+        codes, uniques = hashed(values, sort=True)
     return codes.astype(np.int32 if len(uniques) < 2**31 else np.int64), uniques

@@ -13,6 +13,7 @@ from pandas_fitstats.codes.by_pandas import factorize, rank
 from pandas_fitstats.codes.dense import dense
 from pandas_fitstats.codes.hashed import hashed
 from pandas_fitstats.codes.runs import run_starts, spread
+from pandas_fitstats.loops.engine import kernels_for
 from pandas_fitstats.loops.sample import Codes
 
 __all__ = ["Encoding", "encode", "numbered", "take", "with_gaps", "with_missing"]
@@ -40,7 +41,7 @@ def numbered(array: Array) -> Encoding:
         plain = numbered(decoded)
         return plain._replace(labels=lambda codes: plain.labels(codes).astype(array.dtype))
     if (starts := run_starts(array)) is not None:
-        codes, values = rank(buffers.take_ascending(array, starts))
+        codes, values = rank(buffers.take_ascending(array, starts), kernels_for(len(array)))
         read = spread(np.where(codes < 0, len(values), codes), starts)
     elif by_kernel := hashed(array):
         read, values = by_kernel

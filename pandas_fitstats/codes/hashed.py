@@ -64,7 +64,7 @@ def _hashed(
     numbered = in_threads(number, shares(len(array), min(thread_count(), len(array))))
     first_rows = [share.first_rows for share in numbered]
     one_of_each = buffers.take_ascending(array, np.concatenate(first_rows))
-    codes_by_share, values = unify(one_of_each, first_rows)
+    codes_by_share, values = unify(one_of_each, first_rows, kernels)
     tables = [np.append(-1, codes).astype(np.int32) for codes in codes_by_share]  # 0 is a gap
     for table in tables:
         table[table < 0] = len(values)
@@ -132,9 +132,12 @@ def _words(read: Column, rows: slice) -> Iterator[_Piece]:
 def _python_strings(kernels: door.Kernels, objects: np.ndarray, rows: slice) -> Iterator[_Piece]:
     block = objects[rows]
     characters, is_other = strings.in_python(kernels, block)
-    if not pd.isna(block[is_other]).all():
+    if not is_other.any():
+        yield _Piece(len(block), characters, None)
+    elif pd.isna(block[is_other]).all():
+        yield _Piece(len(block), characters, is_other)
+    else:
         raise CollisionError
-    yield _Piece(len(block), characters, is_other)
 
 
 def _arrow_strings(chunked: Any, rows: slice) -> Iterator[_Piece]:

@@ -43,14 +43,8 @@ class Numbering:
     def _add_strings(
         self, strings: Strings, missing: np.ndarray | None, out: np.ndarray
     ) -> np.ndarray:
-        rows = len(out)
-        where = (
-            door.reads(strings.starts, rows),
-            door.reads(strings.stops, rows),
-            strings.address,
-        )
-        words = door.writes(self._heads, rows), door.writes(self._tails, rows)
-        has_long = self.kernels.run("pack", rows, *where, self.whole, *words)
+        rows = len(strings.starts)
+        has_long = strings.pack(self.kernels, self.whole, self._heads, self._tails)
         if strings.widths is not None:
             self._tails[:rows] ^= strings.widths
         new_rows = self._enter(self._heads, self._tails, missing, out)
@@ -64,7 +58,7 @@ class Numbering:
         numbers = door.indices(out, rows, below=self.count + 1)
         originals = door.writes(self.originals, 2 * (self.count + 1))
         prefetched = rows if self.count > _CACHED else 0
-        if not self.kernels.run("match", rows, *where, numbers, originals, prefetched):
+        if not self.kernels.run("match", *strings.where(), numbers, originals, prefetched):
             raise CollisionError
         return new_rows
 

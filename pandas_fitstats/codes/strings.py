@@ -22,6 +22,21 @@ class Strings(NamedTuple):
     memory: np.ndarray  # keeps the characters alive
     widths: np.ndarray | None = None  # of their characters, where equal bytes may be unequal text
 
+    def where(self) -> tuple[int, door.Checked, door.Checked, int]:
+        """Give the first arguments of a kernel that reads these."""
+        rows = len(self.starts)
+        return rows, door.reads(self.starts, rows), door.reads(self.stops, rows), self.address
+
+    def pack(
+        self, kernels: door.Kernels, whole: bool, heads: np.ndarray, tails: np.ndarray
+    ) -> bool:
+        """Write two words for each, and say if any is too long for them to tell it from others."""
+        words = door.writes(heads, len(self.starts)), door.writes(tails, len(self.starts))
+        return bool(kernels.run("pack", *self.where(), whole, *words))
+
+    def has_wide_characters(self) -> bool:
+        return self.widths is not None and int(self.widths.max()) >> constants.WIDTH_SHIFT > 1
+
 
 def in_arrow(chunk: Any) -> Strings:
     """Find the characters of one pyarrow array of strings or bytes."""

@@ -1,77 +1,58 @@
-"""Ranking many texts by sorting their bytes as integers, eight at a time.
+"""Ranking many texts by sorting their bytes as integers, seven at a time.
 
-The bytes of UTF-8 order as their characters do, so this is the order of pandas and of Arrow, which
-take five times as long to compare the texts in pairs.
+The bytes of UTF-8 and of Latin-1 order as their characters do, so this is the order of pandas and
+of Arrow, which take far longer to compare the texts in pairs.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pandas_fitstats.codes import buffers, strings
 from pandas_fitstats.codes.buffers import Array
+from pandas_fitstats.codes.strings import Strings
+from pandas_fitstats.loops.door import Kernels
 
 _FROM_TEXTS = 2000
-_WORD = 8  # bytes
+_PER_ROUND = 7  # bytes, which a tail holds under their count
 _LONGEST = 128  # bytes; a longer text would take too many rounds
-_FIRST_BYTES = np.array([2**64 - 2 ** (64 - 8 * count) for count in range(_WORD + 1)], np.uint64)
 
 
-class _Texts(NamedTuple):
-    memory: np.ndarray
-    starts: np.ndarray
-    lengths: np.ndarray
-
-
-def ranked(values: Array) -> tuple[np.ndarray, Array] | None:
+def ranked(kernels: Kernels, values: Array) -> tuple[np.ndarray, Array] | None:
     """Act as ``pd.factorize(sort=True)``. Give None for anything but many short texts."""
-    if len(values) < _FROM_TEXTS:
+    if len(values) < _FROM_TEXTS or (located := _located(kernels, values)) is None:
         return None
-    if (chunked := buffers.arrow_strings(values)) is not None:
-        present = np.flatnonzero(~pd.isna(values))
-        arrow = strings.in_arrow(chunked.combine_chunks())
-        texts = _Texts(arrow.memory, arrow.starts[present], (arrow.stops - arrow.starts)[present])
-    elif buffers.has_objects(values):
-        present = np.flatnonzero(~pd.isna(values))
-        objects = np.asarray(values)[present].tolist()
-        if set(map(type, objects)) != {str}:
-            return None
-        texts = _encoded(objects)
-    else:
-        return None
-    if not len(present) or texts.lengths.max() > _LONGEST:
+    texts, is_missing = located
+    present = np.flatnonzero(~is_missing)
+    starts, stops = texts.starts[present], texts.stops[present]
+    if not len(present) or (longest := int((stops - starts).max())) > _LONGEST:
         return None
 
-    order, is_first = _sorted(texts)
+    order = np.arange(len(present))
+    is_first = order == 0  # of the texts that are equal so far
+    heads, tails = np.empty((2, len(present)), np.uint64)
+    for _ in range(0, longest, _PER_ROUND):
+        ends = np.minimum(starts + _PER_ROUND, stops)
+        texts._replace(starts=starts, stops=ends).pack(kernels, False, heads, tails)
+        order = _refined(order, is_first, tails.byteswap())
+        starts = ends
+
     rows = present[order]
     codes = np.full(len(values), -1)
     codes[rows] = np.cumsum(is_first) - 1
     return codes, values.take(rows[is_first])
 
 
-def _encoded(objects: list[str]) -> _Texts:
-    joined = "".join(objects)
-    sized = objects if joined.isascii() else [_utf8(text) for text in objects]
-    lengths = np.fromiter(map(len, sized), np.int64, len(objects))
-    return _Texts(np.frombuffer(_utf8(joined), np.uint8), np.cumsum(lengths) - lengths, lengths)
-
-
-def _utf8(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
-
-
-def _sorted(texts: _Texts) -> tuple[np.ndarray, np.ndarray]:
-    """Give the order of the texts, and mark each that differs from the one before it."""
-    padded = np.pad(texts.memory, (0, _LONGEST + _WORD))
-    word_at = np.ndarray(len(padded) - _WORD, ">u8", padded, strides=(1,))
-    order = np.arange(len(texts.starts))
-    is_first = order == 0
-    for offset in range(0, int(texts.lengths.max()), _WORD):
-        words = word_at[texts.starts + offset].astype(np.uint64)
-        words &= _FIRST_BYTES.take(texts.lengths - offset, mode="clip")
-        order = _refined(order, is_first, words)
-    return _refined(order, is_first, texts.lengths), is_first  # a text may end in zero bytes
+def _located(kernels: Kernels, values: Array) -> tuple[Strings, np.ndarray] | None:
+    """Find the bytes and the missing values, if the values order as their bytes do."""
+    if (chunked := buffers.arrow_strings(values)) is not None:
+        return strings.in_arrow(chunked.combine_chunks()), pd.isna(values)
+    if not (buffers.has_objects(values) and strings.knows_python_strings()):
+        return None
+    objects = np.asarray(values)
+    texts, is_other = strings.in_python(kernels, objects)
+    if texts.has_wide_characters() or not pd.isna(objects[is_other]).all():
+        return None
+    return texts, is_other
 
 
 def _refined(order: np.ndarray, is_first: np.ndarray, keys: np.ndarray) -> np.ndarray:

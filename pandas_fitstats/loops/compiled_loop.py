@@ -66,8 +66,7 @@ class CompiledLoop:
     @quiet
     def add(self, codes: np.ndarray, block: Block, groups: slice) -> None:
         program, slots = self.program, self.program.slots
-        rows, steps, models = len(codes), len(program.operations), self.record.models
-        floats = (self.size + code.SPARE_RECORDS) * slots.width
+        rows, floats = len(codes), (self.size + code.SPARE_RECORDS) * slots.width
         sources = [codes if self.size > 1 else None, *program.columns_of(block)]
         if len(sources) != 1 + program.columns:
             raise door.KernelArgumentError("A block lacks columns that its program reads.")
@@ -87,16 +86,11 @@ class CompiledLoop:
             door.writes(batch, len(batch) * code.BATCH),
             program.columns,
             program.inspected,
-            models,
+            self.record.models,
             self.record.needs.weighted,
             self.record.needs.predicted,
             self.record.needs.error_spread,
-            door.indices(program.early_columns, models, below=len(batch)),
-            program.early_steps,
-            steps,
-            door.reads(program.operations, steps),
-            door.indices(program.operands, steps * code.OPERANDS, below=len(batch)),
-            door.indices(program.step_slots, steps, below=slots.width - 3),
+            *program.arguments,
             door.writes(self.records, floats),
             door.writes(self.totals, floats),
             self.size,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pandas_fitstats.loops import door
 from pandas_fitstats.loops.kernels import constants as code
 from pandas_fitstats.loops.record import Record
 from pandas_fitstats.loops.tracing import Trace, UntraceableError
@@ -52,8 +53,9 @@ class Slots(NamedTuple):
 class Program:
     """The steps for one kind of record, with each value given a column of the batch.
 
-    The batch starts with the actual, the weights, the predictions and their further columns. Next
-    come the terms that cannot be traced, such as a user's function, which NumPy works out.
+    ``arguments`` gives them to the kernel. The batch starts with the actual, the weights, the
+    predictions and their further columns. Next come the terms that cannot be traced, such as a
+    user's function, which NumPy works out.
     """
 
     def __init__(self, record: Record) -> None:
@@ -96,7 +98,7 @@ class Program:
         self._early_values = [trace.number_of(0.0)] * record.models
         for term in record.with_moments:
             self._early_values = [trace.number_of(addend_of(term, pair)) for pair in pairs]
-        self.early_steps = len(trace.steps)
+        self._early_steps = len(trace.steps)
 
         addends = (addend_of(term, pair) for pair in pairs for term in record.added)
         for slot in range(self.slots.first_term, self.slots.width, 4):
@@ -112,7 +114,8 @@ class Program:
         new_columns = count(self.columns)
         column_of |= {value: next(new_columns) for value in trace.constants.values()}
         last_reader = {value: step for step in trace.steps for value in step.operands}
-        results, operands = set(), []
+        results: set[int] = set()
+        operands: list[int] = []
         free: list[int] = []
         for step, result in trace.steps.items():
             named = [column_of[value] for value in step.operands]
@@ -120,18 +123,28 @@ class Program:
                 column_of[result] = free.pop() if free else next(new_columns)
                 named.insert(0, column_of[result])
                 results.add(result)
-            operands.append(named + [0] * (code.OPERANDS - len(named)))
+            operands += named + [0] * (code.OPERANDS - len(named))
             for value in results.intersection(step.operands):
                 if last_reader[value] is step and value not in self._early_values:
                     free.append(column_of[value])
 
-        self.early_columns = np.array([column_of[value] for value in self._early_values], np.int64)
-        self.operations = np.array([step.operation for step in trace.steps], np.int64)
-        self.operands = np.array(operands, np.int64)
-        self.step_slots = np.array([step.slot for step in trace.steps], np.int64)
         self.initial = np.ones(next(new_columns))  # of each column; 1 is the weight if none is read
         for constant, value in trace.constants.items():
             self.initial[column_of[value]] = constant
+
+        steps, size = trace.steps, len(self.initial)
+        self.arguments = (
+            _checked([column_of[value] for value in self._early_values], below=size),
+            self._early_steps,
+            len(steps),
+            _checked([step.operation for step in steps], below=code.OPERATIONS),
+            _checked(operands, below=size),
+            _checked([step.slot for step in steps], below=self.slots.width - 3),
+        )
+
+
+def _checked(integers: list[int], below: int) -> door.Checked:
+    return door.indices(np.array(integers, np.int64), len(integers), below)
 
 
 def is_traceable(term: Term) -> bool:

@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 
 from pandas_fitstats.codes.text_order import ranked
+from pandas_fitstats.loops.engine import kernels
+
+pytest.importorskip("numba")
 
 
 def texts(letters, prefix):
@@ -17,15 +20,15 @@ def texts(letters, prefix):
 
 
 @pytest.mark.parametrize("prefix", ["", "customer number "])
-@pytest.mark.parametrize("letters", ["ab", "a\0", "aZé\uffff日𝄞", "a\ud800\udc00\ue000"], ids=ascii)
+@pytest.mark.parametrize("letters", ["ab", "a\0", "aZéÿ"], ids=ascii)
 @pytest.mark.parametrize("dtype", [object, "string[python]", "string[pyarrow]"])
 def test_codes_follow_the_sorted_texts(dtype, letters, prefix):
     if dtype == "string[pyarrow]":
         pytest.importorskip("pyarrow")
-        letters = letters.encode(errors="ignore").decode()
+        letters += "\uffff日𝄞" if "é" in letters else ""
     listed = texts(letters, prefix)
     values = np.array(listed, object) if dtype is object else pd.array(listed, dtype)
-    codes, uniques = ranked(values[5:])
+    codes, uniques = ranked(kernels(), values[5:])
     expected = sorted(set(listed[5:]) - {None})
     position = {text: code for code, text in enumerate(expected)}
     assert list(uniques) == expected
@@ -33,6 +36,8 @@ def test_codes_follow_the_sorted_texts(dtype, letters, prefix):
     assert codes.tolist() == [position.get(text, -1) for text in listed[5:]]
 
 
-@pytest.mark.parametrize("odd", [1, b"a", np.str_("a"), "a" * 200])
+@pytest.mark.parametrize(
+    "odd", [1, b"a", np.str_("a"), "a" * 200, "日"], ids=lambda odd: ascii(odd)[:9]
+)
 def test_anything_else_is_left_to_pandas(odd):
-    assert ranked(np.array([*texts("ab", ""), odd], object)) is None
+    assert ranked(kernels(), np.array([*texts("ab", ""), odd], object)) is None

@@ -31,6 +31,7 @@ ADD_FOUR, KEEP_LARGEST = range(2)
 # These write to their first operand. A truth is 1.0 or 0.0.
 ADD, SUBTRACT, MULTIPLY, DIVIDE, ABSOLUTE, SQRT, MINIMUM, MAXIMUM = range(2, 10)
 LESS, LESS_EQUAL, EQUAL, WHERE, LOG_OF_SUM, EXP_LESS = range(10, 16)
+OPERATIONS = 16
 
 # A CPython str is a header that ends with its type, then a length, a hash and flags.
 LENGTH_AT = object.__basicsize__
@@ -38,3 +39,4 @@ TYPE_AT, FLAGS_AT = LENGTH_AT - 8, LENGTH_AT + 16
 # Its characters end it: here two, and a zero.
 ASCII_AT, OTHER_AT = ((letter * 2).__sizeof__() - 3 for letter in "aé")
 COMPACT, ASCII = 1 << 5, 1 << 6  # the three bits below these are a character's width
+WIDTH_SHIFT = 61  # to the bits that the tail of a packed string leaves free for that width

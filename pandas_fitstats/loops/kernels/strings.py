@@ -12,6 +12,7 @@ from pandas_fitstats.loops.kernels.constants import (
     LENGTH_AT,
     OTHER_AT,
     TYPE_AT,
+    WIDTH_SHIFT,
 )
 from pandas_fitstats.loops.kernels.intrinsics import ahead, differ, load, prefetch
 from pandas_fitstats.loops.kernels.keys import HALF, MIX
@@ -19,7 +20,7 @@ from pandas_fitstats.loops.kernels.keys import HALF, MIX
 _AHEAD = 32  # rows between those that are read and those that are fetched
 _SHORT = 15  # the most bytes that two words hold beside a length
 _LONG_MARK = 16  # in place of a length, so that a long string never passes for a short one
-_LENGTH_SHIFT, _WIDTH_SHIFT = 56, 61  # of a tail's highest byte, and of the bits left free in it
+_LENGTH_SHIFT = 56  # to a tail's highest byte
 _PAGE = 4096
 
 
@@ -112,5 +113,5 @@ def find_characters(
             start = address + (ASCII_AT if flags & ASCII else OTHER_AT)
             width, length = (flags >> 2) & 7, int64(load(address + LENGTH_AT, uint64))
             starts[row], stops[row] = start, start + length * width
-            widths[row] = width << _WIDTH_SHIFT
+            widths[row] = width << WIDTH_SHIFT
     return 0
