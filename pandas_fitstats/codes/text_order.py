@@ -45,7 +45,7 @@ def ranked(kernels: Kernels, values: Array) -> tuple[np.ndarray, Array] | None:
 def _located(kernels: Kernels, values: Array) -> tuple[Strings, np.ndarray] | None:
     """Find the bytes and the missing values, if the values order as their bytes do."""
     if (chunked := buffers.arrow_strings(values)) is not None:
-        return strings.in_arrow(chunked.combine_chunks()), pd.isna(values)
+        return strings.in_arrow(chunked.combine_chunks()), np.asarray(pd.isna(values))
     if not (buffers.has_objects(values) and strings.knows_python_strings()):
         return None
     objects = np.asarray(values)

@@ -2,6 +2,9 @@
 
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib.util import find_spec
 from threading import Lock
@@ -12,6 +15,17 @@ from pandas_fitstats.support.extras import require
 COMPILED_FROM_ROWS = 200_000  # from here, a few calls repay loading the code
 
 _loading = Lock()  # so that threads compile once between them
+_least_rows = ContextVar("least_rows", default=COMPILED_FROM_ROWS)
+
+
+@contextmanager
+def compiled_only_from(rows: int) -> Iterator[None]:
+    """Keep to NumPy below so many rows, for work in which the loops have only a small part."""
+    token = _least_rows.set(rows)
+    try:
+        yield
+    finally:
+        _least_rows.reset(token)
 
 
 def kernels_for(rows: int) -> Kernels | None:
@@ -19,7 +33,7 @@ def kernels_for(rows: int) -> Kernels | None:
     forced = os.environ.get("PANDAS_FITSTATS_ENGINE") or None
     if forced not in (None, "numpy", "numba"):
         raise ValueError(f"PANDAS_FITSTATS_ENGINE must be 'numpy' or 'numba', not {forced!r}.")
-    if forced == "numpy" or (not forced and rows < COMPILED_FROM_ROWS):
+    if forced == "numpy" or (not forced and rows < _least_rows.get()):
         return None
     if forced and not find_spec("numba"):
         require("numba", "fast")

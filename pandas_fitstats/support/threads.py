@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -82,7 +82,7 @@ def in_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     with ThreadPoolExecutor(threads - 1) as pool:
         with suppress(RuntimeError):  # where no thread can start, this one does all the work
             for _ in range(threads - 1):
-                pool.submit(work)
+                pool.submit(copy_context().run, work)
         pool.shutdown(wait=False)  # so each ends when it is done, and need not be woken for that
         work()
     if errors:
