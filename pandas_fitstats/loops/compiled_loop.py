@@ -1,8 +1,8 @@
 """The pass over rows in compiled code: the records that the kernel adds to, and its arguments."""
 
-from functools import lru_cache
 from threading import get_ident
 from typing import ClassVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -18,9 +18,10 @@ from pandas_fitstats.support.threads import MAX_THREADS
 _CHAIN, _CHAIN_ABOUT_MEANS = 64, 256
 _RUN_CHAIN = 8  # what summing a run adds to a chain
 _DROPPED_BITS = (1 << code.FAULTS_SHIFT) - 1
-_NO_GAPS = np.zeros(0, np.uint8)
+_NO_GAPS = np.zeros(0, bool)
 
-_program_of = lru_cache(maxsize=2)(Program)  # the loops of one pass share their record
+# The loops of one pass share their program, and none outlives them: it may hold a user's function.
+_programs: WeakValueDictionary[Record, Program] = WeakValueDictionary()
 
 
 class CompiledLoop:
@@ -36,7 +37,8 @@ class CompiledLoop:
         anchors: np.ndarray | None,
         kernels: door.Kernels | None = None,
     ) -> None:
-        self.record, self.size, self.program = record, size, _program_of(record)
+        self.record, self.size = record, size
+        self.program = _programs[record] = _programs.get(record) or Program(record)
         self.kernels = kernels or engine.kernels()
         self.chain = _CHAIN if anchors is None else _CHAIN_ABOUT_MEANS
         slots = self.program.slots
@@ -70,8 +72,8 @@ class CompiledLoop:
         sources = [codes if self.size > 1 else None, *program.columns_of(block)]
         if len(sources) != 1 + program.columns:
             raise door.KernelArgumentError("A block lacks columns that its program reads.")
-        has_gaps = block.missing is not None and bool(block.missing.any())
-        missing = door.laid_out(block.missing, bool).view(np.uint8) if has_gaps else _NO_GAPS  # type: ignore[arg-type]
+        missing = door.laid_out(_NO_GAPS if block.missing is None else block.missing, bool)
+        has_gaps = bool(missing.any())
         batch = door.aligned_zeros(len(program.initial), code.BATCH)
         batch[:] = program.initial[:, None]
         report = self.reports.setdefault(get_ident(), np.zeros(code.REPORT_LENGTH, np.int64))
@@ -82,7 +84,7 @@ class CompiledLoop:
             door.columns(sources, rows),
             door.writes(np.zeros(len(sources), np.int64), len(sources)),
             has_gaps,
-            door.reads(missing, rows if has_gaps else 0),
+            door.reads(missing.view(np.uint8), rows if has_gaps else 0),
             door.writes(batch, len(batch) * code.BATCH),
             program.columns,
             program.inspected,
