@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from tests.reference import EVERYTHING, Exact, assert_exact, assert_groups_exact, expected
@@ -28,6 +28,7 @@ def test_all_magnitudes_in_one_group(frame):
 @given(hard_frames())
 def test_several_predictions_share_only_their_missing_rows(frame):
     frame = frame.assign(q=frame["p"].to_numpy()[::-1])
+    assume(len(frame[["y", "p", "q"]].dropna()))  # with no row in common, the call is refused
     result = frame.fit.summary("y", ["p", "q"], by="g", weights=weights_of(frame), **EVERYTHING)
     common = frame.assign(y=frame["y"].mask(frame["p"].isna() | frame["q"].isna()))
     for name in "pq":
