@@ -62,12 +62,20 @@ def related_error(values):
     count, t = len(u), np.arange(1, len(u) + 1)
     waves = min(max(int(0.7 * count ** (2 / 3)), 3), count - 1)
     r = u[1:] @ u[:-1] / (u @ u)
-    rho = np.clip(r + (1 + 4 * r) / count, 0, 0.97)
+    angles = np.pi * np.arange(1, waves + 1) / count
+    powers = np.array([2 / count * (u @ np.cos(angle * (t - 0.5))) ** 2 for angle in angles])
+
+    def whitening(rho):
+        return abs(1 - rho * np.exp(1j * angles)) ** 2
+
+    candidates = 1 - np.geomspace(1, 0.03, 25)
+    deviance = np.array(
+        [waves * np.log(powers @ whitening(x)) - np.log(whitening(x)).sum() for x in candidates]
+    )
+    highest = candidates[deviance <= deviance.min() + 1].max()
+    rho = np.clip(r + (1 + 4 * r) / count, 0, highest)
     gain = (1 + 2 * sum((1 - k / count) * rho**k for k in range(1, count))) / (1 - rho**2)
-    total = 0
-    for j in range(1, waves + 1):
-        wave = np.sqrt(2 / count) * u @ np.cos(np.pi * j * (t - 0.5) / count)
-        total += wave**2 * (1 + rho**2 - 2 * rho * np.cos(np.pi * j / count))
+    total = powers @ whitening(rho)
     error = np.sqrt(gain * total / (count * waves))
     if count == 128 and rho > 0.4:
         of_longer, waves = related_error(u.reshape(32, 4).mean(axis=1))

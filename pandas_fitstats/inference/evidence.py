@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from pandas_fitstats.inference.serial import Serial
 from pandas_fitstats.inference.spread import Spread
 from pandas_fitstats.inference.units import Units
 from pandas_fitstats.stats.metric import Counting, Metric
@@ -58,7 +59,7 @@ class Evidence(NamedTuple):
         return one_more(spread, self.counting.effective_size(groups), units.serial)
 
 
-def one_more(spread: Spread, rows: np.ndarray, serial: bool) -> np.ndarray:
+def one_more(spread: Spread, rows: np.ndarray, serial: Serial) -> np.ndarray:
     """Give the share of one more row or cluster. A period is no batch, so there it is a row's."""
     return 1 / np.asarray(rows if serial else spread.effective_units)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from pandas_fitstats.inference.serial import serial_error
+from pandas_fitstats.inference.serial import Serial, SharedTimes, by_time, serial_error
 from pandas_fitstats.inference.spread import MIN_EFFECTIVE_UNITS, MIN_UNITS, Spread
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.wide import quiet
@@ -30,12 +30,9 @@ MovesAt: TypeAlias = Callable[[np.ndarray, np.ndarray], Moves]
 
 
 def jackknife(
-    ranges: Ranges, moves_at: MovesAt, serial: bool = False, batch: int = BATCH
+    ranges: Ranges, moves_at: MovesAt, serial: Serial = False, batch: int = BATCH
 ) -> list[Spread]:
-    """Give the spread of each statistic. ``ranges`` are the positions of each group's units.
-
-    ``serial`` says that these are in the order of time, and that their errors may be related.
-    """
+    """Give the spread of each statistic. ``ranges`` are the positions of each group's units."""
     # Groups of the same units are the same, as a window is over empty periods.
     alike = Ranges.of_runs(list(ranges), len(ranges.first))
     distinct, most = ranges.take(alike.first), _BATCHES_A_ROUND * batch
@@ -55,7 +52,7 @@ def jackknife(
 
 @quiet
 def _of_groups(
-    groups: np.ndarray, ranges: Ranges, moves_at: MovesAt, serial: bool, batch: int
+    groups: np.ndarray, ranges: Ranges, moves_at: MovesAt, serial: Serial, batch: int
 ) -> list[np.ndarray]:
     """Give the fields of ``Spread``, each as statistics × these groups."""
     pieces, owner = ranges.take(groups).cut(batch)
@@ -72,7 +69,11 @@ def _of_groups(
     powers = _Powers.joined([powers for powers, _ in measured], by_group)
     spread = powers.spread()
     if serial and len(owner):
-        spread = _with_serial_error(spread, powers, [moves for _, moves in measured if moves])
+        times = None
+        if isinstance(serial, SharedTimes):
+            times = serial.by_position[pieces.positions()[0]]
+        batches = [moves for _, moves in measured if moves]
+        spread = _with_serial_error(spread, powers, batches, times)
 
     def for_all_groups(values: np.ndarray, otherwise: float) -> np.ndarray:
         full = np.full((len(spread.error), len(groups)), otherwise)
@@ -83,23 +84,34 @@ def _of_groups(
     return list(map(for_all_groups, spread, no_units))  # type: ignore[arg-type]
 
 
-def _with_serial_error(spread: Spread, powers: "_Powers", batches: list[Moves]) -> Spread:
+def _with_serial_error(
+    spread: Spread, powers: "_Powers", batches: list[Moves], times: np.ndarray | None
+) -> Spread:
+    """``times`` has the time of each move, where rows may share one."""
     moved = np.concatenate([moves.moved for moves in batches], axis=1)
     series = Ranges.end_to_end(powers.used)
     has_gaps, has_copies = moved.shape[1] > powers.used.sum(), (powers.units != powers.used).any()
-    if has_gaps or has_copies:
+    if has_gaps or has_copies or times is not None:
         copies = np.concatenate([moves.copies for moves in batches])
         used = np.flatnonzero(copies)  # a time without a usable row is closed up
         mean = powers.sums[0] / powers.units * powers.largest
         moved = (moved.take(used, axis=1) - mean.repeat(series.length, axis=1)) * copies[used]
+        if times is not None:
+            moved, series = by_time(moved, series, times[used])
     error, freedom = serial_error(moved, series)
     error *= 1 - 1 / powers.units  # a move is n / (n − 1) times an influence
+
+    # Rows that share times tell no more than unrelated ones. A few times cannot show if less.
+    has_ties, few = series.length < powers.used, series.length < MIN_UNITS
+    error = np.where(has_ties, np.maximum(error, spread.error), error)
+    as_rows = has_ties & few
+    error, freedom = np.where(as_rows, spread.error, error), np.where(as_rows, np.inf, freedom)
     return spread._replace(
         error=error,
         serial_factor=error / spread.error,
         freedom=np.minimum(spread.freedom, freedom),
         normal_freedom=np.minimum(spread.normal_freedom, freedom),
-        few=spread.few | (series.length < MIN_UNITS),
+        few=spread.few | (few & ~as_rows),
     )
 
 

@@ -4,6 +4,8 @@ The slowest cosine waves of a series say how much its mean varies. Each wave is 
 what a first-order autoregression would have taken from it.
 """
 
+from typing import NamedTuple, TypeAlias
+
 import numpy as np
 
 from pandas_fitstats.stats.pooling import Ranges
@@ -13,6 +15,27 @@ _LONG_BLOCKS = 32  # a second look, where even those blocks are clearly related
 _CLEARLY_RELATED = 0.4
 _FEWEST_WAVES = 3
 _HIGHEST_AUTOCORRELATION = 0.97
+_CANDIDATES = 1 - (1 - _HIGHEST_AUTOCORRELATION) ** np.linspace(1, 0, 25)  # from the highest
+_MOST_DEVIANCE = 1  # by which a candidate may fit the waves worse than the best one
+
+
+class SharedTimes(NamedTuple):
+    """The units are rows in the order of time, and some have the same time."""
+
+    by_position: np.ndarray
+
+
+# False for independent units. Otherwise they are in the order of time, and may be related.
+Serial: TypeAlias = bool | SharedTimes
+
+
+def by_time(influences: np.ndarray, series: Ranges, times: np.ndarray) -> tuple[np.ndarray, Ranges]:
+    """Add up the influences of the rows that have one time."""
+    starts_a_time = np.append(True, times[1:] != times[:-1])
+    starts_a_time[series.first[series.length > 0]] = True
+    first = np.flatnonzero(starts_a_time[: len(times)])
+    lengths = np.diff(first.searchsorted(series.first), append=len(first))
+    return np.add.reduceat(influences, first, axis=1), Ranges.end_to_end(lengths)
 
 
 def serial_error(influences: np.ndarray, series: Ranges) -> tuple[np.ndarray, np.ndarray]:
@@ -56,11 +79,11 @@ def _from_waves(influences: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     length = influences.shape[-1]
     waves = min(max(int(0.7 * length ** (2 / 3)), _FEWEST_WAVES), length - 1)
     centred = influences - influences.mean(axis=-1, keepdims=True)
-    rho = _autocorrelation(centred)
 
     frequencies = np.pi * np.arange(1, waves + 1) / length
     cosines = np.sqrt(2 / length) * np.cos(np.outer(np.arange(length) + 0.5, frequencies))
     powers = (centred @ cosines) ** 2
+    rho = np.clip(_autocorrelation(centred), 0, _highest_that_fits(powers, frequencies))
     whitened = (1 + rho * rho) * powers.mean(axis=-1)
     whitened -= 2 * rho * (powers @ np.cos(frequencies)) / waves
 
@@ -70,10 +93,20 @@ def _from_waves(influences: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     return np.sqrt(length * gain * whitened), np.array(waves), rho
 
 
+def _highest_that_fits(powers: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """Give the highest autocorrelation that the slow waves themselves allow.
+
+    That of lag 1 overstates a memory that ends abruptly, as that of overlapping forecasts does.
+    """
+    whitening = 1 + _CANDIDATES**2 - 2 * np.outer(np.cos(frequencies), _CANDIDATES)
+    misfit = powers @ (whitening / np.exp(np.log(whitening).mean(axis=0)))  # Whittle's
+    allowed = misfit.min(axis=-1, keepdims=True) * np.exp(_MOST_DEVIANCE / len(frequencies))
+    return _CANDIDATES[(misfit <= allowed).argmax(axis=-1)]
+
+
 def _autocorrelation(centred: np.ndarray) -> np.ndarray:
     """Give that of lag 1, raised by as much as a short series understates it."""
     products = np.einsum("...t,...t->...", centred[..., 1:], centred[..., :-1])
     squares = np.einsum("...t,...t->...", centred, centred)
     observed = products / np.where(squares > 0, squares, 1)
-    corrected = observed + (1 + 4 * observed) / centred.shape[-1]
-    return np.clip(corrected, 0, _HIGHEST_AUTOCORRELATION)
+    return observed + (1 + 4 * observed) / centred.shape[-1]

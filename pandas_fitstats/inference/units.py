@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from pandas_fitstats.inference.moves import BATCH, Moves, jackknife
+from pandas_fitstats.inference.serial import Serial
 from pandas_fitstats.inference.spread import Spread
 from pandas_fitstats.stats.moments import Moments, RowMoments, merge
 from pandas_fitstats.stats.pooling import Ranges, Take, pool
@@ -30,7 +31,7 @@ class Units(NamedTuple):
     copies: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None
     whole: Take | None = None  # all copies of each row
     by_weight: bool = True  # if not, every row tells as much, as under precision weights
-    serial: bool = False  # they are in the order of time, and their errors may be related
+    serial: Serial = False
 
     def of_groups(self, index: np.ndarray) -> "Units":
         """Pick groups by position, where -1 picks one with no units."""
@@ -91,6 +92,11 @@ class LeftOut:
             self.share = self.unit.n / groups.n[group]
 
     @property
+    def whole(self) -> Moments:
+        """The moments of each unit's group."""
+        return self._groups[self.group]
+
+    @property
     def rest(self) -> Moments:
         """The moments of each unit's group without it."""
         if self._rest is None:
@@ -113,7 +119,7 @@ class LeftOut:
         return Moves(*(np.where(used, field, 0.0) for field in moves))
 
     def _subtracted(self) -> Moments:
-        whole = self._groups[self.group]
+        whole = self.whole
         rest = merge(whole, -self.unit)
         within, rest.syy_within = rest.syy_within, None
         if len(lost := np.flatnonzero(_cancelled(whole, rest))):

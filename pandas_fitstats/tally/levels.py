@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pandas_fitstats.inference.serial import Serial, SharedTimes
 from pandas_fitstats.inference.units import Units, row_units, within_losses
 from pandas_fitstats.request.keys import Keys
 from pandas_fitstats.stats.moments import Moments
@@ -94,21 +95,21 @@ class _Rows(_Groups):
         frequency = reader.plan.counting.frequency
         self._pairs = [row_units(rows, ranges, frequency) for rows in reader.rows()]
         self._times = times = row_times(reader)
-        self._is_ascending = times is not None and (times[1:] >= times[:-1]).all()
+        self._is_rising = times is not None and (times[1:] > times[:-1]).all()
 
     def units(self, groups: Tally) -> list[Units]:
         ranges = Ranges.end_to_end(rows_of(groups))
         pairs = [pair._replace(ranges=ranges) for pair in self._pairs]
         if self._times is None:
             return pairs
-        if (
-            len(groups) == len(self.finest) and self._is_ascending
-        ):  # a group keeps the order of the frame
+        keeps_the_frames_order = len(groups) == len(self.finest)
+        if keeps_the_frames_order and self._is_rising:
             return [pair._replace(serial=True) for pair in pairs]
-        owners = np.arange(len(groups), dtype=np.min_scalar_type(len(groups)))
-        owners = owners.repeat(ranges.length)
-        order = in_time_order(owners, self._times[pairs[0].order])
-        return [pair.reordered(order)._replace(serial=True) for pair in pairs]
+        times = self._times[pairs[0].order]
+        order = in_time_order(times, ranges)
+        times = times[order]
+        serial: Serial = SharedTimes(times) if (times[1:] == times[:-1]).any() else True
+        return [pair.reordered(order)._replace(serial=serial) for pair in pairs]
 
     def keep_within(self) -> None:
         losses = map(within_losses, self.finest.moments, self._pairs)

@@ -11,17 +11,19 @@ import pandas as pd
 
 from pandas_fitstats.inputs.keys import resolve
 from pandas_fitstats.request.keys import Keys, SideKey
+from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.tally.reading import FrameReader
 from pandas_fitstats.tally.tally import Key
 
-_ISO_DATE = r"\d{4}-(?:0[1-9]|1[0-2])(?:-\d\d(?:[ T]\d\d.*)?)?"  # so its texts sort by time
-_HEAD = 1 << 14  # rows that often settle a question about all
+# Texts of these forms sort by time.
+_ISO_DATE = r"\d{4}-(?:0[1-9]|1[0-2])(?:-\d\d(?:[ T]\d\d.*)?)?"
+_TIME_LABEL = rf"{_ISO_DATE}|\d{{4}}(?:-?W\d\d|-?Q[1-4]|/\d\d/\d\d(?: \d\d.*)?|-\d\d-\d\d/[\d-]+)"
 
 
-def holds_times(values: Any) -> bool:
-    """Say if an array holds datetimes, dates, periods or ISO dates as text."""
+def holds_times(values: Any, as_text: str = _ISO_DATE) -> bool:
+    """Say if an array holds datetimes, dates, periods, or texts of this pattern."""
     if isinstance(values.dtype, pd.CategoricalDtype):
-        return holds_times(values.dtype.categories)
+        return holds_times(values.dtype.categories, as_text)
     if values.dtype.kind == "M" or isinstance(values.dtype, pd.PeriodDtype):
         return True
     if values.dtype.kind not in "OU":
@@ -29,25 +31,41 @@ def holds_times(values: Any) -> bool:
     first = next((value for value in values if pd.isna(value) is not True), None)
     if isinstance(first, date | pd.Period):
         return pd.api.types.infer_dtype(values) in ("date", "datetime", "period")
-    if not (isinstance(first, str) and re.fullmatch(_ISO_DATE, first)):
+    if not (isinstance(first, str) and re.fullmatch(as_text, first)):
         return False
     texts = pd.Series(values).dropna().drop_duplicates()
-    return bool(texts.str.fullmatch(_ISO_DATE).to_numpy(bool, na_value=False).all())
+    return bool(texts.str.fullmatch(f"(?:{as_text})").to_numpy(bool, na_value=False).all())
+
+
+def _follows_time(values: Any) -> bool:
+    """Durations, bins of times and labels such as 2024Q1 also put units in the order of time."""
+    dtype = values.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _follows_time(dtype.categories)
+    if isinstance(dtype, pd.IntervalDtype):
+        dtype = dtype.subtype
+    return dtype.kind in "mM" or holds_times(values, _TIME_LABEL)
+
+
+def levels_of(index: pd.Index) -> list[pd.Index]:
+    return list(index.levels) if isinstance(index, pd.MultiIndex) else [index]
 
 
 def time_level(index: pd.Index) -> int | None:
-    """Find the one level of an index that holds times."""
-    levels = index.levels if isinstance(index, pd.MultiIndex) else [index]
-    of_times = [position for position, level in enumerate(levels) if holds_times(level)]
-    return of_times[0] if len(of_times) == 1 else None
+    """Find the level that follows time. Of several, as a cutoff and a day, take the finest."""
+    levels = levels_of(index)
+    of_times = [position for position, level in enumerate(levels) if _follows_time(level)]
+    return max(of_times, key=lambda position: len(levels[position]), default=None)
 
 
-def key_holds_times(key: Key) -> bool:
+def _key_follows_time(key: Key) -> bool:
     if key.periodic:
         return True
     codes = key.codes[~key.is_missing()]
     one = key.labels(codes[:1])
-    return holds_times(one) and (one.dtype.kind == "M" or holds_times(key.labels(np.unique(codes))))
+    if not _follows_time(one):
+        return False
+    return one.dtype.kind in "mM" or _follows_time(key.labels(np.unique(codes)))
 
 
 def serial_codes(key: Key, keys: Keys) -> np.ndarray | None:
@@ -55,7 +73,7 @@ def serial_codes(key: Key, keys: Keys) -> np.ndarray | None:
     is_lone = len(keys.cluster or keys.over) == 1
     if keys.serial is False or not is_lone:
         return None
-    if not key_holds_times(key):
+    if not _key_follows_time(key):
         return key.codes if keys.serial else None
     dtype = key.labels(key.codes[:0]).dtype
     if not isinstance(dtype, pd.CategoricalDtype):
@@ -66,34 +84,13 @@ def serial_codes(key: Key, keys: Keys) -> np.ndarray | None:
 
 
 def row_times(reader: FrameReader) -> np.ndarray | None:
-    """Give numbers that rise with the time of each row, if rows are taken in order.
-
-    By default they are where the index holds times, and none of them twice in one group.
-    """
+    """Give numbers that rise with the time of each row, if rows are taken in order."""
     serial = reader.plan.keys.serial
     if serial is False:
         return None
-    if (values := _times_of_rows(reader)) is None:
+    if (times := _times_of_rows(reader)) is None:
         return np.arange(len(reader.frame)) if serial else None
-    times = _as_numbers(values)
-    if serial or (times[1:] > times[:-1]).all():
-        return times
-    groups = reader.grouping.codes.array()
-    for rows in (slice(0, _HEAD), slice(None)):
-        if _has_ties(np.sort(times[rows])) and _has_ties_in_a_group(groups[rows], times[rows]):
-            return None
-    return times
-
-
-def _has_ties(ascending: np.ndarray) -> bool:
-    return bool((ascending[1:] == ascending[:-1]).any())
-
-
-def _has_ties_in_a_group(groups: np.ndarray, times: np.ndarray) -> bool:
-    order = np.argsort(groups, kind="stable")
-    groups, times = groups[order], times[order]
-    times = times[in_time_order(groups, times)]
-    return bool(((times[1:] == times[:-1]) & (groups[1:] == groups[:-1])).any())
+    return _as_numbers(times)
 
 
 def _times_of_rows(reader: FrameReader) -> pd.Index | None:
@@ -105,20 +102,20 @@ def _times_of_rows(reader: FrameReader) -> pd.Index | None:
     return None if level is None else index.get_level_values(level)
 
 
-def in_time_order(groups: np.ndarray, times: np.ndarray) -> np.ndarray | slice:
-    """Give the index that sorts each group by time. The groups are already sorted."""
-    if ((times[1:] >= times[:-1]) | (groups[1:] != groups[:-1])).all():
+def in_time_order(times: np.ndarray, groups: Ranges) -> np.ndarray | slice:
+    """Give the index that sorts each group by time. The groups lie end to end."""
+    count = len(groups.length)
+    owners = np.arange(count, dtype=np.min_scalar_type(count)).repeat(groups.length)
+    if ((times[1:] >= times[:-1]) | (owners[1:] != owners[:-1])).all():
         return slice(None)
-    by_time = np.argsort(times)  # which is several times as fast as a stable sort
-    if _has_ties(times[by_time]):
-        by_time = np.argsort(times, kind="stable")
-    if groups[0] == groups[-1]:
+    by_time = np.argsort(times)
+    if count == 1:
         return by_time
-    return by_time[np.argsort(groups[by_time], kind="stable")]
+    return by_time[np.argsort(owners[by_time], kind="stable")]
 
 
 def _as_numbers(times: pd.Index) -> np.ndarray:
-    if isinstance(times, pd.DatetimeIndex | pd.PeriodIndex):
+    if isinstance(times, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
         return times.asi8  # type: ignore[union-attr]
     if isinstance(times, pd.CategoricalIndex):
         return _as_numbers(times.categories)[times.codes]
@@ -134,5 +131,5 @@ def units_are_times(reader: FrameReader) -> bool:
         return True
     if units := keys.cluster or keys.over:
         column = reader.key_columns[-1 if keys.cluster else 0]
-        return len(units) == 1 and (column.grouper is not None or holds_times(column.values))
-    return not keys.within and row_times(reader) is not None
+        return len(units) == 1 and (column.grouper is not None or _follows_time(column.values))
+    return not keys.within and _times_of_rows(reader) is not None

@@ -66,3 +66,27 @@ def test_labels_that_repeat_for_other_reasons_change_nothing(sales, change, opti
     frame = change(cross_validated(sales))
     results = (x.fit.rmse("y", "p", ci=0.9, **options) for x in (frame, frame.reset_index()))
     assert_same(*results)
+
+
+def test_repeats_are_found_in_a_level_in_the_ids_of_long_and_in_totals(sales):
+    frame = cross_validated(sales.drop(columns="day")).rename_axis("row")
+    with pytest.raises(ValueError, match=r"cluster=df.index.get_level_values\('row'\)"):
+        frame.set_index("repeat", append=True).fit.rmse("y", "p", ci=0.9)
+    with pytest.raises(ValueError, match="In the totals, 1,800 of"):
+        frame.fit.rmse("y", "p", by="repeat", totals=True, ci=0.9)
+
+    log = frame.reset_index().melt(["row", "repeat", "y"], ["p", "q"], "model", "forecast")
+    backtest = log.fit.long("model", ["row", "repeat"])
+    with pytest.raises(ValueError, match="the column that identifies an observation"):
+        backtest.compare("y", "forecast", baseline="q")
+    result = backtest.compare("y", "forecast", baseline="q", cluster="row")
+    assert_same(result[["p_value"]], sales.fit.compare("y", "p", baseline="q")[["p_value"]])
+
+
+def test_actuals_that_agree_by_chance_or_by_class_are_no_repeats():
+    noise = np.random.default_rng(0).normal(size=110)
+    rare = pd.concat([pd.DataFrame({"y": np.zeros(50)}), pd.DataFrame({"y": np.arange(60) // 55})])
+    by_class = pd.DataFrame({"y": np.arange(110) % 2}).set_index("y", drop=False, append=True)
+    for frame in (rare.assign(p=noise), by_class.rename_axis([None, None]).assign(p=noise)):
+        plain = frame.reset_index(drop=True)
+        assert_same(frame.fit.rmse("y", "p", ci=0.9), plain.fit.rmse("y", "p", ci=0.9))

@@ -39,6 +39,13 @@ FORMS = {
     "zoned text": lambda days: days.dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
     "categories": lambda days: days.astype(pd.CategoricalDtype(days.unique())),
     "categories of text": lambda days: FORMS["categories"](days.astype(str)),
+    "durations": lambda days: days - days.min(),
+    "bins": lambda days: pd.cut(days, pd.date_range("2023-12-31", periods=41)),
+    "text with slashes": lambda days: days.dt.strftime("%Y/%m/%d"),
+    "weeks as text": lambda days: days.dt.day_of_year.map("2024-W{:02}".format),
+    "quarters as text": lambda days: days.dt.day_of_year.map(
+        lambda n: str(pd.Period("2000Q1") + n)
+    ),
     "Arrow dates": lambda days: days.dt.date.astype("date32[pyarrow]"),
 }
 
@@ -124,7 +131,7 @@ def test_a_time_index_equals_clusters_of_one_row_in_groups_and_totals(sales, met
     assert not np.allclose(by_index[BOUNDS], sales.fit.summary("y", "p", **options)[BOUNDS])
 
 
-def test_an_index_counts_as_times_where_no_group_has_one_twice():
+def test_rows_that_share_a_time_of_the_index_count_together():
     frame = series()
     panel = pd.concat(
         [frame.assign(store=1), frame.assign(store=2, y=1.0, a=frame["a"] + 1, b=21.0)]
@@ -132,8 +139,40 @@ def test_an_index_counts_as_times_where_no_group_has_one_twice():
     for index in ("day", ["store", "day"]):
         result = panel.set_index(index).fit.compare("y", "a", **MAE, by="store")
         assert result["p_value"].tolist() == [expected_p_value(frame)] * 2
-    pooled = panel.set_index("day").fit.compare("y", "a", **MAE)
-    assert pooled["p_value"][0] == pytest.approx(stats.ttest_rel(panel["a"], panel["b"]).pvalue)
+        pooled = panel.set_index(index).fit.compare("y", "a", **MAE)
+        assert pooled["p_value"][0] == expected_p_value(frame)
+
+    log = panel.melt(["store", "day", "y"], var_name="model", value_name="p")
+    result = log.fit.long("model", ["store", "day"]).compare("y", "p", **MAE)
+    assert result["p_value"][0] == expected_p_value(frame)
+
+
+@pytest.mark.parametrize("metric", ["mae", "r2", "median_ae"])
+@pytest.mark.parametrize("weights", [{}, {"weights": "w"}], ids=str)
+def test_the_order_of_rows_that_share_times_does_not_matter(sales, metric, weights):
+    options = {"by": "region", "totals": True, "metrics": metric, "ci": 0.9, **weights}
+    frames = (sales.sort_values(column).set_index("day") for column in ("y", "day"))
+    assert_same(*(frame.fit.summary("y", "p", **options) for frame in frames))
+
+
+def test_many_rows_a_day_on_a_time_index_raise_few_false_alarms():
+    frame = alarms.two_models("ρ = 0.6", 100, 0, 300)
+    frame = frame.loc[frame.index.repeat(5)]
+    frame["a"] += np.random.default_rng(0).normal(size=len(frame))
+    result = frame.set_index("day").fit.compare("y", "a", **MAE, by="g")
+    assert 0.02 < alarms.share_found(result) < 0.1
+
+
+def test_rows_on_under_five_times_stay_independent():
+    frame = series().assign(day=alarms.days(4).repeat(10)).set_index("day")
+    students = pytest.approx(stats.ttest_rel(frame["a"], frame["b"]).pvalue)
+    assert frame.fit.compare("y", "a", **MAE)["p_value"][0] == students
+
+
+def test_overlapping_forecasts_keep_their_power():
+    call = partial(alarms.compare_days, "7-step", 100, groups=600)
+    assert alarms.share_found(call()) < 0.06
+    assert alarms.share_found(call(alarms.EFFECT)) > 0.45
 
 
 @pytest.mark.parametrize("name", alarms.ON_DAYS)

@@ -31,9 +31,10 @@ from pandas_fitstats.tally.reading import FrameReader, PredictionReader
 from pandas_fitstats.tally.repeats import refuse_repeated_observations
 from pandas_fitstats.tally.result import LabelColumn, build_result, pair_labels
 from pandas_fitstats.tally.tally import Level, Tally
-from pandas_fitstats.tally.times import holds_times, time_level
+from pandas_fitstats.tally.times import holds_times, levels_of
 
 _OUT_OF_RANGE = CODE["out_of_range"]
+_HEAD = 1 << 14  # rows that often show a time twice
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -181,17 +182,20 @@ def _times_hold_several_rows(front: Front[Any], on: Hashable, options: Options) 
     if not holds_times(values):
         return False
     times = pd.Index(values)
-    are_single_rows = times.is_monotonic_increasing and times.is_unique
-    return not are_single_rows or options["weight_kind"] == "frequency"
+    if options["weight_kind"] == "frequency" or times.hasnans:
+        return True
+    is_sorted = times.is_monotonic_increasing  # then pandas knows at once if they are unique
+    return not ((is_sorted or times[:_HEAD].is_unique) and times.is_unique)
 
 
 def _index_of_times(front: Front[Any]) -> pd.Grouper:
     if not isinstance(front, FrameFront):
         return pd.Grouper(level=0)
-    level = time_level(front.schema().index)
-    if level is None:
+    levels = levels_of(front.schema().index)
+    of_times = [position for position, level in enumerate(levels) if holds_times(level)]
+    if len(of_times) != 1:
         raise TypeError(
             "on is left out, so the index must hold the times, in one level. "
             "Pass on= with the label of the column that tells before from after."
         )
-    return pd.Grouper(level=level)
+    return pd.Grouper(level=of_times[0])
