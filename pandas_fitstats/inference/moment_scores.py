@@ -1,5 +1,6 @@
 """A metric's value in each group with the way to its spread, for formulas over moments."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -36,7 +37,7 @@ class Score:
         return np.ones(len(self.value))
 
     def unseen(self, direction: np.ndarray) -> np.ndarray:
-        """Give the standard error that no move shows. It is NaN where moves say nothing."""
+        """Give the standard error that no move shows."""
         return np.zeros(len(self.value))
 
     def statistics(self) -> list[Moved]:
@@ -68,6 +69,12 @@ class JackknifeScore(Score):
             on_scale = np.where(self.perfect[left_out.group], value, on_scale)
         return on_scale - self._centre[left_out.group]
 
+    def moved_by_own_error(self, left_out: LeftOut) -> np.ndarray:
+        """For a ratio to the baseline, give that part of ``moved_on_scale`` which is not its."""
+        rest = replace(left_out.rest, baseline=left_out.whole.baseline)
+        value = self.metric.compute(rest, self._counting)
+        return self.metric.scale.forward(value) - self._centre[left_out.group]
+
     def _moved_part(self, part: Formula, whole: np.ndarray, left_out: LeftOut) -> np.ndarray:
         return self._counting.apply(part, left_out.rest) - whole[left_out.group]
 
@@ -87,6 +94,18 @@ class JackknifeScore(Score):
             error = np.where(error <= ACCURACY * abs(self.value), np.nan, error)
         spread = spread._replace(error=error)
         return Estimate(self.value, self.reason, spread, self.metric.scale, perfect=self.perfect)
+
+
+class OnScale(Score):
+    """Another score, with its value and its moves on the metric's scale."""
+
+    def __init__(self, score: Score) -> None:
+        self.metric, self.reason, self._score = score.metric, score.reason, score
+        self.value = score.metric.scale.forward(score.value)
+
+    def moved(self, left_out: LeftOut) -> np.ndarray:
+        value = self._score.value[left_out.group]
+        return self.metric.scale.moved(value, self._score.moved(left_out))
 
 
 class ShareScore(Score):

@@ -12,6 +12,8 @@ from pandas_fitstats.stats.order import ErrorQuantile
 from pandas_fitstats.stats.scales import ACCURACY
 from pandas_fitstats.stats.wide import narrow
 
+_REACH_OF_A_RANK = 3  # one of n rows that is out of place moves a rank correlation by up to 3/n
+
 
 class InfluenceScore(Score):
     """An order statistic, which varies as the mean of its rows' influences does."""
@@ -25,6 +27,7 @@ class InfluenceScore(Score):
         (spread,) = spreads_of([self.moved], *evidence.sampled())
         self._spread = spread.upright()
         self._known = (spread.error > ACCURACY) & ~metric.scale.at_edge(self.value, ACCURACY)
+        self._one_more = _REACH_OF_A_RANK / spread.effective_units
         self._look_closer(ordered, evidence, level)
 
     def _look_closer(self, ordered: Ordered, evidence: Evidence, level: float) -> None:
@@ -34,7 +37,8 @@ class InfluenceScore(Score):
         return self._influences[left_out.position] * left_out.share / (left_out.share - 1)
 
     def unseen(self, direction: np.ndarray) -> np.ndarray:
-        return np.where(self._known, 0.0, np.nan)
+        """Where no unit moves it, as in a perfect ranking, one unit more still might."""
+        return np.where(self._known, 0.0, self._one_more)
 
     def estimate(self, spreads: list[Spread]) -> Estimate:
         scale, error = self.metric.scale, np.where(self._known, self._spread.error, np.nan)
@@ -58,6 +62,8 @@ class AreaScore(InfluenceScore):
         of_outcomes = for_each_unit(with_outcomes, groups, units)
         ones, zeros = (np.bincount(owners, copies, len(groups)) for copies in of_outcomes)
         self.few = np.minimum(ones, zeros) < MIN_UNITS
+        is_constant = self.value == 0.5  # or else its rows would move it
+        self._one_more = np.where(is_constant, 0, 1 / np.minimum(ones, zeros))
 
 
 class QuantileScore(InfluenceScore):
@@ -83,7 +89,7 @@ class QuantileScore(InfluenceScore):
         return np.nan_to_num(error / self._error_of_share)
 
     def unseen(self, direction: np.ndarray) -> np.ndarray:
-        return np.where(self._known, self._hidden * self.slope(direction), np.nan)
+        return self._hidden * self.slope(direction)
 
     def estimate(self, spreads: list[Spread]) -> Estimate:
         below, above = np.where(self._known, [self._below, self._above], np.nan)

@@ -1,17 +1,18 @@
 """Two predictions of the same rows. Each unit is left out of both at once."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pandas_fitstats.inference.differences import Difference
 from pandas_fitstats.inference.evidence import Evidence, one_more
-from pandas_fitstats.inference.moment_scores import JackknifeScore, Score
+from pandas_fitstats.inference.moment_scores import JackknifeScore, OnScale, Score
 from pandas_fitstats.inference.moves import Moves, jackknife
 from pandas_fitstats.inference.scores import score_of
 from pandas_fitstats.inference.spread import Spread
 from pandas_fitstats.inference.tails import unseen_tail
-from pandas_fitstats.inference.units import LeftOut, for_each_unit, spreads_of
+from pandas_fitstats.inference.units import LeftOut, for_each_unit
 from pandas_fitstats.stats.metric import Jackknife, Metric, Share
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.reasons import first_reason
@@ -27,11 +28,44 @@ def against_baseline(
     model = score_of(metric, evidence, level)
     baseline = score_of(metric, evidence.of_baseline(), level)
     reason = first_reason(model.reason, baseline.reason)
+    values = metric, model.value, baseline.value, reason
     if metric.is_ratio and isinstance(model, JackknifeScore):
-        (spread,) = spreads_of([model.moved_on_scale], *evidence.sampled())
-        on_scale = ~model.perfect
-        return Difference(metric, model.value, baseline.value, reason, spread, on_scale=on_scale)
+        spread = _of_ratio(model, evidence, tails)
+        return Difference(*values, spread, on_scale=~model.perfect)
 
+    def on_scale() -> Spread:
+        return _of_pair(OnScale(model), OnScale(baseline), evidence, tails)
+
+    spread = _of_pair(model, baseline, evidence, tails)
+    return Difference(*values, spread, evidence.one_more(spread), spread_on_scale=on_scale)
+
+
+def _of_ratio(model: JackknifeScore, evidence: Evidence, tails: bool) -> Spread:
+    """On its scale, a ratio to the baseline is the difference between two logarithms."""
+
+    def moves_at(position: np.ndarray, group: np.ndarray) -> Moves:
+        left_out = LeftOut(groups, units, position, group)
+        excess = model.moved_on_scale(left_out)
+        if not tails:
+            return left_out.moves([excess])
+        # Sums of errors also fall with the weight that is left out, which their means do not.
+        lighter = -model.metric.better * np.log1p(-left_out.share)
+        of_model = model.moved_by_own_error(left_out) - lighter
+        return left_out.moves([excess, of_model, of_model - excess])
+
+    groups, units = evidence.sampled()
+    spread, *of_each = jackknife(units.ranges, moves_at, units.serial)
+    if not tails:
+        return spread
+    better = model.metric.better
+    lead = better * model.metric.scale.forward(model.value)
+    unseen = unseen_tail(spread, of_each[0], of_each[1], lead > 0, better)
+    # An unseen error adds to the winner's sum, so it takes less from a large lead.
+    unseen *= np.nan_to_num(abs(lead) / np.expm1(abs(lead)))
+    return spread._replace(error=np.hypot(spread.error, unseen))
+
+
+def _of_pair(model: Score, baseline: Score, evidence: Evidence, tails: bool) -> Spread:
     # Each counts with its error on the side that faces the other.
     direction = np.where(model.value > baseline.value, -1, 1)
     model_slope, baseline_slope = model.slope(direction), baseline.slope(-direction)
@@ -46,10 +80,7 @@ def against_baseline(
     groups, units = evidence.sampled()
     spreads = jackknife(units.ranges, moves_at, units.serial)
     unseen = np.hypot(model.unseen(direction), baseline.unseen(-direction))
-    spread = _of_difference(model, baseline.value, spreads, unseen, baseline.few)
-    return Difference(
-        metric, model.value, baseline.value, reason, spread, evidence.one_more(spread)
-    )
+    return _of_difference(model, baseline.value, spreads, unseen, baseline.few)
 
 
 def _of_difference(
@@ -120,17 +151,31 @@ class Contest:
         (score, moved), leader = self._entries[model], self._leader
         of_leader, share, copies = leader.moves
         slope = score.slope(-self._to_worse)
-
-        def moves_at(position: np.ndarray, group: np.ndarray) -> Moves:
-            of_model, of_best = moved[position] * slope[group], of_leader[position]
-            statistics = np.array([of_model - of_best, of_model, of_best])
-            return Moves(statistics, share[position], copies[position])
-
-        spreads = jackknife(self._ranges, moves_at, self._serial)
         unseen = np.hypot(score.unseen(-self._to_worse), leader.unseen)
-        spread = _of_difference(score, leader.value, spreads, unseen, leader.few)
-        step = one_more(spread, leader.rows, self._serial)
-        return Difference(self._metric, score.value, leader.value, score.reason, spread, step)
+
+        @quiet
+        def spread_of(on_scale: bool) -> Spread:
+            def moves_at(position: np.ndarray, group: np.ndarray) -> Moves:
+                of_model, of_best = moved[position] * slope[group], of_leader[position]
+                if on_scale:
+                    of_model = self._metric.scale.moved(score.value[group], of_model)
+                    of_best = self._metric.scale.moved(leader.value[group], of_best)
+                statistics = np.array([of_model - of_best, of_model, of_best])
+                return Moves(statistics, share[position], copies[position])
+
+            spreads = jackknife(self._ranges, moves_at, self._serial)
+            return _of_difference(score, leader.value, spreads, unseen, leader.few)
+
+        spread = spread_of(on_scale=False)
+        return Difference(
+            self._metric,
+            score.value,
+            leader.value,
+            score.reason,
+            spread,
+            one_more(spread, leader.rows, self._serial),
+            spread_on_scale=partial(spread_of, on_scale=True),
+        )
 
 
 def _all_moves(score: Score, evidence: Evidence) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from pandas_fitstats.inference.differences import Difference
 from pandas_fitstats.inference.evidence import Evidence
-from pandas_fitstats.inference.moment_scores import Score
+from pandas_fitstats.inference.moment_scores import OnScale, Score
 from pandas_fitstats.inference.moves import Moves, jackknife
 from pandas_fitstats.inference.scores import score_of
 from pandas_fitstats.inference.spread import Spread
@@ -49,6 +49,10 @@ class Contrast(NamedTuple):
     @quiet
     def of(cls, metric: Metric, sides: Sides, level: float) -> "Contrast":
         first, second = (score_of(metric, side, level) for side in (sides.first, sides.second))
+        return cls._of_scores(metric, sides, first, second)
+
+    @classmethod
+    def _of_scores(cls, metric: Metric, sides: Sides, first: Score, second: Score) -> "Contrast":
         spreads = _plain_spread(first, sides.first), _plain_spread(second, sides.second)
         return cls(metric, sides, (first, second), spreads)
 
@@ -67,7 +71,14 @@ class Contrast(NamedTuple):
         spread = spread._replace(few=spread.few | first.few | second.few)
         reason = first_reason(first.reason, second.reason)
         step = np.maximum(*map(Evidence.one_more, self.sides[:2], self.spreads))
-        return Difference(self.metric, second.value, first.value, reason, spread, step)
+        values = self.metric, second.value, first.value, reason
+        return Difference(*values, spread, step, spread_on_scale=self._spread_on_scale)
+
+    def _spread_on_scale(self) -> Spread:
+        """The logarithm of a few losses is far from normal, so each side needs its own units."""
+        on_scale = self._of_scores(self.metric, self.sides, *map(OnScale, self.scores))
+        first, second = on_scale.spreads
+        return on_scale.difference().spread._replace(few=first.few | second.few)
 
     def _with_pooled_variance(self) -> tuple[Spread, Spread]:
         first, second = self.spreads

@@ -28,6 +28,10 @@ class Scale(NamedTuple):
             return at_zero | (value > 1 - within)
         return (abs(value) if self.low == -1 else value) > 1 - within
 
+    def moved(self, value: np.ndarray, plain_move: np.ndarray) -> np.ndarray:
+        """Give how far on this scale a value moves."""
+        return self.forward(value + plain_move) - self.forward(value)
+
     def accuracy(self, value: np.ndarray) -> np.ndarray:
         """Give how far rounding may have moved a value."""
         size = np.maximum(abs(value), 1) if self.high == 1 else abs(value)

@@ -128,14 +128,15 @@ def errors_of(rng, kind, shape):
     return rng.normal(size=shape)
 
 
-def compare_tails(kind, other, rows, factor=1.0, groups=GROUPS):
+def compare_tails(kind, other, rows, factor=1.0, groups=GROUPS, metric="rmse", **options):
     """The baseline's errors are of the other kind, and ``factor`` times as large."""
     rng, shape = np.random.default_rng(rows), (groups, rows)
-    frame = frame_of(a=errors_of(rng, kind, shape), b=factor * errors_of(rng, other, shape))
-    return frame.fit.compare("y", "a", baseline="b", by="g")
+    a, b, y = errors_of(rng, kind, shape), errors_of(rng, other, shape), rng.normal(0, 10, shape)
+    frame = frame_of(y=y, a=y + a, b=y + factor * b, cell=np.arange(rows) // 10)
+    return frame.fit.compare("y", "a", baseline="b", by="g", metric=metric, **options)
 
 
-def change_rows(kind, before, after, factor=1.0, groups=GROUPS, clusters=None):
+def change_rows(kind, before, after, factor=1.0, groups=GROUPS, clusters=None, metric="rmse"):
     rng, rows = np.random.default_rng(after), np.arange(before + after)
     errors = errors_of(rng, kind, (groups, len(rows)))
     cluster = rows % 20 if clusters == "shared" else rows // 10
@@ -144,7 +145,7 @@ def change_rows(kind, before, after, factor=1.0, groups=GROUPS, clusters=None):
     errors[:, before:] *= factor
     fit = frame_of(late=rows >= before, c=cluster, p=errors).fit
     options = {"before": False, "after": True, "cluster": "c" if clusters else None}
-    return fit.change("y", "p", on="late", by="g", ci=0.95, **options)[:-1]
+    return fit.change("y", "p", on="late", by="g", metric=metric, ci=0.95, **options)[:-1]
 
 
 def change_flight_days(factor=1.0, groups=400, **options):
@@ -175,6 +176,18 @@ ON_ROWS = {
         for kind, other in [("normal",) * 2, ("flights",) * 2, ("lognormal", "normal")]
         for rows, factor in [(30, 2), (200, 1.5), (1000, 1.5)]
     },
+    "The same by MSE, with `over` 100 sets of ten rows": (
+        partial(compare_tails, "lognormal", "normal", 1000, metric="mse", over="cell"),
+        1.5,
+    ),
+    **{
+        f"`compare` by R², {kind} errors, {rows} rows": (
+            partial(compare_tails, kind, kind, rows, metric="r2"),
+            4,
+        )
+        for kind in ("normal", "lognormal")
+        for rows in (10, 30)
+    },
     **{
         f"`change`, {kind} errors, {before} rows to {after}": (
             partial(change_rows, kind, before, after),
@@ -183,6 +196,7 @@ ON_ROWS = {
         for kind in ("normal", "t(5)", "lognormal")
         for before, after, factor in [(200, 200, 1.5), (400, 30, 2)]
     },
+    "The same by MAE": (partial(change_rows, "lognormal", 400, 30, metric="mae"), 2),
     "`change`, 20 clusters on each side": (
         partial(change_rows, "normal", 200, 200, clusters="apart"),
         1.5,

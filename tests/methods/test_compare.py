@@ -12,17 +12,38 @@ from statsmodels.stats.multitest import multipletests
 
 from pandas_fitstats import from_chunks, metrics
 from tests.benchmarks.alarms import compare_tails, frame_of, share_found
-from tests.leave_one_out import direct, jackknife
+from tests.leave_one_out import SCALES, direct, jackknife
 from tests.reference import POINT_METRICS, assert_same
 from tests.strategies import panels
 
 
-def with_longer_tail(error, diff, metric, rows, cluster):
+def on_scale(forward, metric, model, rows):
+    return forward(direct(metric, rows, model))
+
+
+def of_clear_lead(metric, rows, cluster):
+    """Give the bound of the difference that faces 0, and the p-value, from the metric's scale."""
+    forward, _ = SCALES[metric]
+    model, baseline = (partial(on_scale, forward, metric, name) for name in "pq")
+    lead, error, freedom, _ = jackknife(lambda x: model(x) - baseline(x), rows, cluster)
+    if not (abs(lead) > np.log(2) and np.isfinite(error)):
+        return 0, 1
+    error = 1.2 * with_longer_tail(error, lead, metric, rows, cluster, forward)
+    scores = np.array(
+        [jackknife(partial(direct, metric, predicted=x), rows, cluster)[0] for x in "pq"]
+    )
+    winners_loss = scores.min() if metric == "rmse" else 1 - scores.max()
+    least = max(abs(lead) - error * stats.t.ppf(0.95, freedom), 0) * winners_loss
+    return np.sign(lead) * least, 2 * stats.t.sf(abs(lead) / error, freedom)
+
+
+def with_longer_tail(error, diff, metric, rows, cluster, forward=np.asarray):
     """Stretch the part of the winner's error that the loser does not share."""
     better, z = POINT_METRICS[metric].better, 1.96
     errors, tails = [], []
     for model in "pq" if diff * better > 0 else "qp":
-        _, own, freedom, skew = jackknife(partial(direct, metric, predicted=model), rows, cluster)
+        score = partial(on_scale, forward, metric, model)
+        _, own, freedom, skew = jackknife(score, rows, cluster)
         skew, t = max(-better * skew, 0), z + 2.37 / freedom + 2.8 / freedom**2
         errors.append(own)
         tails.append(t + skew * (2 * z**2 + 1) / 6 + skew**2 * 5 * z * (4 * z**2 - 1) / 72)
@@ -49,6 +70,11 @@ def test_the_difference_equals_brute_force(frame, cluster, metric):
     error = with_longer_tail(error, diff, metric, rows, cluster)
     margin = error * stats.t.ppf(0.95, freedom)
     want = [diff, diff - margin, diff + margin, 2 * stats.t.sf(abs(diff) / error, freedom)]
+    if abs(diff) < 6 * error:
+        bound, p_value = of_clear_lead(metric, rows, cluster)
+        want[1] = max(want[1], bound) if bound > 0 else want[1]
+        want[2] = min(want[2], bound) if bound < 0 else want[2]
+        want[3] = min(want[3], p_value)
     assert got[["diff", "ci_low", "ci_high", "p_value"]].tolist() == pytest.approx(want, rel=1e-6)
 
 

@@ -80,7 +80,7 @@ def _unit_codes(level: Level, last_key: Key, plan: Plan) -> tuple[np.ndarray | N
     if plan.ci is None:
         return None, False
     if plan.keys.cluster:
-        return _clusters_of_cells(level, last_key), level.units[0].serial
+        return _clusters_of_cells(level, last_key), bool(level.units[0].serial)
     codes = serial_codes(level.groups.keys[0], plan.keys)
     return codes, codes is not None
 
