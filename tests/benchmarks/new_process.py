@@ -1,10 +1,12 @@
 """Ten different calls in a new process, as in a new notebook. Each tool's import is counted."""
 
+import compileall
 import importlib
 import os
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -76,13 +78,15 @@ def in_a_new_process(tool, mix, rows, cache):
     )
 
 
-def main():
+def main(sizes=(10**6, 10**7)):
+    # An installer does this, as it did for the peers. A checkout may have no bytecode.
+    compileall.compile_dir(find_spec(TOOLS[0]).submodule_search_locations[0], quiet=1)
     with TemporaryDirectory() as cache:
         first = in_a_new_process(TOOLS[0], next(iter(MIXES)), 10**6, cache)
         print(f"With an empty cache, on a million rows: {first:.1f} s")
         print_header("Ten calls, ms", "rows", "df.fit", "Polars", "DuckDB", "speed-up")
         for mix in MIXES:
-            for rows in (10**6, 10**7):
+            for rows in sizes:
                 runs = [[in_a_new_process(x, mix, rows, cache) for x in TOOLS] for _ in range(2)]
                 ours, *peers = np.min(runs, axis=0)
                 print_row(mix, f"{rows:,}", *map(ms, (ours, *peers)), f"{min(peers) / ours:.1f}×")
