@@ -10,6 +10,8 @@ import pandas as pd
 from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.columns import real_numbers
 from pandas_fitstats.inputs.keys import resolve
+from pandas_fitstats.inputs.naive_errors import NaiveErrors
+from pandas_fitstats.inputs.samples import values_of
 from pandas_fitstats.inputs.series_ids import NO_ID, SeriesIds
 from pandas_fitstats.inputs.snapshot import snapshot
 from pandas_fitstats.inputs.time_order import ordered_times, times_up_to
@@ -18,11 +20,7 @@ from pandas_fitstats.request.checks import column_label, whole_number
 from pandas_fitstats.request.further import Computed
 from pandas_fitstats.request.keys import as_list
 from pandas_fitstats.request.sources import Source
-from pandas_fitstats.stats.pooling import Ranges
-from pandas_fitstats.stats.wide import quiet
 from pandas_fitstats.support.labels import is_label
-
-_TINY, _FAR = 2.0**-400, 2.0**700
 
 
 class NaiveScale(Computed):
@@ -48,12 +46,13 @@ class NaiveScale(Computed):
         self._on, self._cutoff = column_label("on", on), column_label("cutoff", cutoff)
         self._season, self._power = whole_number("season", season, 1), power
         self._history = snapshot(history)
-        self._scales: dict[Hashable, np.ndarray] = {}  # by the label of the actual
+        self._errors: dict[Hashable, NaiveErrors] = {}  # by the label of the actual
 
         self._known = SeriesIds.of(self._history, self._ids, "history: id")
         self._times, ranks = ordered_times(resolve(self._history, on, "history: on"))
         # A row's place orders it by series and then by time. It is negative if it lacks either.
-        self._places = self._known.of_rows * len(self._times) + ranks
+        self._places = self._known.of_rows * len(self._times)
+        self._places += ranks
         self._places[ranks < 0] = -1
         self._rows: slice | np.ndarray = slice(None)
         is_in_order = (self._places[1:] > self._places[:-1]).all()
@@ -78,16 +77,19 @@ class NaiveScale(Computed):
         self, frame: pd.DataFrame, actual: Source, scored: Callable[[], np.ndarray]
     ) -> np.ndarray:
         """Give 0 where there is too little history, and NaN for a row with no id or time."""
-        label = actual.given if is_label(actual.given) else actual.name
-        if label not in self._scales:
-            self._scales[label] = self._running_errors(label)
+        errors = self._errors_of(_label_in_history(frame, actual))
         series = SeriesIds.of(frame, self._ids, "id").among(self._known)
         past = self._past_times(frame, series, scored)
 
-        start = series * len(self._times)
-        begin, end = self._places.searchsorted(start), self._places.searchsorted(start + past)
-        has_past, scales = (series >= 0) & (end > begin), np.zeros(len(frame))
-        scales[has_past] = self._scales[label][end[has_past] - 1]
+        # Many rows share a past, which is named by the place at which it ends.
+        has_past = (series >= 0) & (past > 0)
+        last_place = series[has_past] * len(self._times) + past[has_past] - 1
+        past_of_row, last_places = pd.factorize(last_place, sort=True)
+        first = self._places.searchsorted(last_places - last_places % len(self._times))
+        stop = self._places.searchsorted(last_places, "right")
+
+        scales = np.zeros(len(frame))
+        scales[has_past] = errors.scales(first, stop, self._power)[past_of_row]
         scales[(series == NO_ID) | (past < 0)] = np.nan
         return scales
 
@@ -103,25 +105,14 @@ class NaiveScale(Computed):
         np.minimum.at(first, series[counted], before[counted])
         return np.where(before < 0, -1, first[np.maximum(series, -1)])
 
-    @quiet
-    def _running_errors(self, label: Hashable) -> np.ndarray:
-        """Give the naive forecast's error over each row and those before it in its series."""
-        column = lookup.column(self._history, label, "history: actual")
-        numbers = real_numbers(column, f"history: column {label!r}", refuse_missing=False)
-        numbers.verify()
-        values = floats(numbers.read, slice(0, len(column)))[self._rows]
-        series, season = self._known.of_rows[self._rows], self._season
-
-        errors = np.full(len(values), np.nan)
-        np.abs(values[season:] - values[:-season], out=errors[season:])
-        errors[season:][series[season:] != series[:-season]] = np.nan
-        is_counted, is_infinite = np.isfinite(errors), np.isinf(values) | np.isinf(errors)
-        errors[~is_counted] = 0
-
-        scales = _running_means(errors, _running_count(is_counted, series), series, self._power)
-        if is_infinite.any():
-            scales[_running_count(is_infinite, series) > 0] = np.inf
-        return scales
+    def _errors_of(self, label: Hashable) -> NaiveErrors:
+        if label not in self._errors:
+            column = lookup.column(self._history, label, "history: actual")
+            numbers = real_numbers(column, f"history: column {label!r}", refuse_missing=False)
+            numbers.verify()
+            values = floats(numbers.read, slice(0, len(column)))[self._rows]
+            self._errors[label] = NaiveErrors(values, self._season)
+        return self._errors[label]
 
     def _refuse_repeats(self, rows: np.ndarray) -> None:
         repeats = np.flatnonzero(self._places[1:] == self._places[:-1])
@@ -135,29 +126,20 @@ class NaiveScale(Computed):
             )
 
 
-def _running_count(marked: np.ndarray, series: np.ndarray) -> np.ndarray:
-    runs, counts = Ranges.of_runs([series], len(series)), np.cumsum(marked)
-    counts -= (counts[runs.first] - marked[runs.first]).repeat(runs.length)
-    return counts
-
-
-def _running_means(
-    errors: np.ndarray, counts: np.ndarray, series: np.ndarray, power: int
-) -> np.ndarray:
-    """Give the mean of each series' errors so far, or with the power 2 their root mean square."""
-    numbers = pd.RangeIndex(series.max(initial=0) + 1)
-    groups = pd.Series(pd.Categorical.from_codes(series, numbers))  # which need no hashing
-
-    def means(errors: np.ndarray) -> np.ndarray:
-        losses = pd.Series(errors if power == 1 else errors * errors, copy=False)
-        sums = losses.groupby(groups, observed=False).cumsum().to_numpy()  # Kahan's, so exact
-        mean = sums / np.maximum(counts, 1)
-        return mean if power == 1 else np.sqrt(mean)
-
-    # A square may leave float64. One unit for a whole series would let its future in.
-    scales = means(errors)
-    if not np.isfinite(scales).all():
-        scales = np.where(np.isfinite(scales), scales, means(errors / _FAR) * _FAR)
-    if ((errors > 0) & (errors < _TINY)).any():
-        scales = np.where(scales < _TINY, means(errors * _FAR) / _FAR, scales)
-    return scales
+def _label_in_history(frame: pd.DataFrame, actual: Source) -> Hashable:
+    """``np.log(df["y"])`` keeps the name y, though the history's y is in other units."""
+    if is_label(actual.given):
+        return actual.given
+    if actual.name in frame.columns:
+        given, column = (
+            pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
+            for values in (values_of(frame, actual)[0], frame[actual.name])
+        )
+        has_both = ~np.isnan(given) & ~np.isnan(column)
+        if not np.allclose(given[has_both], column[has_both], rtol=1e-6, atol=0):
+            raise ValueError(
+                f"actual: these values differ from the column {actual.name!r}, so the history's "
+                "column of that name cannot give their scale. Add them as a column to both "
+                "frames, and pass its label."
+            )
+    return actual.name

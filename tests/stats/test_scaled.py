@@ -97,6 +97,27 @@ def test_the_scale_is_exact_at_any_magnitude(backtest, history, size):
     assert_same(result, from_history(backtest.fit, history))
 
 
+def test_cutoffs_in_a_gap_share_a_scale_and_an_overflow_spares_the_earlier_ones():
+    history = pd.DataFrame({"day": [1, 2, 3, 7, 8, 9, 10], "y": [0, 1, 4, 9, 1e308, -1e308, 0]})
+    history = pd.concat(
+        [history.assign(item="a"), history.assign(item="b", y=[np.nan, 2] * 3 + [3])]
+    )
+    frame = pd.DataFrame({"item": [*"aaaaaaabb"], "cutoff": [0, 1, 3, 5, 7, 9, 10, 9, 10]})
+    metric = mase(history=history, cutoff="cutoff", **KEYS)
+    result = frame.assign(y=0, p=6).fit.summary("y", "p", by=["item", "cutoff"], metrics=metric)
+    zero, infinite = "zero_scale", "infinite_value"
+    outcomes = result["value"].astype(object).where(result["reason"].isna(), result["reason"])
+    assert outcomes.tolist() == [zero, zero, 3, 3, 2, infinite, infinite, zero, 6]
+
+
+def test_an_actual_in_other_units_does_not_get_the_scale_of_its_column(backtest, history):
+    metric = mase(history=history, **KEYS)
+    want = backtest.fit.score("y", "p", metric=metric)
+    assert backtest.fit.score(backtest["y"].astype("Float64"), "p", metric=metric) == want
+    with pytest.raises(ValueError, match="values differ from the column 'y'"):
+        backtest.fit.score(np.log(backtest["y"]), np.log(backtest["p"]), metric=metric)
+
+
 def test_utilsforecast(backtest, history):
     losses = pytest.importorskip("utilsforecast.losses")
     names = {"item": "unique_id", "day": "ds"}
