@@ -25,6 +25,11 @@ class Cell(NamedTuple):
     level: str | None = None  # where an interval was asked for: "95%", or "" if that is not known
     format: Callable[[float], object] = str  # a user's own, which also writes the interval
 
+    @property
+    def words(self) -> str | None:
+        """The verdict or the reason."""
+        return self.value if isinstance(self.value, str) else self.reason
+
     def text(self) -> str:
         if isinstance(self.value, str):
             return self.value

@@ -42,6 +42,32 @@ def test_a_result_reads_the_same_from_a_file_and_has_every_export(sales, method)
     assert sheet_of(table(result[:0])).max_row > 1
 
 
+def test_keys_may_be_the_index_or_have_the_types_of_arrow(sales):
+    sales["week"] = sales["day"].dt.to_period("W")
+    result = sales.fit.compare("y", MODELS, by=["region", "week"])
+    want = table(result).to_string()
+    assert table(result.set_index(["region", "week"])).to_string() == want
+    pytest.importorskip("pyarrow")
+    for made in (result, sales.fit.compare("y", "p", baseline="q", over="day")):
+        loaded = pd.read_parquet(BytesIO(made.to_parquet()), dtype_backend="pyarrow")
+        dtypes = loaded.dtypes
+        assert table(loaded).to_string() == table(made).to_string()
+        assert loaded.dtypes.equals(dtypes)
+
+
+def test_a_matrix_names_its_constant_variable(sales):
+    shown = table(sales.assign(flat=1).fit.corr(["y", "flat", "p"]))
+    assert cells(shown)[1] == ["constant", "", "constant"]
+    assert "has no correlation: flat." in shown.caption
+
+
+def test_a_verdict_or_a_reason_that_was_reworded_stays_text(sales):
+    result = sales.fit.compare("y", "p", baseline="q", by="region")
+    shown = table(result.assign(verdict="<R&D_1>", value=np.nan, reason="<i>5%"))
+    assert "&lt;R&amp;D_1&gt;" in shown.to_html() and "<i>" not in shown.to_html()
+    assert "R\\&D\\_1" in shown.to_latex() and "5\\%" in shown.to_latex()
+
+
 def test_chunks_and_parquet_give_the_table_of_the_call(sales):
     pytest.importorskip("pyarrow")
     options = {"by": ["region", "store"], "totals": True, "metrics": ["r2", metrics.hit_rate(2)]}

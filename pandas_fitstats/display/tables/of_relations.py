@@ -99,6 +99,7 @@ def correlations(result: Result, notes: list[str], options: TableOptions) -> Con
     if decimals is None and not options.models_down:
         decimals = _DECIMALS_OF_MATRIX
     cells = result.cells(0, notation=Notation(bounded=True), decimals=decimals)
+    sentences += _name_constants(result, cells)
     shades = np.frompyfunc(_shade, 1, 1)(np.nan_to_num(values))
     if not options.models_down:
         return _matrix(result, Measure("", cells, shades), sentences, decimals or 0)
@@ -108,6 +109,18 @@ def correlations(result: Result, notes: list[str], options: TableOptions) -> Con
     strongest_first = Ranking(-abs(values), -abs(values), [list(range(len(pairs)))])
     table = _contents(result, "pair", measures, sentences)
     return replace(table, models=pairs, rankings=[strongest_first])
+
+
+def _name_constants(result: Result, cells: np.ndarray) -> list[str]:
+    """A matrix does not show which of a pair was x, so its caption names the constant ones."""
+    if "reason" not in result:
+        return []
+    constants = []
+    for side, reason in enumerate(["constant_x", "constant_y"]):
+        for group, pair in np.argwhere(result.grid("reason")[:, :, 0] == reason):
+            cells[group, pair] = cells[group, pair]._replace(reason="constant")
+            constants.append(result.labels[pair][side])
+    return [f"A constant variable has no correlation: {listed(constants)}."] if constants else []
 
 
 def _shade(correlation: float) -> str:

@@ -55,6 +55,8 @@ def text_in(element: Element, language: markup.Language) -> str:
     """Escape a label or a number. What the user has formatted is markup already."""
     value, text = element["value"], element["display_value"]
     if element["type"] == "td":
+        if isinstance(text, CellText) and (words := text.cell.words):  # a user may have edited them
+            text = text.replace(words, language.label(words))
         return language.number(str(text))
     if text == "&nbsp;" and "blank" in element["class"]:
         return "&nbsp;" if language is markup.HTML else ""

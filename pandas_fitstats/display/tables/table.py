@@ -48,7 +48,7 @@ _KINDS = [
 
 
 def of_result(frame: pd.DataFrame, arguments: TableArguments) -> Table:
-    frame = _tidy(frame)
+    frame = _tidy(_as_it_was_made(frame))
     kind = next((kind for kind in _KINDS if _has(frame, *kind.columns)), None)
     if kind is None:
         raise ValueError(
@@ -75,6 +75,18 @@ def finished(contents: Contents, options: TableOptions) -> Table:
 
 def _has(frame: pd.DataFrame, *columns: str) -> bool:
     return all(column in frame.columns for column in columns)
+
+
+def _as_it_was_made(frame: pd.DataFrame) -> pd.DataFrame:
+    """Undo ``set_index``, and the Arrow types in which a file gives categories and periods."""
+    keys = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(keys) if keys else frame.copy(deep=False)
+    for position, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.ArrowDtype) and dtype.kind == "O":
+            import pyarrow as pa
+
+            frame.isetitem(position, pa.array(frame.iloc[:, position]).to_pandas().array)
+    return frame
 
 
 def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
