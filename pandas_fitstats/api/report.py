@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from pandas_fitstats.api.methods import FrameMethods
     from pandas_fitstats.display.report.page import Report
 
+# Below this, the compiled loops save a report nothing, and their first use costs seconds.
+_COMPILED_FROM_ROWS = 2_000_000
+
 
 @takes(option_sets.REPORT)
 def report(
@@ -42,8 +45,8 @@ def report(
     features : label or list of labels, optional
         The columns in which ``slices`` searches for where the best model does worst.
     metrics : str or Metric, or a list of them, optional
-        The first that has a better direction decides what is best and worst. By default
-        RMSE, MAE, bias and R², and with quantiles WIS, coverage, MAE and bias.
+        The first that has a better direction, and is defined, decides what is best and worst.
+        By default RMSE, MAE, bias and R², and with quantiles WIS, coverage, MAE and bias.
     title : str, optional
         The heading of the page.
     {options}
@@ -70,5 +73,7 @@ def report(
         require(module, "plot")
     from pandas_fitstats.display.report.page import Report
     from pandas_fitstats.display.report.study import Study
+    from pandas_fitstats.loops.engine import compiled_only_from
 
-    return Report(Study(self._front, actual, predicted, metrics, on, features, options), title)
+    with compiled_only_from(_COMPILED_FROM_ROWS):
+        return Report(Study(self._front, actual, predicted, metrics, on, features, options), title)

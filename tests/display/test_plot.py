@@ -198,7 +198,7 @@ def test_outcomes_of_yes_or_no_get_wilsons_bars():
 
 def test_the_residual_plot_says_its_sign(sales):
     text = drawn_text(sales.fit.plot("y", "p", kind="residual", metric="bias"))
-    assert "above zero, the prediction was too low. Bias and error have the opposite sign" in text
+    assert "above zero, the prediction was too low. A bias is predicted − actual" in text
 
 
 @pytest.mark.parametrize("metrics", [None, "ccc"])

@@ -137,8 +137,11 @@ def test_with_on_the_units_are_times():
     assert "clustered by day, allowing for related errors" in report.to_html()
 
 
+MINUTES = pd.date_range("2024", periods=12_000, freq="min")
+
+
 @pytest.mark.parametrize(
-    "times", [pd.date_range("2024", periods=12_000, freq="min"), range(12_000)]
+    "times", [MINUTES, MINUTES.astype(str), MINUTES.to_period("min"), range(12_000)]
 )
 def test_very_many_times_are_pooled_and_stay_in_order(times):
     """The error drifts about zero, in waves that last for thousands of rows."""
@@ -192,6 +195,49 @@ def test_undefined_scores_and_no_intervals_make_no_claim(sales):
     assert "clearly" not in findings(untested)["Groups"]
 
 
+def test_a_metric_that_no_model_has_gives_way_to_the_next(uneven):
+    uneven.loc[0, "y"] = 0
+    found = findings(uneven.fit.report("y", MODELS, by="store", metrics=["mape", "wape"]))
+    assert re.fullmatch(r"The MAPE is undefined: .*zero\. The WAPE decides.*", found.pop("Metric"))
+    want = findings(uneven.fit.report("y", MODELS, by="store", metrics="wape"))
+    assert (found["Best model"], found["Groups"]) == (want["Best model"], want["Groups"])
+
+
+def test_a_baseline_that_was_not_tested_is_not_called_as_good(sales):
+    found = findings(sales[:3].fit.report("y", "p", baseline="q"))
+    assert found["Baseline"] == "There is too little data for a test against the baseline, q."
+
+
+def test_a_group_has_the_same_digits_in_its_sentence_as_in_the_table(sales):
+    for frame in (sales, sales.assign(p=sales["p"] + 30 * (sales["store"] == 1))):
+        report = frame.fit.report("y", "p", by="store")
+        store, _, rmse, *_ = rows_of(report, "Groups")[0]
+        assert f"store {store} ({rmse.split()[0]})" in findings(report)["Groups"]
+
+
+@pytest.mark.parametrize(
+    ("days", "form", "place"),
+    [
+        (70, pd.Series, "in the week ending 2024-01-14"),
+        (300, pd.Series, "in the month from 2024-01-01"),
+        (70, lambda days: days.to_period("W"), "in the period from 2024-01-08"),
+        (70, lambda days: days.strftime("%Y-%m"), "in the month from 2024-01-01"),
+        (70, lambda days: days.day_of_year, "in the step from 10"),
+    ],
+)
+def test_a_period_is_named_by_the_end_that_labels_it(days, form, place):
+    times = pd.date_range("2024-01-01", periods=days)
+    frame = pd.DataFrame({"t": form(times), "y": 0, "p": np.where(times == "2024-01-10", 9, 1)})
+    assert f"highest {place} (" in section(frame.fit.report("y", "p", on="t"), "Over time")
+
+
+def test_a_report_of_moderate_size_compiles_nothing(monkeypatch):
+    monkeypatch.delenv("PANDAS_FITSTATS_ENGINE", raising=False)
+    monkeypatch.setattr("pandas_fitstats.loops.engine.kernels", lambda: pytest.fail("compiled"))
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200_000, 2)), columns=["y", "p"])
+    assert "on 200,000 rows" in repr(frame.fit.report("y", "p"))
+
+
 def test_a_model_that_skips_the_hard_rows_is_not_the_best():
     error = np.random.default_rng(0).normal(size=200) * np.repeat([1, 50], 100)
     frame = pd.DataFrame(
@@ -237,6 +283,7 @@ DAYS = pd.date_range("2020-01-01", periods=600)
     [
         (DAYS, "month"),
         (DAYS.tz_localize("Europe/London"), "month"),
+        (DAYS.tz_localize("Europe/London").astype(str), "month"),
         (DAYS.date, "month"),
         (DAYS.strftime("%Y-%m-%d"), "month"),
         (pd.Categorical(DAYS), "month"),

@@ -34,7 +34,7 @@ class Residual(Panels):
     def notes(self, drawn: Result) -> list[str]:
         sign = "A residual is actual − predicted: above zero, the prediction was too low."
         if any(metric.name in ("bias", "relative_bias", "error_sum") for metric in drawn.metrics):
-            sign += " Bias and error have the opposite sign."
+            sign += " A bias is predicted − actual."
         return [sign, *super().notes(drawn)]
 
     def draw_panel(self, panel: Panel) -> None:

@@ -39,7 +39,6 @@ class Grouping(NamedTuple):
     frame_code: str = "df"
     dropna: bool = False
     sort: bool = True
-    name: str = ""  # for a reader, where the keys are periods
 
 
 _WHOLE = Grouping()

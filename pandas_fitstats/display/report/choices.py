@@ -26,16 +26,15 @@ def _distance_from(level: float) -> Callable[[str | Metric], float]:
     return lambda coverage: abs(getattr(coverage, "ideal", 0) - level)
 
 
-def lead(metrics: Sequence[Metric]) -> int:
-    """Choose the first metric by which models can be tested, or else ranked."""
-    for suits in (is_testable, is_ranked):
-        for position, metric in enumerate(metrics):
-            if suits(metric):
-                return position
-    raise ValueError(
-        "metrics: a report needs one that measures the fit, and these only describe columns. "
-        "Add one such as 'mae' or 'wape'."
-    )
+def deciding(metrics: Sequence[Metric]) -> list[int]:
+    """Give the positions of those that can decide: first those by which models can be tested."""
+    ranked = [position for position, metric in enumerate(metrics) if is_ranked(metric)]
+    if not ranked:
+        raise ValueError(
+            "metrics: a report needs one that measures the fit, and these only describe columns. "
+            "Add one such as 'mae' or 'wape'."
+        )
+    return sorted(ranked, key=lambda position: not is_testable(metrics[position]))
 
 
 def is_testable(metric: Metric) -> bool:

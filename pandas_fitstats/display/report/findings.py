@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from pandas_fitstats.display.labels import listed
 from pandas_fitstats.display.notes import meaning
@@ -32,15 +31,18 @@ class Finding(NamedTuple):
 
 
 def findings(study: Study, dropped: list[Dropped], undefined: list[Undefined]) -> list[Finding]:
-    result = study.overall.result
-    reason = result.grid("reason")[0, study.best, study.lead]
-    if pd.notna(reason):
-        by_topic = {"Score": [f"The {result.titles[study.lead]} is undefined: {meaning(reason)}."]}
+    first_choice = study.deciding[0]
+    if np.isnan(study.overall.result.values[0, study.best, study.lead]):
+        by_topic = {"Score": [_why_undefined(study, study.lead)]}
     else:
-        if len(result.models) > 1:
-            by_topic = {"Best model": on_models.best(study)}
+        by_topic = {}
+        if study.lead != first_choice:
+            stand_in = f"The {study.overall.result.titles[study.lead]} decides in its place."
+            by_topic["Metric"] = [_why_undefined(study, first_choice), stand_in]
+        if len(study.overall.result.models) > 1:
+            by_topic["Best model"] = on_models.best(study)
         else:
-            by_topic = {"Score": on_models.only_model(study)}
+            by_topic["Score"] = on_models.only_model(study)
         by_topic |= {
             "Baseline": on_models.baseline(study),
             "Coverage": on_models.coverage(study),
@@ -50,6 +52,12 @@ def findings(study: Study, dropped: list[Dropped], undefined: list[Undefined]) -
         }
     by_topic["Left out"] = _left_out(study, dropped, undefined)
     return [Finding(topic, " ".join(texts)) for topic, texts in by_topic.items() if texts]
+
+
+def _why_undefined(study: Study, metric: int) -> str:
+    result = study.overall.result
+    reason = result.grid("reason")[0, study.best, metric]
+    return f"The {result.titles[metric]} is undefined: {meaning(reason)}."
 
 
 def _groups(study: Study) -> list[str]:
@@ -64,7 +72,7 @@ def _groups(study: Study) -> list[str]:
     if np.isnan(values).all():
         return [f"In all {groups}, {score} is undefined."]
     order = worst_groups.worst_first(result, 0)
-    first = _group_with_value(result, order[0])
+    (first,) = _with_values(result, order, order[:1])
     if np.isnan(low).all():
         if (result.grid("ci_reason") == "no_interval").any():
             return [f"Of the {groups}, {score} is worst in {first}. That cannot be tested."]
@@ -72,8 +80,8 @@ def _groups(study: Study) -> list[str]:
 
     clear = order[worst_groups.clearly_worse(study)[order]]
     if len(clear):
-        described = [_group_with_value(result, group) for group in clear[:MOST_NAMES]]
-        overall = value_texts(study.overall.result, study.lead)[study.best]
+        described = _with_values(result, order, clear[:MOST_NAMES])
+        overall = value_texts(study.overall.result, study.lead)[0, study.best]
         sentences = [
             f"In {len(clear):,} of the {groups}, {score} is clearly worse than its overall "
             f"{overall}: {names(described, count=len(clear))}."
@@ -88,24 +96,29 @@ def _groups(study: Study) -> list[str]:
     return sentences
 
 
-def _group_with_value(result: Result, group: int) -> str:
-    one = result.only([group])
-    (texts,) = result.keys.texts(np.array([group]))
-    # A bare number would read as a score.
-    keys = [
-        text if text[:1].isalpha() else f"{name} {text}"
-        for name, text in zip(one.keys.names, texts, strict=True)
-    ]
-    return f"{named(' / '.join(keys))} ({one.cells(0, interval=())[0, 0].text()})"
+def _with_values(result: Result, worst_first: np.ndarray, groups: np.ndarray) -> list[str]:
+    """Name some groups, with their values as the table of groups writes them."""
+    in_table = worst_first[: worst_groups.count_shown(len(worst_first))]
+    written = np.union1d(in_table, groups)
+    values = value_texts(result.only(written), 0)[written.searchsorted(groups), 0]
+    described = []
+    for texts, value in zip(result.keys.texts(groups), values, strict=True):
+        # A bare number would read as a score.
+        keys = [
+            text if text[:1].isalpha() else f"{name} {text}"
+            for name, text in zip(result.keys.names, texts, strict=True)
+        ]
+        described.append(f"{named(' / '.join(keys))} ({value})")
+    return described
 
 
 def _slices(study: Study) -> list[str]:
     result = study.slices
     if result is None:
         return []
-    model = named(study.overall.result.models[study.best])
+    model = named(study.best_name)
     clear = result.only(np.flatnonzero(result.grid("verdict")[:, 0, 0] == "worse"))
-    if not clear.keys.count and study.overall.result.by_model("n")[0, study.best] < _FEW_ROWS:
+    if not clear.keys.count and study.rows < _FEW_ROWS:
         return ["There is too little data to find slices."]
     if not clear.keys.count:
         return [f"The data show no slice of the features in which {model} clearly does worse."]
@@ -122,8 +135,8 @@ def _slices(study: Study) -> list[str]:
 
 def _left_out(study: Study, dropped: list[Dropped], undefined: list[Undefined]) -> list[str]:
     result = study.overall.result
-    used, rows = result.by_model("n")[0, study.best], sum(entry.rows for entry in dropped)
-    whose = f" for {named(result.models[study.best])}" if np.ptp(result.by_model("n")) else ""
+    used, rows = study.rows, sum(entry.rows for entry in dropped)
+    whose = f" for {named(study.best_name)}" if np.ptp(result.by_model("n")) else ""
     sentences = [f"No row was dropped{whose}."]
     if rows:
         share = rows / (used + rows)

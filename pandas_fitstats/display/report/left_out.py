@@ -61,8 +61,8 @@ def _ever_more_columns(study: Study) -> Iterator[tuple[str, PredictionPlan, int]
         columns = replace(columns, weights=full.weights)
         yield "The weight is missing, zero or not usable", replace(counting, columns=columns), 0
     columns = replace(columns, predictions=[prediction._replace(further={})])
-    model = study.overall.result.models[study.best]
-    yield f"The prediction of {model} is missing or infinite", replace(counting, columns=columns), 0
+    reason = f"The prediction of {study.best_name} is missing or infinite"
+    yield reason, replace(counting, columns=columns), 0
     if full.baseline is not None:
         columns = replace(columns, baseline=full.baseline._replace(further={}))
         yield "The baseline is missing", replace(counting, columns=columns), 0

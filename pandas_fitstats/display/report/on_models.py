@@ -9,6 +9,7 @@ from pandas_fitstats.display.labels import as_text
 from pandas_fitstats.display.notes import Call
 from pandas_fitstats.display.report.phrases import counted, is_or_are, named, names, value_texts
 from pandas_fitstats.display.report.study import Study
+from pandas_fitstats.display.result import Result
 
 
 def only_model(study: Study) -> list[str]:
@@ -27,23 +28,21 @@ def only_model(study: Study) -> list[str]:
 
 def best(study: Study) -> list[str]:
     result, contest = study.overall.result, study.contest
-    title, leader = result.titles[study.lead], named(result.models[study.best])
+    title, leader = result.titles[study.lead], named(study.best_name)
     if contest is None and study.on_shared_rows:
         return ["The models have different rows, and were not tested against each other."]
     if contest is None:
-        value = value_texts(result, study.lead)[study.best]
+        value = value_texts(result, study.lead)[0, study.best]
         return [f"{leader} has the best {title}, {value}. Its lead was not tested."]
     is_defined = ~np.isnan(contest.values[0, :, 0])
     if not is_defined[study.best]:
         return ["The models share too few rows to be tested against each other."]
 
-    if study.contest_has_all_rows:
-        values, rows = value_texts(result, study.lead), ""
-    else:
+    values, rows = list(value_texts(result, study.lead)[0]), ""
+    if not study.contest_has_all_rows:
         values = [cell.text() for cell in contest.cells(0, interval=())[0]]
-        rows = (
-            f", on the {counted(contest.by_model('n')[0, study.best], 'row')} that all models have"
-        )
+        shared = counted(contest.by_model("n")[0, study.best], "row")
+        rows = f", on the {shared} that all models have"
 
     def rivals(is_meant: np.ndarray) -> list[str]:
         meant = [model for model in study.ranked_models[1:] if is_meant[model]]
@@ -58,12 +57,15 @@ def best(study: Study) -> list[str]:
     if worse := rivals(is_worse):
         sentences.append(f"{names(worse)} {is_or_are(len(worse))} clearly worse.")
     if untested := rivals(is_defined & ~is_tested):
-        are_few = (contest.grid("ci_reason") == "too_few_units").any()
-        obstacle = "There is too little data to test it" if are_few else "It cannot be tested"
-        sentences.append(f"{obstacle} against {names(untested, 'or')}.")
+        sentences.append(f"{_obstacle(contest)} against {names(untested, 'or')}.")
     if lacking := [named(result.models[model]) for model in np.flatnonzero(~is_defined)]:
         sentences.append(f"The {title} of {names(lacking)} is undefined.")
     return sentences
+
+
+def _obstacle(tests: Result) -> str:
+    has_too_few = (tests.grid("ci_reason") == "too_few_units").any()
+    return "There is too little data for a test" if has_too_few else "No test is possible"
 
 
 def baseline(study: Study) -> list[str]:
@@ -82,6 +84,8 @@ def baseline(study: Study) -> list[str]:
 
     title, better = tests.titles[0], judged("better")
     the_baseline = f"the baseline, {named(described)}" if has_a_name else "the baseline"
+    if np.isnan(tests.grid("p_value")).all():
+        return [f"{_obstacle(tests)} against {the_baseline}."]
     if better:
         subject = f"{names(better)} {is_or_are(len(better))}"
         sentences = [f"By {title}, {subject} clearly better than {the_baseline}."]
@@ -108,9 +112,9 @@ def coverage(study: Study) -> list[str]:
             verdict = "which agrees with their level as far as the data can tell"
         else:
             verdict = f"which is clearly too {'few' if value < metric.ideal else 'many'}"
-        share = value_texts(study.overall.result, study.metrics.index(metric))[study.best]
+        share = value_texts(study.overall.result, study.metrics.index(metric))[0, study.best]
         sentences.append(
-            f"The {metric.ideal * 100:g}% intervals of {named(result.models[study.best])} hold "
+            f"The {metric.ideal * 100:g}% intervals of {named(study.best_name)} hold "
             f"{share} of the actuals, {verdict}."
         )
     return sentences
@@ -123,7 +127,7 @@ def bias(study: Study) -> list[str]:
     _, low, high = result.numbers(0)[:, 0]
     if np.isnan(low).all():
         return ["There is too little data to test for bias."]
-    sizes, sentences = [text.removeprefix("-") for text in value_texts(result, 0)], []
+    sizes, sentences = [text.removeprefix("-") for text in value_texts(result, 0)[0]], []
     for direction, is_clear in (("high", low > 0), ("low", high < 0)):
         clear = [model for model in study.ranked_models if is_clear[model]]
         if len(clear) == 1:
@@ -139,7 +143,7 @@ def bias(study: Study) -> list[str]:
     if not sentences:
         return [f"The data show no clear bias{caveat if seems_biased.any() else ''}."]
     if low[study.best] <= 0 <= high[study.best]:
-        leader = named(result.models[study.best])
+        leader = named(study.best_name)
         sentences.append(
             f"{leader} shows no clear bias{caveat if seems_biased[study.best] else ''}."
         )

@@ -26,14 +26,14 @@ class Report:
         result = study.overall.result
         parts = sections(study)
         dropped, undefined = left_out.dropped_rows(study), left_out.undefined_scores(study)
-        actual, rows = as_text(result.actuals[0]), result.by_model("n")[0, study.best]
+        actual = as_text(result.actuals[0])
         models = names([named(result.models[model]) for model in study.ranked_models])
         self._title = f"Predictions of {actual}" if title is None else as_text(title)
         self._findings = findings(study, dropped, undefined)
         self._content: dict[str, Any] = {
             "title": self._title,
             "notes": [
-                f"{models} against {named(actual)}, on {counted(rows, 'row')}.",
+                f"{models} against {named(actual)}, on {counted(study.rows, 'row')}.",
                 *study.overall.notes,
             ],
             "findings": self._findings,

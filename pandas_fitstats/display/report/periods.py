@@ -1,11 +1,12 @@
-"""The periods by which a report follows the scores over time."""
+"""The times of a report: the units of its tests, and the periods by which it follows the scores."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
-from functools import partial
-from typing import Any
+import re
+from collections.abc import Hashable
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,13 +22,41 @@ _FEWEST, _MOST = 12, 100  # periods that a figure may have, by how many rows the
 _ROWS_PER_PERIOD = 20
 _MOST_UNITS, _POOLED_UNITS = 10_000, 1500  # more times than the first are pooled into the second
 _DAY = 86_400
-# The frequency, the name and the seconds of each usual period.
-_PERIODS = [
-    ("s", "second", 1), ("min", "minute", 60), ("10min", "ten minutes", 600), ("h", "hour", 3600),
-    ("6h", "six hours", _DAY / 4), ("D", "day", _DAY), ("W", "week", 7 * _DAY),
-    ("MS", "month", 30 * _DAY), ("QS", "quarter", 91 * _DAY), ("YS", "year", math.inf),
-]  # fmt: skip
-_FIXED = [period for period in _PERIODS if period[0] in ("s", "min", "h", "D")]  # for durations
+_ENDS_IN_A_ZONE = re.compile(r":\d\d.*(Z|[+-][\d:]+)$")
+
+
+class _Length(NamedTuple):
+    frequency: str
+    name: str
+    seconds: float
+    place: str = "in the {name} from"  # the words before the label that pandas gives a period
+
+
+_LENGTHS = [
+    _Length("s", "second", 1),
+    _Length("min", "minute", 60),
+    _Length("10min", "ten minutes", 600),
+    _Length("h", "hour", 3600),
+    _Length("6h", "six hours", _DAY / 4),
+    _Length("D", "day", _DAY, "on"),
+    _Length("W", "week", 7 * _DAY, "in the week ending"),
+    _Length("MS", "month", 30 * _DAY),
+    _Length("QS", "quarter", 91 * _DAY),
+    _Length("YS", "year", math.inf),
+]
+_FIXED = [length for length in _LENGTHS if length.frequency in ("s", "min", "h", "D")]
+
+
+class Periods(NamedTuple):
+    grouping: Grouping
+    name: str  # as in "by week"
+    place: str  # as in "lowest in the week ending 2024-03-03"
+
+
+class _Converted(NamedTuple):
+    values: pd.Series
+    code: str = ""  # that converts the column, which stands as {}
+    place: str = "at"
 
 
 class Times:
@@ -35,8 +64,7 @@ class Times:
 
     def __init__(self, front: FrameFront, on: Hashable) -> None:
         self._front, self._on = front, on
-        column = resolve(front.frame, on, "on")
-        values = column.values.array
+        values = resolve(front.frame, on, "on").values.array
         if isinstance(values, pd.Categorical):
             values = pd.Series(values.categories).reindex(values.codes).array  # -1 gives a gap
         self._values = pd.Series(values, front.frame.index, name=on)
@@ -48,46 +76,58 @@ class Times:
                 f"{self._distinct.iloc[0]!r:.80}. Read times with pd.to_datetime."
             )
 
+    @cached_property
+    def _converted(self) -> _Converted:
+        """Make timestamps of text and of periods, which cannot be binned."""
+        if isinstance(self._values.dtype, pd.PeriodDtype):
+            starts = self._values.dt.to_timestamp()
+            return _Converted(starts, "{}.dt.to_timestamp()", "in the period from")
+        if self._distinct.empty or not isinstance(first := self._distinct.iloc[0], str):
+            return _Converted(self._values)
+        # Daylight saving gives one column two offsets, which only UTC can hold together.
+        has_zone = bool(_ENDS_IN_A_ZONE.search(first))
+        return _Converted(
+            pd.to_datetime(self._values, format="ISO8601", utc=has_zone),
+            f"pd.to_datetime({{}}, format='ISO8601'{', utc=True' if has_zone else ''})",
+            "in the month from" if len(first) == len("2024-01") else "at",
+        )
+
     def units(self) -> object:
         """Give the key of clusters. Of very many times, neighbours would be pooled anyway."""
-        distinct = self._distinct
-        if len(distinct) <= _MOST_UNITS or distinct.dtype.kind not in "Miuf":
+        if len(self._distinct) <= _MOST_UNITS:
             return self._on
-        bulk = distinct.quantile([0.01, 0.99])  # a stray time must not make the periods long
-        if distinct.dtype.kind == "M":
-            frequency, _ = _frequency(bulk, _POOLED_UNITS)
-            return pd.Grouper(key=self._on, freq=frequency)
-        step = _round_step(np.ptp(bulk) / _POOLED_UNITS)
-        return self._values // step
+        values, is_converted = self._converted.values, bool(self._converted.code)
+        if values.dtype.kind not in "Miuf":
+            return self._on
+        # A stray time must not make the periods long.
+        bulk = (values if is_converted else self._distinct).quantile([0.01, 0.99])
+        if values.dtype.kind != "M":
+            return values // _round_step(np.ptp(bulk) / _POOLED_UNITS)
+        if not is_converted:
+            return pd.Grouper(key=self._on, freq=_length_for(bulk, _POOLED_UNITS).frequency)
+        return values.dt.floor(_fixed_length_for(bulk, _POOLED_UNITS).frequency)
 
-    def periods(self, rows: int) -> Grouping:
+    def periods(self, rows: int) -> Periods:
         most = int(np.clip(rows // _ROWS_PER_PERIOD, _FEWEST, _MOST))
-        values, distinct, label, frame_code = self._values, self._distinct, code_of(self._on), "df"
-        if reading := _reading_as_timestamps(distinct):
-            convert, template = reading
-            values, distinct = convert(values), convert(distinct)
-            frame_code = f"df.assign(**{{{label}: {template.format(f'df[{label}]')}}})"
+        values, conversion, place = self._converted
+        label = code_of(self._on)
+        frame_code = "df"
+        if conversion:
+            frame_code = f"df.assign(**{{{label}: {conversion.format(f'df[{label}]')}}})"
 
         code, name, grouper = label, as_text(self._on), None
-        if len(distinct) > most and distinct.dtype.kind in "iuf":
-            step = _round_step(np.ptp(distinct[np.isfinite(distinct)].astype(float)) / most)
-            values = values // step * step
-            code, name = f"df[{label}] // {step} * {step}", f"{name}, in steps of {step:g}"
-        elif len(distinct) > most:
-            frequency, name = _frequency(distinct, most)
-            grouper = pd.Grouper(key=self._on, freq=frequency)
-            code = code_of(grouper)
-        column = KeyColumn(self._on, values, "on", grouper)
-        return Grouping(self._front.key_list([column], "on"), code, frame_code, name=name)
-
-
-def _reading_as_timestamps(times: pd.Series) -> tuple[Callable[[Any], Any], str] | None:
-    """Give the conversion that text or periods need before they are binned, and its code."""
-    if isinstance(times.dtype, pd.PeriodDtype):
-        return lambda values: values.dt.to_timestamp(), "{}.dt.to_timestamp()"
-    if pd.api.types.infer_dtype(times) == "string":
-        return partial(pd.to_datetime, format="ISO8601"), "pd.to_datetime({})"
-    return None
+        if len(self._distinct) > most and values.dtype.kind in "iuf":
+            finite = self._distinct[np.isfinite(self._distinct)].astype(float)
+            step = _round_step(np.ptp(finite) / most)
+            values, code = values // step * step, f"df[{label}] // {step} * {step}"
+            name, place = f"{name}, in steps of {step:g}", "in the step from"
+        elif len(self._distinct) > most:
+            choose = _fixed_length_for if values.dtype.kind == "m" else _length_for
+            length = choose(values if conversion else self._distinct, most)
+            grouper = pd.Grouper(key=self._on, freq=length.frequency)
+            code, name, place = code_of(grouper), length.name, length.place.format(name=length.name)
+        keys = self._front.key_list([KeyColumn(self._on, values, "on", grouper)], "on")
+        return Periods(Grouping(keys, code, frame_code), name, place)
 
 
 def _round_step(least: float) -> float:
@@ -96,13 +136,16 @@ def _round_step(least: float) -> float:
     return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
 
 
-def _frequency(times: pd.Series, most: int) -> tuple[str, str]:
-    """Choose the shortest usual period, of which at most so many cover the times, and name it."""
+def _length_for(times: pd.Series, most: int) -> _Length:
+    """Choose the shortest usual period, of which at most so many cover the times."""
     seconds = (times.max() - times.min()).total_seconds() / most
-    if times.dtype.kind == "m":
-        fitting = [period for period in _FIXED if period[2] <= seconds]
-        unit, name, length = fitting[-1] if fitting else _FIXED[0]
-        count = math.ceil(_round_step(seconds / length))
-        return f"{count}{unit}", f"steps of {counted(count, name)}"
-    frequency, name, _ = next(period for period in _PERIODS if period[2] >= seconds)
-    return frequency, name
+    return next(length for length in _LENGTHS if length.seconds >= seconds)
+
+
+def _fixed_length_for(times: pd.Series, most: int) -> _Length:
+    """Choose a round count of seconds, minutes, hours or days, since durations have no calendar."""
+    seconds = max((times.max() - times.min()).total_seconds() / most, 1)
+    unit = [length for length in _FIXED if length.seconds <= seconds][-1]
+    count = math.ceil(_round_step(seconds / unit.seconds))
+    name = f"steps of {counted(count, unit.name)}"
+    return _Length(f"{count}{unit.frequency}", name, count * unit.seconds, "in the step from")

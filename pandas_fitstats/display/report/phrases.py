@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from markupsafe import Markup, escape
 
 from pandas_fitstats.display.digits import Notation
@@ -40,7 +41,7 @@ def is_or_are(count: int) -> str:
     return "is" if count == 1 else "are"
 
 
-def value_texts(result: Result, metric: int) -> list[str]:
-    """Write each model's value in the first group, with the digits of the report's tables."""
-    cells = result.cells(metric, notation=Notation.of(result.metrics[metric], is_brief=True))[0]
-    return [cell.digits.text(cell.value) for cell in cells]
+def value_texts(result: Result, metric: int) -> np.ndarray:
+    """Write the values by group and model, with the digits of the report's tables."""
+    cells = result.cells(metric, notation=Notation.of(result.metrics[metric], is_brief=True))
+    return np.frompyfunc(lambda cell: cell.digits.text(cell.value), 1, 1)(cells)

@@ -45,14 +45,13 @@ class Picture(NamedTuple):
 def of_rows(study: Study) -> list[Picture]:
     """Draw the best model's rows. Outcomes of yes or no make only a calibration plot."""
     scored, best = study.overall, study.best
-    if not scored.result.by_model("n")[0, best]:
+    if not study.rows:
         return []
     kinds: list[Panels] = []
     if study.has_point_forecast:
         is_binary = np.isin(scored.rows.of(0, best).actual, [0, 1]).all()
         kinds += [] if is_binary else [Scatter(scored), Residual(scored)]
-        rows = scored.result.by_model("n")[0, best]
-        if is_binary or rows >= 50:  # with fewer, the bins would be the rows again
+        if is_binary or study.rows >= 50:  # with fewer, the bins would be the rows again
             kinds.append(Calibration(scored, bins=10))
     if study.quantiles is not None:
         plan = study.calls.summary("Coverage plot", shares_below(study.quantiles))

@@ -19,7 +19,6 @@ from pandas_fitstats.display.tables.table import finished
 from pandas_fitstats.request.display import TableOptions
 
 _MOST_MODELS = 25
-_MOST_GROUPS, _WORST_GROUPS = 20, 15  # of more groups than the first, so many are shown
 _MOST_GROUPS_DRAWN = 10
 _BRIEF = TableOptions(is_brief=True)
 
@@ -64,12 +63,14 @@ def _leaderboard(study: Study) -> Section:
     if study.contest:
         more.append(_verdicts(study.contest.grid("verdict")[:, shown, 0]))
         sentences.append("A verdict is from a test against the best model.")
+        if not (study.contest_has_all_rows or shared):
+            sentences.append("The order and the verdicts also count the rows with no baseline.")
     return Section("Leaderboard", sentences, _html(table, *more, models_down=True))
 
 
 def _rows(study: Study) -> Section | None:
     drawn = pictures.of_rows(study)
-    heading = f"The predictions of {study.overall.result.models[study.best]}"
+    heading = f"The predictions of {study.best_name}"
     return Section(heading, [], small_pictures=tuple(drawn)) if drawn else None
 
 
@@ -78,8 +79,7 @@ def _groups(study: Study) -> Section | None:
         return None
     result = study.groups.result
     order = worst_groups.worst_first(result, study.lead)
-    if len(order) > _MOST_GROUPS:
-        order = order[:_WORST_GROUPS]
+    order = order[: worst_groups.count_shown(len(order))]
     shown, title = result.only(order), result.titles[study.lead]
     sentences = [f"These are the scores of {named(result.models[0])}, worst first by {title}."]
     if not np.isnan(result.numbers(study.lead)[1, :, 0]).all():
@@ -118,39 +118,38 @@ def _groups(study: Study) -> Section | None:
 
 def _leaders(study: Study) -> list[str]:
     count = len(study.overall.result.models)
-    return (
-        [f"These are the best {len(study.leaders)} of {count:,} models."]
-        if count > len(study.leaders)
-        else []
-    )
+    if count == len(study.leaders):
+        return []
+    return [f"These are the best {len(study.leaders)} of {count:,} models."]
 
 
 def _over_time(study: Study) -> Section | None:
-    if study.over_time is None or np.isnan(study.over_time.result.values).all():
+    scored, periods = study.over_time, study.periods
+    if scored is None or periods is None or np.isnan(scored.result.values).all():
         return None
-    result = study.over_time.result
+    result = scored.result
     placed = result.only(np.flatnonzero(result.keys.values[0].notna()), models=[0])
-    values, (period,) = placed.values[:, 0, 0], result.keys.names
-    sentences = []
-    if np.count_nonzero(~np.isnan(values)) > 1:
+    values, sentences = placed.values[:, 0, 0], []
+    if np.unique(values[~np.isnan(values)]).size > 1:
         ends = placed.only(np.array([np.nanargmin(values), np.nanargmax(values)]))
-        low, high = (cell.text() for cell in ends.cells(0)[:, 0])
-        at_low, at_high = ends.keys.joined(np.arange(2))
+        lowest, highest = (
+            f"{periods.place} {label} ({cell.text()})"
+            for label, cell in zip(ends.keys.joined(np.arange(2)), ends.cells(0)[:, 0], strict=True)
+        )
         sentences.append(
-            f"By {period}, the {result.titles[0]} of {named(result.models[0])} is lowest at "
-            f"{at_low} ({low}) and highest at {at_high} ({high})."
+            f"By {periods.name}, the {result.titles[0]} of {named(study.best_name)} is lowest "
+            f"{lowest} and highest {highest}."
         )
     notes = ["Each point scores one period alone, and is not tested.", *_leaders(study)]
-    title = f"{names(result.titles)}, by {period}"
-    return Section(
-        "Over time", sentences, picture=pictures.of_metrics(study.over_time, title, notes, True)
-    )
+    title = f"{names(result.titles)}, by {periods.name}"
+    picture = pictures.of_metrics(scored, title, notes, over_time=True)
+    return Section("Over time", sentences, picture=picture)
 
 
 def _slices(study: Study) -> Section | None:
     if not study.features:
         return None
-    result, model = study.slices, study.overall.result.models[study.best]
+    result, model = study.slices, study.best_name
     heading = f"Where {model} does worst"
     if result is None:
         return Section(heading, ["Its scores are undefined, so no slice was searched."])

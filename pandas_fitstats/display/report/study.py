@@ -14,7 +14,7 @@ from pandas_fitstats.display.notes import Call
 from pandas_fitstats.display.plots.scored import Scored, has_point_forecast
 from pandas_fitstats.display.report import choices
 from pandas_fitstats.display.report.calls import Calls, Grouping, code_of
-from pandas_fitstats.display.report.periods import Times
+from pandas_fitstats.display.report.periods import Periods, Times
 from pandas_fitstats.display.result import Result
 from pandas_fitstats.display.tables import of_call, of_diagnoses, of_scores
 from pandas_fitstats.inputs.keys import resolve
@@ -23,9 +23,7 @@ from pandas_fitstats.methods.slices.options import parse_search
 from pandas_fitstats.request import option_sets
 from pandas_fitstats.request.checks import confidence_level
 from pandas_fitstats.request.metrics import MetricList
-from pandas_fitstats.request.quantiles import (
-    quantiles_read,
-)
+from pandas_fitstats.request.quantiles import quantiles_read
 from pandas_fitstats.request.sources import ColumnsLike, Labels
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.metrics import METRICS
@@ -72,14 +70,20 @@ class Study:
         plan = plan_scores(front, actual, predicted, metrics, given, option_sets.REPORT)
         if len(plan.columns.rivals()) > 1:
             raise ValueError("report takes one actual. Make a report for each, or use table.")
-        self.metrics, self.lead = list(plan.metrics), choices.lead(plan.metrics)
+        self.metrics, self.deciding = list(plan.metrics), choices.deciding(plan.metrics)
         by = given.get("by", list(plan.keys.by))  # a groupby has its own
         self._groups = Grouping(plan.keys.by, code_of(by), "df", plan.keys.dropna, plan.keys.sort)
         self.calls = Calls(front, actual, predicted, given)
 
+    @cached_property
+    def lead(self) -> int:
+        """The position of the metric that decides. One that no model has gives way to the next."""
+        is_defined = ~np.isnan(self.overall.result.values[0]).all(axis=0)
+        defined = [position for position in self.deciding if is_defined[position]]
+        return (defined or self.deciding)[0]
+
     @property
     def metric(self) -> Metric:
-        """The one that decides what is best and worst."""
         return self.metrics[self.lead]
 
     @cached_property
@@ -122,6 +126,15 @@ class Study:
     @property
     def best(self) -> int:
         return self.ranked_models[0]
+
+    @property
+    def best_name(self) -> str:
+        return self.overall.result.models[self.best]
+
+    @property
+    def rows(self) -> int:
+        """Count the rows on which the best model is scored."""
+        return int(self.overall.result.by_model("n")[0, self.best])
 
     @property
     def leaders(self) -> list[int]:
@@ -183,15 +196,19 @@ class Study:
         return self._of_models(plan, [self.best]).result
 
     @cached_property
+    def periods(self) -> Periods | None:
+        return self._times and self._times.periods(self.rows)
+
+    @cached_property
     def over_time(self) -> Scored | None:
-        if self._times is None:
+        if self.periods is None:
             return None
         shown = list(dict.fromkeys([self.metric, *filter(choices.shows_drift, self.metrics)]))[:2]
-        periods = self._times.periods(int(self.overall.result.by_model("n")[0, self.best]))
-        plan = self.calls.summary("Over time", self._on_same_rows(shown), periods, ci=None)
+        metrics = self._on_same_rows(shown)
+        plan = self.calls.summary("Over time", metrics, self.periods.grouping, ci=None)
         scored = self._of_models(plan, self.leaders)
         result = scored.result.only(metrics=range(len(shown)))
-        result.keys = replace(result.keys, names=[periods.name])
+        result.keys = replace(result.keys, names=[self.periods.name])
         return replace(scored, result=result)
 
     @property

@@ -7,6 +7,12 @@ from pandas_fitstats.display.result import Result
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.standings import badness
 
+_MOST_GROUPS, _WORST_GROUPS = 20, 15  # of more groups than the first, so many are shown
+
+
+def count_shown(groups: int) -> int:
+    return groups if groups <= _MOST_GROUPS else _WORST_GROUPS
+
 
 def worst_first(result: Result, metric: int) -> np.ndarray:
     """Order the groups by how bad the first model at least is in each.
