@@ -34,9 +34,9 @@ class Pivot:
         self._frame, self._rows = frame, len(frame)
         self._labels = {"model": _labels(model), "quantile": _labels(quantile), "id": _labels(ids)}
         for (role, labels), (argument, later) in combinations(self._labels.items(), 2):
-            for label in labels & later:
+            if in_both := labels & later:
                 raise ValueError(
-                    f"{argument}: {label!r} names the {role}. Leave it out of {argument}."
+                    f"{argument}: {in_both.pop()!r} names the {role}. Leave it out of {argument}."
                 )
         model_keys, self._id_keys = _keys(frame, model, "model"), _keys(frame, ids, "id")
         if not self._rows:
@@ -191,9 +191,9 @@ def _labels(keys: object) -> set[Hashable]:
 
 
 def _keys(frame: pd.DataFrame, keys: object, argument: str) -> list[KeyColumn]:
-    if not (listed := as_list(as_keys(frame, keys))):
+    if not (given := as_list(as_keys(frame, keys))):
         raise ValueError(f"{argument} is empty. Name at least one column.")
-    return [resolve(frame, key, argument)._replace(sort=False) for key in listed]
+    return [resolve(frame, key, argument)._replace(sort=False) for key in given]
 
 
 def _at(column: KeyColumn, row: int) -> object:

@@ -17,6 +17,7 @@ from pandas_fitstats.request.quantiles import (
     Place,
     Quantiles,
     are_in_rows,
+    further_names,
     listed,
     matching,
     quantiles_read,
@@ -25,7 +26,6 @@ from pandas_fitstats.request.sources import Source
 from pandas_fitstats.stats.further import ErrorScale, Quantile
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.parameters import as_number
-from pandas_fitstats.stats.terms import Term
 from pandas_fitstats.support.labels import is_label, suggestion
 
 _MODEL = "{model}"
@@ -98,8 +98,8 @@ class FurtherColumns:
         return Prediction(column, further)
 
     def _names(self) -> list[Hashable]:
-        terms = [need for metric in self.metrics for need in metric.needs if isinstance(need, Term)]
-        return list(dict.fromkeys(name for term in terms for name in term.columns))
+        names = (name for metric in self.metrics for name in further_names(metric))
+        return list(dict.fromkeys(names))
 
     def _check_levels(self) -> None:
         read = [(metric, name) for metric in self.metrics for name in quantiles_read(metric)]

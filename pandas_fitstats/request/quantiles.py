@@ -1,6 +1,6 @@
 """The levels of a call's quantiles, and the metrics that depend on them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from enum import Enum
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -70,17 +70,30 @@ def at_levels(metric: Metric, quantiles: Quantiles | None) -> Metric:
     return metric
 
 
+def has_point_forecast(quantiles: Quantiles | None) -> bool:
+    """Where the quantiles are in rows, it is their median."""
+    return not are_in_rows(quantiles) or matching(MEDIAN, quantiles or ()) is not None
+
+
+def further_names(metric: Metric) -> list[Hashable]:
+    """Name what it reads beside the actual and the prediction, such as quantiles or a scale."""
+    return [name for need in metric.needs if isinstance(need, Term) for name in need.columns]
+
+
 def quantiles_read(metric: Metric) -> list[Quantile]:
-    terms = [need for need in metric.needs if isinstance(need, Term)]
-    return [name for term in terms for name in term.columns if isinstance(name, Quantile)]
+    return [name for name in further_names(metric) if isinstance(name, Quantile)]
+
+
+def central_coverages(quantiles: Quantiles) -> list[Metric]:
+    """Make the coverage of each pair of levels that add up to 1, from the narrowest."""
+    lower_levels = [level for level in quantiles if level < MEDIAN - SAME_LEVEL]
+    paired = [level for level in lower_levels if matching(1 - level, quantiles) is not None]
+    return [coverage(round(1 - 2 * level, 12)) for level in reversed(paired)]
 
 
 def with_quantile_metrics(usual: Sequence[str], quantiles: Quantiles | None) -> list[str | Metric]:
     """Add ``wis``, and the coverage of each central interval, to the metrics of a summary."""
     if quantiles is None:
         return list(usual)
-    lower_levels = [level for level in quantiles if level < MEDIAN - SAME_LEVEL]
-    paired = [level for level in lower_levels if matching(1 - level, quantiles) is not None]
-    added = [WIS, *(coverage(round(1 - 2 * level, 12)) for level in reversed(paired))]
-    has_no_point_forecast = are_in_rows(quantiles) and matching(MEDIAN, quantiles) is None
-    return [*added] if has_no_point_forecast else [*usual, *added]
+    of_points = usual if has_point_forecast(quantiles) else []
+    return [*of_points, WIS, *central_coverages(quantiles)]

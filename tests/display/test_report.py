@@ -208,6 +208,23 @@ def test_a_baseline_that_was_not_tested_is_not_called_as_good(sales):
     assert found["Baseline"] == "There is too little data for a test against the baseline, q."
 
 
+def test_a_ratio_to_the_baseline_is_what_judges_the_baseline(sales):
+    options = {"baseline": "q", "over": "store"}
+    report = sales.fit.report("y", "p", metrics="relative_mae", **options)
+    assert findings(report)["Baseline"].startswith("By Relative MAE, ")
+    want = sales.fit.compare("y", "p", metric="relative_mae", **options)
+    pd.testing.assert_frame_equal(result_of(report, "Baseline", sales), want)
+
+
+def test_models_that_share_no_row_have_no_best(sales):
+    is_early = sales.index < 300
+    halves = sales.assign(p=sales["p"].where(is_early), q=sales["q"].mask(is_early))
+    sentences = findings(halves.fit.report("y", MODELS, missing="pairwise"))["Best model"]
+    assert re.fullmatch(
+        r"The models share too few rows .* The rest of the page follows p\.", sentences
+    )
+
+
 def test_a_group_has_the_same_digits_in_its_sentence_as_in_the_table(sales):
     for frame in (sales, sales.assign(p=sales["p"] + 30 * (sales["store"] == 1))):
         report = frame.fit.report("y", "p", by="store")
@@ -312,6 +329,9 @@ def test_the_file_is_whole_and_labels_stay_text(sales, tmp_path):
     report.to_html(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert page == report.to_html()
+    with open(tmp_path / "opened.html", "w", encoding="cp1252") as file:
+        report.to_html(file)
+    assert text_of((tmp_path / "opened.html").read_text("utf-8")) == text_of(page)
     assert page.startswith("<!DOCTYPE html>")
     assert '<meta charset="utf-8">' in page
     assert not re.search(r"<script|<link|https?:|url\(|@import", page)

@@ -31,7 +31,8 @@ class Calibration(Panels):
         elif self._bins == 10:
             notes = ["Each point is a decile of the predictions."]
         else:
-            notes = [f"The predictions are cut into {self._bins} bins of equal size."]
+            measure = "weight" if "weight_sum" in drawn else "size"
+            notes = [f"The predictions are cut into {self._bins} bins of equal {measure}."]
         if drawn.has_intervals:
             notes.append("A bar is the interval of its mean actual.")
         return notes

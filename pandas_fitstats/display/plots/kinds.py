@@ -15,12 +15,12 @@ from pandas_fitstats.display.plots.figures import Canvas
 from pandas_fitstats.display.plots.ordered import key_at, ordered_key
 from pandas_fitstats.display.plots.panels import Panels
 from pandas_fitstats.display.plots.row_plots import Agreement, Residual, Scatter
-from pandas_fitstats.display.plots.scored import Scored, has_point_forecast
+from pandas_fitstats.display.plots.scored import Scored
 from pandas_fitstats.methods.rolling import plan_rolling
 from pandas_fitstats.methods.scores import Scores, plan_scores, r2_metric
 from pandas_fitstats.request import option_sets
 from pandas_fitstats.request.metrics import MetricList
-from pandas_fitstats.request.quantiles import Quantiles
+from pandas_fitstats.request.quantiles import Quantiles, has_point_forecast
 from pandas_fitstats.request.sources import ColumnsLike
 from pandas_fitstats.request.window import Window
 from pandas_fitstats.stats.metrics import METRICS

@@ -13,14 +13,9 @@ from pandas_fitstats.display.notes import Call
 from pandas_fitstats.display.plots.group_rows import GroupRows
 from pandas_fitstats.display.ranking import worst
 from pandas_fitstats.display.result import Result
-from pandas_fitstats.request.quantiles import MEDIAN, Quantiles, are_in_rows, matching
 from pandas_fitstats.stats.standings import badness
 from pandas_fitstats.tally.front import FrameFront
 from pandas_fitstats.tally.plan import PredictionPlan
-
-
-def has_point_forecast(quantiles: Quantiles | None) -> bool:
-    return not are_in_rows(quantiles) or matching(MEDIAN, quantiles or ()) is not None
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,14 +29,15 @@ def only_model(study: Study) -> list[str]:
 def best(study: Study) -> list[str]:
     result, contest = study.overall.result, study.contest
     title, leader = result.titles[study.lead], named(study.best_name)
+    follows = f"The rest of the page follows {leader}."
     if contest is None and study.on_shared_rows:
-        return ["The models have different rows, and were not tested against each other."]
+        return ["The models have different rows, and were not tested against each other.", follows]
     if contest is None:
         value = value_texts(result, study.lead)[0, study.best]
         return [f"{leader} has the best {title}, {value}. Its lead was not tested."]
     is_defined = ~np.isnan(contest.values[0, :, 0])
     if not is_defined[study.best]:
-        return ["The models share too few rows to be tested against each other."]
+        return ["The models share too few rows to be tested against each other.", follows]
 
     values, rows = list(value_texts(result, study.lead)[0]), ""
     if not study.contest_has_all_rows:

@@ -6,7 +6,7 @@ import os
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, TextIO, overload
 
 import jinja2
 
@@ -47,14 +47,17 @@ class Report:
     def to_html(self, path: None = None) -> str: ...
 
     @overload
-    def to_html(self, path: str | os.PathLike[str]) -> None: ...
+    def to_html(self, path: str | os.PathLike[str] | TextIO) -> None: ...
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
+    def to_html(self, path: str | os.PathLike[str] | TextIO | None = None) -> str | None:
         """Write one file that needs nothing else, or without a path give its text."""
         page = _template().render(self._content, is_file=True)
         if path is None:
             return page
-        Path(path).expanduser().write_text(page, "utf-8")
+        if isinstance(path, str | os.PathLike):
+            Path(path).expanduser().write_text(page, "utf-8")
+        else:  # the page declares UTF-8, and ASCII reads the same in whatever the file has
+            path.write(page.encode("ascii", "xmlcharrefreplace").decode())
         return None
 
     def _repr_html_(self) -> str:

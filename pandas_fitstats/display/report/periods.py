@@ -80,7 +80,7 @@ class Times:
     def _converted(self) -> _Converted:
         """Make timestamps of text and of periods, which cannot be binned."""
         if isinstance(self._values.dtype, pd.PeriodDtype):
-            starts = self._values.dt.to_timestamp()
+            starts = pd.Series(self._values.dt.to_timestamp())
             return _Converted(starts, "{}.dt.to_timestamp()", "in the period from")
         if self._distinct.empty or not isinstance(first := self._distinct.iloc[0], str):
             return _Converted(self._values)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pandas_fitstats.display.notes import Call
-from pandas_fitstats.display.plots.scored import Scored, has_point_forecast
+from pandas_fitstats.display.plots.scored import Scored
 from pandas_fitstats.display.report import choices
 from pandas_fitstats.display.report.calls import Calls, Grouping, code_of
 from pandas_fitstats.display.report.periods import Periods, Times
@@ -23,7 +23,7 @@ from pandas_fitstats.methods.slices.options import parse_search
 from pandas_fitstats.request import option_sets
 from pandas_fitstats.request.checks import confidence_level
 from pandas_fitstats.request.metrics import MetricList
-from pandas_fitstats.request.quantiles import quantiles_read
+from pandas_fitstats.request.quantiles import further_names, has_point_forecast, quantiles_read
 from pandas_fitstats.request.sources import ColumnsLike, Labels
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.metrics import METRICS
@@ -147,13 +147,13 @@ class Study:
         if baseline is None:
             return None
         is_a_model = any(name == baseline.name for _, name in self.overall.result.labels)
+        if is_a_model and self.front.has_models and len(self.overall.result.models) == 1:
+            return None
         testable = [
             metric
             for metric in [self.metric, *self.metrics, METRICS["rmse"]]
-            if choices.is_testable(metric) and (is_a_model or not quantiles_read(metric))
+            if choices.is_comparable(metric) and (is_a_model or not quantiles_read(metric))
         ]
-        if len(self.overall.result.models) == 1 and self.front.has_models and is_a_model:
-            return None
         plan = self.calls.compare("Baseline", testable[0])
         return Call(plan).read(self.front.run(plan))
 
@@ -197,7 +197,7 @@ class Study:
 
     @cached_property
     def periods(self) -> Periods | None:
-        return self._times and self._times.periods(self.rows)
+        return None if self._times is None else self._times.periods(self.rows)
 
     @cached_property
     def over_time(self) -> Scored | None:
@@ -224,23 +224,17 @@ class Study:
             is_defined &= result.grid("n_undefined")[0, self.best] == 0
         if self._search is None or not is_defined.any():
             return None
-        defined = [
-            metric for metric, usable in zip(self.metrics, is_defined, strict=True) if usable
-        ]
-        metric = next(
-            (metric for metric in defined if choices.is_searchable(metric)), METRICS["rmse"]
-        )
+        defined = compress(self.metrics, is_defined)
+        metric = next(filter(choices.is_searchable, defined), METRICS["rmse"])
         name = result.labels[self.best][1]
-        frame: pd.DataFrame = self.front.run(
-            self.calls.slices("Slices", name, self._search, metric)
-        )
+        frame = self.front.run(self.calls.slices("Slices", name, self._search, metric))
         return of_diagnoses.read_slices(frame[frame["predicted"].isin([name])], [metric])
 
     def _on_same_rows(self, metrics: list[Metric]) -> list[Metric]:
         """Add those that read further columns, since a gap in one drops its row for all."""
         if not self.overall.result.by_model("n_dropped").any():
             return metrics
-        return list(dict.fromkeys([*metrics, *filter(choices.reads_further, self.metrics)]))
+        return list(dict.fromkeys([*metrics, *filter(further_names, self.metrics)]))
 
     def _level_for(self, tests: int) -> float:
         """Bonferroni's level, in the few digits that the page prints."""
