@@ -197,3 +197,15 @@ def test_labels_stay_text_below_a_plain_styler():
 def test_a_style_finds_a_level_whose_name_needs_escaping():
     table = labelled("a_", "gh").map_index(lambda _: "color: {red};", level="a_h")
     assert r"\color{red} other" in table.to_latex()
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+def test_a_second_table_on_a_sheet_leaves_the_first_its_room(engine, tmp_path):
+    openpyxl = pytest.importorskip("openpyxl")
+    pytest.importorskip(engine)
+    frame = pd.DataFrame({"y": [1e11, 2e11], "p": 0})
+    with pd.ExcelWriter(tmp_path / "two.xlsx", engine=engine) as writer:
+        frame.fit.table("y", "p", metrics="mae").to_excel(writer)
+        (frame / 1e11).fit.table("y", "p", metrics="mae").to_excel(writer, startrow=6)
+    sheet = openpyxl.load_workbook(tmp_path / "two.xlsx").active
+    assert sheet.column_dimensions["C"].width > len("150,000,000,000")

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,9 @@ _LONGEST_TEXT = 32_767  # that a cell of Excel holds
 _FONT = [("font-family", "Calibri"), ("font-size", "11pt")]  # a styled cell has none of its own
 _HEADING = [*_FONT, looks.BOLD, ("text-align", "center"), ("border-bottom", "1px solid #808080")]
 _LABEL = [*_FONT, ("text-align", "left"), ("vertical-align", "top")]
+
+# By worksheet and column, since XlsxWriter does not tell what an earlier table has set.
+_widths_set: WeakKeyDictionary[Any, dict[int, int]] = WeakKeyDictionary()
 
 
 class _Sheet(NamedTuple):
@@ -116,6 +120,7 @@ def _sheet(table: Shown, caption: list[str], options: dict[str, Any]) -> _Sheet:
         [name or "", *(row[level].text for row in table.labels)]
         for level, name in enumerate(row_names)
     ] or [[""]]
+    labels[-1] += filter(None, table.column_names)  # they stand above the last of the labels
     numbers = [
         [_lowest_heading(column), *(entry.text for entry in column.entries)]
         for column in table.columns
@@ -130,7 +135,7 @@ def _sheet(table: Shown, caption: list[str], options: dict[str, Any]) -> _Sheet:
     return _Sheet(
         table.styler(lambda declarations: map(looks.on_white, declarations), attrgetter("value")),
         options,
-        texts=headings.union(filter(None, table.column_names), *texts_by_column),
+        texts=headings.union(*labels, *numbers),
         widths={
             column: min(max(map(len, texts), default=0) + 3, 60)
             for column, texts in enumerate(texts_by_column, first_column)
@@ -144,6 +149,13 @@ def _sheet(table: Shown, caption: list[str], options: dict[str, Any]) -> _Sheet:
 def _lowest_heading(column: Column) -> str:
     """Those above it span several columns, and so have room."""
     return next((heading.text for heading in reversed(column.headings) if heading.text), "")
+
+
+def _widened(worksheet: Any, widths: dict[int, int]) -> dict[int, int]:
+    """Keep room for the tables above this one, whose numbers would else read ####."""
+    so_far = _widths_set.setdefault(worksheet, {})
+    so_far.update({column: max(width, so_far.get(column, 0)) for column, width in widths.items()})
+    return so_far
 
 
 # Both engines take text that starts with "=" for a formula, and leave columns too narrow.
@@ -160,7 +172,7 @@ def _with_xlsxwriter(writer: Any, sheet: _Sheet) -> None:
         worksheet.write_handlers = handlers
     for (row, column), line in sheet.caption.items():
         worksheet.write_string(row, column, line)
-    for column, width in sheet.widths.items():
+    for column, width in _widened(worksheet, sheet.widths).items():
         worksheet.set_column(column, column, width)
 
 
@@ -187,5 +199,5 @@ def _with_openpyxl(writer: Any, sheet: _Sheet) -> None:
             is_formula_or_error = cell.data_type in ("f", "e")
             if is_formula_or_error and cell.value in ours:
                 cell.data_type, cell.quotePrefix = "s", True
-    for column, width in sheet.widths.items():
+    for column, width in _widened(worksheet, sheet.widths).items():
         worksheet.column_dimensions[get_column_letter(column + 1)].width = width
