@@ -62,7 +62,7 @@ class Result:
         return column in self._columns
 
     @cached_property
-    def rows(self) -> np.ndarray:
+    def places(self) -> np.ndarray:
         """Give the row of the frame for each place of a grid, or -1."""
         rows = np.full(self.shape, -1)
         rows[self._group_of_row, self._model_of_row, self._metric_of_row] = range(len(self.frame))
@@ -85,7 +85,7 @@ class Result:
             for chosen, count in zip((groups, models, metrics), self.shape, strict=True)
         )
         part = copy(self)
-        part.rows, part._grids = self.rows[np.ix_(groups, models, kept_metrics)], {}
+        part.places, part._grids = self.places[np.ix_(groups, models, kept_metrics)], {}
         part.shape = len(groups), len(models), len(kept_metrics)
         part.keys = self.keys.take(groups)
         part.labels = [self.labels[position] for position in models]
@@ -96,8 +96,10 @@ class Result:
 
     def grid(self, column: str) -> np.ndarray:
         if column not in self._grids:
-            is_present = self.rows >= 0
-            values = _plain_array(self.frame[column].iloc[self.rows[is_present]], column in _TEXTS)
+            is_present = self.places >= 0
+            values = _plain_array(
+                self.frame[column].iloc[self.places[is_present]], column in _TEXTS
+            )
             if is_present.all():
                 self._grids[column] = values.reshape(self.shape)
             else:
@@ -108,6 +110,10 @@ class Result:
     def by_model(self, column: str) -> np.ndarray:
         """Give a column that is the same for all metrics, such as a count."""
         return np.fmax.reduce(self.grid(column), axis=2)
+
+    def rows_read(self) -> np.ndarray:
+        """Count each group's rows, used or dropped."""
+        return (self.by_model("n") + self.by_model("n_dropped"))[:, 0]
 
     @property
     def values(self) -> np.ndarray:

@@ -78,10 +78,8 @@ class Calibration(Panels):
             # mean, that of a share stays between 0 and 1, and has a width where all rows agree.
             (prediction,) = columns.predictions
             ones = prediction.column.holding(np.ones(len(key)))
-            columns, metric = (
-                replace(columns, predictions=[prediction._replace(column=ones)]),
-                hit_rate(0),
-            )
+            columns = replace(columns, predictions=[prediction._replace(column=ones)])
+            metric = hit_rate(0)
         counting = plan.counting._replace(min_n=1)
         of_bins = replace(plan, columns=columns, keys=keys, counting=counting, metrics=[metric])
         return self.scored.front.run(of_bins)[["ci_low", "ci_high"]].to_numpy().T

@@ -33,7 +33,7 @@ class GroupRows:
         self._latest: dict[tuple[int, int], Rows] = {}
 
         first, length = _ranges(reader, plan)
-        has_rows = (result.by_model("n") + result.by_model("n_dropped"))[:, 0] > 0
+        has_rows = result.rows_read() > 0
         self._first, self._length = np.zeros((2, len(has_rows)), np.intp)
         self._first[has_rows], self._length[has_rows] = first[length > 0], length[length > 0]
 

@@ -73,11 +73,10 @@ class Line(Panels):
 
 def _equation(panel: Panel) -> str:
     """Write enough digits to redraw the line, also where x is far from zero, as years are."""
-    step, farthest_x = np.ptp(panel.axes.get_ylim()) / 50, np.abs(panel.axes.get_xlim()).max()
-    intercept, slope = (
-        significant(panel.number("intercept"), resolution=step),
-        panel.number("slope"),
-    )
+    step = np.ptp(panel.axes.get_ylim()) / 50
+    farthest_x = np.abs(panel.axes.get_xlim()).max()
+    intercept = significant(panel.number("intercept"), resolution=step)
+    slope = panel.number("slope")
     size = significant(abs(slope), resolution=step / farthest_x)
     return f"y = {intercept} {'−' if slope < 0 else '+'} {size}·x"
 

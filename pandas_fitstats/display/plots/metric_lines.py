@@ -140,7 +140,6 @@ def _gaps(drawn: Result) -> list[str]:
 
 
 def _unplaced(result: Result, is_unplaced: np.ndarray, key: OrderedKey) -> list[str]:
-    rows = (result.by_model("n") + result.by_model("n_dropped"))[:, 0]
-    count = rows[is_unplaced & ~result.keys.is_total].sum()
+    count = result.rows_read()[is_unplaced & ~result.keys.is_total].sum()
     lacking = "time" if key.is_time else key.name
     return [f"Rows with no {lacking} are not shown: {count:,}."] if count else []

@@ -50,7 +50,8 @@ def of_rows(study: Study) -> list[Picture]:
     kinds: list[Panels] = []
     if study.has_point_forecast:
         is_binary = np.isin(scored.rows.of(0, best).actual, [0, 1]).all()
-        kinds += [] if is_binary else [Scatter(scored), Residual(scored)]
+        if not is_binary:
+            kinds += [Scatter(scored), Residual(scored)]
         if is_binary or study.rows >= 50:  # with fewer, the bins would be the rows again
             kinds.append(Calibration(scored, bins=10))
     if study.quantiles is not None:
@@ -59,7 +60,8 @@ def of_rows(study: Study) -> list[Picture]:
 
     drawn: list[Picture] = []
     for kind in kinds:
-        picture, said = _of_panel(kind, best), {note for earlier in drawn for note in earlier.notes}
+        picture = _of_panel(kind, best)
+        said = {note for earlier in drawn for note in earlier.notes}
         drawn.append(picture._replace(notes=[note for note in picture.notes if note not in said]))
     return drawn
 

@@ -57,7 +57,10 @@ def _leaderboard(study: Study) -> Section:
     sentences, more = [], []
     if len(shown) > 1:
         sentences.append(f"The order is by {result.titles[study.lead]}.")
-        sentences += [*table.sentences[1:], "Bold marks the best value." if table.bold else ""]
+        _, *on_ranks_and_signs = table.sentences  # the first names the columns, as the page has
+        sentences += on_ranks_and_signs
+    if table.bold:
+        sentences.append("Bold marks the best value.")
     if len(shown) < len(result.models):
         sentences.append(f"The best {len(shown)} of {len(result.models):,} are shown.")
     if study.contest:
@@ -89,9 +92,7 @@ def _groups(study: Study) -> Section | None:
         )
     if hidden := result.keys.count - len(order):
         sentences.append(f"The {len(order)} worst are shown, and {hidden:,} more are not.")
-    rows = (result.by_model("n") + result.by_model("n_dropped"))[:, 0].sum()
-    overall = study.overall.result
-    if keyless := (overall.by_model("n") + overall.by_model("n_dropped"))[0, 0] - rows:
+    if keyless := study.overall.result.rows_read().sum() - result.rows_read().sum():
         sentences.append(f"Rows with a missing key are in no group: {keyless:,}.")
 
     more = []
@@ -107,11 +108,9 @@ def _groups(study: Study) -> Section | None:
         drawn = replace(
             study.groups, result=result.only(order[:_MOST_GROUPS_DRAWN], metrics=[study.lead])
         )
+        which = "the worst groups" if len(order) > _MOST_GROUPS_DRAWN else "the groups"
         picture = pictures.of_metrics(
-            drawn,
-            f"{title} in the {'worst ' if len(order) > _MOST_GROUPS_DRAWN else ''}groups",
-            _leaders(study),
-            over_time=False,
+            drawn, f"{title} in {which}", _leaders(study), over_time=False
         )
     return Section(f"Groups by {listed(result.keys.names)}", sentences, table, picture=picture)
 

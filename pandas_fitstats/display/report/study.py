@@ -54,10 +54,12 @@ class Study:
         given = {**given, "ci": self.ci}
 
         if not is_label(on):
-            raise TypeError(f"on must be the label of a column of times, not {type(on).__name__}.")
+            raise TypeError(
+                f"on must be the label of a column of times, not {type(on).__name__}. "
+                "Add the times to the frame with assign. The report chooses their periods."
+            )
         self._times = None if on is None else Times(front, on)
-        has_units = options["cluster"] is not None or options["over"] is not None
-        if self._times and not has_units:
+        if self._times and options["cluster"] is None and options["over"] is None:
             given["cluster"] = self._times.units()
             if self._times.are_steps and options["serial"] is None:
                 given["serial"] = True
@@ -115,7 +117,7 @@ class Study:
         """Give the positions of the models, best first."""
         result = self.overall.result
         comparable = of_scores.comparable_values(result, self.on_shared_rows)[0, :, self.lead]
-        criteria = [result.values[0, :, self.lead], comparable]
+        criteria = [result.values[0, :, self.lead], comparable]  # a later one overrules an earlier
         if self.contest:
             criteria.append(self.contest.values[0, :, 0])
         ranks = [badness(values, self.metric) for values in criteria]

@@ -132,4 +132,4 @@ def blank_where(is_blank: np.ndarray, cells: np.ndarray) -> np.ndarray:
 
 
 def is_present(result: Result) -> np.ndarray:
-    return result.rows.max(axis=2) >= 0
+    return result.places.max(axis=2) >= 0

@@ -140,11 +140,13 @@ def _matrix(result: Result, by_pair: Measure, sentences: list[str], decimals: in
     pair_of |= {pair: position for position, pair in enumerate(result.labels)}
     pair_at = np.array([[pair_of.get((x, y), -1) for y in across] for x in down])
 
+    def as_squares(by_group_and_pair: np.ndarray, blank: object) -> np.ndarray:
+        return contents.with_blank(by_group_and_pair.T, blank).T[:, pair_at]
+
     groups = result.keys.count
-    cells = contents.with_blank(by_pair.cells.T, BLANK).T[:, pair_at]
-    css = contents.with_blank(np.asarray(by_pair.css).T, "").T[:, pair_at]
+    cells, css = as_squares(by_pair.cells, BLANK), as_squares(np.asarray(by_pair.css), "")
     if is_triangle:
-        is_defined = contents.with_blank(~np.isnan(result.values[:, :, 0]).T, False).T[:, pair_at]
+        is_defined = as_squares(~np.isnan(result.values[:, :, 0]), False)
         for group, variable in np.argwhere(is_defined.any(axis=2)):
             cells[group, variable, variable] = Cell(1.0, Digits(decimals))
             css[group, variable, variable] = ""
