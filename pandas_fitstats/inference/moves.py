@@ -15,6 +15,9 @@ BATCH = 1 << 15  # units, so that a batch stays in the cache
 _BATCHES_A_ROUND = 4  # a round has whole groups, whose moves a serial error holds at once
 _LEAST_FREEDOM = 5  # that kurtosis can leave; in a few units it is mostly noise
 _UNSEEN_SKEW = 1.25  # a sample tends to lack the rare units that make its population skewed
+_OF_NO_UNITS = Spread(
+    np.array(np.nan), freedom=1.0, normal_freedom=1.0, units=0.0, effective_units=0.0, few=True
+)
 
 
 class Moves(NamedTuple):
@@ -80,8 +83,7 @@ def _of_groups(
         full[:, owner[by_group.first]] = values
         return full
 
-    no_units = Spread(np.array(np.nan), 1.0, 1.0, 0.0, 0.0, 0.0, True, 1.0)
-    return list(map(for_all_groups, spread, no_units))  # type: ignore[arg-type]
+    return list(map(for_all_groups, spread, _OF_NO_UNITS))  # type: ignore[arg-type]
 
 
 def _with_serial_error(

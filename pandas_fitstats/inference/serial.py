@@ -50,17 +50,17 @@ def serial_error(influences: np.ndarray, series: Ranges) -> tuple[np.ndarray, np
     for length in np.unique(series.length[series.length > 1]).tolist():
         alike = np.flatnonzero(series.length == length)
         matrix = influences.take(series.first[alike, None] + np.arange(length), axis=1)
-        unit = abs(matrix).max(axis=-1)  # so that no square overflows
-        matrix /= np.where(unit > 0, unit, 1)[..., None]
-        of_length, waves, rho = _from_waves(matrix)
+        largest = abs(matrix).max(axis=-1)  # so that no square overflows
+        matrix /= np.where(largest > 0, largest, 1)[..., None]
+        of_series, waves, rho = _from_waves(matrix)
         if length == _MOST_BLOCKS:
             # Noise lowers the autocorrelation, so slow swings may be wider than it implies.
             longer = matrix.reshape(*rho.shape, _LONG_BLOCKS, -1).sum(axis=-1)
             of_longer, fewer_waves, _ = _from_waves(longer)
             related = rho > _CLEARLY_RELATED
-            of_length = np.where(related, np.maximum(of_length, of_longer), of_length)
+            of_series = np.where(related, np.maximum(of_series, of_longer), of_series)
             waves = np.where(related, fewer_waves, waves)
-        error[:, alike], freedom[:, alike] = of_length * unit, waves
+        error[:, alike], freedom[:, alike] = of_series * largest, waves
     return error, freedom
 
 

@@ -9,10 +9,11 @@ from pandas_fitstats.inference.evidence import Evidence
 from pandas_fitstats.inference.moment_scores import OnScale, Score
 from pandas_fitstats.inference.moves import Moves, jackknife
 from pandas_fitstats.inference.scores import score_of
-from pandas_fitstats.inference.spread import Spread
+from pandas_fitstats.inference.spread import MIN_UNITS, Spread
 from pandas_fitstats.inference.units import LeftOut, spreads_of
 from pandas_fitstats.inference.welch import at_least_pooled, welch
 from pandas_fitstats.stats.metric import Metric
+from pandas_fitstats.stats.order import ErrorQuantile
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.reasons import first_reason
 from pandas_fitstats.stats.wide import quiet
@@ -68,9 +69,11 @@ class Contrast(NamedTuple):
         spread = welch(*spreads)
         if self.sides.shared is not None:
             spread = self._with_shared_clusters(self.sides.shared, spreads, spread)
-        spread = spread._replace(few=spread.few | first.few | second.few)
         reason = first_reason(first.reason, second.reason)
-        step = np.maximum(*map(Evidence.one_more, self.sides[:2], self.spreads))
+        of_first, of_second = self.spreads
+        step = np.maximum(
+            self.sides.first.one_more(of_first), self.sides.second.one_more(of_second)
+        )
         values = self.metric, second.value, first.value, reason
         return Difference(*values, spread, step, spread_on_scale=self._spread_on_scale)
 
@@ -98,10 +101,14 @@ class Contrast(NamedTuple):
     def _may_be_short(self, rows: np.ndarray) -> np.ndarray:
         """Mark where the metric means in a unit or two what it does in many.
 
-        A mean of losses always does, and a ratio of sums given some rows. A share of the variance
-        does not, since one day lacks the variance between days.
+        A mean of losses always does, and a ratio of sums or a quantile given some rows. A share of
+        the variance does not, since one day lacks the variance between days.
         """
-        if any(reason == "too_few_rows" for reason, _ in self.metric.undefined):
+        statistic = self.metric.order
+        if isinstance(statistic, ErrorQuantile):
+            return rows * min(statistic.q, 1 - statistic.q) >= MIN_UNITS
+        needs_variance = any(reason == "too_few_rows" for reason, _ in self.metric.undefined)
+        if needs_variance or statistic is not None:
             return np.zeros(len(rows), bool)
         return (rows >= _ROWS_FOR_A_RATIO) | (self.metric.loss is not None)
 
@@ -130,10 +137,8 @@ class Contrast(NamedTuple):
         unpooled, on_both = welch(*self.spreads), apart.units - joint.units
         unpaired = 1 - on_both / np.minimum(spreads[0].units, spreads[1].units)
         gain = np.sqrt(np.fmax((apart.error / unpooled.error) ** 2 - 1, 0) * unpaired)
-        error, freedom = (
-            np.hypot(np.hypot(joint.error, unseen), gain * unpooled.error),
-            joint.freedom,
-        )
+        error = np.hypot(np.hypot(joint.error, unseen), gain * unpooled.error)
+        freedom = joint.freedom
 
         if serial:
             # The moves of a side that spans few of the times cancel there, unseen by slow waves.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pandas_fitstats.inference.spread import MIN_EFFECTIVE_UNITS, MIN_UNITS, Spread
+from pandas_fitstats.inference.spread import MIN_UNITS, Spread
 
 _FREEDOM_PER_UNIT = 4  # a mean of a few losses has their heavy tails, however well they are known
 
@@ -36,7 +36,7 @@ def at_least_pooled(
     """
     units, other_units = side.effective_units, other.effective_units
     borrows = (units < other_units) & ~np.asarray(other.few)
-    is_short = borrows & ((side.units < MIN_UNITS) | (units < MIN_EFFECTIVE_UNITS))
+    is_short = borrows & side.few
     error = np.where(is_short, np.nan_to_num(side.error, posinf=0), side.error)
 
     # The standard deviation of one unit. Squares are avoided, since they may overflow.

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pandas_fitstats.inference.contest import Contest
 from pandas_fitstats.inference.evidence import Evidence
-from pandas_fitstats.inference.paired import Contest, against_baseline
+from pandas_fitstats.inference.paired import against_baseline
 from pandas_fitstats.inference.verdicts import BEST, adjusted, verdicts
 from pandas_fitstats.methods.scores import Scores
 from pandas_fitstats.methods.tidy import count_grids

@@ -17,6 +17,7 @@ from pandas_fitstats.request.options import Options, OptionSet, refuse_units_wit
 from pandas_fitstats.request.quantiles import with_quantile_metrics
 from pandas_fitstats.request.sources import ColumnsLike
 from pandas_fitstats.request.window import Window
+from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.tally.batches import Batch, batches_of, one_batch
 from pandas_fitstats.tally.evaluation import Grids, evaluate
 from pandas_fitstats.tally.front import Front
@@ -69,26 +70,26 @@ class Scores(PredictionPlan):
         self, batches: Iterable[Batch], of_pair: Callable[[Evidence, int, int], T]
     ) -> tuple[Layout, list[list[T]]]:
         """Call ``of_pair(evidence, level's number, pair)``, and give its results by those two."""
-        groups: dict[int, Tally] = {}
-        depths: dict[int, int] = {}
-        moments, results = {}, {}
+        by_level: dict[int, Level] = {}
+        moments: dict[tuple[int, int], Moments] = {}
+        results: dict[tuple[int, int], T] = {}
 
-        def measure_batch(batch: Batch) -> None:
+        def measure_batch(batch: Batch) -> None:  # its cells are let go when it returns
             for number, level in enumerate(levels(batch.cells(), self, batch.reader)):
-                groups[number], depths[number] = level.groups, level.depth
-                evidence = evidence_of(level, self, batch.reader)
-                for pair, of_one in zip(batch.positions, evidence, strict=True):
-                    moments[number, pair] = of_one.groups
-                    results[number, pair] = of_pair(of_one, number, pair)
+                by_level[number] = level._replace(units=[])
+                of_pairs = evidence_of(level, self, batch.reader)
+                for pair, evidence in zip(batch.positions, of_pairs, strict=True):
+                    moments[number, pair] = evidence.groups
+                    results[number, pair] = of_pair(evidence, number, pair)
 
         for batch in batches:
             measure_batch(batch)
-        pairs, all_levels = range(len(self.columns)), []
-        for number, tally in groups.items():
-            of_all_pairs = replace(tally, moments=[moments[number, pair] for pair in pairs])
-            all_levels.append(Level(depths[number], of_all_pairs, []))
-        by_level = [[results[number, pair] for pair in pairs] for number in groups]
-        return lay_out(all_levels, self), by_level
+        pairs = range(len(self.columns))
+        for number, level in by_level.items():
+            groups = replace(level.groups, moments=[moments[number, pair] for pair in pairs])
+            by_level[number] = level._replace(groups=groups)
+        layout = lay_out(list(by_level.values()), self)
+        return layout, [[results[number, pair] for pair in pairs] for number in by_level]
 
     def _scores(self, evidence: Evidence) -> Grids:
         """Give the columns of one pair, each groups × metrics."""

@@ -59,25 +59,25 @@ class Average:
     @cached_property
     @quiet
     def _centred(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Give a unit in which no square overflows, and in it the means and the deviations."""
+        """Give a magnitude, and the means and deviations over it, so that no square overflows."""
         scores = self._scores if self._plain else np.where(self._counted, self._scores, 0)
         largest = np.maximum.reduceat(abs(scores), self._runs.first, axis=-1)
-        unit = np.ldexp(1.0, np.clip(np.frexp(largest)[1], -1000, 1000))
-        scaled = scores * _per_cell(1 / unit, self._runs)
+        magnitude = np.ldexp(1.0, np.clip(np.frexp(largest)[1], -1000, 1000))
+        scaled = scores * _per_cell(1 / magnitude, self._runs)
         mean = self.of(scaled)
         mean += self.of(scaled - _per_cell(mean, self._runs))  # so equal scores deviate by 0
         scaled -= _per_cell(mean, self._runs)
-        return unit, mean, scaled
+        return magnitude, mean, scaled
 
     @quiet
     def mean(self) -> np.ndarray:
-        unit, mean, _ = self._centred
-        return mean * unit
+        magnitude, mean, _ = self._centred
+        return mean * magnitude
 
     @quiet
     def sd(self) -> np.ndarray:
-        unit, _, deviations = self._centred
-        sd = unit * np.sqrt(self.of(deviations * deviations) * self.count / (self.count - 1))
+        magnitude, _, deviations = self._centred
+        sd = magnitude * np.sqrt(self.of(deviations * deviations) * self.count / (self.count - 1))
         return np.where(np.isfinite(sd), sd, np.nan)
 
     @quiet
@@ -86,14 +86,14 @@ class Average:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Leave out each score, or each cluster of neighbours, of which the averages have ``runs``.
 
-        Give a unit for each average, how far in it the mean moves, and the share that left.
+        Give each average's magnitude, how many of those the mean moves, and the share that left.
         """
-        unit, _, deviations = self._centred
+        magnitude, _, deviations = self._centred
         pull, weights = deviations * self._weights, self._weights.astype(float, copy=False)
         if clusters is not None:
             pull, weights = run_sums(pull, clusters), run_sums(weights, clusters)
         total = _per_cell(self._total, runs)
-        return unit, pull / (weights - total), weights / total
+        return magnitude, pull / (weights - total), weights / total
 
     @quiet
     def median(self) -> np.ndarray:

@@ -93,9 +93,10 @@ def refuse_wrong_default(cells: Tally, window: Window, length: int) -> None:
         return
     if length <= steps.min():
         raise _too_far_apart(described, dtype, steps, length)
-    counts_days = dtype.kind not in "iufm" and not isinstance(dtype, pd.PeriodDtype)
+    are_periods = isinstance(dtype, pd.PeriodDtype)
+    counts_days = dtype == "period[D]" if are_periods else dtype.kind not in "iufm"
     if counts_days and isinstance(window.length, int):
-        _refuse_working_days(period, described, length)
+        _refuse_working_days(period, described, length, are_periods)
 
 
 def _too_far_apart(described: str, dtype: Any, steps: np.ndarray, length: int) -> ValueError:
@@ -115,10 +116,11 @@ def _too_far_apart(described: str, dtype: Any, steps: np.ndarray, length: int) -
     )
 
 
-def _refuse_working_days(period: Key, described: str, length: int) -> None:
+def _refuse_working_days(period: Key, described: str, length: int, are_periods: bool) -> None:
     """Twenty calendar days hold only 14 rows of a market that is closed at weekends."""
     codes = _occupied(period).astype(np.int64)
-    first_day = pd.Timestamp(period.labels(codes[:1])[0]).day_of_week
+    first = period.labels(codes[:1])[0]
+    first_day = (first if are_periods else pd.Timestamp(first)).day_of_week
     weekdays = (np.arange(codes[-1] - codes[0] + 1) + first_day) % 7
     is_open = np.bincount(weekdays[codes - codes[0]], minlength=7) > 0
     closed = np.flatnonzero(~is_open).tolist()
@@ -128,7 +130,7 @@ def _refuse_working_days(period: Key, described: str, length: int) -> None:
     if not (closed in _WEEKENDS and closed_days >= 2 and is_dense):
         return
     names = " or ".join(_WEEKDAYS[day] for day in closed)
-    business = "every='B' to count business days, " if closed == [5, 6] else ""
+    business = "every='B' to count business days, " if closed == [5, 6] and not are_periods else ""
     raise ValueError(
         f"{described} has no rows on {names}, but window={length} counts calendar days. "
         f"Give {business}every='D' if calendar days were meant, or use "

@@ -148,13 +148,13 @@ def change_rows(kind, before, after, factor=1.0, groups=GROUPS, clusters=None, m
     return fit.change("y", "p", on="late", by="g", metric=metric, ci=0.95, **options)[:-1]
 
 
-def change_flight_days(factor=1.0, groups=400, **options):
-    """Draw 30 days for each side at random, with 100 flights of each."""
+def change_flight_days(factor=1.0, groups=400, after=30, **options):
+    """Draw 30 days for the first side and so many for the second, with 100 flights of each."""
     rng, flights = np.random.default_rng(0), flight_errors()
     of_days = np.array([rng.choice(day, 100) for _, day in flights.groupby("day")["p"]])
-    errors = of_days[rng.integers(len(of_days), size=(groups, 60))].reshape(groups, -1)
+    errors = of_days[rng.integers(len(of_days), size=(groups, 30 + after))].reshape(groups, -1)
     errors[:, 3000:] *= factor
-    fit = frame_of(day=days(60).repeat(100), p=errors).fit
+    fit = frame_of(day=days(30 + after).repeat(100), p=errors).fit
     sides = {"before": slice(None, "2024-01-30"), "after": slice("2024-01-31", None)}
     return fit.change("y", "p", on="day", by="g", ci=0.95, **sides, **options)[:-1]
 

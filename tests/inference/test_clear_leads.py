@@ -1,5 +1,7 @@
 """A plain difference gets its verdict, whatever the metric, and an equal model gets none."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,3 +76,9 @@ def test_a_perfect_model_beats_a_poor_one_but_not_a_nearly_perfect_one(metric):
     frame["nearly"] = frame["y"].mask(frame.index == 0, 1)
     result = frame.fit.compare("y", ["poor", "nearly"], baseline="perfect", metric=metric)
     assert result["verdict"].tolist() == ["worse", "inconclusive"]
+
+
+def test_a_mean_over_many_values_allows_for_a_long_tail():
+    call = partial(alarms.compare_tails, "lognormal", "normal", 1000, metric="mse", over="cell")
+    assert alarms.share_found(call(1, 400)) < 0.1
+    assert alarms.share_found(call(2, 400)) > 0.8

@@ -1,5 +1,7 @@
 """Small groups borrow from each other, and a small side from the large one."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,3 +89,9 @@ def test_a_side_on_a_few_of_the_shared_days_raises_few_false_alarms():
     frame = alarms.frame_of(day=day, late=np.arange(130) >= 120, p=errors)
     options = {"on": "late", "before": False, "after": True, "cluster": "day"}
     assert alarms.share_found(frame.fit.change("y", "p", by="g", ci=0.95, **options)) < 0.06
+
+
+def test_one_day_is_tested_by_its_median_given_enough_rows():
+    call = partial(alarms.change_flight_days, after=1, groups=200, metric="median_ae")
+    assert alarms.share_found(call()) < 0.07
+    assert alarms.share_found(call(10)) > 0.95

@@ -239,3 +239,10 @@ def test_empty_periods_change_no_interval(sales):
 def test_wrong_windows(sales, error, message, arguments):
     with pytest.raises(error, match=message):
         sales.fit.rolling("y", "p", **{"on": "day", "window": 7, **arguments})
+
+
+def test_daily_periods_that_skip_weekends_raise_too():
+    frame = pd.DataFrame({"y": 0, "p": 1}, pd.bdate_range("2024-01-01", periods=60).to_period("D"))
+    with pytest.raises(ValueError, match=r"Saturdays or Sundays.*Give every='D'"):
+        frame.fit.rolling("y", "p", window=21)
+    assert frame.fit.rolling("y", "p", window=21, every="D")["n"].max() == 15

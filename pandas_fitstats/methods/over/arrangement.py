@@ -47,17 +47,17 @@ class Arrangement:
             filled = with_empty_periods(Level(1, self.groups, []), keys.by[0], plan)
             self._add_empty_groups(filled.groups)
 
-        self.values = run_sums(self.arranged(np.ones(len(cells), np.int64), 0), self.runs)
+        self.values = run_sums(self.in_order(np.ones(len(cells), np.int64), 0), self.runs)
         clusters = None
         if keys.cluster and unit_codes is not None:
             owners = np.arange(len(self.groups)).repeat(self.runs.length)
-            clusters = Ranges.of_runs([owners, self.arranged(unit_codes, 0)], len(owners))
+            clusters = Ranges.of_runs([owners, self.in_order(unit_codes, 0)], len(owners))
         self.units = MeanUnits(self.runs, clusters, serial)
 
     def __len__(self) -> int:
         return int(self.runs.length.sum())
 
-    def arranged(self, of_cells: Real, empty: float) -> Real:
+    def in_order(self, of_cells: Real, empty: float) -> Real:
         """Put something of the level's cells in this order, with a filling for the empty ones."""
         if self._source is None:
             return of_cells
@@ -71,7 +71,7 @@ class Arrangement:
         lengths = np.ones(len(groups), np.intp)
         lengths[has_rows] = self.runs.length
         source = np.full(lengths.sum(), -1)
-        source[has_rows.repeat(lengths)] = self.arranged(np.arange(len(self)), 0)
+        source[has_rows.repeat(lengths)] = self.in_order(np.arange(len(self)), 0)
         self.groups, self.runs, self._source = groups, Ranges.end_to_end(lengths), source
 
 

@@ -43,23 +43,23 @@ class Cells:
         self._latest_weights = Wide([])
 
     def add(self, pair: int, evidence: Evidence) -> None:
-        arranged, cells = self.arrangement.arranged, evidence.groups
+        in_order, cells = self.arrangement.in_order, evidence.groups
         for scores, metric in zip(self.scores, self.plan.metrics, strict=True):
-            scores[pair] = arranged(_countable(metric, evidence), np.nan)
+            scores[pair] = in_order(_countable(metric, evidence), np.nan)
         if self.plan.is_paired:
             of_baseline = _countable(self.plan.metrics[0], evidence.of_baseline())
-            self.of_baseline[pair] = arranged(of_baseline, np.nan)
+            self.of_baseline[pair] = in_order(of_baseline, np.nan)
 
         runs = self.arrangement.runs
         counts = Moments(rows=self.arrangement.groups.moments[0].rows)
-        counts.n = run_sums(arranged(cells.n, 0), runs)
+        counts.n = run_sums(in_order(cells.n, 0), runs)
         if cells.weight_squares is not None:
-            counts.weight = run_sums_of_weights(arranged(cells.weight, 0), runs)
-            counts.weight_squares = run_sums_of_weights(arranged(cells.weight_squares, 0), runs)
+            counts.weight = run_sums_of_weights(in_order(cells.weight, 0), runs)
+            counts.weight_squares = run_sums_of_weights(in_order(cells.weight_squares, 0), runs)
         self.counts[pair] = counts
 
         if self.plan.average == "weighted":
-            weights, latest = widen(arranged(cells.weight, 0)), self._latest_weights
+            weights, latest = widen(in_order(cells.weight, 0)), self._latest_weights
             if len(latest) != len(weights) or (latest != weights).any():  # most models share them
                 self._latest_weights = weights
             self._weights[pair] = self._latest_weights
@@ -178,8 +178,8 @@ def _refuse_weights_that_cancel(cells: Moments, arrangement: Arrangement) -> Non
 
     if in_range(vary_within, cells.weight, cells.weight_squares).any():
         return
-    is_used = arrangement.arranged(cells.n, 0) > 0
-    used = arrangement.arranged(np.arange(len(cells)), 0)[is_used]
+    is_used = arrangement.in_order(cells.n, 0) > 0
+    used = arrangement.in_order(np.arange(len(cells)), 0)[is_used]
     owners = np.arange(len(arrangement.groups)).repeat(arrangement.runs.length)[is_used]
     if in_range(vary_between, cells.weight).any():
         raise ValueError(

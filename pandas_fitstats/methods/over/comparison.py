@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pandas_fitstats.inference.averages import spread_of_mean
+from pandas_fitstats.inference.averages import spread_of_difference
 from pandas_fitstats.inference.differences import Difference
 from pandas_fitstats.methods.over.cells import (
     Cells,
@@ -75,12 +75,13 @@ def _tested(plan: Comparison, cells: Cells, pairs: slice, reference: np.ndarray)
     reference = np.where(np.isnan(scores), np.nan, reference)
     of_model, of_reference = (on_averaging_scale(side, metric) for side in (scores, reference))
     differences = cells.average(of_model - of_reference, pairs)
+    model, other = cells.average(of_model, pairs), cells.average(of_reference, pairs)
     difference = Difference(
         metric,
-        value=mean_score(cells.average(of_model, pairs), metric),
-        reference=mean_score(cells.average(of_reference, pairs), metric),
+        value=mean_score(model, metric),
+        reference=mean_score(other, metric),
         reason=reason_of(differences),
-        spread=spread_of_mean(differences, cells.arrangement.units),
+        spread=spread_of_difference(metric, differences, model, other, cells.arrangement.units),
         one_more=1 / cells.effective_rows(pairs),
         on_scale=metric.is_ratio,
     )
