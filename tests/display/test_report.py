@@ -274,6 +274,18 @@ def test_quantiles_bring_their_own_score_coverage_and_plot(sales):
     assert "wis" in result_of(report, "Leaderboard", bands)["metric"].tolist()
 
 
+def test_the_coverage_of_a_model_that_leads_by_luck_is_not_called_wrong():
+    """At a level of 0.8, 89 of 100 has p = 0.02, which is not rare among twelve models."""
+    frame = pd.DataFrame({"y": np.zeros(100)})
+    for model, covered in enumerate([89, *[80] * 11]):
+        centre = np.where(np.arange(100) < covered, 0.0, 2.0)
+        frame[[f"m{model}", f"m{model}-lo", f"m{model}-hi"]] = np.add.outer(centre, [0, -1, 1])
+    options = {"quantiles": {0.1: "{model}-lo", 0.9: "{model}-hi"}}
+    assert "clearly too many" in findings(frame.fit.report("y", "m0", **options))["Coverage"]
+    among_twelve = frame.fit.report("y", [f"m{model}" for model in range(12)], **options)
+    assert re.search("of m0 .* agrees .* allowed for", findings(among_twelve)["Coverage"])
+
+
 def test_a_groupby_and_a_long_frame_give_the_same_findings(uneven):
     options = {"on": "day", "features": "store"}
     want = findings(uneven.fit.report("y", MODELS, by="region", **options))

@@ -111,6 +111,8 @@ def coverage(study: Study) -> list[str]:
             verdict = "with too little data for a test"
         elif low <= metric.ideal <= high:
             verdict = "which agrees with their level as far as the data can tell"
+            if _seems_off(study, metric.name)[study.best]:
+                verdict += ", once all the coverages that were tested are allowed for"
         else:
             verdict = f"which is clearly too {'few' if value < metric.ideal else 'many'}"
         share = value_texts(study.overall.result, study.metrics.index(metric))[0, study.best]
@@ -139,7 +141,7 @@ def bias(study: Study) -> list[str]:
                 [f"{named(result.models[model])} (by {sizes[model]})" for model in clear]
             )
             sentences.append(f"On average, {models} clearly predict too {direction}.")
-    seems_biased = _seems_biased(study)
+    seems_biased = _seems_off(study, "bias")
     caveat = f", once the {len(sizes):,} models that were tested are allowed for"
     if not sentences:
         return [f"The data show no clear bias{caveat if seems_biased.any() else ''}."]
@@ -151,10 +153,12 @@ def bias(study: Study) -> list[str]:
     return sentences
 
 
-def _seems_biased(study: Study) -> np.ndarray:
-    """Mark the models whose bias looks clear on the leaderboard, where each stands alone."""
+def _seems_off(study: Study, metric_name: str) -> np.ndarray:
+    """Mark the models whose interval misses the ideal on the leaderboard, where it stands alone."""
     result, metric_names = study.overall.result, [metric.name for metric in study.metrics]
-    if "bias" not in metric_names:
+    if metric_name not in metric_names:
         return np.zeros(len(result.models), bool)
-    _, low, high = result.numbers(metric_names.index("bias"))[:, 0]
-    return (low > 0) | (high < 0)
+    position = metric_names.index(metric_name)
+    _, low, high = result.numbers(position)[:, 0]
+    ideal = study.metrics[position].ideal
+    return (low > ideal) | (high < ideal)

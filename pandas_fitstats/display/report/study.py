@@ -170,11 +170,11 @@ class Study:
 
     @cached_property
     def coverages(self) -> Result | None:
-        """Their intervals hold for all of them at once."""
+        """Their intervals hold for all models at once, since luck in coverage helps one to lead."""
         metrics = list(filter(choices.is_coverage, self.metrics))
         if not metrics:
             return None
-        level = self._level_for(len(metrics))
+        level = self._level_for(len(metrics) * len(self.overall.result.models))
         plan = self.calls.summary("Coverage", self._on_same_rows(metrics), ci=level)
         return Call(plan).read(self.front.run(plan)).only(metrics=range(len(metrics)))
 
