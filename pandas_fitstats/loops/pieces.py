@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.loops.numpy_loop import sorting
+from pandas_fitstats.loops.sorting import radix_order
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.support.threads import blocks
 
@@ -23,7 +23,7 @@ class Pieces(NamedTuple):
 
     @classmethod
     def of(cls, codes: np.ndarray, size: int) -> "Pieces":
-        order = sorting(codes, size)
+        order = radix_order(codes, size)
         runs, group = Ranges.end_to_end(np.bincount(codes, minlength=size)).cut(_LONGEST)
         by_length = np.argsort(runs.length)
         (first, count), group = runs.take(by_length), group[by_length]
@@ -36,17 +36,17 @@ class Pieces(NamedTuple):
 
     def batches(self, columns: int) -> list[slice]:
         """Gather pieces of one length. Only the longest can share a group, so they stay apart."""
-        found = []
+        batches = []
         for first, count in zip(
             *Ranges.of_runs([self.padded.length], len(self.group)), strict=True
         ):
             length = self.padded.length[first]
             fitting = max(_BATCH // (columns * (length + columns)), 1)
-            found += blocks(first + count, 1 if length == _LONGEST else fitting, first)
-        return found
+            batches += blocks(first + count, 1 if length == _LONGEST else fitting, first)
+        return batches
 
     def stacked(self, values: np.ndarray, batch: slice) -> np.ndarray:
         """View columns × positions as the batch's pieces × columns × rows."""
         first, length = self.padded.take(batch)
-        own = values[:, first[0] : first[-1] + length[-1]]
-        return own.reshape(len(values), len(first), length[0]).transpose(1, 0, 2)
+        of_batch = values[:, first[0] : first[-1] + length[-1]]
+        return of_batch.reshape(len(values), len(first), length[0]).transpose(1, 0, 2)
