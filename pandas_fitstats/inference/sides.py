@@ -9,6 +9,7 @@ from pandas_fitstats.inference.evidence import Evidence
 from pandas_fitstats.inference.moment_scores import OnScale, Score
 from pandas_fitstats.inference.moves import Moves, jackknife
 from pandas_fitstats.inference.scores import score_of
+from pandas_fitstats.inference.serial import Serial
 from pandas_fitstats.inference.spread import MIN_UNITS, Spread
 from pandas_fitstats.inference.units import LeftOut, spreads_of
 from pandas_fitstats.inference.welch import at_least_pooled, welch
@@ -19,15 +20,18 @@ from pandas_fitstats.stats.reasons import first_reason
 from pandas_fitstats.stats.wide import quiet
 
 _ROWS_FOR_A_RATIO = 10
+_MINGLED = 1.25  # the sum of the sides' presence, which is 1 where one follows the other
 _EITHER_WAY = np.array(0)  # the larger of a quantile's two errors would make the test timid
 
 
 class SharedClusters(NamedTuple):
-    """Each group's clusters, of which some have rows on both sides."""
+    """Each group's clusters, of which some have rows on both sides. Or its rows, in time."""
 
     ranges: Ranges
     first: np.ndarray  # each cluster's position among the units of the first side, or −1
     second: np.ndarray
+    serial: Serial
+    presence: np.ndarray | None = None  # for rows, sides × groups: in what share of the time
 
 
 class Sides(NamedTuple):
@@ -129,8 +133,7 @@ class Contrast(NamedTuple):
             share = (before.share + after.share) / 2
             return Moves(moved, share, np.maximum(before.copies, after.copies))
 
-        serial = self.sides.first.sampled()[1].serial
-        (joint,) = jackknife(shared.ranges, moves_at, serial)
+        (joint,) = jackknife(shared.ranges, moves_at, shared.serial)
         unseen = np.hypot(first.unseen(_EITHER_WAY), second.unseen(_EITHER_WAY))
 
         # Only the clusters that are not paired need the pooled variance.
@@ -140,19 +143,23 @@ class Contrast(NamedTuple):
         error = np.hypot(np.hypot(joint.error, unseen), gain * unpooled.error)
         freedom = joint.freedom
 
-        if serial:
+        if shared.presence is None:
+            presence = np.array([side.units / joint.units for side in spreads])
+            related, few = on_both > 0, unpooled.few
+        else:
+            presence = shared.presence
+            related, few = presence.sum(axis=0) > _MINGLED, apart.few
+        if shared.serial:
             # The moves of a side that spans few of the times cancel there, unseen by slow waves.
-            alone = (side.error * np.sqrt(1 - side.units / joint.units) for side in spreads)
-            floor = np.hypot(*alone)
+            floor = np.hypot(*(np.sqrt(1 - presence) * [side.error for side in spreads]))
             freedom = np.where(floor > error, np.minimum(freedom, apart.freedom), freedom)
             error = np.maximum(error, floor)
 
-        related = on_both > 0
         return apart._replace(
             error=np.where(related, error, apart.error),
             freedom=np.where(related, freedom, apart.freedom),
             units=joint.units,
-            few=np.where(related, unpooled.few, apart.few),
+            few=np.where(related, few, apart.few),
         )
 
 

@@ -185,3 +185,23 @@ def test_related_days_raise_few_false_alarms_and_a_real_difference_is_found(name
 def test_independent_days_lose_little():
     assert alarms.width_on_independent_days(28, 500) < 1.2
     assert alarms.width_on_independent_days(100, 500) < 1.1
+
+
+@pytest.mark.parametrize("rows_a_day", [1, 20])
+def test_sides_that_mingle_in_time_are_not_hidden_by_the_spells_that_they_share(rows_a_day):
+    rng, count = np.random.default_rng(0), 1200 // rows_a_day
+    spells = alarms.series(rng, "ρ = 0.9", 200, 60).repeat(20, axis=1)
+    errors = 100 + spells + rng.normal(size=spells.shape)
+
+    def found(arm, effect):
+        frame = alarms.frame_of(
+            day=alarms.days(count).repeat(rows_a_day), arm=arm, p=errors + effect * arm
+        )
+        sides = {"on": "arm", "before": False, "after": True, "metric": "mae", "ci": 0.95}
+        return alarms.share_found(frame.set_index("day").fit.change("y", "p", by="g", **sides))
+
+    at_random = rng.random(errors.shape) < 0.5
+    assert found(at_random, 0) < 0.09
+    assert found(at_random, 0.6) > 0.8
+    in_spells = alarms.series(rng, "ρ = 0.6", 200, 60).repeat(20, axis=1) > 0.5
+    assert found(in_spells, 0) < 0.09
