@@ -8,5 +8,5 @@ from pandas_fitstats.api.long import LongFit
 from pandas_fitstats.api.result_table import table
 from pandas_fitstats.stats.reasons import REASONS
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["REASONS", "Chunks", "FitAccessor", "LongFit", "from_chunks", "metrics", "table"]

@@ -16,6 +16,8 @@ actual, predicted : label, Series or array, or a list or dict of them
     lists of equal length pair up. A Series is aligned on the index, an array goes by
     position, and a dict gives them names."""
 
+_POSITIONAL = 3  # the accessor and two columns
+
 _methods_with: dict[str, list[str]] = defaultdict(list)  # by the name of an argument
 
 
@@ -41,6 +43,11 @@ def takes(options: OptionSet) -> Callable[[Method], Method]:
                 if name not in known:
                     advice = _advice(name, method.__name__, known)
                     raise TypeError(f"{method.__name__}() has no option {name!r}. {advice}")
+            if len(arguments) > _POSITIONAL:
+                raise TypeError(
+                    f"{method.__name__}() takes two columns, and all else by name, such as "
+                    f"{known[2]}=. Put several columns into a list."
+                )
             return method(*arguments, **given)
 
         described = "\n".join(f"{name} : {option.description}" for name, option in options.items())
@@ -59,5 +66,6 @@ def _advice(wrong: str, method: str, known: list[str]) -> str:
     if meant := meant_argument(wrong, known, only_synonyms=is_taken_elsewhere):
         return f"Did you mean {meant!r}?"
     if is_taken_elsewhere:
-        return f"It belongs to {', '.join(_methods_with[wrong])}."
+        methods = _methods_with[wrong]
+        return f"It belongs to {'summary' if 'summary' in methods else ', '.join(methods)}."
     return f"help(df.fit.{method}) lists its options."

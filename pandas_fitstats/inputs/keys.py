@@ -195,7 +195,8 @@ def time_key(frame: pd.DataFrame, window: Window) -> KeyColumn:
     if len(levels) != 1:
         raise TypeError(
             "on is left out, so the index must hold the times, in one level. "
-            "Pass on= with the label of a column of times or of whole-number steps."
+            "Pass on= with the label of a column of times or of whole-number steps. "
+            "For a window of the last few rows, call transform."
         )
     return KeyColumn(levels[0].name, levels[0], "on", window)
 

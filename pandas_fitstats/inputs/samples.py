@@ -112,6 +112,11 @@ def values_of(frame: pd.DataFrame, source: Source) -> tuple[pd.Series, str]:
     described = argument if source.name == argument else f"{argument}: {source.name!r}"
     if getattr(given, "shape", ())[1:] == (1,):  # as neural networks give their predictions
         given = given.iloc[:, 0] if isinstance(given, pd.DataFrame) else given[:, 0]
+    if isinstance(given, np.ndarray) and given.ndim == 2:
+        raise ValueError(
+            f"{described} must be one-dimensional, but it has {given.shape[1]} columns. "
+            "Pass several as pd.DataFrame(values, df.index), which names each."
+        )
     if isinstance(given, pd.Series):
         _refuse_row_numbers(given.index, frame.index, described)
     return lookup.per_row(frame, given, described), described

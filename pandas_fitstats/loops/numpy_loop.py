@@ -220,9 +220,6 @@ def _long_runs(codes: np.ndarray) -> np.ndarray | None:
     return changes if runs <= _LONGEST_CHAIN or (codes[1:] >= codes[:-1]).all() else None
 
 
-sorting = radix_order
-
-
 def _dot(a: np.ndarray, b: np.ndarray) -> float:
     if len(a) < 16 * _PIECE:
         return (a * b).sum()

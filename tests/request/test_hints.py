@@ -34,6 +34,11 @@ def test_an_option_of_another_method_and_one_of_none(sales):
         sales.fit.r2("y", "p", verbose=True)
 
 
+def test_an_option_by_position(sales):
+    with pytest.raises(TypeError, match="two columns, and all else by name, such as metric="):
+        sales.fit.score("y", "p", "mae")
+
+
 @pytest.mark.parametrize(
     ("wrong", "advice"),
     [
