@@ -20,11 +20,11 @@ from pandas_fitstats.request.window import Window
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.tally.batches import Batch, batches_of, one_batch
 from pandas_fitstats.tally.evaluation import Grids, evaluate
+from pandas_fitstats.tally.evidence import evidence_of
 from pandas_fitstats.tally.front import Front
 from pandas_fitstats.tally.layout import Layout, by_pair, lay_out
 from pandas_fitstats.tally.levels import levels
 from pandas_fitstats.tally.plan import PredictionPlan, counting_of
-from pandas_fitstats.tally.ranking import evidence_of
 from pandas_fitstats.tally.reading import FrameReader
 from pandas_fitstats.tally.repeats import refuse_repeated_observations
 from pandas_fitstats.tally.tally import Level, Tally

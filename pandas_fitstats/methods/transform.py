@@ -25,11 +25,11 @@ from pandas_fitstats.stats.moments import RowMoments
 from pandas_fitstats.stats.pooling import Ranges
 from pandas_fitstats.stats.sliding import Blocks, slide, window_sums
 from pandas_fitstats.support.threads import scan
+from pandas_fitstats.tally.evidence import evidence_of
 from pandas_fitstats.tally.front import FrameFront
 from pandas_fitstats.tally.levels import levels
 from pandas_fitstats.tally.membership import group_of_codes
 from pandas_fitstats.tally.plan import PredictionPlan, counting_of
-from pandas_fitstats.tally.ranking import evidence_of
 from pandas_fitstats.tally.reading import FrameReader
 from pandas_fitstats.tally.tally import Tally
 

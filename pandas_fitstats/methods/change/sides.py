@@ -12,9 +12,9 @@ from pandas_fitstats.inference.serial import SharedTimes
 from pandas_fitstats.inference.sides import SharedClusters, Sides
 from pandas_fitstats.inference.units import Units
 from pandas_fitstats.stats.pooling import Ranges
+from pandas_fitstats.tally.evidence import evidence_of
 from pandas_fitstats.tally.levels import levels
 from pandas_fitstats.tally.plan import Plan
-from pandas_fitstats.tally.ranking import evidence_of
 from pandas_fitstats.tally.reading import FrameReader
 from pandas_fitstats.tally.tally import Level, Tally
 from pandas_fitstats.tally.times import row_times

@@ -103,7 +103,7 @@ def _of_all_pairs(level: Level, plan: CorrelationPlan, reader: PairReader | None
 def _of_pairs_apart(level: Level, plan: CorrelationPlan, reader: PairReader | None) -> Grids:
     """Give each pair the metric's own interval, and the p-value that agrees with it."""
     from pandas_fitstats.inference.scores import estimates
-    from pandas_fitstats.tally.ranking import evidence_of
+    from pandas_fitstats.tally.evidence import evidence_of
 
     assert plan.ci is not None, "Only intervals take the pairs apart."
     pairs = []

@@ -19,9 +19,9 @@ from pandas_fitstats.stats.wide import Real, Wide, in_range, quiet, widen
 from pandas_fitstats.support.threads import blocks
 from pandas_fitstats.tally.batches import Batch
 from pandas_fitstats.tally.evaluation import Grids
+from pandas_fitstats.tally.evidence import evidence_of
 from pandas_fitstats.tally.layout import Layout, lay_out
 from pandas_fitstats.tally.levels import levels
-from pandas_fitstats.tally.ranking import evidence_of
 from pandas_fitstats.tally.tally import Level, Tally
 
 BLOCK = 1 << 17  # scores that are worked on at once
