@@ -75,9 +75,7 @@ def test_ties_and_perfect_ranks_give_no_false_certainty():
     assert 1 < result["ci_low"][0] < 2 < result["ci_high"][0] < 3
     assert result["ci_reason"][1] == "unstable"
     assert 0 < frame.fit.compare("y", "p", baseline="q", metric="median_ae")["p_value"][0] < 0.01
-    assert (
-        frame.fit.compare("y", "p", baseline="q", metric="spearman")["ci_reason"][0] == "unstable"
-    )
+    assert frame.fit.compare("y", "p", baseline="q", metric="spearman")["p_value"][0] == 1
 
 
 def test_a_quantile_beyond_what_the_rows_can_bound(sales):
