@@ -15,7 +15,7 @@ from pandas_fitstats.inputs.keys import KeyColumn, resolve, time_key
 from pandas_fitstats.inputs.samples import values_of
 from pandas_fitstats.inputs.snapshot import snapshot
 from pandas_fitstats.request.columns import Prediction, Predictions, Variables
-from pandas_fitstats.request.further import FurtherColumns, is_same_for_all_models
+from pandas_fitstats.request.further import Computed, FurtherColumns, is_same_for_all_models
 from pandas_fitstats.request.keys import KeysLike
 from pandas_fitstats.request.options import Options, OptionSet
 from pandas_fitstats.request.quantiles import MEDIAN, Place, listed, matching, quantiles_read
@@ -92,6 +92,9 @@ class _LongFront(FrameFront):
 
         actuals, predictions = [], []
         for actual, prediction in zip(given.actuals, given.predictions, strict=True):
+            for name in prediction.further:
+                if isinstance(name, Computed):  # the pivoted frame lacks the columns to check by
+                    name.check_actual(self.frame, actual)
             for model in models_of[prediction.name]:
                 actuals.append(shared[actual.name])
                 predictions.append(model)

@@ -73,11 +73,28 @@ class NaiveScale(Computed):
             "of a series. Name a column of the last time that each forecast could know."
         )
 
+    def check_actual(self, frame: pd.DataFrame, actual: Source) -> None:
+        """``np.log(df["y"])`` keeps the name y, though the history's y is in other units."""
+        if is_label(actual.given) or actual.name not in frame.columns:
+            return
+        given, column = (
+            pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
+            for values in (values_of(frame, actual)[0], frame[actual.name])
+        )
+        has_both = ~np.isnan(given) & ~np.isnan(column)
+        if not np.allclose(given[has_both], column[has_both], rtol=1e-6, atol=0):
+            raise ValueError(
+                f"actual: these values differ from the column {actual.name!r}, so the history's "
+                "column of that name cannot give their scale. Add them as a column to both "
+                "frames, and pass its label."
+            )
+
     def values(
         self, frame: pd.DataFrame, actual: Source, scored: Callable[[], np.ndarray]
     ) -> np.ndarray:
         """Give 0 where there is too little history, and NaN for a row with no id or time."""
-        errors = self._errors_of(_label_in_history(frame, actual))
+        self.check_actual(frame, actual)
+        errors = self._errors_of(actual.given if is_label(actual.given) else actual.name)
         series = SeriesIds.of(frame, self._ids, "id").among(self._known)
         past = self._past_times(frame, series, scored)
 
@@ -124,22 +141,3 @@ class NaiveScale(Computed):
                 f"history: {len(repeats):,} row(s) repeat a series and time, first {shown}. "
                 "Name in id= all that tells the series apart, or drop the duplicates."
             )
-
-
-def _label_in_history(frame: pd.DataFrame, actual: Source) -> Hashable:
-    """``np.log(df["y"])`` keeps the name y, though the history's y is in other units."""
-    if is_label(actual.given):
-        return actual.given
-    if actual.name in frame.columns:
-        given, column = (
-            pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
-            for values in (values_of(frame, actual)[0], frame[actual.name])
-        )
-        has_both = ~np.isnan(given) & ~np.isnan(column)
-        if not np.allclose(given[has_both], column[has_both], rtol=1e-6, atol=0):
-            raise ValueError(
-                f"actual: these values differ from the column {actual.name!r}, so the history's "
-                "column of that name cannot give their scale. Add them as a column to both "
-                "frames, and pass its label."
-            )
-    return actual.name

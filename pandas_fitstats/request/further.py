@@ -40,6 +40,9 @@ class Computed(ABC):
     ) -> np.ndarray:
         """Give a float for each row. ``scored`` marks those with an actual and all predictions."""
 
+    def check_actual(self, frame: pd.DataFrame, actual: Source) -> None:  # noqa: B027
+        """Raise if it cannot serve this actual."""
+
     def labels(self) -> dict[Hashable, str]:
         """List the frame's columns that it reads, each with the argument that names it."""
         return {}

@@ -116,6 +116,10 @@ def test_an_actual_in_other_units_does_not_get_the_scale_of_its_column(backtest,
     assert backtest.fit.score(backtest["y"].astype("Float64"), "p", metric=metric) == want
     with pytest.raises(ValueError, match="values differ from the column 'y'"):
         backtest.fit.score(np.log(backtest["y"]), np.log(backtest["p"]), metric=metric)
+    long = backtest.assign(model="p").fit.long("model", ["item", "cutoff", "day"])
+    assert long.score(backtest["y"], "p", metric=metric).item() == pytest.approx(want)
+    with pytest.raises(ValueError, match="values differ from the column 'y'"):
+        long.score(np.log(backtest["y"]), np.log(backtest["p"]), metric=metric)
 
 
 def test_utilsforecast(backtest, history):
