@@ -23,7 +23,7 @@ from pandas_fitstats.request.sources import ColumnsLike
 from pandas_fitstats.stats.metric import Metric
 from pandas_fitstats.stats.moments import RowMoments
 from pandas_fitstats.stats.pooling import Ranges
-from pandas_fitstats.stats.sliding import Blocks, slide, window_sums
+from pandas_fitstats.stats.sliding import Blocks, slide, usable_rows
 from pandas_fitstats.support.threads import scan
 from pandas_fitstats.tally.evidence import evidence_of
 from pandas_fitstats.tally.front import FrameFront
@@ -33,7 +33,7 @@ from pandas_fitstats.tally.plan import PredictionPlan, counting_of
 from pandas_fitstats.tally.reading import FrameReader
 from pandas_fitstats.tally.tally import Tally
 
-_TILE = 1 << 15  # rows whose windows are worked out together
+_TILE = 1 << 17  # rows that are worked out together; with fewer, threads wait for the GIL
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -91,7 +91,7 @@ class Transform(PredictionPlan):
             positions, counted = positions.ravel(), counted.ravel()
             moments, scored = rows.take(positions), counted
             if self.needs_full_window:
-                scored = counted & (window_sums(moments.n, tile) == tile.length)
+                scored = counted & (usable_rows(moments, tile) == tile.length)
             values, _ = metric.evaluate(slide(moments, tile, scored), counting)
             scores[rows.order[positions[scored]]] = values[scored]
 

@@ -45,6 +45,10 @@ class Blocks(NamedTuple):
         continues[0] = False
         return Blocks(self.length, self.ranges.take(part), continues)
 
+    def reach(self) -> np.ndarray:
+        """Give the rows that the window holds at each place."""
+        return np.where(self.continues, self.length, np.arange(1, self.length + 1)[:, None])
+
     def positions(self) -> tuple[np.ndarray, np.ndarray]:
         """Give the position at each place, and which count: a short block repeats its last."""
         places = np.arange(self.length)[:, None]
@@ -69,7 +73,12 @@ def slide(rows: Moments, blocks: Blocks, wanted: np.ndarray) -> Moments:
     return _by_merges(rows, blocks)
 
 
-def window_sums(values: np.ndarray, blocks: Blocks, combine: np.ufunc = np.add) -> np.ndarray:
+def usable_rows(rows: Moments, blocks: Blocks) -> np.ndarray:
+    """Count the usable rows of each window."""
+    return blocks.reach().ravel() if rows.n.all() else _window_sums(rows.n, blocks)
+
+
+def _window_sums(values: np.ndarray, blocks: Blocks, combine: np.ufunc = np.add) -> np.ndarray:
     """Combine the values of each window, flat as they are given."""
     values = values.reshape(blocks.length, -1)
     return _joined(values, values[:, :-1], blocks, combine)
@@ -88,10 +97,11 @@ def _joined(
 
 def _running(values: np.ndarray, stride: int, combine: np.ufunc) -> np.ndarray:
     """Accumulate down the places: within strides, and then from one stride into the next."""
-    running = values.copy()
+    running = np.empty(values.shape, values.dtype)
+    running[::stride] = values[::stride]
     for place in range(1, min(stride, len(values))):
         later = running[place::stride]
-        combine(later, running[place - 1 :: stride][: len(later)], out=later)
+        combine(values[place::stride], running[place - 1 :: stride][: len(later)], out=later)
     for start in range(stride, len(values), stride):
         later = running[start : start + stride]
         combine(later, running[start - 1], out=later)
@@ -111,19 +121,19 @@ class _Centred(NamedTuple):
         anchors = values[first_usable, np.arange(values.shape[1])]
         return cls(np.tile(anchors, length), values - anchors, values[:, :-1] - anchors[1:])
 
+    def times(self, weights: np.ndarray) -> _Centred:
+        return self._replace(current=self.current * weights, earlier=self.earlier * weights[:, :-1])
+
 
 def _by_sums(rows: Moments, blocks: Blocks) -> tuple[Moments, np.ndarray]:
     """Add up about an anchor that lies in the window, and mark where that cancels too much."""
-    windows = Moments(
-        rows=rows.rows,
-        n=window_sums(rows.n, blocks),
-        faults=rows.faults,
-        weight=window_sums(rows.weight, blocks),
-    )
+    windows = Moments(rows=rows.rows, n=usable_rows(rows, blocks), faults=rows.faults)
+    is_plain = bool((rows.weight == 1).all())  # as rows with no weights and no gaps are
+    windows.weight = windows.n.astype(float) if is_plain else _window_sums(rows.weight, blocks)
     if rows.faults.any():
-        windows.faults = window_sums(rows.faults, blocks, np.bitwise_or)
+        windows.faults = _window_sums(rows.faults, blocks, np.bitwise_or)
     for term, values in rows.terms.items():
-        windows.terms[term] = window_sums(values, blocks, term.combine)
+        windows.terms[term] = _window_sums(values, blocks, term.combine)
 
     weights = rows.weight.reshape(blocks.length, -1)
     first_usable = (weights > 0).argmax(axis=0)
@@ -132,9 +142,7 @@ def _by_sums(rows: Moments, blocks: Blocks) -> tuple[Moments, np.ndarray]:
 
     def moments_of(column: _Centred) -> tuple[_Centred, np.ndarray, np.ndarray]:
         """Give the column times the weights, its mean's offset, and its sum of squares."""
-        weighted = column._replace(
-            current=column.current * weights, earlier=column.earlier * weights[:, :-1]
-        )
+        weighted = column if is_plain else column.times(weights)
         total = _joined(weighted.current, weighted.earlier, blocks)
         about_anchor, offset = _products(weighted, column, blocks), total / divisor
         squares = about_anchor - total * offset
@@ -164,7 +172,5 @@ def _by_merges(rows: Moments, blocks: Blocks) -> Moments:
     """Merge the rows one with another, which is slower and exact for any input."""
     count = len(blocks.continues)
     in_order = np.arange(len(rows)).reshape(blocks.length, count).T.ravel()
-    from_start = np.arange(1, blocks.length + 1)
-    reach = np.where(blocks.continues[:, None], blocks.length, from_start).ravel()
     by_place = np.arange(len(rows)).reshape(count, blocks.length).T.ravel()
-    return roll(rows[in_order], reach)[by_place]
+    return roll(rows[in_order], blocks.reach().T.ravel())[by_place]

@@ -378,3 +378,8 @@ def test_without_times_on_must_be_named_and_chunks_need_a_cluster(sales):
         from_chunks([sales]).change("y", "p", on="store", before=0, after=1, ci=0.9)
     with pytest.raises(ValueError, match="'sse' grows with the rows"):
         sales.fit.change("y", "p", metric="sse", ci=0.9, **HALVES)
+
+
+def test_a_pair_is_not_guessed_to_be_a_list_or_a_range(sales):
+    with pytest.raises(TypeError, match=r"list \[0, 2\], or slice\(0, 2\)"):
+        sales.fit.change("y", "p", on="store", before=(0, 2), after=5)

@@ -56,11 +56,11 @@ def test_a_window_is_exact_for_its_own_rows(frame, metric, window, min_n, rng):
 @pytest.mark.parametrize("window", [20, 300, 5000])
 def test_an_outlier_leaves_no_trace_in_later_windows(window):
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(1e6, 1, (70_000, 2)), columns=["y", "p"])
-    frame.loc[[0, 15_000, 32_761], "y"] = 1e15
+    frame = pd.DataFrame(rng.normal(1e6, 1, (270_000, 2)), columns=["y", "p"])
+    frame.loc[[0, 15_000, 131_050], "y"] = 1e15
     got = frame.fit.transform("y", "p", metric="pearson", window=window)
     assert got.isna().sum() == window - 1
-    for end in [window + 1, 15_000 + window + 1, 32_761 + window + 1, 65_540, 70_000]:
+    for end in [window + 1, 15_000 + window + 1, 131_050 + window + 1, 262_130, 270_000]:
         rows = frame[end - window : end] - 1e6
         assert got[end - 1] == pytest.approx(np.corrcoef(rows["y"], rows["p"])[0, 1], abs=1e-12)
 

@@ -88,6 +88,11 @@ def parse_periods(on: Hashable | None, before: object, after: object) -> Periods
 def _side(wanted: Any, argument: str) -> object:
     if isinstance(wanted, slice) and wanted.step is not None:
         raise ValueError(f"{argument} is a slice with a step. List the values instead.")
+    if isinstance(wanted, tuple) and len(wanted) == 2:
+        raise TypeError(
+            f"{argument} is a pair, which may mean two values or all between them. "
+            f"Pass the list {list(wanted)!r:.200}, or slice{wanted!r:.200} for the range."
+        )
     if not pd.api.types.is_list_like(wanted):
         return wanted
     items = list(wanted)
