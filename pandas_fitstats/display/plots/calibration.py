@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from pandas_fitstats.display.plots.figures import COLOURS, GREY, LARGEST
-from pandas_fitstats.display.plots.group_rows import Rows
+from pandas_fitstats.display.plots.panel_rows import Rows
 from pandas_fitstats.display.plots.panels import Panel, Panels
-from pandas_fitstats.display.plots.points import Span
+from pandas_fitstats.display.plots.points import Extent
 from pandas_fitstats.display.plots.scored import Scored
 from pandas_fitstats.display.result import Result
 from pandas_fitstats.metrics import hit_rate
@@ -51,14 +51,14 @@ class Calibration(Panels):
         )
         axes.plot(predicted, actual, color=COLOURS[0], marker="o", ms=4.5, lw=1.2, zorder=3)
 
-        span = Span.of(predicted, actual)
+        span = Extent.of(predicted, actual)
         if panel.scores.has_intervals:
             low, high = np.clip(self._intervals(rows, bin_of_row, panel.pair), -LARGEST, LARGEST)
             axes.vlines(predicted, low, high, color=COLOURS[0], linewidth=1.2, alpha=0.6)
             # Make room for the bars, unless that would squeeze the points.
             room = (span.high - span.low) / 2
             ends = np.clip([*low, *high], span.low - room, span.high + room)
-            span = Span.of(predicted, actual, also=tuple(ends))
+            span = Extent.of(predicted, actual, also=tuple(ends))
         axes.plot(span, span, color=GREY, linewidth=0.8)
         axes.set(xlim=span, ylim=span)
 

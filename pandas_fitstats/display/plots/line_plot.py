@@ -9,7 +9,7 @@ from pandas_fitstats.display.notes import Call
 from pandas_fitstats.display.plots import points
 from pandas_fitstats.display.plots.figures import COLOURS, LARGEST
 from pandas_fitstats.display.plots.panels import Panel, Panels
-from pandas_fitstats.display.plots.points import Span
+from pandas_fitstats.display.plots.points import Extent
 from pandas_fitstats.display.plots.scored import Scored
 from pandas_fitstats.inference.estimate import t_quantile
 from pandas_fitstats.stats.scales import ACCURACY
@@ -32,7 +32,7 @@ class Line(Panels):
 
     def draw_panel(self, panel: Panel) -> None:
         axes, rows = panel.axes, self.rows(panel)
-        across = Span.of(rows.predicted)
+        across = Extent.of(rows.predicted)
         x = np.linspace(*across, 101)
         distance = x - panel.number("x_centre")
         fitted = panel.number("y_centre") + panel.number("slope") * distance
@@ -44,10 +44,10 @@ class Line(Panels):
 
         # Make room for the line, and for its band unless that would squeeze the rows.
         where_rows_end = (fitted[5], fitted[-6])
-        up = Span.of(rows.actual, also=where_rows_end)
+        up = Extent.of(rows.actual, also=where_rows_end)
         height = up.high - up.low
         band = np.clip([low.min(), high.max()], up.low - height / 4, up.high + height / 4)
-        up = Span.of(rows.actual, also=(*where_rows_end, *band))
+        up = Extent.of(rows.actual, also=(*where_rows_end, *band))
         points.draw(axes, rows.predicted, rows.actual, rows.weights, across, up)
         axes.plot(x, fitted, color=COLOURS[1], linewidth=1.2)
         # Far outside the panel, a corner of the band would overflow in pixels.

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from pandas_fitstats.display.labels import as_text
 from pandas_fitstats.display.plots.figures import LITERAL, SMALL, Canvas, Grid, wrapped
-from pandas_fitstats.display.plots.group_rows import Rows
+from pandas_fitstats.display.plots.panel_rows import Rows
 from pandas_fitstats.display.plots.points import MOST_POINTS
 from pandas_fitstats.display.plots.scored import Scored
 from pandas_fitstats.display.result import Result

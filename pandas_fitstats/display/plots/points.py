@@ -13,12 +13,12 @@ _BINS = 80
 _SHADES = LinearSegmentedColormap.from_list("density", ["#cfe3f3", "#3b8fc4", "#04264a"])
 
 
-class Span(NamedTuple):
+class Extent(NamedTuple):
     low: float
     high: float
 
     @classmethod
-    def of(cls, *columns: np.ndarray, also: tuple[float, ...] = ()) -> "Span":
+    def of(cls, *columns: np.ndarray, also: tuple[float, ...] = ()) -> "Extent":
         """Cover the bulk of some columns and a few more values, with a margin."""
         of_columns = [end for column in columns for end in _bulk(column)]
         ends = np.clip([*of_columns, *also], -LARGEST, LARGEST)
@@ -37,7 +37,7 @@ class Span(NamedTuple):
 
 
 def draw(
-    axes: Axes, x: np.ndarray, y: np.ndarray, weights: np.ndarray, across: Span, up: Span
+    axes: Axes, x: np.ndarray, y: np.ndarray, weights: np.ndarray, across: Extent, up: Extent
 ) -> None:
     """Draw the rows within two spans, and count the others."""
     count, inside = len(x), across.holds(x) & up.holds(y)

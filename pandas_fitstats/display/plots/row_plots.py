@@ -9,7 +9,7 @@ from pandas_fitstats.display.digits import significant
 from pandas_fitstats.display.plots import points
 from pandas_fitstats.display.plots.figures import COLOURS, GREY, LARGEST
 from pandas_fitstats.display.plots.panels import Panel, Panels
-from pandas_fitstats.display.plots.points import Span
+from pandas_fitstats.display.plots.points import Extent
 from pandas_fitstats.display.result import Result
 
 _LIMIT = 1.96  # standard deviations of the error, which hold 95% of normal errors
@@ -20,7 +20,7 @@ class Scatter(Panels):
 
     def draw_panel(self, panel: Panel) -> None:
         rows = self.rows(panel)
-        span = Span.of(rows.predicted, rows.actual)
+        span = Extent.of(rows.predicted, rows.actual)
         panel.axes.plot(span, span, color=GREY, linewidth=0.8)
         points.draw(panel.axes, rows.predicted, rows.actual, rows.weights, span, span)
 
@@ -40,7 +40,7 @@ class Residual(Panels):
     def draw_panel(self, panel: Panel) -> None:
         rows = self.rows(panel)
         residuals = rows.actual - rows.predicted
-        across, up = Span.of(rows.predicted), Span.of(residuals, also=(0,))
+        across, up = Extent.of(rows.predicted), Extent.of(residuals, also=(0,))
         panel.axes.axhline(0, color=GREY, linewidth=0.8)
         points.draw(panel.axes, rows.predicted, residuals, rows.weights, across, up)
 
@@ -67,8 +67,8 @@ class Agreement(Panels):
         reach = _LIMIT * panel.number("value", names.index("error_sd"))
 
         means, errors = rows.actual / 2 + rows.predicted / 2, rows.predicted - rows.actual
-        up = Span.of(errors, also=(0, bias - 1.15 * reach, bias + 1.15 * reach))
-        points.draw(axes, means, errors, rows.weights, Span.of(means), up)
+        up = Extent.of(errors, also=(0, bias - 1.15 * reach, bias + 1.15 * reach))
+        points.draw(axes, means, errors, rows.weights, Extent.of(means), up)
         if abs(bias) < LARGEST:
             axes.axhline(bias, color=COLOURS[1], linewidth=1)
         for limit in (bias - reach, bias + reach):

@@ -10,7 +10,7 @@ import numpy as np
 
 from pandas_fitstats.display.labels import listed
 from pandas_fitstats.display.notes import Call
-from pandas_fitstats.display.plots.group_rows import GroupRows
+from pandas_fitstats.display.plots.panel_rows import PanelRows
 from pandas_fitstats.display.ranking import worst
 from pandas_fitstats.display.result import Result
 from pandas_fitstats.stats.standings import badness
@@ -37,8 +37,8 @@ class Scored:
         return cls(front, plan, result, notes)
 
     @cached_property
-    def rows(self) -> GroupRows:
-        return GroupRows(self.front, self.plan, self.result)
+    def rows(self) -> PanelRows:
+        return PanelRows(self.front, self.plan, self.result)
 
     @property
     def criterion(self) -> str:

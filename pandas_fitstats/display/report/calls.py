@@ -31,7 +31,7 @@ _OF_GROUPS = ("by", "sort")
 SomePlan = TypeVar("SomePlan", bound=PredictionPlan)
 
 
-class Grouping(NamedTuple):
+class CallKeys(NamedTuple):
     """The keys of one call, and how a user would write them."""
 
     keys: Sequence[Any] = ()  # as the front end has them
@@ -41,7 +41,7 @@ class Grouping(NamedTuple):
     sort: bool = True
 
 
-_WHOLE = Grouping()
+_WHOLE = CallKeys()
 
 
 class Calls:
@@ -60,7 +60,7 @@ class Calls:
         self,
         purpose: str,
         metrics: Sequence[Metric],
-        grouping: Grouping = _WHOLE,
+        grouping: CallKeys = _WHOLE,
         **changes: Any,
     ) -> Scores:
         options = self._options(option_sets.SUMMARY, metrics, changes)
@@ -111,7 +111,7 @@ class Calls:
         method: str,
         predicted: object,
         options: Mapping[str, Any],
-        grouping: Grouping,
+        grouping: CallKeys,
     ) -> None:
         arguments = [code_of(self.actual), code_of(predicted)]
         if grouping.keys:
@@ -122,7 +122,7 @@ class Calls:
         fit = f"{grouping.frame_code}.fit{'.long(...)' if self.front.has_models else ''}"
         self.written.append((purpose, f"{fit}.{method}({', '.join(arguments)})"))
 
-    def _grouped(self, plan: SomePlan, grouping: Grouping) -> SomePlan:
+    def _grouped(self, plan: SomePlan, grouping: CallKeys) -> SomePlan:
         """Replace the keys, also those that a groupby has put into every plan."""
         dropna = grouping.dropna or bool(self._shared.get("dropna"))
         keys = replace(plan.keys, by=list(grouping.keys), dropna=dropna, sort=grouping.sort)

@@ -25,12 +25,12 @@ from pandas_fitstats.stats.standings import badness
 _FEW_ROWS = 60  # a slice has at least 30, and is tested against the rest
 
 
-class Finding(NamedTuple):
+class Statement(NamedTuple):
     topic: str
     text: str
 
 
-def findings(study: Study, dropped: list[Dropped], undefined: list[Undefined]) -> list[Finding]:
+def findings(study: Study, dropped: list[Dropped], undefined: list[Undefined]) -> list[Statement]:
     first_choice = study.deciding[0]
     if np.isnan(study.overall.result.values[0, study.best, study.lead]):
         by_topic = {"Score": [_why_undefined(study, study.lead)]}
@@ -51,7 +51,7 @@ def findings(study: Study, dropped: list[Dropped], undefined: list[Undefined]) -
             "Slices": _slices(study),
         }
     by_topic["Left out"] = _left_out(study, dropped, undefined)
-    return [Finding(topic, " ".join(texts)) for topic, texts in by_topic.items() if texts]
+    return [Statement(topic, " ".join(texts)) for topic, texts in by_topic.items() if texts]
 
 
 def _why_undefined(study: Study, metric: int) -> str:

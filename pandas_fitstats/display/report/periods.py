@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.display.labels import as_text
-from pandas_fitstats.display.report.calls import Grouping, code_of
+from pandas_fitstats.display.report.calls import CallKeys, code_of
 from pandas_fitstats.display.report.phrases import counted
 from pandas_fitstats.inputs.keys import KeyColumn, resolve
 from pandas_fitstats.tally.front import FrameFront
@@ -47,8 +47,8 @@ _LENGTHS = [
 _FIXED = [length for length in _LENGTHS if length.frequency in ("s", "min", "h", "D")]
 
 
-class Periods(NamedTuple):
-    grouping: Grouping
+class TimeAxis(NamedTuple):
+    grouping: CallKeys
     name: str  # as in "by week"
     place: str  # as in "lowest in the week ending 2024-03-03"
 
@@ -107,7 +107,7 @@ class Times:
             return pd.Grouper(key=self._on, freq=_length_for(bulk, _POOLED_UNITS).frequency)
         return values.dt.floor(_fixed_length_for(bulk, _POOLED_UNITS).frequency)
 
-    def periods(self, rows: int) -> Periods:
+    def periods(self, rows: int) -> TimeAxis:
         most = int(np.clip(rows // _ROWS_PER_PERIOD, _FEWEST, _MOST))
         values, conversion, place = self._converted
         label = code_of(self._on)
@@ -127,7 +127,7 @@ class Times:
             grouper = pd.Grouper(key=self._on, freq=length.frequency)
             code, name, place = code_of(grouper), length.name, length.place.format(name=length.name)
         keys = self._front.key_list([KeyColumn(self._on, values, "on", grouper)], "on")
-        return Periods(Grouping(keys, code, frame_code), name, place)
+        return TimeAxis(CallKeys(keys, code, frame_code), name, place)
 
 
 def _round_step(least: float) -> float:

@@ -13,8 +13,8 @@ import numpy as np
 from pandas_fitstats.display.notes import Call
 from pandas_fitstats.display.plots.scored import Scored
 from pandas_fitstats.display.report import choices
-from pandas_fitstats.display.report.calls import Calls, Grouping, code_of
-from pandas_fitstats.display.report.periods import Periods, Times
+from pandas_fitstats.display.report.calls import CallKeys, Calls, code_of
+from pandas_fitstats.display.report.periods import TimeAxis, Times
 from pandas_fitstats.display.result import Result
 from pandas_fitstats.display.tables import of_call, of_diagnoses, of_scores
 from pandas_fitstats.inputs.keys import resolve
@@ -74,7 +74,7 @@ class Study:
             raise ValueError("report takes one actual. Make a report for each, or use table.")
         self.metrics, self.deciding = list(plan.metrics), choices.deciding(plan.metrics)
         by = given.get("by", list(plan.keys.by))  # a groupby has its own
-        self._groups = Grouping(plan.keys.by, code_of(by), "df", plan.keys.dropna, plan.keys.sort)
+        self._groups = CallKeys(plan.keys.by, code_of(by), "df", plan.keys.dropna, plan.keys.sort)
         self.calls = Calls(front, actual, predicted, given)
 
     @cached_property
@@ -198,7 +198,7 @@ class Study:
         return self._of_models(plan, [self.best]).result
 
     @cached_property
-    def periods(self) -> Periods | None:
+    def periods(self) -> TimeAxis | None:
         return None if self._times is None else self._times.periods(self.rows)
 
     @cached_property

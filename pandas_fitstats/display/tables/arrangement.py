@@ -12,7 +12,7 @@ from pandas_fitstats.display.labels import distinct
 from pandas_fitstats.display.notes import explained
 from pandas_fitstats.display.ranking import groups_best_first, models_best_first
 from pandas_fitstats.display.tables import looks
-from pandas_fitstats.display.tables.contents import BLANK, Contents, Measure, Ranking, with_blank
+from pandas_fitstats.display.tables.contents import BLANK, Badness, Contents, Measure, with_blank
 from pandas_fitstats.display.tables.markup import Caption
 from pandas_fitstats.display.tables.styler import Table
 from pandas_fitstats.request.display import check_table_size
@@ -35,7 +35,7 @@ class _Column(NamedTuple):
 def arranged(
     contents: Contents,
     models_down: bool,
-    ranking: Ranking | None,
+    ranking: Badness | None,
     key_across: int | None,
 ) -> Table:
     crossing = _crossing(contents.keys, key_across)
@@ -109,7 +109,7 @@ def _distinct_in_order(keys: GroupKeys, sort: bool) -> tuple[np.ndarray, GroupKe
 
 
 def _order(
-    crossing: _Crossing, models: int, ranking: Ranking | None, models_down: bool
+    crossing: _Crossing, models: int, ranking: Badness | None, models_down: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give the order of the groups that go down, and that of the models in each."""
     as_they_come = np.arange(crossing.down.count)

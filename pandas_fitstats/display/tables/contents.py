@@ -30,7 +30,7 @@ class Measure(NamedTuple):
     is_shared: bool = False  # it is the same for all models, so that one column will do
 
 
-class Ranking(NamedTuple):
+class Badness(NamedTuple):
     """How bad each score is, by group and model."""
 
     among_groups: np.ndarray
@@ -47,7 +47,7 @@ class Contents:
     counts: list[Measure] = field(default_factory=list)
     counts_in_words: str = ""  # for a table that has no room for the counts
     measures: list[Measure]
-    rankings: Sequence[Ranking] = ()  # by metric
+    rankings: Sequence[Badness] = ()  # by metric
     sentences: list[str]
     bold: str = ""  # the sentence on what bold marks
 

@@ -12,7 +12,7 @@ from pandas_fitstats.display.groups import GroupKeys
 from pandas_fitstats.display.labels import listed
 from pandas_fitstats.display.result import Result
 from pandas_fitstats.display.tables import contents
-from pandas_fitstats.display.tables.contents import SHARE, Contents, Measure, Ranking
+from pandas_fitstats.display.tables.contents import SHARE, Badness, Contents, Measure
 from pandas_fitstats.display.tables.of_scores import baseline_in_words, pairs_in_words
 from pandas_fitstats.request.display import TableOptions
 from pandas_fitstats.stats.metric import Metric
@@ -38,7 +38,7 @@ def change(result: Result, notes: list[str], options: TableOptions) -> Contents:
 
         before, after = (result.grid(side)[:, :, position] for side in ("before", "after"))
         worsening = badness(after, metric) - badness(before, metric)
-        rankings.append(Ranking(worsening, worsening, result.rivals()))
+        rankings.append(Badness(worsening, worsening, result.rivals()))
 
     counts = [
         contents.count(f"n {side}", result.by_model(f"n_{side}")) for side in ("before", "after")

@@ -12,7 +12,7 @@ from pandas_fitstats.display.digits import Digits, Notation
 from pandas_fitstats.display.labels import as_text, distinct, listed
 from pandas_fitstats.display.result import INTERVAL, Result
 from pandas_fitstats.display.tables import contents, looks
-from pandas_fitstats.display.tables.contents import BLANK, Contents, Measure, Ranking
+from pandas_fitstats.display.tables.contents import BLANK, Badness, Contents, Measure
 from pandas_fitstats.request.display import TableOptions
 
 _OF_THE_FIT = {"r2": "R²", "r2_adjusted": "Adjusted R²", "residual_se": "Residual SE"}
@@ -32,7 +32,7 @@ def line(result: Result, notes: list[str], options: TableOptions) -> Contents:
     if "p_value" in result:
         sentences.append("The test is of a slope of 0.")
     unexplained = 1 - result.grid("r2")[:, :, 0]
-    rankings = [Ranking(unexplained, unexplained, result.rivals())]
+    rankings = [Badness(unexplained, unexplained, result.rivals())]
     return replace(_contents(result, "x", measures, sentences), rankings=rankings)
 
 
@@ -106,7 +106,7 @@ def correlations(result: Result, notes: list[str], options: TableOptions) -> Con
 
     measures = [Measure(result.titles[0], cells, shades), *contents.tests_of(result, 0)]
     pairs = distinct(f"{as_text(x)} and {as_text(y)}" for x, y in result.labels)
-    strongest_first = Ranking(-abs(values), -abs(values), [list(range(len(pairs)))])
+    strongest_first = Badness(-abs(values), -abs(values), [list(range(len(pairs)))])
     table = _contents(result, "pair", measures, sentences)
     return replace(table, models=pairs, rankings=[strongest_first])
 

@@ -10,7 +10,7 @@ from pandas_fitstats.display.labels import listed
 from pandas_fitstats.display.ranking import best_models
 from pandas_fitstats.display.result import Result
 from pandas_fitstats.display.tables import contents
-from pandas_fitstats.display.tables.contents import SHARE, Contents, Measure, Ranking
+from pandas_fitstats.display.tables.contents import SHARE, Badness, Contents, Measure
 from pandas_fitstats.request.display import TableOptions
 from pandas_fitstats.stats.scales import ACCURACY
 from pandas_fitstats.stats.standings import badness, is_ranked
@@ -106,7 +106,7 @@ def _contents(
     result: Result, measures: list[Measure], comparable: np.ndarray, sentences: list[str], bold: str
 ) -> Contents:
     rankings = [
-        Ranking(
+        Badness(
             badness(result.values[:, :, position], metric),
             badness(comparable[:, :, position], metric),
             result.rivals(),

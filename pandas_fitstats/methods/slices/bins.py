@@ -12,7 +12,7 @@ _FEW_VALUES = 12  # so few, as of months or codes, are not cut: each is a bin
 _LONGEST_RUN = 3  # of bins, unless it reaches an end
 
 
-class Bins:
+class FeatureBins:
     """The bins of one column. Its missing values, if it has any, are a last level."""
 
     def __init__(self, column: Operand, copies: np.ndarray, wanted: int) -> None:

@@ -13,7 +13,7 @@ from pandas_fitstats.stats.wide import Real, in_range
 ABOVE, BELOW = 1, -1
 
 
-class Scores(NamedTuple):
+class SliceValues(NamedTuple):
     value: np.ndarray  # of each slice
     reference: np.ndarray  # of the group's other rows, or of the baseline in the slice
     of_group: np.ndarray
@@ -64,7 +64,7 @@ class Criterion:
         values, _ = self.metric.evaluate(moments, counting._replace(min_n=1))
         return values
 
-    def is_worse(self, scores: Scores, direction: np.ndarray) -> np.ndarray:
+    def is_worse(self, scores: SliceValues, direction: np.ndarray) -> np.ndarray:
         """Judge slices by their exact scores."""
         worse = scores.value * direction > scores.reference * direction
         if self.is_two_sided:

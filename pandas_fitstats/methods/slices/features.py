@@ -10,7 +10,7 @@ from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.keys import KeyColumn
 from pandas_fitstats.inputs.time_forms import holds_iso_times
 from pandas_fitstats.loops.sample import Codes
-from pandas_fitstats.methods.slices.bins import Bins
+from pandas_fitstats.methods.slices.bins import FeatureBins
 from pandas_fitstats.methods.slices.queries import Operand, name_in_query, operand
 from pandas_fitstats.support.threads import blocks
 
@@ -50,11 +50,11 @@ def as_feature(column: Operand, copies: np.ndarray, bins: int, min_n: int) -> Fe
     """
     dtype = column.values.dtype
     if dtype.kind in "iufmM" or isinstance(dtype, pd.PeriodDtype):
-        return _by_bin(Bins(column, copies, bins))
+        return _by_bin(FeatureBins(column, copies, bins))
     return _by_value(column, copies, min_n)
 
 
-def _by_bin(bins: Bins) -> Feature:
+def _by_bin(bins: FeatureBins) -> Feature:
     runs = bins.runs()
     members = np.zeros((bins.size, len(runs)))
     for condition, run in enumerate(runs):

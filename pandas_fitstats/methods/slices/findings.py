@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.methods.slices.criteria import Criterion, Scores
+from pandas_fitstats.methods.slices.criteria import Criterion, SliceValues
 from pandas_fitstats.methods.slices.features import Feature, as_feature
 from pandas_fitstats.methods.slices.group_rows import MOST_PER_PASS, GroupRows, Rows
 from pandas_fitstats.methods.slices.losses import losses_of
@@ -95,7 +95,7 @@ def _confirmed(
     while batch := list(islice(findings, MOST_PER_PASS)):
         inside, rest = rows.split_moments([finding.inside for finding in batch], plan.needs)
         reference = inside.baseline if rows.has_baseline else rest
-        scores = Scores(score(inside), score(reference), score(rows.moments))
+        scores = SliceValues(score(inside), score(reference), score(rows.moments))
         directions = np.array([finding.direction for finding in batch])
         for at in np.flatnonzero(criterion.is_worse(scores, directions)).tolist():
             yield batch[at], inside[at : at + 1], rest[at : at + 1]

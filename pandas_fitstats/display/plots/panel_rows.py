@@ -24,7 +24,7 @@ class Rows(NamedTuple):
     positions: np.ndarray  # in the frame
 
 
-class GroupRows:
+class PanelRows:
     def __init__(self, front: FrameFront, plan: PredictionPlan, result: Result) -> None:
         # As the last keys, those of ``over`` drop the same rows and leave each group in one piece.
         keys = replace(plan.keys, by=[*plan.keys.by, *plan.keys.over], over=[])
