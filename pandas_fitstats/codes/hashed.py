@@ -16,6 +16,7 @@ from pandas_fitstats.codes import buffers, strings
 from pandas_fitstats.codes.buffers import Array
 from pandas_fitstats.codes.by_pandas import unify
 from pandas_fitstats.codes.numbering import BLOCK, CollisionError, Numbering
+from pandas_fitstats.codes.remembered import Hashed, recall, remember
 from pandas_fitstats.codes.strings import Strings
 from pandas_fitstats.loops import door
 from pandas_fitstats.loops.engine import kernels_for
@@ -42,22 +43,24 @@ class _Share(NamedTuple):
 _Keys: TypeAlias = Callable[[slice], Iterator[_Piece]]
 
 
-def hashed(array: Array) -> tuple[Callable[[slice], np.ndarray], Array] | None:
+def hashed(array: Array) -> Hashed | None:
     """Give a reader of codes and the sorted values, or None if that is left to pandas.
 
     A missing key has the code after the last value's.
     """
     kernels = kernels_for(len(array)) if 0 < len(array) < 2**31 else None
     if kernels and (keys := _keys(kernels, array)):
+        if known := recall(array):
+            return known
         for whole in (False, True):  # the ends of long strings tell most of them apart
             with suppress(CollisionError):
-                return _hashed(kernels, array, keys, whole)
+                numbered = _hashed(kernels, array, keys, whole)
+                remember(array, numbered)
+                return numbered
     return None
 
 
-def _hashed(
-    kernels: door.Kernels, array: Array, keys: _Keys, whole: bool
-) -> tuple[Callable[[slice], np.ndarray], Array]:
+def _hashed(kernels: door.Kernels, array: Array, keys: _Keys, whole: bool) -> Hashed:
     def number(rows: slice) -> _Share:
         return _number(Numbering(kernels, whole), keys, rows)
 

@@ -34,7 +34,7 @@ from pandas_fitstats.tally.result import LabelColumn, build_result, pair_labels
 _AGAINST_ITSELF = {"ci_low": 0, "ci_high": 0, "ci_reason": DEFINED, "p_value": 1, "p_adjusted": 1}
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Comparison(Scores):
     """Without a baseline, its tests have one column more: ``best``, the best pair or -1."""
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
-from pandas_fitstats.inference.evidence import Evidence
 from pandas_fitstats.methods.tidy import arranged, check_wide_names, count_grids
 from pandas_fitstats.request import option_sets
 from pandas_fitstats.request.limits import check_averaged_scores
@@ -20,19 +19,20 @@ from pandas_fitstats.request.window import Window
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.tally.batches import Batch, batches_of, one_batch
 from pandas_fitstats.tally.evaluation import Grids, evaluate
-from pandas_fitstats.tally.evidence import evidence_of
 from pandas_fitstats.tally.front import Front
 from pandas_fitstats.tally.layout import Layout, by_pair, lay_out
 from pandas_fitstats.tally.levels import levels
 from pandas_fitstats.tally.plan import PredictionPlan, counting_of
 from pandas_fitstats.tally.reading import FrameReader
-from pandas_fitstats.tally.repeats import refuse_repeated_observations
 from pandas_fitstats.tally.tally import Level, Tally
+
+if TYPE_CHECKING:
+    from pandas_fitstats.inference.evidence import Evidence
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Scores(PredictionPlan):
     average: str | None  # how the values of ``over`` count, if the call says
     wide: bool
@@ -45,6 +45,8 @@ class Scores(PredictionPlan):
 
     def answer(self, reader: FrameReader) -> pd.DataFrame:
         if self.ci is not None:
+            from pandas_fitstats.tally.repeats import refuse_repeated_observations
+
             refuse_repeated_observations(reader)
         return self.report_on(batches_of(reader, self))
 
@@ -70,6 +72,8 @@ class Scores(PredictionPlan):
         self, batches: Iterable[Batch], of_pair: Callable[[Evidence, int, int], T]
     ) -> tuple[Layout, list[list[T]]]:
         """Call ``of_pair(evidence, level's number, pair)``, and give its results by those two."""
+        from pandas_fitstats.tally.evidence import evidence_of
+
         by_level: dict[int, Level] = {}
         moments: dict[tuple[int, int], Moments] = {}
         results: dict[tuple[int, int], T] = {}

@@ -36,7 +36,7 @@ from pandas_fitstats.tally.tally import Tally
 _TILE = 1 << 17  # rows that are worked out together; with fewer, threads wait for the GIL
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Transform(PredictionPlan):
     window: int | None
     on: Hashable

@@ -11,7 +11,7 @@ from pandas_fitstats.request.checks import refuse_repeats
 from pandas_fitstats.request.sources import Source, names_of
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Columns(ABC):
     weights: Source | None
     weight_kind: str
@@ -38,7 +38,7 @@ class Prediction(NamedTuple):
         return self.column.name
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Predictions(Columns):
     """Pairs of an actual and a prediction."""
 
@@ -74,7 +74,7 @@ class Predictions(Columns):
         return list(by_actual.values())
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Variables(Columns):
     """Columns that are related to each other, with none a prediction of another."""
 

@@ -28,7 +28,7 @@ class SideKey(NamedTuple):
     side_of: Callable[[pd.Series], Any]
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Keys:
     """A tally has its keys in the order of these fields, and at most one of the last three."""
 

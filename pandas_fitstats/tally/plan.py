@@ -27,9 +27,12 @@ from pandas_fitstats.tally.tally import Tally
 Encode: TypeAlias = Callable[[KeyColumn], Encoding]
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Plan(ABC):
-    """Each method has a subclass, which adds its own options. Every front end can run any plan."""
+    """Each method has a subclass, which adds its own options. Every front end can run any plan.
+
+    Change only a copy, with ``replace``. A frozen class would slow the import.
+    """
 
     columns: Columns
     keys: Keys
@@ -112,7 +115,7 @@ class Plan(ABC):
         return labels
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class PredictionPlan(Plan):
     """A plan that reads pairs of an actual and a prediction."""
 

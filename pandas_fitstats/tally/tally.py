@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from pandas_fitstats.codes.encoding import Encoding
-from pandas_fitstats.inference.units import Units
 from pandas_fitstats.inputs.keys import KeyColumn
 from pandas_fitstats.stats.moments import Moments
 from pandas_fitstats.stats.pooling import Ranges, pool
+
+if TYPE_CHECKING:
+    from pandas_fitstats.inference.units import Units
 
 
 class Key(NamedTuple):

@@ -5,10 +5,13 @@ import time
 
 def best_times(calls, rounds=5, at_least=0.3):
     """Give each call's best time in seconds. The calls take turns, so noise hits them alike."""
+    from pandas_fitstats.codes.remembered import forget  # others time the import of the package
+
     best = dict.fromkeys(calls, float("inf"))
     started, done = time.perf_counter(), 0
     while done < rounds or time.perf_counter() - started < at_least:
         for name, call in calls.items():
+            forget()  # so that each call hashes its keys, as the first on a frame does
             start = time.perf_counter()
             call()
             best[name] = min(best[name], time.perf_counter() - start)

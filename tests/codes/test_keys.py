@@ -1,11 +1,14 @@
 """Every kind of key gives the groups, order and dtypes of DataFrame.groupby."""
 
+import gc
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pandas_fitstats.codes import remembered
 from pandas_fitstats.codes import strings as string_memory
 from pandas_fitstats.codes.buffers import shared_addresses
 from pandas_fitstats.loops.kernels import constants
@@ -302,3 +305,22 @@ def test_a_long_string_with_the_ends_of_a_short_one(dtype, longer):
     keys = ["x" * 8, "x" * (8 + longer), "\u7878" * 4]
     result = pd.DataFrame({"y": range(3)}).fit.rmse("y", "y", by=pd.Series(keys, dtype=dtype))
     assert result["key"].tolist() == keys
+
+
+@needs_arrow
+def test_the_codes_of_arrow_text_follow_its_edits_and_end_with_it(engine):
+    def counts():
+        return frame.fit.rmse("y", "y", by="g").set_index("g")["n"].to_dict()
+
+    frame = pd.DataFrame({"g": pd.array(list("abc") * 50, "string[pyarrow]"), "y": 1})
+    gc.collect()
+    before = len(remembered._entries)
+    assert counts() == counts() == {"a": 50, "b": 50, "c": 50}
+    assert len(remembered._entries) - before == (engine == "numba")
+    frame.loc[0, "g"] = "b"
+    assert counts() == {"a": 49, "b": 51, "c": 50}
+    frame["g"] = frame["g"].astype("large_string[pyarrow]")
+    assert frame.fit.rmse("y", "y", by="g")["g"].dtype == frame["g"].dtype
+    frame = None
+    gc.collect()
+    assert len(remembered._entries) == before

@@ -20,7 +20,7 @@ from pandas_fitstats.tally.front import FrameFront
 from pandas_fitstats.tally.plan import PredictionPlan
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class _ScoresOfTable(Scores):
     """A table's own limit holds as soon as the keys are read, before any interval is computed."""
 

@@ -37,7 +37,7 @@ _OUT_OF_RANGE = CODE["out_of_range"]
 _HEAD = 1 << 14  # rows that often show a time twice
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Change(PredictionPlan):
     periods: Periods
     adjust: str | None

@@ -23,7 +23,7 @@ from pandas_fitstats.tally.repeats import refuse_repeated_observations
 from pandas_fitstats.tally.tally import Tally
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class CorrelationPlan(Plan):
     """Each x goes with each y or, without any y, with each x after it."""
 

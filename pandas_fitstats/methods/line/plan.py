@@ -30,7 +30,7 @@ _INTERCEPT, _SLOPE = range(2)
 _PEARSON = METRICS["pearson"]
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class LinePlan(PredictionPlan):
     """The loops read y as an actual and x as its prediction."""
 

@@ -36,7 +36,7 @@ _OTHER_COLUMNS = {"level", "y", "r2", "r2_adjusted", "residual_se", "reason"}
 _OTHER_COLUMNS |= {"n", "n_dropped", "weight_sum", "n_eff"}
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class RegressionPlan(Plan):
     columns: Variables
     intercept: bool

@@ -37,7 +37,7 @@ from pandas_fitstats.tally.times import units_are_times
 _NOTHING_TO_SEARCH = [CODE[name] for name in ("no_rows", "zero_weight", "too_few_rows")]
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(eq=False, repr=False, kw_only=True)
 class Slices(PredictionPlan):
     search: Search
     criterion: Criterion
