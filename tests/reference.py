@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats import metrics as made
-from pandas_fitstats.stats.metrics import METRICS
+from pandas_fitstats.metrics.table import METRICS
 from tests.exact import Exact, log, power, sqrt
 
 N_PARAMS = 2

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from pandas_fitstats import REASONS
-from pandas_fitstats.stats.metrics import METRICS
+from pandas_fitstats.metrics.table import METRICS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -1,14 +1,50 @@
-"""``df.fit``: the methods on a frame in memory."""
+"""``df.fit``: the methods on a frame in memory. Importing this adds it to pandas."""
 
 from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import NoReturn
 
 import pandas as pd
 
 from pandas_fitstats.api.long import LongFit
 from pandas_fitstats.api.methods import FrameMethods
-from pandas_fitstats.api.not_a_column import HIDDEN_COLUMN, NotAColumn
-from pandas_fitstats.request.keys import KeysLike
-from pandas_fitstats.tally.front import FrameFront
+from pandas_fitstats.arguments.keys import KeysLike
+from pandas_fitstats.pipeline.front import FrameFront
+
+HIDDEN_COLUMN = 'df.fit is the pandas_fitstats accessor. For the column "fit", write df["fit"].'
+
+
+class NotAColumn(ABC):
+    """Makes code that means a column named ``fit`` fail, where ``==`` would quietly give False.
+
+    It must never be callable: scikit-learn would take every DataFrame for an estimator.
+    """
+
+    # So that a Series or an array on the left of an operator also leaves it to this class.
+    __pandas_priority__ = 5000
+    __array_ufunc__ = None
+
+    @abstractmethod
+    def _hides_a_column(self) -> bool: ...
+
+    def _refuse(self, *arguments: object, **options: object) -> NoReturn:
+        if self._hides_a_column():
+            raise TypeError(HIDDEN_COLUMN)
+        raise TypeError(
+            "df.fit holds no values. Call a method, as in df.fit.r2(actual, predicted)."
+        )
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __neg__ = __abs__ = __invert__ = _refuse
+    __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = _refuse
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __rpow__ = _refuse
+    __and__ = __or__ = __rand__ = __ror__ = __round__ = _refuse
+    # pandas would store what it cannot iterate over in every row, as a scalar.
+    __iter__ = __len__ = __array__ = __getitem__ = __setitem__ = _refuse
+    __hash__ = object.__hash__
+
+    def __bool__(self) -> bool:
+        return True  # for libraries that probe with getattr(x, "fit", None)
 
 
 class FitAccessor(FrameMethods, NotAColumn):
@@ -74,3 +110,28 @@ class FitAccessor(FrameMethods, NotAColumn):
     def _advice(self, name: str) -> str:
         advice = super()._advice(name)
         return f"{advice} {HIDDEN_COLUMN}" if self._hides_a_column() else advice
+
+
+class _FitAttribute:
+    """Gives the accessor, and leaves ``df.fit = x`` the meaning that it has without it."""
+
+    def __get__(self, frame: pd.DataFrame | None, owner: type | None = None) -> object:
+        if frame is None:
+            return FitAccessor
+        return vars(frame)["fit"] if "fit" in vars(frame) else FitAccessor(frame)
+
+    def __set__(self, frame: pd.DataFrame, value: object) -> None:
+        if "fit" in frame.columns:
+            frame["fit"] = value  # type: ignore[call-overload]
+        else:
+            vars(frame)["fit"] = value
+
+    def __delete__(self, frame: pd.DataFrame) -> None:
+        if "fit" not in vars(frame):
+            raise AttributeError('To delete a column named "fit", write del df["fit"].')
+        del vars(frame)["fit"]
+
+
+# Registering reserves the name, and warns if another package has taken it.
+pd.api.extensions.register_dataframe_accessor("fit")(FitAccessor)
+pd.DataFrame.fit = _FitAttribute()  # type: ignore[attr-defined]

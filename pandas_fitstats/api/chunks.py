@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any, Protocol
 import pandas as pd
 
 from pandas_fitstats.api.methods import Methods
-from pandas_fitstats.inputs.chunk_sources import Chunk, ChunkSource, Wanted, chunk_source
+from pandas_fitstats.inputs.chunk import Chunk, ChunkSource, Wanted
+from pandas_fitstats.inputs.chunk_sources import chunk_source
+from pandas_fitstats.pipeline.front import Front
+from pandas_fitstats.pipeline.plan import Plan
+from pandas_fitstats.pipeline.reader import Batch
 from pandas_fitstats.support.extras import require
-from pandas_fitstats.tally.front import Front
-from pandas_fitstats.tally.plan import Plan
 
 if TYPE_CHECKING:
-    from pandas_fitstats.tally.partial import Partial
+    from pandas_fitstats.pipeline.chunks import Partial
 
 _MOST_WAITING_PARTS = 16
 _MOST_WAITING_CELLS = 1 << 16
@@ -45,7 +47,7 @@ class _ChunkFront(Front[pd.DataFrame]):
         return self._source.schema()
 
     def run(self, plan: Plan) -> pd.DataFrame:
-        from pandas_fitstats.tally.partial import check_streamable
+        from pandas_fitstats.pipeline.chunks import check_streamable
 
         check_streamable(plan)
         chunks = self._source.chunks(Wanted(plan.labels(), _reads_the_index(plan)))
@@ -65,7 +67,7 @@ def _reads_the_index(plan: Plan) -> bool:
 
 
 def _answer(plan: Plan, chunks: Iterable[Chunk], count_one: Callable[[], object]) -> pd.DataFrame:
-    from pandas_fitstats.tally.partial import combine, finish, summarise
+    from pandas_fitstats.pipeline.chunks import combine, finish, summarise
 
     parts: list[Partial] = []
     for chunk in chunks:
@@ -79,7 +81,7 @@ def _answer(plan: Plan, chunks: Iterable[Chunk], count_one: Callable[[], object]
             "from_chunks got no chunks. If they come from a one-shot iterator, "
             "it was already used: create it again."
         )
-    return plan.report(finish(parts, plan), None)
+    return plan.report([Batch.of_all(finish(parts, plan))])
 
 
 def _with_text_keys(part: Partial, text_dtypes: Mapping[Hashable, Any]) -> Partial:

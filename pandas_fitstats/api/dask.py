@@ -5,15 +5,16 @@ from typing import Any
 
 import pandas as pd
 
+from pandas_fitstats.api.accessor import HIDDEN_COLUMN, NotAColumn
 from pandas_fitstats.api.groupby import refuse_own_grouping
 from pandas_fitstats.api.methods import Methods
-from pandas_fitstats.api.not_a_column import HIDDEN_COLUMN, NotAColumn
-from pandas_fitstats.request.options import Options, OptionSet
+from pandas_fitstats.arguments.options import Options, OptionSet
+from pandas_fitstats.pipeline.chunks import Partial, check_streamable, combine, finish, summarise
+from pandas_fitstats.pipeline.front import Front
+from pandas_fitstats.pipeline.plan import Plan
+from pandas_fitstats.pipeline.reader import Batch
 from pandas_fitstats.support.extras import require
 from pandas_fitstats.support.threads import single_threaded
-from pandas_fitstats.tally.front import Front
-from pandas_fitstats.tally.partial import Partial, check_streamable, combine, finish, summarise
-from pandas_fitstats.tally.plan import Plan
 
 require("dask.dataframe", "dask")
 
@@ -178,7 +179,7 @@ def _combine(box: pd.DataFrame, plan: Plan) -> pd.DataFrame:
 
 @single_threaded()
 def _finish(box: pd.DataFrame, plan: Plan) -> pd.DataFrame:
-    return plan.report(finish(list(box["partial"]), plan), None)
+    return plan.report([Batch.of_all(finish(list(box["partial"]), plan))])
 
 
 register_dataframe_accessor("fit")(DaskFit)  # type: ignore[no-untyped-call]

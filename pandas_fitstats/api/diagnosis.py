@@ -5,22 +5,20 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
-from pandas_fitstats.api.signatures import takes
-from pandas_fitstats.request import option_sets
-from pandas_fitstats.request.metrics import MetricLike
-from pandas_fitstats.request.options import Options
-from pandas_fitstats.request.sources import ColumnsLike, Labels
-from pandas_fitstats.tally.front import Result
+from pandas_fitstats.api.signatures import HasFront, takes
+from pandas_fitstats.arguments import option_sets
+from pandas_fitstats.arguments.columns import ColumnsLike, Labels
+from pandas_fitstats.arguments.metrics import MetricLike
+from pandas_fitstats.arguments.options import Options
+from pandas_fitstats.pipeline.front import Result
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from pandas_fitstats.api.methods import Methods
-
 
 @takes(option_sets.CHANGE)
 def change(
-    self: Methods[Result],
+    self: HasFront[Result],
     actual: ColumnsLike,
     predicted: ColumnsLike,
     *,
@@ -62,8 +60,7 @@ def change(
     1    b     5.0    5.0   0.0   0.0  0.375
     2  NaN     3.0    4.0   1.0   0.0  1.000
     """
-    from pandas_fitstats.methods.change.options import parse_periods
-    from pandas_fitstats.methods.change.result import plan_change
+    from pandas_fitstats.methods.change import parse_periods, plan_change
 
     periods = parse_periods(on, before, after)
     return self._front.run(plan_change(self._front, actual, predicted, periods, metric, options))
@@ -71,7 +68,7 @@ def change(
 
 @takes(option_sets.SLICES)
 def slices(
-    self: Methods[Result],
+    self: HasFront[Result],
     actual: ColumnsLike,
     predicted: ColumnsLike,
     *,
@@ -117,8 +114,8 @@ def slices(
                              slice  value  rest_value   n
     0  shop == 'b' and price > 179    4.0         1.0  40
     """
-    from pandas_fitstats.methods.slices.options import parse_search
-    from pandas_fitstats.methods.slices.plan import plan_slices
+    from pandas_fitstats.methods.slicing.findings import parse_search
+    from pandas_fitstats.methods.slicing.slices import plan_slices
 
     search = parse_search(features, depth, bins, top)
     return self._front.run(plan_slices(self._front, actual, predicted, search, metric, options))

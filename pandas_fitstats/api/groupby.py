@@ -11,12 +11,12 @@ import pandas as pd
 from pandas.api.typing import DataFrameGroupBy, Resampler
 
 from pandas_fitstats.api.accessor import FitAccessor
-from pandas_fitstats.codes import buffers
-from pandas_fitstats.inputs.keys import KeyColumn, refuse_other_axis
-from pandas_fitstats.request.options import Options, OptionSet
-from pandas_fitstats.request.sources import Source
-from pandas_fitstats.support.labels import is_label
-from pandas_fitstats.tally.front import FrameFront
+from pandas_fitstats.arguments.columns import Source
+from pandas_fitstats.arguments.options import Options, OptionSet
+from pandas_fitstats.inputs.key_columns import KeyColumn, refuse_other_axis
+from pandas_fitstats.keys import buffers
+from pandas_fitstats.pipeline.front import FrameFront
+from pandas_fitstats.support.checks import is_label
 
 
 def refuse_own_grouping(options: Mapping[str, Any]) -> None:

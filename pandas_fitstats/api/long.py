@@ -10,20 +10,25 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.api.methods import FrameMethods
+from pandas_fitstats.arguments.columns import Computed, Prediction, Predictions, Source, Variables
+from pandas_fitstats.arguments.keys import KeysLike
+from pandas_fitstats.arguments.options import Options, OptionSet
+from pandas_fitstats.arguments.quantile_levels import (
+    MEDIAN,
+    Place,
+    listed,
+    matching,
+    quantiles_read,
+)
 from pandas_fitstats.inputs import lookup
-from pandas_fitstats.inputs.keys import KeyColumn, resolve, time_key
+from pandas_fitstats.inputs.extra_columns import ExtraColumns, is_same_for_all_models
+from pandas_fitstats.inputs.key_columns import KeyColumn, resolve, time_key
 from pandas_fitstats.inputs.samples import values_of
-from pandas_fitstats.inputs.snapshot import snapshot
-from pandas_fitstats.request.columns import Prediction, Predictions, Variables
-from pandas_fitstats.request.further import Computed, FurtherColumns, is_same_for_all_models
-from pandas_fitstats.request.keys import KeysLike
-from pandas_fitstats.request.options import Options, OptionSet
-from pandas_fitstats.request.quantiles import MEDIAN, Place, listed, matching, quantiles_read
-from pandas_fitstats.request.sources import Source
-from pandas_fitstats.stats.metric import Metric
-from pandas_fitstats.support.labels import is_label, suggestion
-from pandas_fitstats.tally.front import FrameFront
-from pandas_fitstats.tally.plan import Plan
+from pandas_fitstats.metrics.metric import Metric
+from pandas_fitstats.pipeline.front import FrameFront
+from pandas_fitstats.pipeline.plan import Plan
+from pandas_fitstats.support.checks import is_label, suggestion
+from pandas_fitstats.support.snapshot import snapshot
 
 
 class LongFit(FrameMethods):
@@ -82,25 +87,23 @@ class _LongFront(FrameFront):
         values = lookup.per_row(self.frame, weights.given, "weights")
         return weights.holding(self._pivot.shared(KeyColumn(None, values, "weights")).array)
 
-    def completed(self, columns: Predictions, further: FurtherColumns) -> Predictions:
+    def completed(self, columns: Predictions, extra: ExtraColumns) -> Predictions:
         """Put the models in the place of the column that holds their predictions."""
-        given = further.added_to(replace(columns, baseline=None))
-        self._check_levels(further.metrics, given.missing)
+        given = extra.added_to(replace(columns, baseline=None))
+        self._check_levels(extra.metrics, given.missing)
         models_of = self._spread(given.predictions, refuse_missing=given.missing == "raise")
         shared = {actual.name: actual for actual in given.actuals}
         shared = {name: self._shared(actual) for name, actual in shared.items()}
 
         actuals, predictions = [], []
         for actual, prediction in zip(given.actuals, given.predictions, strict=True):
-            for name in prediction.further:
-                if isinstance(name, Computed):  # the pivoted frame lacks the columns to check by
-                    name.check_actual(self.frame, actual)
+            for source in prediction.extra.values():
+                if isinstance(source.given, Computed):  # the pivoted frame cannot check it
+                    source.given.check_actual(self.frame, actual)
             for model in models_of[prediction.name]:
                 actuals.append(shared[actual.name])
                 predictions.append(model)
-        baseline = columns.baseline and self._baseline(
-            columns.baseline.column, predictions, further
-        )
+        baseline = columns.baseline and self._baseline(columns.baseline.column, predictions, extra)
         return replace(given, actuals=actuals, predictions=predictions, baseline=baseline)
 
     def challengers(self, columns: Predictions) -> Predictions:
@@ -226,17 +229,17 @@ class _LongFront(FrameFront):
                 by_model = pivot.by_model(*values_of(self.frame, source), refuse_missing)
             return [source.holding(values) for values in by_model]
 
-        further = {name: of_each_model(name, source) for name, source in prediction.further.items()}
+        extra = {name: of_each_model(name, source) for name, source in prediction.extra.items()}
         return [
             Prediction(
                 Source(column.argument, model, points[position], is_label=False),
-                {name: sources[position] for name, sources in further.items()},
+                {name: sources[position] for name, sources in extra.items()},
             )
             for position, model in enumerate(names)
         ]
 
     def _baseline(
-        self, column: Source, predictions: list[Prediction], further: FurtherColumns
+        self, column: Source, predictions: list[Prediction], extra: ExtraColumns
     ) -> Prediction:
         """Take a label for a model's name, or else for a column on which the models agree."""
         name = column.name
@@ -247,7 +250,7 @@ class _LongFront(FrameFront):
             if name not in self.frame.columns:
                 models = [model.name for model in predictions]
                 raise KeyError(f"baseline: there is no model {name!r}. {suggestion(name, models)}")
-        return further.of_baseline(self._shared(column), [])
+        return extra.of_baseline(self._shared(column), [])
 
     def _shared(self, source: Source) -> Source:
         if source.is_label:

@@ -7,23 +7,14 @@ from typing import TYPE_CHECKING, Generic
 
 import pandas as pd
 
-from pandas_fitstats.api import (
-    diagnosis,
-    numbers,
-    plots,
-    relations,
-    report,
-    scores,
-    tables,
-    verdicts,
-)
-from pandas_fitstats.tally.front import FrameFront, Front, Result
+from pandas_fitstats.api import compare, correlation, diagnosis, display, regression, report, scores
+from pandas_fitstats.pipeline.front import FrameFront, Front, Result
 
 
 class Methods(ABC, Generic[Result]):
     """What frames, groupbys, long frames, chunks and Dask all have."""
 
-    score = numbers.score
+    score = scores.score
     r2 = scores.r2
     pearson = scores.pearson
     rmse = scores.rmse
@@ -31,13 +22,13 @@ class Methods(ABC, Generic[Result]):
     explain = scores.explain
     rolling = scores.rolling
 
-    compare = verdicts.compare
+    compare = compare.compare
     change = diagnosis.change
     slices = diagnosis.slices
 
-    line = relations.line
-    ols = relations.ols
-    corr = relations.corr
+    line = regression.line
+    ols = regression.ols
+    corr = correlation.corr
 
     @property
     @abstractmethod
@@ -45,7 +36,7 @@ class Methods(ABC, Generic[Result]):
 
     def _advice(self, name: str) -> str:
         """Say what to call in place of a method that does not exist."""
-        from pandas_fitstats.request.hints import method_advice
+        from pandas_fitstats.arguments.hints import method_advice
 
         if name == "table":
             return "It needs a frame in memory. Pass a computed result to pandas_fitstats.table."
@@ -63,13 +54,13 @@ class Methods(ABC, Generic[Result]):
 class FrameMethods(Methods[pd.DataFrame]):
     """What needs the rows in memory."""
 
-    transform = numbers.transform
+    transform = scores.transform
 
-    residuals = relations.residuals
+    residuals = regression.residuals
 
     report = report.report
-    table = tables.table
-    plot = plots.plot
+    table = display.table
+    plot = display.plot
 
     @property
     @abstractmethod

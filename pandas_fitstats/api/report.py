@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
-from pandas_fitstats.api.signatures import takes
-from pandas_fitstats.request import option_sets
-from pandas_fitstats.request.metrics import MetricList
-from pandas_fitstats.request.options import Options
-from pandas_fitstats.request.sources import ColumnsLike, Labels
+from pandas_fitstats.api.signatures import HasFrame, takes
+from pandas_fitstats.arguments import option_sets
+from pandas_fitstats.arguments.columns import ColumnsLike, Labels
+from pandas_fitstats.arguments.metrics import MetricList
+from pandas_fitstats.arguments.options import Options
 from pandas_fitstats.support.extras import require
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from pandas_fitstats.api.methods import FrameMethods
     from pandas_fitstats.display.report.page import Report
 
 # Below this, the compiled loops save a report nothing, and their first use costs seconds.
@@ -24,7 +23,7 @@ _COMPILED_FROM_ROWS = 2_000_000
 
 @takes(option_sets.REPORT)
 def report(
-    self: FrameMethods,
+    self: HasFrame,
     actual: ColumnsLike,
     predicted: ColumnsLike,
     *,
@@ -66,14 +65,14 @@ def report(
     Bias: The data show no clear bias.
     Left out: No row was dropped.
     """
-    from pandas_fitstats.request.display import check_title
+    from pandas_fitstats.display.options import check_title
 
     check_title(title)
     for module in ("jinja2", "matplotlib", "scipy.special"):
         require(module, "plot")
     from pandas_fitstats.display.report.page import Report
     from pandas_fitstats.display.report.study import Study
-    from pandas_fitstats.loops.engine import compiled_only_from
+    from pandas_fitstats.engine.native.loading import compiled_only_from
 
     with compiled_only_from(_COMPILED_FROM_ROWS):
         return Report(Study(self._front, actual, predicted, metrics, on, features, options), title)

@@ -1,32 +1,30 @@
-"""The methods that give metrics by group: one, several, or over time."""
+"""The methods that give metrics by group: as a table, as bare numbers, or back on the rows."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from pandas_fitstats.api.signatures import takes
+from pandas_fitstats.api.signatures import HasFrame, HasFront, takes
+from pandas_fitstats.arguments import option_sets
+from pandas_fitstats.arguments.columns import ColumnsLike
+from pandas_fitstats.arguments.keys import parse_window
+from pandas_fitstats.arguments.metrics import MetricLike, MetricList
+from pandas_fitstats.arguments.options import Options
 from pandas_fitstats.methods.scores import plan_scores, r2_metric
-from pandas_fitstats.request import option_sets
-from pandas_fitstats.request.metrics import MetricList
-from pandas_fitstats.request.options import Options
-from pandas_fitstats.request.sources import ColumnsLike
-from pandas_fitstats.request.window import parse_window
-from pandas_fitstats.tally.front import Result
+from pandas_fitstats.pipeline.front import Result
 
 if TYPE_CHECKING:
     from pandas.tseries.offsets import BaseOffset
     from typing_extensions import Unpack
-
-    from pandas_fitstats.api.methods import Methods
 
 _EXPLAINED = ["r2", "pearson_squared", "bias_loss", "slope_loss", "bias", "slope"]
 
 
 @takes(option_sets.SUMMARY)
 def r2(
-    self: Methods[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
+    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
 ) -> Result:
     """Compute R², which is 1 − SSE/Syy and negative for a model that is worse than the mean.
 
@@ -58,7 +56,7 @@ def r2(
 
 @takes(option_sets.SUMMARY)
 def pearson(
-    self: Methods[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
+    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
 ) -> Result:
     """Compute Pearson's r, which ignores any bias or wrong scale in the predictions.
 
@@ -86,7 +84,7 @@ def pearson(
 
 @takes(option_sets.SUMMARY)
 def rmse(
-    self: Methods[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
+    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
 ) -> Result:
     """Compute the root mean squared error, in the units of the actual values.
 
@@ -111,7 +109,7 @@ def rmse(
 
 @takes(option_sets.SUMMARY)
 def summary(
-    self: Methods[Result],
+    self: HasFront[Result],
     actual: ColumnsLike,
     predicted: ColumnsLike,
     *,
@@ -161,7 +159,7 @@ def summary(
 
 @takes(option_sets.SUMMARY)
 def explain(
-    self: Methods[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
+    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
 ) -> Result:
     """Show why R² is below r²: r2 = pearson_squared − bias_loss − slope_loss.
 
@@ -192,7 +190,7 @@ def explain(
 
 @takes(option_sets.ROLLING)
 def rolling(
-    self: Methods[Result],
+    self: HasFront[Result],
     actual: ColumnsLike,
     predicted: ColumnsLike,
     *,
@@ -237,7 +235,91 @@ def rolling(
     2 2024-05-03    3.0  1
     3 2024-05-04    0.0  1
     """
-    from pandas_fitstats.methods.rolling import plan_rolling
+    from pandas_fitstats.methods.scores import plan_rolling
 
     periods = parse_window(on, window, every)
     return self._front.run(plan_rolling(self._front, actual, predicted, metrics, periods, options))
+
+
+@takes(option_sets.SCORE)
+def score(
+    self: HasFront[Any],
+    actual: ColumnsLike,
+    predicted: ColumnsLike,
+    *,
+    metric: MetricLike = "r2",
+    **options: Unpack[Options],
+) -> Any:
+    """Give one metric as a number, or by group as a Series.
+
+    Parameters
+    ----------
+    {columns}
+    metric : str or Metric, default "r2"
+        Any that ``summary`` takes.
+    {options}
+
+    Returns
+    -------
+    float, Series or DataFrame
+        ``by`` adds an index of the keys, and a list of predictions an axis of their names.
+        An undefined score is NaN, and ``summary`` gives its reason.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"g": list("aabb"), "y": [1, 2, 3, 6], "p": [2, 3, 3, 2]})
+    >>> df.fit.score("y", "p", metric="mae")
+    1.5
+    >>> df.fit.score("y", "p", metric="mae", by="g")
+    g
+    a    1.0
+    b    2.0
+    Name: mae, dtype: float64
+    """
+    from pandas_fitstats.methods.score import score
+
+    return score(self._front, actual, predicted, metric, options)
+
+
+@takes(option_sets.TRANSFORM)
+def transform(
+    self: HasFrame,
+    actual: ColumnsLike,
+    predicted: ColumnsLike,
+    *,
+    metric: MetricLike = "r2",
+    window: int | None = None,
+    on: Hashable = None,
+    **options: Unpack[Options],
+) -> Any:
+    """Put a score on each row: that of its group, or of the last few rows of its group.
+
+    Parameters
+    ----------
+    {columns}
+    metric : str or Metric, default "r2"
+        Any that ``summary`` takes. A window takes none that needs ranks or quantiles.
+    window : int, optional
+        Score so many rows: the row itself, and those before it in its group.
+    on : label, optional
+        The column of times or numbers that orders a window's rows. By default they are in
+        the order of the frame. A row that has no time is in no window.
+    {options}
+
+    Returns
+    -------
+    Series
+        On the frame's index, with NaN where the score is undefined. A list of predictions
+        gives a DataFrame with a column for each.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"g": list("aaabb"), "y": 0, "p": [1, 3, 8, 2, 4]})
+    >>> df.fit.transform("y", "p", metric="mae", by="g").tolist()
+    [4.0, 4.0, 4.0, 3.0, 3.0]
+    >>> df.fit.transform("y", "p", metric="mae", by="g", window=2).tolist()
+    [nan, 2.0, 5.5, nan, 3.0]
+    """
+    from pandas_fitstats.methods.transform import transform
+
+    return transform(self._front, actual, predicted, metric, window, on, options)

@@ -4,9 +4,10 @@ import functools
 import inspect
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
-from pandas_fitstats.request.options import OptionSet
+from pandas_fitstats.arguments.options import OptionSet
+from pandas_fitstats.pipeline.front import FrameFront, Front, Result
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -19,6 +20,20 @@ actual, predicted : label, Series or array, or a list or dict of them
 _POSITIONAL = 3  # the accessor and two columns
 
 _methods_with: dict[str, list[str]] = defaultdict(list)  # by the name of an argument
+
+
+class HasFront(Protocol[Result]):
+    """The ``self`` of a method: whatever says where its rows come from."""
+
+    @property
+    def _front(self) -> Front[Result]: ...
+
+
+class HasFrame(Protocol):
+    """The ``self`` of a method that needs the rows in memory."""
+
+    @property
+    def _front(self) -> FrameFront: ...
 
 
 def takes(options: OptionSet) -> Callable[[Method], Method]:
@@ -60,7 +75,7 @@ def takes(options: OptionSet) -> Callable[[Method], Method]:
 
 
 def _advice(wrong: str, method: str, known: list[str]) -> str:
-    from pandas_fitstats.request.hints import meant_argument
+    from pandas_fitstats.arguments.hints import meant_argument
 
     is_taken_elsewhere = wrong in _methods_with
     if meant := meant_argument(wrong, known, only_synonyms=is_taken_elsewhere):

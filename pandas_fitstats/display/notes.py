@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pandas_fitstats.arguments.keys import Window
 from pandas_fitstats.display.groups import GroupKeys
 from pandas_fitstats.display.labels import as_text, in_words, listed
-from pandas_fitstats.display.result import PAIR, Result
-from pandas_fitstats.inputs.keys import KeyColumn
-from pandas_fitstats.request.window import Window
-from pandas_fitstats.stats.reasons import REASONS
-from pandas_fitstats.support.labels import is_label
-from pandas_fitstats.tally.front import FrameFront
-from pandas_fitstats.tally.plan import PredictionPlan
-from pandas_fitstats.tally.times import units_are_times
+from pandas_fitstats.display.reading import PAIR, Result
+from pandas_fitstats.inputs.key_columns import KeyColumn
+from pandas_fitstats.metrics.reasons import REASONS
+from pandas_fitstats.pipeline.front import FrameFront
+from pandas_fitstats.pipeline.plan import PredictionPlan
+from pandas_fitstats.pipeline.units import units_are_times
+from pandas_fitstats.support.checks import is_label
 
 
 def of_result(result: Result) -> list[str]:
@@ -44,16 +44,16 @@ def meaning(reason: str) -> str:
     return sentence[0].lower() + sentence[1:]
 
 
-class Call(NamedTuple):
+class CallFacts(NamedTuple):
     """What only the call knows."""
 
     plan: PredictionPlan
     units_are_times: bool = False
 
     @classmethod
-    def run(cls, front: FrameFront, plan: PredictionPlan) -> tuple[Call, pd.DataFrame]:
+    def run(cls, front: FrameFront, plan: PredictionPlan) -> tuple[CallFacts, pd.DataFrame]:
         reader = front.read(plan)
-        frame = plan.answer(reader)
+        frame = plan.report(plan.sum(reader))
         return cls(plan, plan.ci is not None and units_are_times(reader)), frame
 
     def row_keys(self, frame: pd.DataFrame) -> GroupKeys:

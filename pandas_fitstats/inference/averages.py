@@ -8,11 +8,10 @@ from pandas_fitstats.inference.estimate import Estimate
 from pandas_fitstats.inference.moves import Moves, jackknife
 from pandas_fitstats.inference.spread import FEWEST_THAT_AGREE, MIN_EFFECTIVE_UNITS, Spread
 from pandas_fitstats.inference.tails import unseen_tail
-from pandas_fitstats.stats.averaging import Average
-from pandas_fitstats.stats.metric import Jackknife, Metric
-from pandas_fitstats.stats.pooling import Ranges
-from pandas_fitstats.stats.scales import ACCURACY, Scale
-from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.metrics.metric import ACCURACY, Jackknife, Metric, Scale
+from pandas_fitstats.moments.averaging import Average
+from pandas_fitstats.moments.pooling import Ranges
+from pandas_fitstats.moments.wide import quiet
 
 _FEWEST_FOR_TAILS = 30  # the tails of fewer scores are mostly noise
 

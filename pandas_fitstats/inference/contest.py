@@ -12,11 +12,11 @@ from pandas_fitstats.inference.moves import Moves, jackknife
 from pandas_fitstats.inference.paired import of_difference
 from pandas_fitstats.inference.scores import score_of
 from pandas_fitstats.inference.spread import Spread
+from pandas_fitstats.inference.standings import badness
 from pandas_fitstats.inference.units import LeftOut, for_each_unit
-from pandas_fitstats.stats.metric import Metric
-from pandas_fitstats.stats.pooling import Ranges
-from pandas_fitstats.stats.standings import badness
-from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.metrics.metric import Metric
+from pandas_fitstats.moments.pooling import Ranges
+from pandas_fitstats.moments.wide import quiet
 
 
 class _Leader(NamedTuple):

@@ -7,10 +7,9 @@ import numpy as np
 
 from pandas_fitstats.inference.estimate import Arrays, Estimate
 from pandas_fitstats.inference.spread import FEWEST_THAT_AGREE, Spread
-from pandas_fitstats.stats.metric import Jackknife, Metric, Share
-from pandas_fitstats.stats.reasons import DEFINED
-from pandas_fitstats.stats.scales import Scale
-from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.metrics.metric import Jackknife, Metric, Scale, Share
+from pandas_fitstats.metrics.reasons import DEFINED
+from pandas_fitstats.moments.wide import quiet
 
 _UNVARIED = 1e-6  # an error below this share of the difference is the rounding of the data
 _CLEAR_LEAD = np.log(2)  # on the metric's scale

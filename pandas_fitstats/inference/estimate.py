@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from pandas_fitstats.inference.spread import Spread
-from pandas_fitstats.stats.reasons import CODE, DEFINED
-from pandas_fitstats.stats.scales import ACCURACY, LINEAR, Scale
-from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.metrics.metric import ACCURACY, LINEAR, Scale
+from pandas_fitstats.metrics.reasons import CODE, DEFINED
+from pandas_fitstats.moments.wide import quiet
 from pandas_fitstats.support.extras import require
 
 Arrays: TypeAlias = dict[str, np.ndarray]  # columns of a result, by name
@@ -28,14 +28,14 @@ class Estimate:
     scale: Scale = LINEAR
     null: np.ndarray | float = 0.0  # the true value that a p-value tests
     perfect: np.ndarray | bool = False  # at the edge of the scale, so the spread is a plain one
-    rival: Spread | None = None  # as borrowed from other groups; the more cautious one decides
+    competitor: Spread | None = None  # as borrowed from other groups; the more cautious one decides
 
     @quiet
     def interval(self, level: float) -> Arrays:
         """Give ``ci_low``, ``ci_high`` and ``ci_reason``."""
         low, high = self._bounds(self.spread, level)
-        if self.rival is not None:
-            other_low, other_high = self._bounds(self.rival, level)
+        if self.competitor is not None:
+            other_low, other_high = self._bounds(self.competitor, level)
             low = np.where(other_low < low, other_low, low)
             high = np.where(other_high > high, other_high, high)
         known = np.isfinite(low) & np.isfinite(high)
@@ -63,8 +63,8 @@ class Estimate:
         """Test both ways whether the true value is ``null``. It is NaN with too few units."""
         distance = self._on_scale(self.value) - self._on_scale(np.asarray(self.null))
         p_value = _p_value(distance, self.spread)
-        if self.rival is not None:
-            other = _p_value(distance, self.rival)
+        if self.competitor is not None:
+            other = _p_value(distance, self.competitor)
             p_value = np.where(other > p_value, other, p_value)
         return np.where((self.reason != DEFINED) | self.spread.few, np.nan, p_value)
 

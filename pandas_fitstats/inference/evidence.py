@@ -9,9 +9,9 @@ import numpy as np
 from pandas_fitstats.inference.serial import Serial
 from pandas_fitstats.inference.spread import Spread
 from pandas_fitstats.inference.units import Units
-from pandas_fitstats.stats.metric import Counting, Metric
-from pandas_fitstats.stats.moments import Moments
-from pandas_fitstats.stats.order import OrderStatistic
+from pandas_fitstats.metrics.metric import Counting, Metric
+from pandas_fitstats.metrics.order_statistics import OrderStatistic
+from pandas_fitstats.moments.state import Moments
 
 
 class Ordered(Protocol):

@@ -9,8 +9,7 @@ from pandas_fitstats.inference.estimate import BareEstimate, Estimate, ShareEsti
 from pandas_fitstats.inference.evidence import Evidence, scored
 from pandas_fitstats.inference.spread import Spread
 from pandas_fitstats.inference.units import LeftOut, Moved
-from pandas_fitstats.stats.metric import Formula, Jackknife, Metric
-from pandas_fitstats.stats.scales import ACCURACY
+from pandas_fitstats.metrics.metric import ACCURACY, Formula, Jackknife, Metric
 
 _NEARLY_PERFECT = 1e-9
 

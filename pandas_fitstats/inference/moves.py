@@ -7,8 +7,8 @@ import numpy as np
 
 from pandas_fitstats.inference.serial import Serial, SharedTimes, by_time, serial_error
 from pandas_fitstats.inference.spread import MIN_EFFECTIVE_UNITS, MIN_UNITS, Spread
-from pandas_fitstats.stats.pooling import Ranges
-from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.moments.pooling import Ranges
+from pandas_fitstats.moments.wide import quiet
 from pandas_fitstats.support.threads import in_threads
 
 BATCH = 1 << 15  # units, so that a batch stays in the cache

@@ -7,10 +7,9 @@ from pandas_fitstats.inference.evidence import Evidence, Ordered
 from pandas_fitstats.inference.moment_scores import Score
 from pandas_fitstats.inference.spread import MIN_UNITS, Spread
 from pandas_fitstats.inference.units import LeftOut, for_each_unit, spreads_of
-from pandas_fitstats.stats.metric import Metric
-from pandas_fitstats.stats.order import ErrorQuantile
-from pandas_fitstats.stats.scales import ACCURACY
-from pandas_fitstats.stats.wide import narrow
+from pandas_fitstats.metrics.metric import ACCURACY, Metric
+from pandas_fitstats.metrics.order_statistics import ErrorQuantile
+from pandas_fitstats.moments.wide import narrow
 
 _REACH_OF_A_RANK = 3  # one of n rows that is out of place moves a rank correlation by up to 3/n
 

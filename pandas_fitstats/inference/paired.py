@@ -10,9 +10,9 @@ from pandas_fitstats.inference.scores import score_of
 from pandas_fitstats.inference.spread import Spread
 from pandas_fitstats.inference.tails import unseen_tail
 from pandas_fitstats.inference.units import LeftOut
-from pandas_fitstats.stats.metric import Jackknife, Metric, Share
-from pandas_fitstats.stats.reasons import first_reason
-from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.metrics.metric import Jackknife, Metric, Share
+from pandas_fitstats.metrics.reasons import first_reason
+from pandas_fitstats.moments.wide import quiet
 
 
 @quiet

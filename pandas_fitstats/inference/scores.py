@@ -12,9 +12,9 @@ from pandas_fitstats.inference.evidence import Evidence
 from pandas_fitstats.inference.moment_scores import JackknifeScore, Score, ShareScore
 from pandas_fitstats.inference.order_scores import AreaScore, InfluenceScore, QuantileScore
 from pandas_fitstats.inference.units import spreads_of
-from pandas_fitstats.stats.metric import DeLong, Influence, Jackknife, Metric, Share, Woodruff
-from pandas_fitstats.stats.reasons import DEFINED
-from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.metrics.metric import DeLong, Influence, Jackknife, Metric, Share, Woodruff
+from pandas_fitstats.metrics.reasons import DEFINED
+from pandas_fitstats.moments.wide import quiet
 
 _METHODS: dict[type, type[Score]] = {
     Jackknife: JackknifeScore,
@@ -48,4 +48,4 @@ def with_borrowed(estimate: Estimate) -> Estimate:
     if estimate.scale.slope is None:
         return estimate
     ordinary = (estimate.reason == DEFINED) & ~np.asarray(estimate.perfect)
-    return replace(estimate, rival=borrowed(estimate.spread, ordinary))
+    return replace(estimate, competitor=borrowed(estimate.spread, ordinary))

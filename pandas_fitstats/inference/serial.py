@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from pandas_fitstats.stats.pooling import Ranges
+from pandas_fitstats.moments.pooling import Ranges
 
 _MOST_BLOCKS = 128  # neighbours are added up into these, so that a long memory becomes a short one
 _LONG_BLOCKS = 32  # a second look, where even those blocks are clearly related

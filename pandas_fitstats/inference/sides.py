@@ -13,11 +13,11 @@ from pandas_fitstats.inference.serial import Serial
 from pandas_fitstats.inference.spread import MIN_UNITS, Spread
 from pandas_fitstats.inference.units import LeftOut, spreads_of
 from pandas_fitstats.inference.welch import at_least_pooled, welch
-from pandas_fitstats.stats.metric import Metric
-from pandas_fitstats.stats.order import ErrorQuantile
-from pandas_fitstats.stats.pooling import Ranges
-from pandas_fitstats.stats.reasons import first_reason
-from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.metrics.metric import Metric
+from pandas_fitstats.metrics.order_statistics import ErrorQuantile
+from pandas_fitstats.metrics.reasons import first_reason
+from pandas_fitstats.moments.pooling import Ranges
+from pandas_fitstats.moments.wide import quiet
 
 _ROWS_FOR_A_RATIO = 10
 _MINGLED = 1.25  # the sum of the sides' presence, which is 1 where one follows the other

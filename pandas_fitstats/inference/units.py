@@ -9,9 +9,9 @@ import numpy as np
 from pandas_fitstats.inference.moves import BATCH, Moves, jackknife
 from pandas_fitstats.inference.serial import Serial
 from pandas_fitstats.inference.spread import Spread
-from pandas_fitstats.stats.moments import Moments, RowMoments, merge
-from pandas_fitstats.stats.pooling import Ranges, Take, pool
-from pandas_fitstats.stats.wide import Real, in_range, narrow, quiet
+from pandas_fitstats.moments.pooling import Ranges, Take, pool
+from pandas_fitstats.moments.state import Moments, RowMoments, merge
+from pandas_fitstats.moments.wide import Real, in_range, narrow, quiet
 from pandas_fitstats.support.threads import in_threads
 
 _DOMINANT = 2.0**-8  # a unit that leaves less than this of a sum is not subtracted from it

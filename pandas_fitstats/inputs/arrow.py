@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.inputs import lookup
-from pandas_fitstats.inputs.chunk_sources import Wanted
+from pandas_fitstats.inputs.chunk import Wanted
 from pandas_fitstats.inputs.integers import EXACT_UP_TO
 from pandas_fitstats.support.extras import require
 

@@ -1,45 +1,18 @@
 """Where chunks come from: an iterable of frames, a stream of Arrow data, or Parquet files."""
 
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Sized
 from contextlib import suppress
 from itertools import chain, count, islice, repeat
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakValueDictionary
 
 import pandas as pd
 
+from pandas_fitstats.inputs.chunk import Chunk, ChunkSource, Wanted
+
 # The iterators that some call has taken chunks from, by their id: not all can be hashed.
 _started: WeakValueDictionary[int, Iterator[Any]] = WeakValueDictionary()
-
-
-class Wanted(NamedTuple):
-    """What a call reads of each chunk."""
-
-    labels: Mapping[Hashable, str]  # each with an argument that names it
-    needs_index: bool  # a key stands for the index without naming it
-
-
-class Chunk(NamedTuple):
-    frame: pd.DataFrame
-    name: str  # by which an error points to it
-    # The true dtypes of the text columns that were read as categories, which is faster.
-    text_dtypes: Mapping[Hashable, Any] = {}
-
-
-class ChunkSource(ABC):
-    @abstractmethod
-    def schema(self) -> pd.DataFrame:
-        """Give a frame with the columns and dtypes of the data, and use up no chunk."""
-
-    @abstractmethod
-    def chunks(self, wanted: Wanted) -> Iterator[Chunk]:
-        """Go through the data once, and hold no chunk while the next is read."""
-
-    def length(self) -> int | None:
-        """Count the chunks, if that is known before they are read."""
-        return None
 
 
 def chunk_source(given: Any) -> ChunkSource:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.loops.sample import Column
+from pandas_fitstats.engine.sample import Column
 from pandas_fitstats.support.threads import scan
 
 EXACT_UP_TO = 2**53

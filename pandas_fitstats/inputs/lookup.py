@@ -6,9 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.inputs.alignment import aligned
-from pandas_fitstats.inputs.integers import inferred
-from pandas_fitstats.support.labels import suggestion
+from pandas_fitstats.inputs.integers import able_to_miss, inferred
+from pandas_fitstats.keys import buffers
+from pandas_fitstats.keys.encoding import take
+from pandas_fitstats.support.checks import suggestion
+
+# Each as ``str.split`` takes it, and as the user would write it for ``read_csv``.
+_SEPARATORS = {";": "';'", "\t": r"'\t'", "|": "'|'", ",": "','", None: r"r'\s+'"}
+_SUREST_SEPARATORS = [";", "\t"]
+_TOP_ROWS = 30
+_WIDEST = 200
 
 
 def column(frame: pd.DataFrame, label: Hashable, argument: str) -> pd.Series:
@@ -20,8 +27,6 @@ def column(frame: pd.DataFrame, label: Hashable, argument: str) -> pd.Series:
         elif not frame.shape[1]:
             advice = "The frame has no columns."
         else:
-            from pandas_fitstats.inputs.misloaded import loading_advice
-
             advice = loading_advice(frame, label) or suggestion(label, frame.columns)
         raise KeyError(f"{argument}: there is no column {label!r}. {advice}")
     values = frame[label]
@@ -73,3 +78,152 @@ def refuse_missing(values: pd.Series | pd.Index, described: str) -> None:
             f"{described} has {gaps.sum()} missing value(s), first at position {gaps.argmax()}, "
             "and missing='raise'. Fill them, or use missing='common' to drop those rows."
         )
+
+
+def aligned(values: pd.Series, frame: pd.DataFrame, argument: str) -> pd.Series:
+    """Give the value of each row, or a missing one where the Series lacks the row's label."""
+    _refuse_column_as_index(values.index, frame, argument)
+    row_labels = _labels_to_match(values.index, frame.index, argument)
+    value_labels = _dates_as_midnights(values.index, beside=row_labels)
+    row_labels = _dates_as_midnights(row_labels, beside=values.index)
+    if value_labels.equals(row_labels):
+        return values if row_labels is frame.index else values.set_axis(frame.index)
+
+    if len(values) == len(frame):
+        remedy = "Pass its to_numpy() to match the rows by position."
+    else:
+        remedy = "Give it one value for each label of the frame's index."
+    if not value_labels.is_unique:
+        raise ValueError(
+            f"{argument}: the Series has duplicated index labels, so it cannot be aligned with "
+            f"the frame. {remedy}"
+        )
+    positions = value_labels.get_indexer(row_labels)
+    lacking = positions < 0
+    if len(frame) and lacking.all():
+        raise ValueError(f"{argument}: the Series shares no index label with the frame. {remedy}")
+
+    if lacking.any():
+        values = able_to_miss(values)
+    per_row = take(buffers.plain(values), positions)
+    dtype = object if values.dtype == object else None  # or pandas would infer another
+    return pd.Series(per_row, frame.index, dtype, values.name, copy=False)
+
+
+def _dates_as_midnights(labels: pd.Index, beside: pd.Index) -> pd.Index:
+    """Read dates as midnights beside times, which pandas is ceasing to do by itself."""
+    if isinstance(beside, pd.DatetimeIndex) and labels.inferred_type == "date":
+        return pd.DatetimeIndex(labels)
+    return labels
+
+
+def _refuse_column_as_index(value_labels: pd.Index, frame: pd.DataFrame, argument: str) -> None:
+    """Values per latitude, say, must not go to the rows whose numbers equal those latitudes."""
+    names = list(value_labels.names)
+    not_in_index = [name for name in names if name is not None and name not in frame.index.names]
+    column = next((name for name in not_in_index if name in frame), None)
+    if column is None:
+        return
+    if len(names) > 1:
+        remedy = f"df.join(series.rename('joined'), on={names!r})['joined']"
+    elif frame[column].ndim == 1 and frame.index.equals(pd.Index(frame[column])):
+        return  # the column repeats the index, so both readings agree
+    else:
+        remedy = f"df[{column!r}].map(series)"
+    raise ValueError(
+        f"{argument}: the Series is indexed by {column!r}, which is a column of the frame and "
+        f"not its index. To look each row up in it, pass {remedy}."
+    )
+
+
+def _labels_to_match(value_labels: pd.Index, rows: pd.Index, argument: str) -> pd.Index:
+    """Give the levels of the frame's index that the Series has, in the order that it has them."""
+    names, row_names = list(value_labels.names), list(rows.names)
+    if names == row_names or value_labels.nlevels == rows.nlevels == 1:
+        return rows
+    if None not in names and all(names.count(name) == row_names.count(name) == 1 for name in names):
+        levels = [rows.get_level_values(row_names.index(name)) for name in names]
+        if isinstance(value_labels, pd.MultiIndex):
+            return pd.MultiIndex.from_arrays(levels)
+        return levels[0]
+    if _match_by_position(value_labels, rows):
+        return rows
+    raise ValueError(
+        f"{argument}: the Series has the index levels {names}, and the frame has {row_names}. "
+        "Give the levels that correspond the same names, with rename_axis."
+    )
+
+
+def _match_by_position(value_labels: pd.Index, rows: pd.Index) -> bool:
+    """Say if levels whose names differ still correspond in their order."""
+    if value_labels.nlevels != rows.nlevels:
+        flat = value_labels if value_labels.nlevels == 1 else rows
+        return flat.inferred_type == "mixed"  # it holds tuples of the other's levels
+    for name, row_name in zip(value_labels.names, rows.names, strict=True):
+        has_moved = name is not None and name != row_name and name in rows.names
+        if has_moved:
+            return False
+    return True
+
+
+def loading_advice(frame: pd.DataFrame, label: Hashable) -> str | None:
+    """Name the option of ``read_csv`` that would have made the label a column, if one would."""
+    if not isinstance(label, str):
+        return None
+    return _wrong_separator(frame, label) or _header_among_rows(frame, label) or _no_header(frame)
+
+
+def _wrong_separator(frame: pd.DataFrame, label: str) -> str | None:
+    separator = _separator_around(label, _column_texts(frame))
+    if separator is None:
+        return None
+    return (
+        "It is inside another column's name, as if the file was read with the wrong separator. "
+        f"Read it with sep={separator}."
+    )
+
+
+def _header_among_rows(frame: pd.DataFrame, label: str) -> str | None:
+    top = frame.iloc[:_TOP_ROWS, :_WIDEST]
+    was_read_with_header = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
+    first_line = 1 if was_read_with_header else 0
+    rows = zip(top.index, top.to_numpy(object).tolist(), strict=True)
+    for line, (index, cells) in enumerate(rows, first_line):
+        if not all(isinstance(cell, str) or pd.isna(cell) is True for cell in cells):
+            continue  # a header is all text
+        # Where the title has fewer fields than the rows, read_csv puts the others into the index.
+        index_fields = index if isinstance(index, tuple) else [index]
+        texts = [field.strip() for field in [*index_fields, *cells] if isinstance(field, str)]
+        separator = _separator_around(label, texts)
+        if separator or label in texts:
+            cause = "has a title above its header" if line else "was read without its header"
+            options = f"header={line}, sep={separator}" if separator else f"header={line}"
+            return f"It is among the rows, as if the file {cause}. Read it with {options}."
+    return None
+
+
+def _no_header(frame: pd.DataFrame) -> str | None:
+    names = pd.Series(_column_texts(frame), dtype=object)
+    numbers = pd.to_numeric(names, errors="coerce").count()
+    if len(frame.columns) < 2 or numbers <= len(frame.columns) / 2:
+        return None
+    return (
+        "The columns are named by numbers, as if the file had no header. "
+        "Read it with header=None and names=[...]."
+    )
+
+
+def _column_texts(frame: pd.DataFrame) -> list[str]:
+    return [name for name in frame.columns if isinstance(name, str)]
+
+
+def _separator_around(label: str, texts: list[str]) -> str | None:
+    """Find what splits a line that was left in one piece into fields, one of them the label."""
+    # Commas in a header break it into several pieces. Only the surest separators count then.
+    separators = _SEPARATORS if len(texts) == 1 else _SUREST_SEPARATORS
+    for text in texts:
+        for separator in separators:
+            fields = [field.strip(' "') for field in text.split(separator)]
+            if len(fields) > 1 and label in fields:
+                return _SEPARATORS[separator]
+    return None

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from pandas_fitstats.inputs.arrow import CHUNK_ROWS, empty_frame, to_frame, wanted_fields
-from pandas_fitstats.inputs.chunk_sources import Chunk, ChunkSource, Wanted
+from pandas_fitstats.inputs.chunk import Chunk, ChunkSource, Wanted
 
 # isort: split
 # The import of inputs.arrow has named the extra, if PyArrow is missing.

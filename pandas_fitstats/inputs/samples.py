@@ -9,14 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pandas_fitstats.arguments.columns import Columns, Computed, Prediction, Predictions, Source
+from pandas_fitstats.engine.sample import Column, Sample, column_of, floats
 from pandas_fitstats.inputs import lookup
-from pandas_fitstats.inputs.columns import Numbers, real_numbers, refuse_fractions
-from pandas_fitstats.loops.columns import column_of, floats
-from pandas_fitstats.loops.sample import Column, Sample
-from pandas_fitstats.request.columns import Columns, Prediction, Predictions
-from pandas_fitstats.request.further import Computed
-from pandas_fitstats.request.sources import Source
-from pandas_fitstats.support.labels import is_label
+from pandas_fitstats.inputs.numbers import Numbers, real_numbers, refuse_fractions
+from pandas_fitstats.support.checks import is_label
 from pandas_fitstats.support.threads import blocks
 
 _BLOCK = 1 << 15
@@ -33,13 +30,13 @@ class SharedRows(NamedTuple):
             yield self
             return
         actual = self.sample.split(rows)[0].actual  # which has the gaps of all predictions
-        predictions, further = self.sample.predictions, list(self.sample.further)
+        predictions, extra = self.sample.predictions, list(self.sample.extra)
         for start in range(0, count, most):
             batch = slice(start, min(start + most, count))
             sample = self.sample._replace(
                 actual=actual,
                 predictions=predictions[batch] + predictions[count:],
-                further=further[batch] + further[count:],
+                extra=extra[batch] + extra[count:],
             )
             yield SharedRows(sample, self.positions[batch])
 
@@ -80,10 +77,10 @@ def samples(frame: pd.DataFrame, columns: Predictions) -> list[SharedRows]:
             is_computed = isinstance(source.given, Computed)
             return computed(source.given) if is_computed else numbers(source).read
 
-        further = [
-            {name: read(source) for name, source in prediction.further.items()}
+        extra = [
+            {name: read(source) for name, source in prediction.extra.items()}
             for prediction in predictions
-            if prediction.further
+            if prediction.extra
         ]
 
         @cache  # each pass over a few of the predictions asks again
@@ -92,13 +89,13 @@ def samples(frame: pd.DataFrame, columns: Predictions) -> list[SharedRows]:
                 column.verify()
 
         reads = [column.read for column in predicted]
-        return Sample(actual.read, reads, weights and weights.read, further, verify)
+        return Sample(actual.read, reads, weights and weights.read, extra, verify)
 
     weights = weights_of(frame, columns)
     if columns.missing == "pairwise":
         together = [[position] for position in range(len(columns))]
     else:
-        together = columns.rivals()
+        together = columns.competitors()
     return [SharedRows(sample(positions), positions) for positions in together]
 
 

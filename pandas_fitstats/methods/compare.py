@@ -11,25 +11,40 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pandas_fitstats.arguments import option_sets
+from pandas_fitstats.arguments.call import counting_of
+from pandas_fitstats.arguments.columns import ColumnsLike, Predictions
+from pandas_fitstats.arguments.metrics import MetricLike, check_comparable, parse_metric
+from pandas_fitstats.inference.averages import spread_of_difference
 from pandas_fitstats.inference.contest import Contest
+from pandas_fitstats.inference.differences import Difference
 from pandas_fitstats.inference.evidence import Evidence
 from pandas_fitstats.inference.paired import against_baseline
+from pandas_fitstats.inference.standings import badness, wins_against
 from pandas_fitstats.inference.verdicts import BEST, adjusted, verdicts
-from pandas_fitstats.methods.scores import Scores
-from pandas_fitstats.methods.tidy import count_grids
-from pandas_fitstats.request import option_sets
-from pandas_fitstats.request.checks import confidence_level
-from pandas_fitstats.request.columns import Predictions
-from pandas_fitstats.request.metrics import MetricLike, check_comparable, parse_metric
-from pandas_fitstats.request.sources import ColumnsLike
-from pandas_fitstats.stats.metric import Metric
-from pandas_fitstats.stats.reasons import DEFINED
-from pandas_fitstats.tally.batches import Batch
-from pandas_fitstats.tally.evaluation import Grids
-from pandas_fitstats.tally.front import Front
-from pandas_fitstats.tally.layout import Layout, by_pair
-from pandas_fitstats.tally.plan import counting_of
-from pandas_fitstats.tally.result import LabelColumn, build_result, pair_labels
+from pandas_fitstats.methods.over.cell_scores import (
+    CellScores,
+    joined,
+    mean_score,
+    on_averaging_scale,
+    reason_of,
+    scored_cells,
+)
+from pandas_fitstats.methods.scores import Scores, count_grids
+from pandas_fitstats.metrics.metric import Metric
+from pandas_fitstats.metrics.reasons import DEFINED
+from pandas_fitstats.moments.wide import quiet
+from pandas_fitstats.pipeline.front import Front
+from pandas_fitstats.pipeline.reader import Batch
+from pandas_fitstats.pipeline.result import (
+    Grids,
+    LabelColumn,
+    Layout,
+    build_result,
+    by_pair,
+    pair_labels,
+)
+from pandas_fitstats.support.checks import confidence_level
 
 _AGAINST_ITSELF = {"ci_low": 0, "ci_high": 0, "ci_reason": DEFINED, "p_value": 1, "p_adjusted": 1}
 
@@ -49,11 +64,9 @@ class Comparison(Scores):
     def metric(self) -> Metric:
         return self.metrics[0]
 
-    def report_on(self, batches: Iterable[Batch]) -> pd.DataFrame:
+    def report(self, batches: Iterable[Batch]) -> pd.DataFrame:
         beside: Grids = {}
         if self.keys.over:
-            from pandas_fitstats.methods.over.comparison import averaged_tests
-
             layout, tests, beside = averaged_tests(self, batches)
         elif self.is_paired:
             layout, tests = self._against_baseline(batches)
@@ -107,8 +120,10 @@ class Comparison(Scores):
             p_adjusted = adjusted(p_values.ravel(), self.adjust).reshape(p_values.shape)
         else:
             p_adjusted = np.empty(p_values.shape)
-            for rivals in self.columns.rivals():  # the tests of one group and actual are a family
-                p_adjusted[:, rivals] = adjusted(p_values[:, rivals], self.adjust)
+            for (
+                competitors
+            ) in self.columns.competitors():  # the tests of one group and actual are a family
+                p_adjusted[:, competitors] = adjusted(p_values[:, competitors], self.adjust)
 
         verdict = verdicts(p_adjusted, tests["diff"] * self.metric.better < 0, self.ci)
         if not self.is_paired:
@@ -146,7 +161,7 @@ def plan_comparison(
 
 
 def _check_contest(columns: Predictions) -> None:
-    if all(len(rivals) == 1 for rivals in columns.rivals()):
+    if all(len(competitors) == 1 for competitors in columns.competitors()):
         raise ValueError(
             "compare needs baseline=, a column of reference predictions, or else several "
             "predictions of one actual, among which it finds the best."
@@ -156,3 +171,64 @@ def _check_contest(columns: Predictions) -> None:
             'With missing="pairwise" the models are scored on different rows, so none can be '
             "called the best. Leave missing out, or name a baseline= to test each against."
         )
+
+
+def averaged_tests(plan: Comparison, batches: Iterable[Batch]) -> tuple[Layout, Grids, Grids]:
+    """Give the groups, their tests, and the columns that follow the verdict."""
+    layout, by_level = scored_cells(plan, plan.average, batches)
+    of_level = _against_baseline if plan.is_paired else _against_best
+    tests = layout.in_order([of_level(plan, cells) for cells in by_level])
+    beside = {name: tests.pop(name) for name in ("win_rate", "n_groups", "n_undefined")}
+    return layout, tests, beside
+
+
+def _against_baseline(plan: Comparison, cells: CellScores) -> Grids:
+    (scores,), of_baseline = cells.scores, cells.of_baseline
+    scores[np.isnan(of_baseline)] = np.nan
+    cells.keep_common(scores)
+    blocks = cells.blocks_of_pairs()
+    return joined([_tested(plan, cells, pairs, of_baseline[pairs]) for pairs in blocks])
+
+
+def _against_best(plan: Comparison, cells: CellScores) -> Grids:
+    (scores,), runs = cells.scores, cells.arrangement.runs
+    cells.keep_common(scores)
+    blocks = list(cells.blocks_of_pairs())
+    means = np.concatenate([cells.average(scores[pairs], pairs).mean() for pairs in blocks])
+    best = np.empty(means.shape, np.intp)
+    for competitors in plan.columns.competitors():
+        best[competitors] = _best_of(competitors, means[competitors], plan.metric)
+
+    def of_pairs(pairs: slice) -> Grids:
+        of_best = np.take_along_axis(scores, best[pairs].repeat(runs.length, axis=1), axis=0)
+        return _tested(plan, cells, pairs, of_best) | {"best": best[pairs]}
+
+    return joined([of_pairs(pairs) for pairs in blocks])
+
+
+@quiet
+def _best_of(competitors: list[int], means: np.ndarray, metric: Metric) -> np.ndarray:
+    """Of those that agree within their accuracy, take the earliest. With none, give -1."""
+    losses = badness(means, metric)
+    leads = losses <= np.fmin.reduce(losses) + metric.scale.accuracy(means)
+    return np.where(leads.any(axis=0), np.array(competitors)[leads.argmax(axis=0)], -1)
+
+
+@quiet
+def _tested(plan: Comparison, cells: CellScores, pairs: slice, reference: np.ndarray) -> Grids:
+    metric, scores = plan.metric, cells.scores[0][pairs]
+    reference = np.where(np.isnan(scores), np.nan, reference)
+    of_model, of_reference = (on_averaging_scale(side, metric) for side in (scores, reference))
+    differences = cells.average(of_model - of_reference, pairs)
+    model, other = cells.average(of_model, pairs), cells.average(of_reference, pairs)
+    difference = Difference(
+        metric,
+        value=mean_score(model, metric),
+        reference=mean_score(other, metric),
+        reason=reason_of(differences),
+        spread=spread_of_difference(metric, differences, model, other, cells.arrangement.units),
+        one_more=1 / cells.effective_rows(pairs),
+        on_scale=metric.is_ratio,
+    )
+    wins = {"win_rate": differences.of(wins_against(scores, reference, metric))}
+    return difference.columns(plan.ci) | wins | cells.group_counts(differences)

@@ -8,14 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from pandas_fitstats.inputs.keys import KeyColumn
+from pandas_fitstats.arguments import option_sets
+from pandas_fitstats.arguments.columns import ColumnsLike, Predictions
+from pandas_fitstats.arguments.metrics import MetricLike, one_metric
+from pandas_fitstats.inputs.key_columns import KeyColumn
 from pandas_fitstats.methods.scores import Scores, plan_scores
-from pandas_fitstats.request import option_sets
-from pandas_fitstats.request.columns import Predictions
-from pandas_fitstats.request.metrics import MetricLike, one_metric
-from pandas_fitstats.request.sources import ColumnsLike
-from pandas_fitstats.support.labels import is_label
-from pandas_fitstats.tally.front import Front
+from pandas_fitstats.pipeline.front import Front
+from pandas_fitstats.support.checks import is_label
 
 
 def score(

@@ -1,30 +1,41 @@
-"""``summary`` and its kin: any metrics of each group, with their intervals."""
+"""``summary``, ``rolling`` and their kin: any metrics of each group, with their intervals."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
-from pandas_fitstats.methods.tidy import arranged, check_wide_names, count_grids
-from pandas_fitstats.request import option_sets
-from pandas_fitstats.request.limits import check_averaged_scores
-from pandas_fitstats.request.metrics import MetricList, parse_metrics
-from pandas_fitstats.request.options import Options, OptionSet, refuse_units_without_ci
-from pandas_fitstats.request.quantiles import with_quantile_metrics
-from pandas_fitstats.request.sources import ColumnsLike
-from pandas_fitstats.request.window import Window
-from pandas_fitstats.stats.moments import Moments
-from pandas_fitstats.tally.batches import Batch, batches_of, one_batch
-from pandas_fitstats.tally.evaluation import Grids, evaluate
-from pandas_fitstats.tally.front import Front
-from pandas_fitstats.tally.layout import Layout, by_pair, lay_out
-from pandas_fitstats.tally.levels import levels
-from pandas_fitstats.tally.plan import PredictionPlan, counting_of
-from pandas_fitstats.tally.reading import FrameReader
-from pandas_fitstats.tally.tally import Level, Tally
+from pandas_fitstats.arguments import option_sets
+from pandas_fitstats.arguments.call import counting_of
+from pandas_fitstats.arguments.columns import ColumnsLike
+from pandas_fitstats.arguments.keys import Window
+from pandas_fitstats.arguments.limits import check_averaged_scores
+from pandas_fitstats.arguments.metrics import MetricList, parse_metrics, why_rows_are_needed
+from pandas_fitstats.arguments.options import Options, OptionSet, refuse_units_without_ci
+from pandas_fitstats.arguments.quantile_levels import with_quantile_metrics
+from pandas_fitstats.metrics.metric import Metric
+from pandas_fitstats.metrics.reasons import DEFINED
+from pandas_fitstats.moments.state import Moments
+from pandas_fitstats.pipeline.cells import Level
+from pandas_fitstats.pipeline.front import Front
+from pandas_fitstats.pipeline.levels import levels
+from pandas_fitstats.pipeline.plan import PredictionPlan
+from pandas_fitstats.pipeline.reader import Batch, FrameReader, PredictionReader
+from pandas_fitstats.pipeline.result import (
+    Grids,
+    LabelColumn,
+    Layout,
+    build_result,
+    by_pair,
+    counts_of,
+    evaluate,
+    lay_out,
+    pair_labels,
+)
 
 if TYPE_CHECKING:
     from pandas_fitstats.inference.evidence import Evidence
@@ -43,24 +54,23 @@ class Scores(PredictionPlan):
         else:
             self.check_size(cells)
 
-    def answer(self, reader: FrameReader) -> pd.DataFrame:
+    def sum(self, reader: FrameReader) -> Iterable[Batch]:
         if self.ci is not None:
-            from pandas_fitstats.tally.repeats import refuse_repeated_observations
+            from pandas_fitstats.pipeline.repeats import refuse_repeated_observations
 
             refuse_repeated_observations(reader)
-        return self.report_on(batches_of(reader, self))
+        assert isinstance(reader, PredictionReader), "A plan sums with its own reader."
+        return reader.sum_in_batches()
 
-    def report(self, cells: Tally, reader: FrameReader | None) -> pd.DataFrame:
-        return self.report_on(one_batch(cells, reader))
-
-    def report_on(self, batches: Iterable[Batch]) -> pd.DataFrame:
+    def report(self, batches: Iterable[Batch]) -> pd.DataFrame:
         if self.keys.over:
-            from pandas_fitstats.methods.over.summary import averages
+            from pandas_fitstats.methods.over.means import averages
 
-            return averages(self, batches)
+            layout, scores = averages(self, self.average, batches)
+            return arranged(scores | count_grids(layout, self), layout, self)
         if self.ci is None and not any(metric.needs_rows for metric in self.metrics):
             (batch,) = batches
-            layout = lay_out(levels(batch.cells(), self, None), self)
+            layout = lay_out(levels(batch.cells, self, None), self)
             scores, counts = evaluate(layout.moments, self)
             return arranged(scores | counts, layout, self)
 
@@ -72,14 +82,14 @@ class Scores(PredictionPlan):
         self, batches: Iterable[Batch], of_pair: Callable[[Evidence, int, int], T]
     ) -> tuple[Layout, list[list[T]]]:
         """Call ``of_pair(evidence, level's number, pair)``, and give its results by those two."""
-        from pandas_fitstats.tally.evidence import evidence_of
+        from pandas_fitstats.pipeline.evidence import evidence_of
 
         by_level: dict[int, Level] = {}
         moments: dict[tuple[int, int], Moments] = {}
         results: dict[tuple[int, int], T] = {}
 
-        def measure_batch(batch: Batch) -> None:  # its cells are let go when it returns
-            for number, level in enumerate(levels(batch.cells(), self, batch.reader)):
+        def measure_batch(batch: Batch) -> None:
+            for number, level in enumerate(levels(batch.cells, self, batch.reader)):
                 by_level[number] = level._replace(units=[])
                 of_pairs = evidence_of(level, self, batch.reader)
                 for pair, evidence in zip(batch.positions, of_pairs, strict=True):
@@ -88,6 +98,7 @@ class Scores(PredictionPlan):
 
         for batch in batches:
             measure_batch(batch)
+            del batch  # before the next is summed
         pairs = range(len(self.columns))
         for number, level in by_level.items():
             groups = replace(level.groups, moments=[moments[number, pair] for pair in pairs])
@@ -150,3 +161,76 @@ def _usual_metrics(options: Options, window: Window | None) -> MetricList:
     if options["totals"] and not window:
         metrics.append("r2_within")
     return with_quantile_metrics(metrics, options["quantiles"])
+
+
+def plan_rolling(
+    front: Front[Any],
+    actual: ColumnsLike,
+    predicted: ColumnsLike,
+    metrics: MetricList | None,
+    window: Window,
+    given: Mapping[str, Any],
+) -> Scores:
+    plan = plan_scores(front, actual, predicted, metrics, given, option_sets.ROLLING, window)
+    if why := why_rows_are_needed(plan.metrics, "rolling"):
+        raise ValueError(why)
+    if plan.keys.totals and plan.reads("within"):
+        raise ValueError("rolling has no 'r2_within' for totals. Use summary(totals=True) for it.")
+    return plan
+
+
+def arranged(grids: Grids, layout: Layout, plan: Scores) -> pd.DataFrame:
+    """Put the keys and labels before the scores, with the metrics down or across."""
+    columns, names = plan.columns, [metric.name for metric in plan.metrics]
+    if plan.wide:
+        return build_result(layout, {**pair_labels(columns), **_across(grids, names)}, len(columns))
+
+    labels: dict[Hashable, LabelColumn] = pair_labels(columns, each=len(names))
+    labels["metric"] = LabelColumn.of(names)
+    return build_result(layout, {**labels, **grids}, len(columns) * len(names))
+
+
+def count_grids(layout: Layout, plan: Scores) -> Grids:
+    """Give the counts that end a result, which all metrics share."""
+    counts = by_pair([counts_of(groups, plan) for groups in layout.moments])
+    return {name: grid[..., None].repeat(len(plan.metrics), -1) for name, grid in counts.items()}
+
+
+def check_wide_names(metrics: Sequence[Metric]) -> None:
+    names = [metric.name for metric in metrics]
+    taken = {"level", "actual", "predicted", "verdict", *_SHARED}
+    taken |= {name + suffix for name in names for suffix in ("_low", "_high")}
+    for name in names:
+        if name in taken:
+            raise ValueError(
+                f"With wide=True, the metric {name!r} would take the name of another column. "
+                "Give it another name=."
+            )
+
+
+def _across(grids: Grids, metrics: list[str]) -> Grids:
+    """Give each metric its own columns, and keep one of each reason and count."""
+    columns = {}
+    for position, metric in enumerate(metrics):
+        for name, suffix in _SUFFIXES.items():
+            if name in grids:
+                columns[metric + suffix] = grids[name][..., position]
+    for name, one_for_all in _SHARED.items():
+        if name in grids:
+            columns[name] = one_for_all(grids[name])
+    return columns
+
+
+def _first_reason(reasons: np.ndarray) -> np.ndarray:
+    first = (reasons != DEFINED).argmax(axis=-1, keepdims=True)
+    return np.take_along_axis(reasons, first, axis=-1)
+
+
+_SUFFIXES = {"value": "", "ci_low": "_low", "ci_high": "_high"}
+_SHARED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "reason": _first_reason,
+    "ci_reason": _first_reason,
+    "n_groups": lambda counts: counts.min(axis=-1),
+    "n_undefined": lambda counts: counts.max(axis=-1),
+    **dict.fromkeys(["n", "n_dropped", "weight_sum", "n_eff"], lambda counts: counts[..., 0]),
+}

@@ -10,17 +10,17 @@ Examples
 1  pinball_0.9   1.05
 """
 
-from pandas_fitstats.metrics.errors import error_quantile, hit_rate, huber, tweedie
-from pandas_fitstats.metrics.scaled import mase, rmsse
-from pandas_fitstats.metrics.user_loss import mean_loss
-from pandas_fitstats.stats.metric import Metric
-from pandas_fitstats.stats.quantiles import (
+from pandas_fitstats.metrics.losses import error_quantile, hit_rate, huber, tweedie
+from pandas_fitstats.metrics.metric import Metric
+from pandas_fitstats.metrics.quantiles import (
     coverage,
     interval_score,
     interval_width,
     pinball,
     share_below,
 )
+from pandas_fitstats.metrics.scaled import mase, rmsse
+from pandas_fitstats.metrics.user_loss import mean_loss
 
 __all__ = [
     "Metric",

@@ -1,21 +1,51 @@
 """The makers of errors that are divided by a scale, so that series of any size count alike."""
 
 from collections.abc import Hashable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.stats.arithmetic import positive, square
-from pandas_fitstats.stats.further import ErrorScale
-from pandas_fitstats.stats.metric import Counting, Metric, mean_of
-from pandas_fitstats.stats.moments import Moments
-from pandas_fitstats.stats.parameters import named
-from pandas_fitstats.stats.rows import Pair
-from pandas_fitstats.stats.terms import Term
-from pandas_fitstats.stats.wide import Real
-from pandas_fitstats.support.labels import is_label
+from pandas_fitstats.metrics.metric import Counting, Metric, mean_of, named
+from pandas_fitstats.moments.rows import Pair
+from pandas_fitstats.moments.state import Moments
+from pandas_fitstats.moments.terms import Term
+from pandas_fitstats.moments.wide import Real, positive, square
+from pandas_fitstats.support.checks import as_list, column_label, is_label, whole_number
+from pandas_fitstats.support.snapshot import snapshot
+
+
+@dataclass(frozen=True)
+class ErrorScale:
+    """What all predictions' errors are divided by: the column of this label, or else a number."""
+
+    given: Hashable
+
+
+class History:
+    """The past from which the scale is worked out. ``power`` is 1 for the MAE, 2 for the RMSE."""
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        ids: Hashable | list[Hashable],
+        on: Hashable,
+        season: int,
+        cutoff: Hashable,
+        power: int,
+    ) -> None:
+        if not isinstance(frame, pd.DataFrame):
+            raise TypeError(
+                f"history must be a pandas DataFrame, not {type(frame).__name__}. "
+                "For a Series, pass its reset_index()."
+            )
+        if on is None:
+            raise TypeError("history needs on=, the label of the times that order its rows.")
+        self.ids = [column_label("id", label) for label in as_list(ids)]
+        self.on, self.cutoff = column_label("on", on), column_label("cutoff", cutoff)
+        self.season, self.power = whole_number("season", season, 1), power
+        self.frame = snapshot(frame)
 
 
 def mase(
@@ -128,9 +158,7 @@ def _scale(
             "or history= with id= and on=. Give one of the two."
         )
     if history is not None:
-        from pandas_fitstats.inputs.history import NaiveScale
-
-        return NaiveScale(history, ids, on, season, cutoff, power)
+        return History(history, ids, on, season, cutoff, power)
 
     if not is_label(scale):
         is_frame = isinstance(scale, pd.DataFrame)

@@ -7,13 +7,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pandas_fitstats.request.checks import choice, column_label
-from pandas_fitstats.stats.metric import HIGHER, LOWER, Jackknife, Metric, mean_of
-from pandas_fitstats.stats.parameters import named
-from pandas_fitstats.stats.rows import Pair
-from pandas_fitstats.stats.scales import LINEAR
-from pandas_fitstats.stats.terms import Term
-from pandas_fitstats.stats.wide import Real, narrow, quiet
+from pandas_fitstats.metrics.metric import HIGHER, LINEAR, LOWER, Jackknife, Metric, mean_of, named
+from pandas_fitstats.moments.rows import Pair
+from pandas_fitstats.moments.terms import Term
+from pandas_fitstats.moments.wide import Real, narrow, quiet
+from pandas_fitstats.support.checks import choice, column_label
 
 _DIRECTIONS = {"lower": LOWER, "higher": HIGHER, None: 0}
 _CHECKED_ROWS = 3
@@ -35,7 +33,7 @@ def mean_loss(
         blocks of usable rows, from several threads, so a row's loss must depend on that row
         alone. A NaN or an infinity gives its group the reason ``out_of_domain``.
     columns : list of labels, optional
-        Further columns of numbers, which the function takes after those two, in this order.
+        Extra columns of numbers, which the function takes after those two, in this order.
         ``{model}`` in a label stands for that of the prediction. A row that misses one is dropped.
     name : str, default the function's
     better : {"lower", "higher", None}, default "lower"
@@ -72,8 +70,8 @@ class _UserLoss:
     @quiet
     def __call__(self, rows: Pair) -> Real:
         """Call the function on copies of the usable rows."""
-        further = [rows.columns[label] for label in self.labels]
-        arrays = [narrow(column) for column in (rows.y, rows.p, *further)]
+        extra = [rows.columns[label] for label in self.labels]
+        arrays = [narrow(column) for column in (rows.y, rows.p, *extra)]
         usable = rows.usable() & np.isfinite(arrays[1])
         if usable.all():
             return self._checked_losses(arrays)

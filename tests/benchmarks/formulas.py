@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats import metrics
-from pandas_fitstats.stats.metrics import METRICS
+from pandas_fitstats.metrics.table import METRICS
 
 PERCENTS = [1, 2.5, *range(5, 100, 5), 97.5, 99]  # the 23 levels of the forecasting hubs
 BAND = [10, 50, 90]

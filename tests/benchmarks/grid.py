@@ -41,8 +41,10 @@ def measure(shape, rows, context=False):
     if context:
         parts = np.array_split(np.ones(frame.memory_usage().sum() // 8), thread_count())
         calls["read"] = partial(in_threads, np.max, parts)
-    rivals = {name: calls.pop(name) for name in ["Polars", "DuckDB", "DuckDB on Arrow", "pandas"]}
-    times = best_against(calls, rivals, rounds=4)
+    competitors = {
+        name: calls.pop(name) for name in ["Polars", "DuckDB", "DuckDB on Arrow", "pandas"]
+    }
+    times = best_against(calls, competitors, rounds=4)
     times["DuckDB"] = min(times["DuckDB"], times.pop("DuckDB on Arrow"))
     if context and shape.groups <= 1000:
         apply = {"apply": partial(peers.groupby_apply, frame, job)}
@@ -64,20 +66,22 @@ def main():
     args = parser.parse_args()
     if args.numpy:
         os.environ["PANDAS_FITSTATS_ENGINE"] = "numpy"
-    rivals = ["pandas"] if args.numpy else ["Polars", "DuckDB", "pandas"]
+    competitors = ["pandas"] if args.numpy else ["Polars", "DuckDB", "pandas"]
     context = {"native": "Polars, own frame", "apply": "groupby.apply", "read": "read only"}
     context = context if args.context else {}
 
     cases = MIXED if args.mixed else GRID if args.draw is None else drawn(args.draw)
 
     for rows in args.rows:
-        print_header(f"{rows:,} rows, ms", "df.fit", *rivals, "speed-up", *context.values())
+        print_header(f"{rows:,} rows, ms", "df.fit", *competitors, "speed-up", *context.values())
         ratios = {}
         for name, shape in cases.items():
             if any(part in name for part in args.only):
                 times = measure(shape, rows, args.context)
-                ratios[name] = min(times[rival] for rival in rivals) / times["df.fit"]
-                timed = [ms(times[tool]) for tool in ["df.fit", *rivals]]
+                ratios[name] = (
+                    min(times[competitor] for competitor in competitors) / times["df.fit"]
+                )
+                timed = [ms(times[tool]) for tool in ["df.fit", *competitors]]
                 beside = [ms(times[tool]) if tool in times else "" for tool in context]
                 print_row(name, *timed, f"{ratios[name]:.1f}×", *beside)
         worst = min(ratios, key=ratios.get)

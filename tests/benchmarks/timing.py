@@ -5,7 +5,7 @@ import time
 
 def best_times(calls, rounds=5, at_least=0.3):
     """Give each call's best time in seconds. The calls take turns, so noise hits them alike."""
-    from pandas_fitstats.codes.remembered import forget  # others time the import of the package
+    from pandas_fitstats.keys.hashing import forget  # others time the import of the package
 
     best = dict.fromkeys(calls, float("inf"))
     started, done = time.perf_counter(), 0

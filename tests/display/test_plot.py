@@ -11,7 +11,7 @@ from matplotlib.text import Text
 from scipy.stats import binomtest
 from sklearn.metrics import r2_score
 
-from pandas_fitstats.stats.metrics import METRICS
+from pandas_fitstats.metrics.table import METRICS
 from tests.frames import walk
 from tests.rendered import drawn_text
 from tests.strategies import hard_frames, weights_of

@@ -250,7 +250,9 @@ def test_a_period_is_named_by_the_end_that_labels_it(days, form, place):
 
 def test_a_report_of_moderate_size_compiles_nothing(monkeypatch):
     monkeypatch.delenv("PANDAS_FITSTATS_ENGINE", raising=False)
-    monkeypatch.setattr("pandas_fitstats.loops.engine.kernels", lambda: pytest.fail("compiled"))
+    monkeypatch.setattr(
+        "pandas_fitstats.engine.native.loading.kernels", lambda: pytest.fail("compiled")
+    )
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200_000, 2)), columns=["y", "p"])
     assert "on 200,000 rows" in repr(frame.fit.report("y", "p"))
 

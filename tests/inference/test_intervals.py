@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pandas_fitstats.stats.metric import Jackknife
+from pandas_fitstats.metrics.metric import Jackknife
 from tests.benchmarks.coverage import simulate
 from tests.frames import walk
 from tests.leave_one_out import SCALES, interval

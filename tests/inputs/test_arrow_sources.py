@@ -65,15 +65,15 @@ def test_every_source_gives_the_result_of_the_frame_each_time(sales, tmp_path, s
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_only_the_named_columns_are_converted(sales, tmp_path, monkeypatch, source):
-    from pandas_fitstats.tally import partial
+    from pandas_fitstats.pipeline import chunks as merging
 
-    seen, summarise = [], partial.summarise
+    seen, summarise = [], merging.summarise
 
     def watched(frame, plan, name):
         seen.append((sorted(frame.columns), len(frame) <= 250))
         return summarise(frame, plan, name)
 
-    monkeypatch.setattr(partial, "summarise", watched)
+    monkeypatch.setattr(merging, "summarise", watched)
     chunks = from_chunks(source(sales, tmp_path))
     with pytest.raises(KeyError, match=r"by: there is no column 'stor'.*'store'"):
         chunks.r2("y", "p", by="stor")

@@ -186,7 +186,7 @@ def test_pairs_in_batches_equal_all_at_once(survey, monkeypatch, options, gaps):
     missing = "common" if gaps == "shared" else "pairwise"
     options = {"by": "g", "totals": True, "ci": 0.95, "dropna": True, "missing": missing, **options}
     want = survey.fit.corr(FEATURES, **options)
-    monkeypatch.setattr("pandas_fitstats.methods.corr.reading._CELLS", 500)
+    monkeypatch.setattr("pandas_fitstats.methods.correlation.pairs._CELLS", 500)
     pd.testing.assert_frame_equal(survey.fit.corr(FEATURES, **options), want, rtol=1e-9)
 
 

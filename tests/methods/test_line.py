@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pandas_fitstats import from_chunks
-from pandas_fitstats.methods.line.plan import plan_lines
+from pandas_fitstats.methods.regression.line import plan_lines
 from tests.strategies import hard_frames, weights_of
 
 NUMBERS = [

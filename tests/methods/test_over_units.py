@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from pandas_fitstats import from_chunks
-from pandas_fitstats.tally import batches
+from pandas_fitstats.pipeline import reader
 from tests.reference import assert_same
 
 
@@ -109,6 +109,6 @@ def test_a_few_models_at_a_time_give_the_result_of_all_at_once(sales, monkeypatc
     frame = sales.join(noise.add(sales["y"], axis=0).add_prefix("m"))
     arguments = frame.fit, [f"m{number}" for number in range(11)]
     at_once = call(*arguments, by="region", weights="w", sort=False)
-    monkeypatch.setattr(batches, "_CELLS", 1)
-    monkeypatch.setattr("pandas_fitstats.methods.over.cells.BLOCK", 100)
+    monkeypatch.setattr(reader, "_CELLS", 1)
+    monkeypatch.setattr("pandas_fitstats.methods.over.cell_scores.BLOCK", 100)
     assert_same(call(*arguments, by="region", weights="w", sort=False), at_once)

@@ -1,4 +1,4 @@
-"""slices by ratios of sums, by metrics that can miss either way, and by further columns."""
+"""slices by ratios of sums, by metrics that can miss either way, and by extra columns."""
 
 import numpy as np
 import pandas as pd

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pandas_fitstats.methods.slices.queries import operand
+from pandas_fitstats.methods.slicing.queries import operand
 
 # With numexpr installed, pandas says this of any query on a nullable column.
 pytestmark = pytest.mark.filterwarnings("ignore:Engine has switched to 'python'")

@@ -265,8 +265,8 @@ def test_a_wrong_or_vast_search_is_refused(frame, options, error, message):
 
 def test_a_glance_at_a_large_frame_refuses_only_what_all_rows_would(frame, planted, monkeypatch):
     want = search(frame)
-    monkeypatch.setattr("pandas_fitstats.methods.slices.findings._GLANCE_FROM", 0)
-    monkeypatch.setattr("pandas_fitstats.methods.slices.findings._GLANCED_ROWS", 1000)
+    monkeypatch.setattr("pandas_fitstats.methods.slicing.findings._GLANCE_FROM", 0)
+    monkeypatch.setattr("pandas_fitstats.methods.slicing.findings._GLANCED_ROWS", 1000)
     assert_same(search(frame), want)
     with pytest.raises(ValueError, match="segments, and the limit") as error:
         search(frame, bins=100, depth=3)

@@ -8,24 +8,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.display.plots import metric_dots, metric_lines
-from pandas_fitstats.display.plots.calibration import Calibration
-from pandas_fitstats.display.plots.coverage import Coverage, shares_below
+from pandas_fitstats.arguments import option_sets
+from pandas_fitstats.arguments.columns import ColumnsLike
+from pandas_fitstats.arguments.keys import Window
+from pandas_fitstats.arguments.metrics import MetricList
+from pandas_fitstats.arguments.quantile_levels import Quantiles, has_point_forecast
+from pandas_fitstats.display.plots import metric_plots
 from pandas_fitstats.display.plots.figures import Canvas
-from pandas_fitstats.display.plots.ordered import key_at, ordered_key
-from pandas_fitstats.display.plots.panels import Panels
-from pandas_fitstats.display.plots.row_plots import Agreement, Residual, Scatter
-from pandas_fitstats.display.plots.scored import Scored
-from pandas_fitstats.methods.rolling import plan_rolling
-from pandas_fitstats.methods.scores import Scores, plan_scores, r2_metric
-from pandas_fitstats.request import option_sets
-from pandas_fitstats.request.metrics import MetricList
-from pandas_fitstats.request.quantiles import Quantiles, has_point_forecast
-from pandas_fitstats.request.sources import ColumnsLike
-from pandas_fitstats.request.window import Window
-from pandas_fitstats.stats.metrics import METRICS
+from pandas_fitstats.display.plots.metric_plots import key_at, ordered_key
+from pandas_fitstats.display.plots.panels import Panels, Scored
+from pandas_fitstats.display.plots.row_plots import (
+    Agreement,
+    Calibration,
+    Coverage,
+    Residual,
+    Scatter,
+    shares_below,
+)
+from pandas_fitstats.methods.scores import Scores, plan_rolling, plan_scores, r2_metric
+from pandas_fitstats.metrics.table import METRICS
+from pandas_fitstats.pipeline.front import FrameFront
 from pandas_fitstats.support.extras import require
-from pandas_fitstats.tally.front import FrameFront
 
 
 class Subject(NamedTuple):
@@ -69,12 +72,12 @@ def panels(kind: str, subject: Subject, bins: int | np.ndarray) -> Panels:
 
 
 def _line(subject: Subject) -> Panels:
-    from pandas_fitstats.methods.line.plan import plan_lines
+    from pandas_fitstats.methods.regression.line import plan_lines
 
     front = subject.front
     plan = replace(plan_lines(front, subject.actual, subject.predicted, subject.options), band=True)
     require("scipy.special", "stats")
-    from pandas_fitstats.display.plots.line_plot import Line
+    from pandas_fitstats.display.plots.row_plots import Line
 
     return Line.of(front, plan)
 
@@ -103,6 +106,6 @@ def draw_metrics(
         scored = Scored.of(front, replace(plan, keys=replace(plan.keys, by=by)))
         key = key_at(scored.result.keys, 0)
     if key:
-        metric_lines.draw(canvas, scored, key, limit)
+        metric_plots.draw_lines(canvas, scored, key, limit)
     else:
-        metric_dots.draw(canvas, scored, limit)
+        metric_plots.draw_dots(canvas, scored, limit)

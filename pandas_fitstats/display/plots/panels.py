@@ -1,24 +1,135 @@
-"""A panel for each group and model, under its name and scores."""
+"""The scores and the rows behind a figure, and a panel for each group and model."""
+
+from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from pandas_fitstats.display.labels import as_text
-from pandas_fitstats.display.plots.figures import LITERAL, SMALL, Canvas, Grid, wrapped
-from pandas_fitstats.display.plots.panel_rows import Rows
-from pandas_fitstats.display.plots.points import MOST_POINTS
-from pandas_fitstats.display.plots.scored import Scored
-from pandas_fitstats.display.result import Result
-from pandas_fitstats.stats.wide import quiet
+from pandas_fitstats.display.groups import worst
+from pandas_fitstats.display.labels import as_text, listed
+from pandas_fitstats.display.notes import CallFacts
+from pandas_fitstats.display.plots.figures import LITERAL, MOST_POINTS, SMALL, Canvas, Grid, wrapped
+from pandas_fitstats.display.reading import Result
+from pandas_fitstats.inference.standings import badness
+from pandas_fitstats.metrics.table import METRICS
+from pandas_fitstats.moments.pooling import Ranges
+from pandas_fitstats.moments.rows import is_usable
+from pandas_fitstats.moments.wide import quiet
+from pandas_fitstats.pipeline.front import FrameFront
+from pandas_fitstats.pipeline.levels import levels
+from pandas_fitstats.pipeline.plan import PredictionPlan
+from pandas_fitstats.pipeline.reader import FrameReader
+from pandas_fitstats.pipeline.result import lay_out
+from pandas_fitstats.pipeline.windows import with_empty_periods
 
 _MOST_PANELS = 16  # by default
 _MOST_MODELS = 50  # each takes a panel, and those a tenth of a second
 _BOLD = 0.88  # the share of the letters that fit on a line in bold
 _ONE_PANEL = "Choose one model and one group"
+
+
+class Rows(NamedTuple):
+    actual: np.ndarray
+    predicted: np.ndarray
+    weights: np.ndarray  # the largest is 1, so that their sums stay in range
+    positions: np.ndarray  # in the frame
+
+
+class PanelRows:
+    def __init__(self, front: FrameFront, plan: PredictionPlan, result: Result) -> None:
+        # As the last keys, those of ``over`` drop the same rows and leave each group in one piece.
+        keys = replace(plan.keys, by=[*plan.keys.by, *plan.keys.over], over=[])
+        reader = front.read(replace(plan, keys=keys, ci=None))
+        self._pairs, self.frame_length = reader.rows(), len(reader.frame)
+        self._latest: dict[tuple[int, int], Rows] = {}
+
+        first, length = _ranges(reader, plan)
+        has_rows = result.rows_read() > 0
+        self._first, self._length = np.zeros((2, len(has_rows)), np.intp)
+        self._first[has_rows], self._length[has_rows] = first[length > 0], length[length > 0]
+
+    def of(self, group: int, pair: int) -> Rows:
+        """Give the rows of a group that has some usable ones. A report asks for them again."""
+        if (group, pair) not in self._latest:
+            self._latest = {(group, pair): self._gathered(group, pair)}
+        return self._latest[group, pair]
+
+    def _gathered(self, group: int, pair: int) -> Rows:
+        rows, first = self._pairs[pair], self._first[group]
+        positions = rows.order[first : first + self._length[group]]
+        actual, predicted, weights = rows.block.take(positions).floats()
+        usable = is_usable(actual, predicted, weights)
+        weights = weights[usable]
+        return Rows(actual[usable], predicted[usable], weights / weights.max(), positions[usable])
+
+
+def _ranges(reader: FrameReader, plan: PredictionPlan) -> Ranges:
+    """Find where each group of the result lies among the reader's rows, which are sorted by key."""
+    keys = plan.keys
+    with_totals = replace(reader.plan.keys, totals=keys.totals or bool(keys.over))
+    counting = replace(reader.plan, metrics=[METRICS["mse"]], keys=with_totals)
+    shown_levels = levels(reader.sum(), counting, None)[len(keys.over) :]
+    if not keys.totals:
+        shown_levels = shown_levels[:1]
+    if keys.over and len(keys.by) == 1 and shown_levels[0].groups.keys[0].periodic:
+        # This also sets the order of the periods.
+        shown_levels[0] = with_empty_periods(shown_levels[0], keys.by[0], plan)
+
+    by_level = [Ranges.end_to_end(level.groups.moments[0].rows) for level in shown_levels]
+    order = lay_out(shown_levels, plan).order
+    first = np.concatenate([ranges.first for ranges in by_level])
+    length = np.concatenate([ranges.length for ranges in by_level])
+    return Ranges(first[order], length[order])
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    front: FrameFront
+    plan: PredictionPlan
+    result: Result
+    notes: list[str]
+
+    @classmethod
+    def of(cls, front: FrameFront, plan: PredictionPlan) -> Scored:
+        call, frame = CallFacts.run(front, plan)
+        result = call.read(frame)
+        notes = call.notes(result)
+        if result.has_intervals:  # a table says this in its cells
+            has_none = (result.grid("ci_reason") == "no_interval").any(axis=(0, 1))
+            if has_none.any():
+                notes.append(f"There is none for {listed(compress(result.titles, has_none))}.")
+        return cls(front, plan, result, notes)
+
+    @cached_property
+    def rows(self) -> PanelRows:
+        return PanelRows(self.front, self.plan, self.result)
+
+    @property
+    def criterion(self) -> str:
+        """Name what ``badness`` goes by."""
+        return self.result.titles[0]
+
+    def badness(self) -> np.ndarray:
+        """Rate each group by its worst model on the first metric. NaN is undefined."""
+        by_model = badness(self.result.values[:, :, 0], self.result.metrics[0])
+        return np.fmax.reduce(by_model, axis=1)
+
+    def groups_to_draw(self, limit: int) -> tuple[np.ndarray, list[str]]:
+        """Choose the groups of a figure, always with the grand total, and give its notes."""
+        result = self.result
+        groups, choice = worst(self.badness(), result.keys.is_grand_total, limit, self.criterion)
+        return groups, choice + (self.notes if len(groups) else ["There are no rows."])
+
+    def titled(self, title: str) -> str:
+        names = self.result.keys.names
+        return f"{title}, by {', '.join(names)}." if names else f"{title}."
 
 
 class Panel(NamedTuple):

@@ -1,18 +1,31 @@
-"""The kinds of plot that draw each row's actual value and prediction."""
+"""The kinds of plot that draw the rows of each group, or their means by bin."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
 
-from pandas_fitstats.display.digits import significant
-from pandas_fitstats.display.plots import points
-from pandas_fitstats.display.plots.figures import COLOURS, GREY, LARGEST
-from pandas_fitstats.display.plots.panels import Panel, Panels
-from pandas_fitstats.display.plots.points import Extent
-from pandas_fitstats.display.result import Result
+from pandas_fitstats.arguments.quantile_levels import EXAMPLE, Quantiles
+from pandas_fitstats.display.digits import Digits, significant
+from pandas_fitstats.display.notes import CallFacts
+from pandas_fitstats.display.plots import figures
+from pandas_fitstats.display.plots.figures import COLOURS, GREY, LARGEST, Extent
+from pandas_fitstats.display.plots.panels import Panel, Panels, Rows, Scored
+from pandas_fitstats.display.reading import Result
+from pandas_fitstats.inference.estimate import t_quantile
+from pandas_fitstats.metrics import hit_rate, share_below
+from pandas_fitstats.metrics.metric import ACCURACY, Metric
+from pandas_fitstats.metrics.table import METRICS
+from pandas_fitstats.pipeline.front import FrameFront
+from pandas_fitstats.pipeline.plan import PredictionPlan
 
 _LIMIT = 1.96  # standard deviations of the error, which hold 95% of normal errors
+
+_LEVEL = 0.95  # of the band, where the call gives none
 
 
 class Scatter(Panels):
@@ -22,7 +35,7 @@ class Scatter(Panels):
         rows = self.rows(panel)
         span = Extent.of(rows.predicted, rows.actual)
         panel.axes.plot(span, span, color=GREY, linewidth=0.8)
-        points.draw(panel.axes, rows.predicted, rows.actual, rows.weights, span, span)
+        figures.draw_points(panel.axes, rows.predicted, rows.actual, rows.weights, span, span)
 
 
 class Residual(Panels):
@@ -42,7 +55,7 @@ class Residual(Panels):
         residuals = rows.actual - rows.predicted
         across, up = Extent.of(rows.predicted), Extent.of(residuals, also=(0,))
         panel.axes.axhline(0, color=GREY, linewidth=0.8)
-        points.draw(panel.axes, rows.predicted, residuals, rows.weights, across, up)
+        figures.draw_points(panel.axes, rows.predicted, residuals, rows.weights, across, up)
 
 
 class Agreement(Panels):
@@ -68,7 +81,7 @@ class Agreement(Panels):
 
         means, errors = rows.actual / 2 + rows.predicted / 2, rows.predicted - rows.actual
         up = Extent.of(errors, also=(0, bias - 1.15 * reach, bias + 1.15 * reach))
-        points.draw(axes, means, errors, rows.weights, Extent.of(means), up)
+        figures.draw_points(axes, means, errors, rows.weights, Extent.of(means), up)
         if abs(bias) < LARGEST:
             axes.axhline(bias, color=COLOURS[1], linewidth=1)
         for limit in (bias - reach, bias + reach):
@@ -94,3 +107,209 @@ def _draw_limit(axes: Axes, limit: float, is_upper: bool, resolution: float) -> 
         color=COLOURS[1],
         bbox={"facecolor": axes.get_facecolor(), "alpha": 0.7, "linewidth": 0, "pad": 1},
     )
+
+
+class Line(Panels):
+    title = "Least-squares line"
+
+    @classmethod
+    def of(cls, front: FrameFront, plan: PredictionPlan) -> Line:
+        call, frame = CallFacts.run(front, plan)
+        level = 100 * (plan.ci or _LEVEL)
+        band = f"A band is the {level:g}% confidence interval of its line{call.units()}."
+        result = call.read(frame, ("y", "x"), value="r2")
+        return cls(Scored(front, plan, result, [*call.weighting(), band]))
+
+    def draw_panel(self, panel: Panel) -> None:
+        axes, rows = panel.axes, self.rows(panel)
+        across = Extent.of(rows.predicted)
+        x = np.linspace(*across, 101)
+        distance = x - panel.number("x_centre")
+        fitted = panel.number("y_centre") + panel.number("slope") * distance
+        fitted = np.clip(fitted, -LARGEST, LARGEST)
+        error = np.hypot(panel.number("centre_se"), distance * panel.number("slope_se"))
+        freedom = np.array([panel.number("freedom")])
+        margin = t_quantile(freedom, self.scored.plan.ci or _LEVEL) * error
+        low, high = np.clip([fitted - margin, fitted + margin], -LARGEST, LARGEST)
+
+        # Make room for the line, and for its band unless that would squeeze the rows.
+        where_rows_end = (fitted[5], fitted[-6])
+        up = Extent.of(rows.actual, also=where_rows_end)
+        height = up.high - up.low
+        band = np.clip([low.min(), high.max()], up.low - height / 4, up.high + height / 4)
+        up = Extent.of(rows.actual, also=(*where_rows_end, *band))
+        figures.draw_points(axes, rows.predicted, rows.actual, rows.weights, across, up)
+        axes.plot(x, fitted, color=COLOURS[1], linewidth=1.2)
+        # Far outside the panel, a corner of the band would overflow in pixels.
+        low, high = np.clip([low, high], up.low - 100 * height, up.high + 100 * height)
+        axes.fill_between(x, low, high, color=COLOURS[1], alpha=0.15, linewidth=0, zorder=0.5)
+
+    def printed(self, panel: Panel) -> list[str]:
+        def reason(column: str) -> str:
+            return panel.scores.reasons(0, column)[0, panel.pair]
+
+        if np.isnan(panel.number("slope")):
+            return [f"No line: {reason('slope')}"]
+        r2 = panel.number("r2")
+        items = [_equation(panel), f"R²: {reason('r2')}" if np.isnan(r2) else _r2(r2)]
+        if np.isnan(panel.number("slope_se")):
+            items.append(f"No band: {reason('slope_se')}")
+        elif self.scored.plan.ci:
+            low, high = panel.number("slope_low"), panel.number("slope_high")
+            ends = [significant(end, resolution=high - low) for end in (low, high)]
+            items.append(f"slope [{', '.join(ends)}]")
+        return items
+
+
+def _equation(panel: Panel) -> str:
+    """Write enough digits to redraw the line, also where x is far from zero, as years are."""
+    step = np.ptp(panel.axes.get_ylim()) / 50
+    farthest_x = np.abs(panel.axes.get_xlim()).max()
+    intercept = significant(panel.number("intercept"), resolution=step)
+    slope = panel.number("slope")
+    size = significant(abs(slope), resolution=step / farthest_x)
+    return f"y = {intercept} {'−' if slope < 0 else '+'} {size}·x"
+
+
+def _r2(value: float) -> str:
+    """Keep two digits of what is left unexplained."""
+    decimals = 2 if value > 1 - ACCURACY else int(np.clip(1 - np.floor(np.log10(1 - value)), 2, 6))
+    return f"R² = {Digits(decimals, bounded=True).text(value)}"
+
+
+class Calibration(Panels):
+    title = "Calibration"
+
+    def __init__(self, scored: Scored, bins: int | np.ndarray) -> None:
+        """``bins`` is a count of bins of equal weight, or their edges."""
+        super().__init__(scored)
+        self._bins = bins
+
+    def axis_labels(self, actual: str, predicted: str) -> tuple[str, str]:
+        return f"Mean of {predicted}", f"Mean of {actual}"
+
+    def notes(self, drawn: Result) -> list[str]:
+        if not isinstance(self._bins, int):
+            notes = ["Each point is a bin of the predictions."]
+        elif self._bins == 10:
+            notes = ["Each point is a decile of the predictions."]
+        else:
+            measure = "weight" if "weight_sum" in drawn else "size"
+            notes = [f"The predictions are cut into {self._bins} bins of equal {measure}."]
+        if drawn.has_intervals:
+            notes.append("A bar is the interval of its mean actual.")
+        return notes
+
+    def draw_panel(self, panel: Panel) -> None:
+        axes, rows = panel.axes, self.rows(panel)
+        if isinstance(self._bins, int):
+            bin_of_row = _by_weight(rows.predicted, rows.weights, self._bins)
+        else:  # as in pd.cut, a bin holds its upper edge; the outer bins also hold what lies beyond
+            bin_of_row = self._bins[1:-1].searchsorted(rows.predicted)
+        _, bin_of_row = np.unique(bin_of_row, return_inverse=True)
+        shares = rows.weights / np.bincount(bin_of_row, rows.weights)[bin_of_row]
+        predicted, actual = (
+            np.clip(np.bincount(bin_of_row, shares * column), -LARGEST, LARGEST)
+            for column in (rows.predicted, rows.actual)
+        )
+        axes.plot(predicted, actual, color=COLOURS[0], marker="o", ms=4.5, lw=1.2, zorder=3)
+
+        span = Extent.of(predicted, actual)
+        if panel.scores.has_intervals:
+            low, high = np.clip(self._intervals(rows, bin_of_row, panel.pair), -LARGEST, LARGEST)
+            axes.vlines(predicted, low, high, color=COLOURS[0], linewidth=1.2, alpha=0.6)
+            # Make room for the bars, unless that would squeeze the points.
+            room = (span.high - span.low) / 2
+            ends = np.clip([*low, *high], span.low - room, span.high + room)
+            span = Extent.of(predicted, actual, also=tuple(ends))
+        axes.plot(span, span, color=GREY, linewidth=0.8)
+        axes.set(xlim=span, ylim=span)
+
+    def _intervals(self, rows: Rows, bin_of_row: np.ndarray, pair: int) -> np.ndarray:
+        """Score the bins as groups, so that their intervals have the call's weights and units."""
+        plan = self.scored.plan
+        key = np.full(self.scored.rows.frame_length, np.nan)
+        key[rows.positions] = bin_of_row
+        units = plan.keys.cluster or plan.keys.over
+        keys = replace(
+            plan.keys, by=[key], over=[], cluster=units, dropna=True, sort=True, totals=False
+        )
+
+        columns, metric = replace(plan.columns.only([pair]), baseline=None), METRICS["actual_mean"]
+        if np.isin(rows.actual, [0, 1]).all():
+            # The share of ones is the hit rate of always predicting 1. Unlike the interval of a
+            # mean, that of a share stays between 0 and 1, and has a width where all rows agree.
+            (prediction,) = columns.predictions
+            ones = prediction.column.holding(np.ones(len(key)))
+            columns = replace(columns, predictions=[prediction._replace(column=ones)])
+            metric = hit_rate(0)
+        counting = plan.counting._replace(min_n=1)
+        of_bins = replace(plan, columns=columns, keys=keys, counting=counting, metrics=[metric])
+        return self.scored.front.run(of_bins)[["ci_low", "ci_high"]].to_numpy().T
+
+
+def _by_weight(values: np.ndarray, weights: np.ndarray, bins: int) -> np.ndarray:
+    """Cut at equal parts of the weight. Equal values stay together, where their middle falls."""
+    _, level = np.unique(values, return_inverse=True)
+    of_levels = np.bincount(level, weights)
+    middle = (np.cumsum(of_levels) - of_levels / 2) / of_levels.sum()
+    # A middle on a cut goes above it, whichever way the sums were rounded.
+    return np.minimum((middle * bins + 1e-9).astype(int), bins - 1)[level]
+
+
+def shares_below(quantiles: Quantiles | None) -> list[Metric]:
+    if quantiles is None:
+        raise ValueError(
+            f"kind='coverage' needs the columns of quantiles, as in {EXAMPLE}. "
+            "If each quantile has a row of its own, pass quantile= to df.fit.long."
+        )
+    return [share_below(level) for level in quantiles]
+
+
+def _levels(result: Result) -> np.ndarray:
+    return np.array([metric.ideal for metric in result.metrics])
+
+
+@dataclass(frozen=True, eq=False)
+class _Shares(Scored):
+    @property
+    def criterion(self) -> str:
+        return "the largest gap between a share and its level"
+
+    def badness(self) -> np.ndarray:
+        return np.fmax.reduce(abs(self.result.values - _levels(self.result)), axis=(1, 2))
+
+
+class Coverage(Panels):
+    title = "Coverage of the quantiles"
+
+    @classmethod
+    def of(cls, front: FrameFront, plan: PredictionPlan) -> Coverage:
+        return cls(_Shares.of(front, plan))
+
+    def axis_labels(self, actual: str, predicted: str) -> tuple[str, str]:
+        return f"Level of the quantile of {predicted}", f"Share of {actual} at or below it"
+
+    def notes(self, drawn: Result) -> list[str]:
+        return [
+            "A point above the diagonal is a quantile that is too high, or that many actuals equal."
+        ]
+
+    def printed(self, panel: Panel) -> list[str]:
+        reasons = [
+            panel.scores.reasons(metric, interval=())[0, panel.pair]
+            for metric in range(len(panel.scores.metrics))
+        ]
+        return [f"Undefined: {reason}" for reason in dict.fromkeys(filter(None, reasons))]
+
+    def draw_panel(self, panel: Panel) -> None:
+        axes, scores, levels = panel.axes, panel.scores, _levels(panel.scores)
+        shares = scores.values[0, panel.pair]
+        axes.plot(levels, shares, color=COLOURS[0], marker="o", ms=4.5, lw=1.2, zorder=3)
+        if scores.has_intervals:
+            low, high = (scores.grid(end)[0, panel.pair] for end in ("ci_low", "ci_high"))
+            axes.vlines(levels, low, high, color=COLOURS[0], linewidth=1.2, alpha=0.6)
+        axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
+        axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))

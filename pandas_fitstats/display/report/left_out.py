@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from pandas_fitstats.arguments.columns import Prediction
 from pandas_fitstats.display.labels import in_words, listed
 from pandas_fitstats.display.notes import key_name, meaning
+from pandas_fitstats.display.reading import Result
 from pandas_fitstats.display.report.study import Study
-from pandas_fitstats.display.result import Result
-from pandas_fitstats.display.tables.of_call import run_leniently
-from pandas_fitstats.request.columns import Prediction
-from pandas_fitstats.stats.metrics import METRICS
-from pandas_fitstats.tally.plan import PredictionPlan
+from pandas_fitstats.display.tables.building import run_leniently
+from pandas_fitstats.metrics.table import METRICS
+from pandas_fitstats.pipeline.plan import PredictionPlan
 
 
 class Dropped(NamedTuple):
@@ -60,17 +60,17 @@ def _ever_more_columns(study: Study) -> Iterator[tuple[str, PredictionPlan, int]
     if full.weights is not None:
         columns = replace(columns, weights=full.weights)
         yield "The weight is missing, zero or not usable", replace(counting, columns=columns), 0
-    columns = replace(columns, predictions=[prediction._replace(further={})])
+    columns = replace(columns, predictions=[prediction._replace(extra={})])
     reason = f"The prediction of {study.best_name} is missing or infinite"
     yield reason, replace(counting, columns=columns), 0
     if full.baseline is not None:
-        columns = replace(columns, baseline=full.baseline._replace(further={}))
+        columns = replace(columns, baseline=full.baseline._replace(extra={}))
         yield "The baseline is missing", replace(counting, columns=columns), 0
     if len(full) > 1:
-        bare = [other._replace(further={}) for other in full.predictions]
+        bare = [other._replace(extra={}) for other in full.predictions]
         columns = replace(columns, actuals=full.actuals, predictions=bare)
         yield "Another model has no prediction", replace(counting, columns=columns), study.best
-    if prediction.further:
+    if prediction.extra:
         reason = "A quantile, a scale or another column that a metric reads is missing"
         yield reason, replace(counting, metrics=whole.metrics), study.best * len(whole.metrics)
 

@@ -12,9 +12,9 @@ import jinja2
 
 from pandas_fitstats.display.labels import as_text
 from pandas_fitstats.display.report import left_out
-from pandas_fitstats.display.report.findings import findings
 from pandas_fitstats.display.report.phrases import as_html, as_plain_text, counted, named, names
 from pandas_fitstats.display.report.sections import sections
+from pandas_fitstats.display.report.sentences import findings
 from pandas_fitstats.display.report.study import Study
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from markupsafe import Markup, escape
 
 from pandas_fitstats.display.digits import Notation
-from pandas_fitstats.display.result import Result
+from pandas_fitstats.display.reading import Result
 
 MOST_NAMES = 5
 _START, _END = "\x02", "\x03"  # around a name; no label holds a control character

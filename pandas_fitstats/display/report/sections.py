@@ -3,24 +3,52 @@
 from __future__ import annotations
 
 import re
+import warnings
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from io import BytesIO
 from typing import NamedTuple
 
+import matplotlib
+import matplotlib.style
 import numpy as np
+from matplotlib.figure import Figure
 
 from pandas_fitstats.display.labels import listed
-from pandas_fitstats.display.report import pictures, worst_groups
+from pandas_fitstats.display.options import TableOptions
+from pandas_fitstats.display.plots import metric_plots
+from pandas_fitstats.display.plots.figures import Canvas, lighten
+from pandas_fitstats.display.plots.metric_plots import key_at
+from pandas_fitstats.display.plots.panels import Panel, Panels, Scored
+from pandas_fitstats.display.plots.row_plots import (
+    Calibration,
+    Coverage,
+    Residual,
+    Scatter,
+    shares_below,
+)
 from pandas_fitstats.display.report.phrases import counted, named, names
-from pandas_fitstats.display.report.pictures import Picture
+from pandas_fitstats.display.report.sentences import clearly_worse, count_shown, worst_first
 from pandas_fitstats.display.report.study import Study
-from pandas_fitstats.display.tables import contents, of_diagnoses, of_scores
+from pandas_fitstats.display.tables import contents, of_scores
+from pandas_fitstats.display.tables.building import finished
 from pandas_fitstats.display.tables.contents import Contents, Measure
-from pandas_fitstats.display.tables.table import finished
-from pandas_fitstats.request.display import TableOptions
 
 _MOST_MODELS = 25
 _MOST_GROUPS_DRAWN = 10
 _BRIEF = TableOptions(is_brief=True)
+
+_SIDE = 3.0  # of a small picture, in inches
+_LETTERS = 36  # that fit along it
+# The reader's browser draws the text, so it has the letters of every script.
+_SETTINGS = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "report",
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "font.size": 9,
+}
 
 
 class Section(NamedTuple):
@@ -72,7 +100,7 @@ def _leaderboard(study: Study) -> Section:
 
 
 def _rows(study: Study) -> Section | None:
-    drawn = pictures.of_rows(study)
+    drawn = of_rows(study)
     heading = f"The predictions of {study.best_name}"
     return Section(heading, [], small_pictures=tuple(drawn)) if drawn else None
 
@@ -81,8 +109,8 @@ def _groups(study: Study) -> Section | None:
     if study.groups is None or not study.groups.result.keys.count:
         return None
     result = study.groups.result
-    order = worst_groups.worst_first(result, study.lead)
-    order = order[: worst_groups.count_shown(len(order))]
+    order = worst_first(result, study.lead)
+    order = order[: count_shown(len(order))]
     shown, title = result.only(order), result.titles[study.lead]
     sentences = [f"These are the scores of {named(result.models[0])}, worst first by {title}."]
     if not np.isnan(result.numbers(study.lead)[1, :, 0]).all():
@@ -97,7 +125,7 @@ def _groups(study: Study) -> Section | None:
 
     more = []
     if study.groups_at_once:
-        is_worse = worst_groups.clearly_worse(study)[order]
+        is_worse = clearly_worse(study)[order]
         if is_worse.any():
             more.append(_verdicts(np.where(is_worse, "worse", "")[:, None]))
             sentences.append("A group is marked where it is clearly worse than all rows together.")
@@ -109,9 +137,7 @@ def _groups(study: Study) -> Section | None:
             study.groups, result=result.only(order[:_MOST_GROUPS_DRAWN], metrics=[study.lead])
         )
         which = "the worst groups" if len(order) > _MOST_GROUPS_DRAWN else "the groups"
-        picture = pictures.of_metrics(
-            drawn, f"{title} in {which}", _leaders(study), over_time=False
-        )
+        picture = of_metrics(drawn, f"{title} in {which}", _leaders(study), over_time=False)
     return Section(f"Groups by {listed(result.keys.names)}", sentences, table, picture=picture)
 
 
@@ -141,7 +167,7 @@ def _over_time(study: Study) -> Section | None:
         )
     notes = ["Each point scores one period alone, and is not tested.", *_leaders(study)]
     title = f"{names(result.titles)}, by {periods.name}"
-    picture = pictures.of_metrics(scored, title, notes, over_time=True)
+    picture = of_metrics(scored, title, notes, over_time=True)
     return Section("Over time", sentences, picture=picture)
 
 
@@ -160,4 +186,72 @@ def _slices(study: Study) -> Section | None:
     result = result.only(np.flatnonzero(is_clear))
     if not result.keys.count:
         return Section(heading, [*sentences, "No slice stands out."])
-    return Section(heading, sentences, _html(of_diagnoses.slices(result, [], _BRIEF)))
+    return Section(heading, sentences, _html(of_scores.slices(result, [], _BRIEF)))
+
+
+class Picture(NamedTuple):
+    title: str
+    notes: list[str]
+    address: str  # which holds the image itself
+
+
+def of_rows(study: Study) -> list[Picture]:
+    """Draw the best model's rows. Outcomes of yes or no make only a calibration plot."""
+    scored, best = study.overall, study.best
+    if not study.rows:
+        return []
+    kinds: list[Panels] = []
+    if study.has_point_forecast:
+        is_binary = np.isin(scored.rows.of(0, best).actual, [0, 1]).all()
+        if not is_binary:
+            kinds += [Scatter(scored), Residual(scored)]
+        if is_binary or study.rows >= 50:  # with fewer, the bins would be the rows again
+            kinds.append(Calibration(scored, bins=10))
+    if study.quantiles is not None:
+        plan = study.calls.summary("Coverage plot", shares_below(study.quantiles))
+        kinds.append(Coverage.of(study.front, plan))
+
+    drawn: list[Picture] = []
+    for kind in kinds:
+        picture = _of_panel(kind, best)
+        said = {note for earlier in drawn for note in earlier.notes}
+        drawn.append(picture._replace(notes=[note for note in picture.notes if note not in said]))
+    return drawn
+
+
+def _of_panel(kind: Panels, pair: int) -> Picture:
+    scores = kind.scored.result
+    with _plain_style():
+        figure = Figure((_SIDE, _SIDE), layout="constrained")
+        axes = figure.subplots()
+        lighten(axes)
+        kind.draw_without_heading(Panel(axes, 0, pair, scores), _LETTERS)
+        return Picture(kind.title, kind.notes(scores.only(models=[pair])), _address(figure))
+
+
+def of_metrics(scored: Scored, title: str, notes: list[str], over_time: bool) -> Picture:
+    """Draw all the groups of some scores, in their order."""
+    scored = replace(scored, notes=[])
+    key = key_at(scored.result.keys, 0) if over_time else None
+    with _plain_style():
+        canvas = Canvas("", None)
+        if key:
+            metric_plots.draw_lines(canvas, scored, key, None)
+        else:
+            metric_plots.draw_dots(canvas, scored, None)
+        canvas.figure.set_size_inches(9, max(0.7 * canvas.figure.get_figheight(), 1.8))
+        return Picture(title, notes, _address(canvas.figure))
+
+
+@contextmanager
+def _plain_style() -> Iterator[None]:
+    """A page is handed on, so it does not follow the style of its author's notebook."""
+    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def _address(figure: Figure) -> str:
+    image = BytesIO()
+    figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
+    return f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}"

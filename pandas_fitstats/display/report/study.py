@@ -2,34 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from pandas_fitstats.display.notes import Call
-from pandas_fitstats.display.plots.scored import Scored
-from pandas_fitstats.display.report import choices
-from pandas_fitstats.display.report.calls import CallKeys, Calls, code_of
-from pandas_fitstats.display.report.periods import TimeAxis, Times
-from pandas_fitstats.display.result import Result
-from pandas_fitstats.display.tables import of_call, of_diagnoses, of_scores
-from pandas_fitstats.inputs.keys import resolve
+from pandas_fitstats.arguments import option_sets
+from pandas_fitstats.arguments.columns import ColumnsLike, Labels
+from pandas_fitstats.arguments.metrics import MetricList, check_comparable
+from pandas_fitstats.arguments.quantile_levels import (
+    Quantiles,
+    central_coverages,
+    extra_names,
+    has_point_forecast,
+    quantiles_read,
+)
+from pandas_fitstats.display.notes import CallFacts
+from pandas_fitstats.display.plots.panels import Scored
+from pandas_fitstats.display.reading import Result
+from pandas_fitstats.display.report.calls import CallKeys, Calls, TimeAxis, Times, code_of
+from pandas_fitstats.display.tables import building, of_scores
+from pandas_fitstats.inference.standings import badness, is_ranked
+from pandas_fitstats.inputs.key_columns import resolve
 from pandas_fitstats.methods.scores import Scores, plan_scores
-from pandas_fitstats.methods.slices.options import parse_search
-from pandas_fitstats.request import option_sets
-from pandas_fitstats.request.checks import confidence_level
-from pandas_fitstats.request.metrics import MetricList
-from pandas_fitstats.request.quantiles import further_names, has_point_forecast, quantiles_read
-from pandas_fitstats.request.sources import ColumnsLike, Labels
-from pandas_fitstats.stats.metric import Metric
-from pandas_fitstats.stats.metrics import METRICS
-from pandas_fitstats.stats.standings import badness
-from pandas_fitstats.support.labels import is_label
-from pandas_fitstats.tally.front import FrameFront
+from pandas_fitstats.methods.slicing.findings import parse_search
+from pandas_fitstats.methods.slicing.row_losses import criterion_of
+from pandas_fitstats.metrics.metric import Metric
+from pandas_fitstats.metrics.table import METRICS
+from pandas_fitstats.pipeline.front import FrameFront
+from pandas_fitstats.support.checks import confidence_level, is_label
 
 _LEADERS = 4  # the models that a figure shows
 
@@ -68,11 +72,11 @@ class Study:
             resolve(front.frame, label, "features")
 
         if metrics is None:
-            metrics = choices.usual_metrics(self.quantiles, options["baseline"] is not None)
+            metrics = usual_metrics(self.quantiles, options["baseline"] is not None)
         plan = plan_scores(front, actual, predicted, metrics, given, option_sets.REPORT)
-        if len(plan.columns.rivals()) > 1:
+        if len(plan.columns.competitors()) > 1:
             raise ValueError("report takes one actual. Make a report for each, or use table.")
-        self.metrics, self.deciding = list(plan.metrics), choices.deciding(plan.metrics)
+        self.metrics, self.deciding = list(plan.metrics), deciding(plan.metrics)
         by = given.get("by", list(plan.keys.by))  # a groupby has its own
         self._groups = CallKeys(plan.keys.by, code_of(by), "df", plan.keys.dropna, plan.keys.sort)
         self.calls = Calls(front, actual, predicted, given)
@@ -94,17 +98,17 @@ class Study:
 
     @cached_property
     def on_shared_rows(self) -> Result | None:
-        return of_call.on_shared_rows(self.front, self.overall.plan, self.overall.result)
+        return building.on_shared_rows(self.front, self.overall.plan, self.overall.result)
 
     @cached_property
     def contest(self) -> Result | None:
         """Each model against the best, on the rows that they all have."""
-        if len(self.overall.result.models) < 2 or not choices.is_testable(self.metric):
+        if len(self.overall.result.models) < 2 or not is_testable(self.metric):
             return None
         is_pairwise = self.overall.plan.columns.missing == "pairwise"
         changes = {"missing": None} if is_pairwise else {}
         plan = self.calls.compare("Best model", self.metric, baseline=None, **changes)
-        return Call(plan).read(of_call.run_leniently(self.front, plan))
+        return CallFacts(plan).read(building.run_leniently(self.front, plan))
 
     @property
     def contest_has_all_rows(self) -> bool:
@@ -154,10 +158,10 @@ class Study:
         testable = [
             metric
             for metric in [self.metric, *self.metrics, METRICS["rmse"]]
-            if choices.is_comparable(metric) and (is_a_model or not quantiles_read(metric))
+            if is_comparable(metric) and (is_a_model or not quantiles_read(metric))
         ]
         plan = self.calls.compare("Baseline", testable[0])
-        return Call(plan).read(self.front.run(plan))
+        return CallFacts(plan).read(self.front.run(plan))
 
     @cached_property
     def bias(self) -> Result | None:
@@ -166,17 +170,17 @@ class Study:
             return None
         level = self._level_for(len(self.overall.result.models))
         plan = self.calls.summary("Bias", self._on_same_rows([METRICS["bias"]]), ci=level)
-        return Call(plan).read(self.front.run(plan))
+        return CallFacts(plan).read(self.front.run(plan))
 
     @cached_property
     def coverages(self) -> Result | None:
         """Their intervals hold for all models at once, since luck in coverage helps one to lead."""
-        metrics = list(filter(choices.is_coverage, self.metrics))
+        metrics = list(filter(is_coverage, self.metrics))
         if not metrics:
             return None
         level = self._level_for(len(metrics) * len(self.overall.result.models))
         plan = self.calls.summary("Coverage", self._on_same_rows(metrics), ci=level)
-        return Call(plan).read(self.front.run(plan)).only(metrics=range(len(metrics)))
+        return CallFacts(plan).read(self.front.run(plan)).only(metrics=range(len(metrics)))
 
     @cached_property
     def groups(self) -> Scored | None:
@@ -205,7 +209,7 @@ class Study:
     def over_time(self) -> Scored | None:
         if self.periods is None:
             return None
-        shown = list(dict.fromkeys([self.metric, *filter(choices.shows_drift, self.metrics)]))[:2]
+        shown = list(dict.fromkeys([self.metric, *filter(shows_drift, self.metrics)]))[:2]
         metrics = self._on_same_rows(shown)
         plan = self.calls.summary("Over time", metrics, self.periods.grouping, ci=None)
         scored = self._of_models(plan, self.leaders)
@@ -227,16 +231,16 @@ class Study:
         if self._search is None or not is_defined.any():
             return None
         defined = compress(self.metrics, is_defined)
-        metric = next(filter(choices.is_searchable, defined), METRICS["rmse"])
+        metric = next(filter(is_searchable, defined), METRICS["rmse"])
         name = result.labels[self.best][1]
         frame = self.front.run(self.calls.slices("Slices", name, self._search, metric))
-        return of_diagnoses.read_slices(frame[frame["predicted"].isin([name])], [metric])
+        return of_scores.read_slices(frame[frame["predicted"].isin([name])], [metric])
 
     def _on_same_rows(self, metrics: list[Metric]) -> list[Metric]:
-        """Add those that read further columns, since a gap in one drops its row for all."""
+        """Add those that read extra columns, since a gap in one drops its row for all."""
         if not self.overall.result.by_model("n_dropped").any():
             return metrics
-        return list(dict.fromkeys([*metrics, *filter(further_names, self.metrics)]))
+        return list(dict.fromkeys([*metrics, *filter(extra_names, self.metrics)]))
 
     def _level_for(self, tests: int) -> float:
         """Bonferroni's level, in the few digits that the page prints."""
@@ -250,3 +254,58 @@ class Study:
             return Scored.of(self.front, replace(plan, columns=plan.columns.only(list(models))))
         scored = Scored.of(self.front, plan)
         return replace(scored, result=scored.result.only(models=models))
+
+
+def usual_metrics(quantiles: Quantiles | None, has_baseline: bool) -> list[str | Metric]:
+    if quantiles is None:
+        return ["rmse", "mae", "bias", "r2", *(["r2_baseline"] if has_baseline else [])]
+    coverages = central_coverages(quantiles)
+    if len(coverages) > 2:  # a forecast hub has eleven
+        coverages = list(dict.fromkeys(_nearest(coverages, level) for level in (0.5, 0.95)))
+    of_points = ["mae", "bias"] if has_point_forecast(quantiles) else []
+    return ["wis", *coverages, *of_points]
+
+
+def _nearest(coverages: Sequence[Metric], level: float) -> Metric:
+    return min(coverages, key=lambda coverage: abs(coverage.ideal - level))
+
+
+def deciding(metrics: Sequence[Metric]) -> list[int]:
+    """Give the positions of those that can decide: first those by which models can be tested."""
+    ranked = [position for position, metric in enumerate(metrics) if is_ranked(metric)]
+    if not ranked:
+        raise ValueError(
+            "metrics: a report needs one that measures the fit, and these only describe columns. "
+            "Add one such as 'mae' or 'wape'."
+        )
+    return sorted(ranked, key=lambda position: not is_testable(metrics[position]))
+
+
+def is_comparable(metric: Metric) -> bool:
+    return _passes(check_comparable, metric)
+
+
+def is_testable(metric: Metric) -> bool:
+    """A ratio to the baseline cannot test one model against another."""
+    return is_comparable(metric) and not metric.is_ratio
+
+
+def is_searchable(metric: Metric) -> bool:
+    """A search by bias finds slices in both directions, and not where a model does worst."""
+    return _passes(partial(criterion_of, has_baseline=False), metric) and bool(metric.better)
+
+
+def is_coverage(metric: Metric) -> bool:
+    return metric.name.startswith("coverage_") and 0 < metric.ideal < 1
+
+
+def shows_drift(metric: Metric) -> bool:
+    return metric.name in ("bias", "relative_bias") or is_coverage(metric)
+
+
+def _passes(check: Callable[[Metric], object], metric: Metric) -> bool:
+    try:
+        check(metric)
+    except ValueError:
+        return False
+    return True

@@ -7,15 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.display.groups import GroupKeys
+from pandas_fitstats.display.groups import GroupKeys, groups_best_first, models_best_first
 from pandas_fitstats.display.labels import distinct
 from pandas_fitstats.display.notes import explained
-from pandas_fitstats.display.ranking import groups_best_first, models_best_first
-from pandas_fitstats.display.tables import looks
+from pandas_fitstats.display.options import check_table_size
+from pandas_fitstats.display.tables import markup
 from pandas_fitstats.display.tables.contents import BLANK, Badness, Contents, Measure, with_blank
 from pandas_fitstats.display.tables.markup import Caption
 from pandas_fitstats.display.tables.styler import Table
-from pandas_fitstats.request.display import check_table_size
 
 
 class _Crossing(NamedTuple):
@@ -144,10 +143,10 @@ def _filled(
         cells[:, position], css[:, position] = (grid[places] for grid in padded[measure.title])
 
     is_undefined = np.frompyfunc(lambda cell: pd.isna(cell.value), 1, 1)(cells).astype(bool)
-    css[is_undefined] = looks.css(looks.UNDEFINED)
+    css[is_undefined] = markup.css(markup.UNDEFINED)
     in_total_column = crossing.across.is_total[[column.across for column in columns]]
     is_total = crossing.down.is_total[rows, None] | in_total_column
-    css[is_total] = looks.css([looks.TOTAL]) + css[is_total]
+    css[is_total] = markup.css([markup.TOTAL]) + css[is_total]
     return cells, css
 
 

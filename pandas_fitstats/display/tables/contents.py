@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.display.cells import Cell
-from pandas_fitstats.display.digits import Digits
+from pandas_fitstats.display.digits import Cell, Digits
 from pandas_fitstats.display.groups import GroupKeys
-from pandas_fitstats.display.result import Result
-from pandas_fitstats.display.tables import looks
+from pandas_fitstats.display.reading import Result
+from pandas_fitstats.display.tables import markup
 
 COUNT = Digits(0)
 SHARE = Digits(1, percent=True)
@@ -34,7 +33,7 @@ class Badness(NamedTuple):
     """How bad each score is, by group and model."""
 
     among_groups: np.ndarray
-    among_models: np.ndarray  # on what the rivals share
+    among_models: np.ndarray  # on what the competitors share
     contests: list[list[int]]
 
 
@@ -103,7 +102,7 @@ def tests_of(result: Result, metric: int) -> list[Measure]:
 
 
 def bold_where(is_marked: np.ndarray) -> np.ndarray:
-    return np.where(is_marked, looks.css([looks.BOLD]), "")
+    return np.where(is_marked, markup.css([markup.BOLD]), "")
 
 
 def of_each_metric(result: Result, measures: list[list[Measure]]) -> list[Measure]:

@@ -7,13 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pandas_fitstats.display.cells import Cell
-from pandas_fitstats.display.digits import Digits, Notation
+from pandas_fitstats.display.digits import Cell, Digits, Notation
 from pandas_fitstats.display.labels import as_text, distinct, listed
-from pandas_fitstats.display.result import INTERVAL, Result
-from pandas_fitstats.display.tables import contents, looks
+from pandas_fitstats.display.options import TableOptions
+from pandas_fitstats.display.reading import INTERVAL, Result
+from pandas_fitstats.display.tables import contents, markup
 from pandas_fitstats.display.tables.contents import BLANK, Badness, Contents, Measure
-from pandas_fitstats.request.display import TableOptions
 
 _OF_THE_FIT = {"r2": "R²", "r2_adjusted": "Adjusted R²", "residual_se": "Residual SE"}
 _DECIMALS_OF_MATRIX = 3
@@ -32,7 +31,7 @@ def line(result: Result, notes: list[str], options: TableOptions) -> Contents:
     if "p_value" in result:
         sentences.append("The test is of a slope of 0.")
     unexplained = 1 - result.grid("r2")[:, :, 0]
-    rankings = [Badness(unexplained, unexplained, result.rivals())]
+    rankings = [Badness(unexplained, unexplained, result.competitors())]
     return replace(_contents(result, "x", measures, sentences), rankings=rankings)
 
 
@@ -70,9 +69,9 @@ def _of_the_fit(result: Result, options: TableOptions) -> list[Measure]:
 def _once_per_fit(result: Result, measure: Measure) -> Measure:
     """Keep what all terms share only beside the first of them."""
     is_later_term = np.ones(len(result.models), bool)
-    is_later_term[[terms[0] for terms in result.rivals()]] = False
+    is_later_term[[terms[0] for terms in result.competitors()]] = False
     cells = contents.blank_where(is_later_term, measure.cells)
-    return measure._replace(cells=cells, is_shared=len(result.rivals()) == 1)
+    return measure._replace(cells=cells, is_shared=len(result.competitors()) == 1)
 
 
 def _contents(
@@ -124,7 +123,7 @@ def _name_constants(result: Result, cells: np.ndarray) -> list[str]:
 
 
 def _shade(correlation: float) -> str:
-    return looks.css([looks.shade(correlation)]) if correlation else ""
+    return markup.css([markup.shade(correlation)]) if correlation else ""
 
 
 def _matrix(result: Result, by_pair: Measure, sentences: list[str], decimals: int) -> Contents:

@@ -1,19 +1,21 @@
-"""The contents of a table of scores: those of ``summary`` and its kin, and of ``compare``."""
+"""The contents of the tables of ``summary`` and its kin, ``compare``, ``change`` and ``slices``."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from pandas_fitstats.display.digits import Digits, Notation
+from pandas_fitstats.display.groups import GroupKeys, best_models
 from pandas_fitstats.display.labels import listed
-from pandas_fitstats.display.ranking import best_models
-from pandas_fitstats.display.result import Result
+from pandas_fitstats.display.options import TableOptions
+from pandas_fitstats.display.reading import Result
 from pandas_fitstats.display.tables import contents
 from pandas_fitstats.display.tables.contents import SHARE, Badness, Contents, Measure
-from pandas_fitstats.request.display import TableOptions
-from pandas_fitstats.stats.scales import ACCURACY
-from pandas_fitstats.stats.standings import badness, is_ranked
+from pandas_fitstats.inference.standings import badness, is_ranked
+from pandas_fitstats.metrics.metric import ACCURACY, Metric
 
 _SUMS = ("actual_sum", "predicted_sum", "error_sum")
 _OF_THE_ACTUAL = ("actual_sum", "actual_mean")
@@ -22,7 +24,7 @@ _OF_THE_ACTUAL = ("actual_sum", "actual_mean")
 def scores(
     result: Result, notes: list[str], options: TableOptions, on_shared_rows: Result | None = None
 ) -> Contents:
-    """``on_shared_rows`` has the same scores on the rows that all rivals have, if theirs differ."""
+    """``on_shared_rows`` has the same scores on the rows that all models have, if theirs differ."""
     comparable = comparable_values(result, on_shared_rows)
     measures, has_bold = [], False
     for position, metric in enumerate(result.metrics):
@@ -30,7 +32,7 @@ def scores(
         if decimals is None and _is_whole_sum(result, position):
             decimals = 0
         cells = result.cells(position, notation=notation, decimals=decimals)
-        is_best = best_models(comparable[:, :, position], metric, result.rivals())
+        is_best = best_models(comparable[:, :, position], metric, result.competitors())
         has_bold |= bool(is_best.any())
         is_shared = metric.name in _OF_THE_ACTUAL and _same_for_all(result.values[:, :, position])
         css = contents.bold_where(is_best)
@@ -109,7 +111,7 @@ def _contents(
         Badness(
             badness(result.values[:, :, position], metric),
             badness(comparable[:, :, position], metric),
-            result.rivals(),
+            result.competitors(),
         )
         for position, metric in enumerate(result.metrics)
     ]
@@ -137,20 +139,22 @@ def _same_for_all(values: np.ndarray) -> bool:
 
 
 def comparable_values(result: Result, on_shared_rows: Result | None) -> np.ndarray:
-    """Give the values on which rivals can be ranked, and NaN where that would not be fair."""
+    """Give the values on which competitors can be ranked, and NaN where that would not be fair."""
     values = result.grid("shared_value") if "shared_value" in result else result.values
     if "n_dropped" not in result or ("shared_value" in result and not on_shared_rows):
         return values
     is_defined = ~np.isnan(result.values)
     rows = np.where(is_defined, result.grid("n"), np.nan)
     comparable = values.copy()
-    for rivals in result.rivals():
-        counts_differ = np.fmin.reduce(rows[:, rivals], 1) < np.fmax.reduce(rows[:, rivals], 1)
-        if len(rivals) > 1 and (on_shared_rows or counts_differ.any()):
-            has_gaps = is_defined[:, rivals] & (result.grid("n_dropped")[:, rivals] > 0)
+    for competitors in result.competitors():
+        counts_differ = np.fmin.reduce(rows[:, competitors], 1) < np.fmax.reduce(
+            rows[:, competitors], 1
+        )
+        if len(competitors) > 1 and (on_shared_rows or counts_differ.any()):
+            has_gaps = is_defined[:, competitors] & (result.grid("n_dropped")[:, competitors] > 0)
             may_differ = has_gaps.any(axis=1, keepdims=True)
-            otherwise = on_shared_rows.values[:, rivals] if on_shared_rows else np.nan
-            comparable[:, rivals] = np.where(may_differ, otherwise, values[:, rivals])
+            otherwise = on_shared_rows.values[:, competitors] if on_shared_rows else np.nan
+            comparable[:, competitors] = np.where(may_differ, otherwise, values[:, competitors])
     return comparable
 
 
@@ -175,8 +179,98 @@ def _groups_averaged(result: Result) -> list[Measure]:
 
 def _ranked_by(result: Result, sort_by: int | None) -> int | None:
     """Choose the metric that sorts the table, or else the first that has ranks."""
-    has_rivals = len(result.rivals()) < len(result.models)
-    if "mean_rank" not in result or not has_rivals:
+    has_competitors = len(result.competitors()) < len(result.models)
+    if "mean_rank" not in result or not has_competitors:
         return None
     ranked = [position for position, metric in enumerate(result.metrics) if is_ranked(metric)]
     return sort_by if sort_by in ranked else next(iter(ranked), None)
+
+
+def change(result: Result, notes: list[str], options: TableOptions) -> Contents:
+    has_parts = "rate" in result and bool(result.keys.names)
+    by_metric, rankings = [], []
+    for position, metric in enumerate(result.metrics):
+        title, decimals = result.titles[position], options.decimals(metric.name)
+        as_difference = Notation(metric.percent)
+        measures = [
+            Measure(f"{title} {side}", result.cells(position, side, (), decimals=decimals))
+            for side in ("before", "after")
+        ]
+        cells = result.cells(position, "diff", notation=as_difference, decimals=decimals)
+        measures.append(Measure("Change", cells))
+        for part in ["rate", "mix"] if has_parts else []:
+            cells = result.cells(position, part, (), notation=as_difference, decimals=decimals)
+            measures.append(Measure(part.capitalize(), cells))
+        by_metric.append(measures + contents.tests_of(result, position))
+
+        before, after = (result.grid(side)[:, :, position] for side in ("before", "after"))
+        worsening = badness(after, metric) - badness(before, metric)
+        rankings.append(Badness(worsening, worsening, result.competitors()))
+
+    counts = [
+        contents.count(f"n {side}", result.by_model(f"n_{side}")) for side in ("before", "after")
+    ]
+    for side in ["before", "after"] if result.keys.names else []:
+        counts.append(contents.plain(f"Share {side}", result.by_model(f"share_{side}"), SHARE))
+    sentences = [pairs_in_words(result), *notes]
+    if has_parts:
+        sentences.append(
+            "Rate is the part of the total's change that comes from a group's own score, "
+            "and Mix the part that comes from its share."
+        )
+    return Contents(
+        keys=result.keys,
+        models=result.models,
+        is_present=contents.is_present(result),
+        counts=counts,
+        measures=contents.of_each_metric(result, by_metric),
+        rankings=rankings,
+        sentences=sentences,
+    )
+
+
+def read_slices(frame: pd.DataFrame, metrics: Sequence[Metric] | None = None) -> Result:
+    """Each model has slices of its own, so both are keys."""
+    keys = GroupKeys.before(frame, "actual")
+    for name, column in (("actual", "actual"), ("model", "predicted")):
+        if frame[column].nunique() > 1:
+            keys = keys.followed_by(name, frame[column].to_numpy(object))
+    return Result(frame, keys.followed_by("slice", frame["slice"].to_numpy(object)), (), metrics)
+
+
+def slices(result: Result, notes: list[str], options: TableOptions) -> Contents:
+    by_metric = []
+    for position, metric in enumerate(result.metrics):
+        title, decimals = result.titles[position], options.decimals(metric.name)
+        titles = {
+            "value": title,
+            "baseline_value": f"Baseline {title}",
+            "rest_value": f"{title} elsewhere",
+        }
+        measures = [
+            Measure(heading, result.cells(position, column, decimals=decimals))
+            for column, heading in titles.items()
+            if column in result
+        ]
+        for column, heading in (("share", "Share of data"), ("loss_share", "Share of loss")):
+            shares = result.grid(column)[:, :, position] if column in result else np.nan
+            if not np.isnan(shares).all():
+                measures.append(contents.plain(heading, np.asarray(shares), SHARE))
+        by_metric.append(measures + contents.tests_of(result, position))
+
+    frame = result.frame
+    sentences = ["No slice stands out."]
+    if len(frame):
+        sentences = [f"Actual: {listed(frame['actual'])}. Predicted: {listed(frame['predicted'])}."]
+        if "baseline" in result:
+            sentences.append(f"The baseline is {baseline_in_words(result)}.")
+        if "verdict" not in result:
+            sentences.append("These slices were not tested, and may be chance.")
+    return Contents(
+        keys=result.keys,
+        models=[""],
+        is_present=contents.is_present(result),
+        counts=contents.counts_of(result),
+        measures=contents.of_each_metric(result, by_metric),
+        sentences=sentences + notes,
+    )

@@ -18,9 +18,9 @@ import numpy as np
 import pandas as pd
 from pandas.io.formats.style import Styler
 
-from pandas_fitstats.display.cells import Cell, CellText
-from pandas_fitstats.display.tables import looks, markup
-from pandas_fitstats.display.tables.looks import Declaration
+from pandas_fitstats.display.digits import Cell, CellText
+from pandas_fitstats.display.tables import markup
+from pandas_fitstats.display.tables.markup import Declaration
 
 Context: TypeAlias = dict[str, Any]  # what a template gets
 Element: TypeAlias = dict[str, Any]  # a th or a td in it
@@ -42,7 +42,7 @@ def render(styler: Styler, template: Callable[[Context], str], buf: Any, **optio
     def render_context(**context: Any) -> str:
         for name in _STYLE_LISTS:
             for style in context[name]:
-                style["props"] = looks.without_black(style["props"])
+                style["props"] = markup.without_black(style["props"])
         return template(context)
 
     stand_in: Any = copy(styler)
@@ -147,7 +147,9 @@ class Shown:
         values, css = np.empty(shape, object), np.empty(shape, object)
         for position, column in enumerate(self.columns):
             values[:, position] = [content(entry) for entry in column.entries]
-            css[:, position] = [looks.css(restyled(entry.declarations)) for entry in column.entries]
+            css[:, position] = [
+                markup.css(restyled(entry.declarations)) for entry in column.entries
+            ]
         index = _axis(self.labels, self.row_names or [None] * self.label_levels)
         frame = pd.DataFrame(values, index, _axis(headings, self.column_names), dtype=object)
 
@@ -160,7 +162,7 @@ class Shown:
             if not levels:
                 styler.hide(axis=axis)  # type: ignore[arg-type]
             for level in range(levels if labels else 0):
-                of_level = [looks.css(restyled(label[level].declarations)) for label in labels]
+                of_level = [markup.css(restyled(label[level].declarations)) for label in labels]
                 styler.apply_index(lambda _, css=of_level: css, axis=axis, level=level)  # type: ignore[arg-type, misc]
         return styler
 

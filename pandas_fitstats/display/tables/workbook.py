@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from pandas.io.formats.style import Styler
 
-from pandas_fitstats.display.cells import Cell, End
+from pandas_fitstats.display.digits import Cell, End
 from pandas_fitstats.display.labels import as_text
-from pandas_fitstats.display.tables import looks
+from pandas_fitstats.display.tables import markup
 from pandas_fitstats.display.tables.shown import Column, Entry, Shown
 
 _LONGEST_TEXT = 32_767  # that a cell of Excel holds
 _FONT = [("font-family", "Calibri"), ("font-size", "11pt")]  # a styled cell has none of its own
-_HEADING = [*_FONT, looks.BOLD, ("text-align", "center"), ("border-bottom", "1px solid #808080")]
+_HEADING = [*_FONT, markup.BOLD, ("text-align", "center"), ("border-bottom", "1px solid #808080")]
 _LABEL = [*_FONT, ("text-align", "left"), ("vertical-align", "top")]
 
 # By worksheet and column, since XlsxWriter does not tell what an earlier table has set.
@@ -62,7 +62,7 @@ def _for_excel(table: Shown, positions: list[int], with_reasons: bool) -> Shown:
     )
 
 
-def _label(entry: Entry, look: list[looks.Declaration]) -> Entry:
+def _label(entry: Entry, look: list[markup.Declaration]) -> Entry:
     return Entry(_storable(entry.text), [*look, *entry.declarations])
 
 
@@ -100,7 +100,7 @@ def _number(entry: Entry, end: int | None, with_reasons: bool) -> Entry:
     if end is not None:
         number = cell.interval[end] if cell.interval else End(np.nan, cell.digits)
     if number.value != number.value and cell.reason and with_reasons:
-        return Entry(cell.reason, [*looks.UNDEFINED, *declarations], cell.reason)
+        return Entry(cell.reason, [*markup.UNDEFINED, *declarations], cell.reason)
     text = number.value if isinstance(number.value, str) else number.digits.text(number.value)
     return Entry(text, [("number-format", number.digits.excel), *declarations], number.value)
 
@@ -133,7 +133,7 @@ def _sheet(table: Shown, caption: list[str], options: dict[str, Any]) -> _Sheet:
     heading_rows = heading_levels + 1 if heading_levels > 1 else heading_levels
     below_table = options.get("startrow", 0) + heading_rows + len(table.labels) + 1
     return _Sheet(
-        table.styler(lambda declarations: map(looks.on_white, declarations), attrgetter("value")),
+        table.styler(lambda declarations: map(markup.on_white, declarations), attrgetter("value")),
         options,
         texts=headings.union(*labels, *numbers),
         widths={

@@ -1,0 +1,227 @@
+"""``table`` and ``plot``: scores and results laid out or drawn for people."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Literal
+
+import pandas as pd
+from pandas.api.extensions import no_default
+
+from pandas_fitstats.api.signatures import HasFrame, takes
+from pandas_fitstats.arguments import option_sets
+from pandas_fitstats.arguments.columns import ColumnsLike
+from pandas_fitstats.arguments.keys import parse_window
+from pandas_fitstats.arguments.metrics import MetricLike, MetricList
+from pandas_fitstats.arguments.options import Options
+from pandas_fitstats.methods.scores import plan_scores
+from pandas_fitstats.support.checks import whole_number
+from pandas_fitstats.support.extras import require
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from pandas.io.formats.style import Styler
+    from pandas.tseries.offsets import BaseOffset
+    from typing_extensions import Unpack
+
+    from pandas_fitstats.metrics.metric import Metric
+
+    Period = int | str | timedelta | BaseOffset | None
+
+Kind = Literal["scatter", "residual", "calibration", "agreement", "line", "coverage", "metric"]
+
+
+@takes(option_sets.DISPLAY)
+def table(
+    self: HasFrame,
+    actual: ColumnsLike,
+    predicted: ColumnsLike,
+    *,
+    metrics: MetricList | None = None,
+    digits: int | Mapping[str, int] | Mapping[Metric, int] | None = None,
+    models: Literal["columns", "rows"] = "columns",
+    sort_by: MetricLike | None = None,
+    columns: Hashable = None,
+    **options: Unpack[Options],
+) -> Styler:
+    """Lay ``summary`` out for people: groups down, models and metrics across.
+
+    Parameters
+    ----------
+    {columns}
+    metrics : str or Metric, or a list of them, optional
+        As in ``summary``.
+    digits : int or dict of metric to int, optional
+        Decimals to show. By default about three digits, and more where it takes more to tell
+        scores apart.
+    models : {"columns", "rows"}, default "columns"
+        With "rows", each group has a row for each model, as on a leaderboard.
+    sort_by : str or Metric, optional
+        One of the metrics. The best rows come first: the models of each group where
+        models are rows, or else the groups.
+    columns : label, optional
+        A key of ``by`` whose values go across, as the months of a budget do.
+    {options}
+
+    Returns
+    -------
+    Styler
+        Its ``data`` are numbers. The best model is bold, an interval stands beside its value,
+        and an undefined value shows its reason.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"g": list("aaabb"), "y": [1, 2, 3, 5, 5], "p": [1, 2, 4, 4, 6]})
+    >>> df.fit.table("y", "p", by="g", metrics=["r2", "mape"]).data.round(3)
+       n   R²   MAPE
+    g
+    a  3  0.5  0.111
+    b  2  NaN  0.200
+    """
+    from pandas_fitstats.display.options import TableArguments
+
+    plan = plan_scores(self._front, actual, predicted, metrics, options)
+    require("jinja2", "plot")
+    from pandas_fitstats.display.tables import building
+
+    return building.table(self._front, plan, TableArguments(digits, models, sort_by, columns))
+
+
+def table_of_result(
+    result: pd.DataFrame,
+    *,
+    digits: int | Mapping[str, int] | Mapping[Metric, int] | None = None,
+    models: Literal["columns", "rows"] | None = None,
+    sort_by: MetricLike | None = None,
+    columns: Hashable = None,
+) -> Styler:
+    """Lay the result of any method out for people. That of ``corr`` is a shaded matrix.
+
+    Parameters
+    ----------
+    result : DataFrame
+        It may come from chunks or from a file, and its rows may be filtered or sorted.
+    digits, sort_by, columns : optional
+        As in ``df.fit.table``.
+    models : {"columns", "rows"}, optional
+        Where the models, the terms of a regression or the pairs of ``corr`` go. By default
+        they are columns for scores and correlations, and rows for the other results.
+
+    Returns
+    -------
+    Styler
+        With the formats and exports of ``df.fit.table``.
+
+    Examples
+    --------
+    >>> import pandas_fitstats
+    >>> df = pd.DataFrame({"a": [1, 2, 3], "b": [1, 3, 2], "c": [3, 2, 1]})
+    >>> pandas_fitstats.table(df.fit.corr()).data.round(1)
+         a    b    c
+    x
+    a  1.0  0.5 -1.0
+    b  0.5  1.0 -0.5
+    c -1.0 -0.5  1.0
+    """
+    from pandas_fitstats.display.options import TableArguments
+
+    if not isinstance(result, pd.DataFrame):
+        advice = "Call its compute() first." if hasattr(result, "compute") else ""
+        raise TypeError(
+            "table needs the DataFrame that a method such as df.fit.summary gives, "
+            f"not {type(result).__name__}. {advice}".rstrip()
+        )
+    require("jinja2", "plot")
+    from pandas_fitstats.display.tables.building import of_result
+
+    return of_result(result, TableArguments(digits, models, sort_by, columns))
+
+
+@takes(option_sets.PLOT)
+def plot(
+    self: HasFrame,
+    actual: ColumnsLike,
+    predicted: ColumnsLike,
+    *,
+    kind: Kind = "scatter",
+    metrics: MetricList | None = None,
+    metric: MetricLike | None = None,
+    max_groups: int | None = None,
+    title: str | None = None,
+    ax: Axes | None = None,
+    on: Hashable = None,
+    window: Period = no_default,  # type: ignore[assignment]
+    every: Period = None,
+    bins: int | Sequence[float] | None = None,
+    **options: Unpack[Options],
+) -> Figure:
+    """Draw the rows of each group, or a metric across groups and models.
+
+    Parameters
+    ----------
+    {columns}
+    kind : str, default "scatter"
+        A panel per group and model holds its rows under "scatter" and "residual", their
+        means by bin under "calibration", Bland and Altman's plot under "agreement", and
+        under "line" the least-squares line of ``actual`` on ``predicted``. "coverage" draws
+        the share of actuals at or below each of the ``quantiles``, and "metric"
+        a dot per group and model, or lines over a key of times or numbers.
+    metrics : str or Metric, or a list of them, optional
+        Those to print in each panel. For kind="metric", those to draw, by default R², or
+        WIS with quantiles. The first decides which groups are the worst.
+    metric : str or Metric, optional
+        One metric, in place of ``metrics``.
+    max_groups : int, optional
+        With more groups than this, draw the worst and say so. By default, as many as
+        stay readable.
+    title : str, optional
+        Replaces the title. The notes below it stay.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw a plot that has one panel.
+    on : label, optional
+        With ``window``, the column of times or steps, as in ``rolling``.
+    window : int, duration or None, optional
+        For kind="metric": draw the scores of ``rolling`` over so many periods.
+    every : frequency or int, optional
+        With ``window``, the length of a period, as in ``rolling``.
+    bins : int or list of numbers, optional
+        For kind="calibration": the count of bins of equal weight, by default 10, or the
+        edges of the bins. With ``ci``, each bin's mean has an error bar.
+    {options}
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        It shows itself in a notebook. Elsewhere, call its ``savefig``.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"g": list("aaabb"), "y": [1, 2, 3, 5, 5], "p": [1, 2, 4, 4, 6]})
+    >>> len(df.fit.plot("y", "p", by="g").axes)
+    2
+    """
+    from pandas_fitstats.display.options import check_kind, check_title, parse_bins
+
+    if metric is not None and metrics is not None:
+        raise ValueError("Give either metric or metrics, not both.")
+    metrics = metrics if metric is None else metric
+    is_rolling = window is not no_default  # type: ignore[comparison-overlap]
+    of_some_kinds = {"metrics": metrics, "on": on, "every": every, "bins": bins}
+    switches = {"window": is_rolling or None, "robust": options.get("robust") or None}
+    check_kind(kind, {**options, **of_some_kinds, **switches})
+    check_title(title)
+    limit = None if max_groups is None else whole_number("max_groups", max_groups, 1)
+    require("matplotlib", "plot")
+    from pandas_fitstats.display.plots import kinds
+    from pandas_fitstats.display.plots.figures import Canvas
+
+    canvas = Canvas(title, ax)
+    subject = kinds.Subject(self._front, actual, predicted, metrics, options)
+    if kind == "metric":
+        periods = parse_window(on, window, every) if is_rolling else None
+        kinds.draw_metrics(canvas, subject, periods, limit)
+    else:
+        kinds.panels(kind, subject, parse_bins(bins)).draw(canvas, limit)
+    return canvas.figure

@@ -1,0 +1,1 @@
+"""The compiled code: its kernels, their build and cache, and the checked way to call them."""

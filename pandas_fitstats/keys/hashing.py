@@ -1,0 +1,279 @@
+"""Codes by the compiled hash table, which reads keys straight from an array's memory.
+
+Threads only gather the rows whose bytes are equal. One row of each lot then goes to ``unify``,
+which alone decides which values are equal, missing or first in order.
+
+A notebook groups by the same names call after call, and hashing them is half of each. Arrow data
+cannot change: pandas gives an edited column a new array.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pandas_fitstats.engine.native import checked
+from pandas_fitstats.engine.native.loading import kernels_for
+from pandas_fitstats.engine.sample import Column
+from pandas_fitstats.keys import buffers
+from pandas_fitstats.keys.buffers import Array, Strings
+from pandas_fitstats.keys.factorize import unify
+from pandas_fitstats.support.threads import blocks, in_threads, shares, thread_count
+
+BLOCK = 1 << 16  # the most rows that are numbered at a time
+_CACHED = 1 << 13  # strings whose originals need no prefetching
+_ROOMY_SLOTS = 1 << 22  # up to this size, the hash table is kept mostly empty
+_NO_GAPS = np.zeros(0, bool)
+
+Hashed: TypeAlias = tuple[Callable[[slice], np.ndarray], Array]  # a reader of codes, and the values
+
+_ROWS_PER_VALUE = 16  # with fewer, the values would come near to a copy of the column
+
+
+class _Piece(NamedTuple):
+    """The keys of some consecutive rows."""
+
+    length: int
+    keys: np.ndarray | Strings
+    missing: np.ndarray | None
+
+
+class _Share(NamedTuple):
+    """The rows that one thread has numbered."""
+
+    rows: slice
+    numbers: np.ndarray  # of each of its rows, in 16 bits while those suffice
+    first_rows: np.ndarray  # of each number
+
+
+_Keys: TypeAlias = Callable[[slice], Iterator[_Piece]]
+
+
+def hashed(array: Array) -> Hashed | None:
+    """Give a reader of codes and the sorted values, or None if that is left to pandas.
+
+    A missing key has the code after the last value's.
+    """
+    kernels = kernels_for(len(array)) if 0 < len(array) < 2**31 else None
+    if kernels and (keys := _keys(kernels, array)):
+        if known := recall(array):
+            return known
+        for whole in (False, True):  # the ends of long strings tell most of them apart
+            with suppress(CollisionError):
+                numbered = _hashed(kernels, array, keys, whole)
+                remember(array, numbered)
+                return numbered
+    return None
+
+
+def _hashed(kernels: checked.Kernels, array: Array, keys: _Keys, whole: bool) -> Hashed:
+    def number(rows: slice) -> _Share:
+        return _number(Numbering(kernels, whole), keys, rows)
+
+    numbered = in_threads(number, shares(len(array), min(thread_count(), len(array))))
+    first_rows = [share.first_rows for share in numbered]
+    one_of_each = buffers.take_ascending(array, np.concatenate(first_rows))
+    codes_by_share, values = unify(one_of_each, first_rows, kernels)
+    tables = [np.append(-1, codes).astype(np.int32) for codes in codes_by_share]  # 0 is a gap
+    for table in tables:
+        table[table < 0] = len(values)
+
+    def read(rows: slice) -> np.ndarray:
+        codes = np.empty(rows.stop - rows.start, np.int32)
+        for share, table in zip(numbered, tables, strict=True):
+            start, stop = max(rows.start, share.rows.start), min(rows.stop, share.rows.stop)
+            if start < stop:
+                numbers = share.numbers[start - share.rows.start : stop - share.rows.start]
+                _look_up(kernels, numbers, table, codes[start - rows.start :])
+        return codes
+
+    return read, values
+
+
+def _look_up(
+    kernels: checked.Kernels, numbers: np.ndarray, table: np.ndarray, out: np.ndarray
+) -> None:
+    rows = len(numbers)
+    checked.indices(numbers, rows, below=len(table))
+    kernels.run(
+        "look_up",
+        rows,
+        checked.reads(numbers.view(np.uint16), rows),
+        numbers.dtype == np.uint32,
+        checked.reads(table.view(np.uint32), len(table)),
+        checked.writes(out.view(np.uint32), rows),
+    )
+
+
+def _number(numbering: Numbering, keys: _Keys, rows: slice) -> _Share:
+    numbers: np.ndarray = np.empty(rows.stop - rows.start, np.uint16)
+    scratch = np.empty(BLOCK, np.uint32)
+    first_rows, done = [], 0
+    for block in blocks(rows.stop, BLOCK, rows.start):
+        for piece in keys(block):
+            new_rows = numbering.add(piece.keys, piece.missing, scratch[: piece.length])
+            first_rows.append(rows.start + done + new_rows)
+            if numbering.count > np.iinfo(numbers.dtype).max:
+                wider = np.empty(len(numbers), np.uint32)
+                wider[:done] = numbers[:done]
+                numbers = wider
+            numbers[done : done + piece.length] = scratch[: piece.length]
+            done += piece.length
+    return _Share(rows, numbers, np.concatenate(first_rows))
+
+
+def _keys(kernels: checked.Kernels, array: Array) -> _Keys | None:
+    """Find bytes that are equal only where the values are, if the array has such."""
+    if (chunked := buffers.arrow_strings(array)) is not None:
+        return partial(_arrow_strings, chunked)
+    if read := buffers.words(array):
+        return partial(_words, read)
+    if buffers.has_objects(array) and buffers.knows_python_strings():
+        return partial(_python_strings, kernels, np.asarray(array))
+    return None
+
+
+def _words(read: Column, rows: slice) -> Iterator[_Piece]:
+    values, missing = read(rows)
+    yield _Piece(len(values), values, missing)
+
+
+def _python_strings(kernels: checked.Kernels, objects: np.ndarray, rows: slice) -> Iterator[_Piece]:
+    block = objects[rows]
+    characters, is_other = buffers.in_python(kernels, block)
+    if not is_other.any():
+        yield _Piece(len(block), characters, None)
+    elif pd.isna(block[is_other]).all():
+        yield _Piece(len(block), characters, is_other)
+    else:
+        raise CollisionError
+
+
+def _arrow_strings(chunked: Any, rows: slice) -> Iterator[_Piece]:
+    for chunk in filter(len, chunked[rows].chunks):
+        yield _Piece(len(chunk), buffers.in_arrow(chunk), buffers.arrow_nulls(chunk))
+
+
+class CollisionError(Exception):
+    """A key cannot be given a number of its own."""
+
+
+class Numbering:
+    """Gives keys the numbers 1, 2, 3, ... in the order of their first rows, and a gap 0."""
+
+    def __init__(self, kernels: checked.Kernels, whole: bool) -> None:
+        self.kernels = kernels
+        self.whole = whole  # hash all of a long string, and not just its two ends
+        self.count = 0
+        self.slots = np.zeros(0, np.uint32)  # a hash table of numbers, with 0 where it is empty
+        self.words = np.zeros((1, 2), np.uint64)  # by number
+        self.originals = np.zeros(0, np.int64)  # by number, a long string's address and length
+        self._memory: list[object] = []  # in which those strings lie
+        self._new_rows = np.empty(BLOCK, np.int64)
+        self._heads, self._tails = np.empty((2, BLOCK), np.uint64)
+
+    def add(
+        self, keys: np.ndarray | Strings, missing: np.ndarray | None, out: np.ndarray
+    ) -> np.ndarray:
+        """Write each row's number to ``out``, and give the rows that brought a new key."""
+        self._reserve()
+        if isinstance(keys, Strings):
+            return self._add_strings(keys, missing, out)
+        words = checked.laid_out(keys, np.uint64)
+        return self._enter(words, words, missing, out)
+
+    def _add_strings(
+        self, strings: Strings, missing: np.ndarray | None, out: np.ndarray
+    ) -> np.ndarray:
+        rows = len(strings.starts)
+        has_long = strings.pack(self.kernels, self.whole, self._heads, self._tails)
+        if strings.widths is not None:
+            self._tails[:rows] ^= strings.widths
+        new_rows = self._enter(self._heads, self._tails, missing, out)
+        if not has_long:
+            return new_rows
+
+        if len(new_rows):
+            self._memory.append(strings.memory)
+        if len(self.originals) <= 2 * self.count:
+            self.originals = np.pad(self.originals, (0, 2 * self.count + 2))
+        numbers = checked.indices(out, rows, below=self.count + 1)
+        originals = checked.writes(self.originals, 2 * (self.count + 1))
+        prefetched = rows if self.count > _CACHED else 0
+        if not self.kernels.run("match", *strings.where(), numbers, originals, prefetched):
+            raise CollisionError
+        return new_rows
+
+    def _reserve(self) -> None:
+        """Make room for a block of new keys. Mostly empty slots spare nearly all probing."""
+        has_room = len(self.words) > self.count + BLOCK
+        is_sparse = len(self.slots) >= min(6 * self.count, _ROOMY_SLOTS)
+        if has_room and is_sparse:
+            return
+        count = self.count
+        known = self.words[1 : count + 1]
+        least_slots = max(4 * count + 2 * BLOCK - 1, min(12 * count, _ROOMY_SLOTS))
+        self.slots = np.zeros(min(1 << least_slots.bit_length(), 2**32), np.uint32)
+        self.words = np.zeros((2 * count + 3 * BLOCK // 2, 2), np.uint64)
+        self.count = 0
+        for part in blocks(count, BLOCK):
+            heads, tails = known[part].T.copy()
+            self._enter(heads, tails, None, np.empty(len(heads), np.uint32))
+
+    def _enter(
+        self, heads: np.ndarray, tails: np.ndarray, missing: np.ndarray | None, out: np.ndarray
+    ) -> np.ndarray:
+        rows, has_gaps = len(out), missing is not None
+        gaps = _NO_GAPS if missing is None else np.ascontiguousarray(missing)
+        most_numbers = self.count + rows + 1
+        new_keys = self.kernels.run(
+            "number_keys",
+            rows,
+            checked.reads(heads, rows),
+            checked.reads(tails, rows),
+            has_gaps,
+            checked.reads(gaps.view(np.uint8), rows if has_gaps else 0),
+            checked.writes(self.slots, most_numbers),
+            len(self.slots),
+            checked.writes(self.words, 2 * most_numbers),
+            self.count,
+            checked.writes(out, rows),
+            checked.writes(self._new_rows, rows),
+        )
+        if has_gaps:
+            out *= ~gaps
+        self.count += new_keys
+        return self._new_rows[:new_keys].copy()
+
+
+class _Entry(NamedTuple):
+    text: weakref.ref[Any]  # whose callback removes the entry
+    hashed: Hashed
+
+
+_entries: dict[int, _Entry] = {}  # by the id of an Arrow array, which cannot be hashed
+
+
+def recall(array: Array) -> Hashed | None:
+    text = buffers.arrow_strings(array)
+    if text is None or (entry := _entries.get(id(text))) is None:
+        return None
+    _, values = entry.hashed
+    return entry.hashed if entry.text() is text and values.dtype == array.dtype else None
+
+
+def remember(array: Array, hashed: Hashed) -> None:
+    text, (_, values) = buffers.arrow_strings(array), hashed
+    if text is not None and len(values) * _ROWS_PER_VALUE <= len(array):
+        key, remove = id(text), _entries.pop
+        _entries[key] = _Entry(weakref.ref(text, lambda _: remove(key, None)), hashed)
+
+
+def forget() -> None:
+    _entries.clear()

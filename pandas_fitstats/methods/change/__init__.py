@@ -1,1 +1,0 @@
-"""``change``: why a score moved between two sets of rows."""

@@ -1,1 +1,0 @@
-"""``line``: the least-squares line of one column on another."""

@@ -1,0 +1,167 @@
+"""The metrics that judge the size of each error by a parameter, with what a row contributes."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from pandas_fitstats.metrics.metric import (
+    HIGHER,
+    LOG,
+    LOWER,
+    SHARE,
+    Metric,
+    Share,
+    fraction,
+    mean_of,
+    named,
+    ordered,
+    parameter,
+)
+from pandas_fitstats.metrics.order_statistics import ErrorQuantile
+from pandas_fitstats.moments.rows import Pair
+from pandas_fitstats.moments.terms import Term
+from pandas_fitstats.moments.wide import Real, positive, square
+
+_SERIES_TERMS, _SERIES_REACH = 6, 1 / 128
+
+
+def huber(delta: float, *, name: str | None = None) -> Metric:
+    """Make the Huber loss: e²/2 for small errors, and linear for large ones.
+
+    Parameters
+    ----------
+    delta : float
+        The size of error from which the loss is linear.
+    name : str, default such as "huber_1.5"
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"y": [10, 10], "p": [9, 15]})
+    >>> df.fit.summary("y", "p", metrics=huber(2))["value"].item()
+    4.25
+    """
+    delta, text = parameter("huber", "delta", delta, lambda x: x > 0, "above 0")
+    term = Term(f"huber {delta}", partial(_huber_loss, delta))
+    return named(mean_of(term, f"huber_{text}", f"Huber {text}"), name)
+
+
+def tweedie(power: float, *, name: str | None = None) -> Metric:
+    """Make the mean Tweedie deviance.
+
+    Parameters
+    ----------
+    power : float
+        0 for normal errors, 1 for Poisson counts and 2 for gamma amounts. None lies between 0
+        and 1.
+    name : str, default such as "tweedie_1.5"
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"y": [0, 4], "p": [1, 4]})
+    >>> df.fit.summary("y", "p", metrics=tweedie(1))["value"].item()
+    1.0
+    """
+    allowed = "up to 0 or from 1 on, such as 1.5"
+    power, text = parameter("tweedie", "power", power, lambda x: not 0 < x < 1, allowed)
+    term = Term(f"tweedie {power}", partial(_tweedie_deviance, power))
+    metric = mean_of(term, f"tweedie_{text}", f"Tweedie {text}", outside="out_of_domain")
+    return named(metric, name)
+
+
+def hit_rate(tolerance: float, *, name: str | None = None) -> Metric:
+    """Make the share of the weight whose abs(e) is at most a tolerance.
+
+    Parameters
+    ----------
+    tolerance : float
+        In the units of the actual values.
+    name : str, default such as "hit_rate_15"
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"y": [10, 10], "p": [8, 13]})
+    >>> df.fit.summary("y", "p", metrics=hit_rate(2))["value"].item()
+    0.5
+    """
+    tolerance, text = parameter("hit_rate", "tolerance", tolerance, lambda x: x >= 0, "from 0 on")
+    term = Term(f"hit_rate {tolerance}", partial(_is_hit, tolerance))
+    metric = mean_of(
+        term, f"hit_rate_{text}", f"Within {text}", scale=SHARE, better=HIGHER, percent=True
+    )
+    return named(replace(metric, spread=Share()), name)
+
+
+def error_quantile(q: float, *, name: str | None = None) -> Metric:
+    """Make a weighted quantile of abs(e). Like ``median_ae``, it needs the rows in memory.
+
+    Parameters
+    ----------
+    q : float
+        Between 0 and 1.
+    name : str, default such as "error_quantile_0.9"
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"y": 0, "p": [1, -2, 4, 9]})
+    >>> df.fit.summary("y", "p", metrics=error_quantile(0.75))["value"].item()
+    6.5
+    """
+    q, text = fraction("error_quantile", "q", q, " (max_error is the largest)")
+    metric = ordered(
+        ErrorQuantile(q), f"error_quantile_{text}", f"Error quantile {text}", LOG, LOWER
+    )
+    return named(metric, name)
+
+
+def _huber_loss(delta: float, rows: Pair) -> Real:
+    capped = np.minimum(rows.abs_error, delta)
+    return capped * (rows.abs_error - capped / 2)
+
+
+def _is_hit(tolerance: float, rows: Pair) -> Real:
+    return (rows.abs_error <= tolerance).astype(float)
+
+
+def _tweedie_deviance(power: float, rows: Pair) -> Real:
+    """Give the deviance as p^(2 − power) times a function of y/p, in which little cancels."""
+    if power == 0:
+        return square(rows.error)
+    p = positive(rows.p)
+    if power == 1.5:  # the usual power, which has a form with no logarithm
+        root = np.sqrt(p)
+        return square(2 * rows.error / (np.sqrt(rows.y) + root)) / root
+    ratio, gap = rows.y / p, (rows.y - p) / p
+    log_ratio = np.log(positive(ratio))
+    if power < 1.5:  # two forms of one function, each away from its own pole
+        unit = (ratio * _box_cox(1 - power, log_ratio) - (ratio - 1)) * (2 / (2 - power))
+    else:
+        unit = (_box_cox(2 - power, log_ratio) - (ratio - 1)) * (2 / (1 - power))
+
+    # Near a perfect prediction even that cancels, so there its power series takes over.
+    near = abs(gap) < _SERIES_REACH / max(abs(power), 1)
+    unit = np.where(near, _tweedie_series(power, np.where(near, gap, 0.0)), unit)
+
+    if power < 0:
+        unit = np.where(rows.y <= 0, 2 / (2 - power) - ratio * (2 / (1 - power)), unit)
+    elif power < 2:
+        unit = np.where(rows.y == 0, 2 / (2 - power), unit)
+    return unit if power == 2 else _power(p, 2 - power) * unit
+
+
+def _tweedie_series(power: float, gap: Real) -> Real:
+    coefficients = [1.0]
+    for k in range(2, _SERIES_TERMS + 2):
+        coefficients.append(coefficients[-1] * (2 - power - k) / (k + 1))
+    series: Real = coefficients.pop()
+    for coefficient in reversed(coefficients):
+        series = series * gap + coefficient
+    return square(gap) * series
+
+
+def _box_cox(exponent: float, logarithm: Real) -> Real:
+    return np.expm1(exponent * logarithm) / exponent if exponent else logarithm
+
+
+def _power(base: Real, exponent: float) -> Real:
+    return base if exponent == 1 else np.exp(exponent * np.log(base))

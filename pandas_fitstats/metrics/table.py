@@ -1,0 +1,329 @@
+"""The metric table, after the formulas and the undefined cases that its entries name.
+
+Totals, windows, intervals and comparisons all work from its entries.
+
+Each takes the moments of all groups, and how the call counts its rows.
+"""
+
+import numpy as np
+
+from pandas_fitstats.metrics.metric import (
+    CORRELATION,
+    HIGHER,
+    LINEAR,
+    LOG,
+    LOGIT,
+    LOWER,
+    ROOT,
+    SKILL,
+    SQUARED_CORRELATION,
+    UP_TO_ONE,
+    Condition,
+    Counting,
+    Formula,
+    Jackknife,
+    Metric,
+    mean_of,
+    ordered,
+)
+from pandas_fitstats.metrics.order_statistics import AreaUnderCurve, ErrorQuantile, RankCorrelation
+from pandas_fitstats.metrics.quantiles import WIS
+from pandas_fitstats.moments.rows import INFINITE_VALUE, Pair
+from pandas_fitstats.moments.state import Moments
+from pandas_fitstats.moments.terms import ABS_ERROR, ERROR, SQUARED_ERROR, Term
+from pandas_fitstats.moments.wide import Real, in_range, positive, square
+
+_ZERO_MEAN = 1e-9  # of the root mean square
+
+
+def _symmetric_error(rows: Pair) -> Real:
+    return 2 * rows.abs_error / positive(rows.abs_actual + abs(rows.p), 1.0)
+
+
+def _squared_log_error(rows: Pair) -> Real:
+    """Take the logarithm of the ratio, since the difference of two logarithms would cancel."""
+    return square(np.log1p(rows.abs_error / positive(1 + np.minimum(rows.y, rows.p))))
+
+
+ACTUAL = Term("actual", lambda rows: rows.y, signed=True)
+PREDICTED = Term("predicted", lambda rows: rows.p, signed=True)
+ABS_ACTUAL = Term("abs_actual", lambda rows: rows.abs_actual)
+LARGEST_ERROR = Term("largest_error", lambda rows: rows.abs_error, np.maximum)
+RELATIVE_ERROR = Term("relative_error", lambda rows: rows.abs_error / positive(rows.abs_actual))
+SYMMETRIC_ERROR = Term("symmetric_error", _symmetric_error)
+SQUARED_LOG_ERROR = Term("squared_log_error", _squared_log_error)
+
+
+def syy_within(moments: Moments) -> Real:
+    """Only a total has groups within it."""
+    return moments.syy if moments.syy_within is None else moments.syy_within
+
+
+def _see(moments: Moments) -> Real:
+    """Beside a huge constant, the other column keeps more digits than the errors do."""
+    return np.where(
+        moments.syy == 0, moments.spp, np.where(moments.spp == 0, moments.syy, moments.see)
+    )
+
+
+def _squared_bias(moments: Moments) -> Real:
+    """Give the part of the squared error that comes from its mean."""
+    return moments.error / moments.weight * moments.error
+
+
+def r2(moments: Moments, _: Counting) -> Real:
+    return 1 - moments.sse / moments.syy
+
+
+def r2_adjusted(moments: Moments, counting: Counting) -> Real:
+    penalty = (counting.size(moments) - 1) / counting.spare(moments)
+    return 1 - moments.sse / moments.syy * penalty
+
+
+def r2_within(moments: Moments, _: Counting) -> Real:
+    return 1 - moments.sse / syy_within(moments)
+
+
+def explained_variance(moments: Moments, _: Counting) -> Real:
+    return 1 - _see(moments) / moments.syy
+
+
+def explained_ratio(moments: Moments, counting: Counting) -> Real:
+    return moments.spp / moments.syy + bias_loss(moments, counting)
+
+
+def error_sd(moments: Moments, counting: Counting) -> Real:
+    rows = counting.size(moments)
+    return np.sqrt(_see(moments) / moments.weight * (rows / (rows - 1)))
+
+
+def residual_se(moments: Moments, counting: Counting) -> Real:
+    penalty = counting.size(moments) / counting.spare(moments)
+    return np.sqrt(moments.sse / moments.weight * penalty)
+
+
+def wape(moments: Moments, _: Counting) -> Real:
+    return moments.abs_error / moments.terms[ABS_ACTUAL]
+
+
+def relative_bias(moments: Moments, _: Counting) -> Real:
+    return moments.error / moments.weight / moments.actual_mean
+
+
+def nrmse(moments: Moments, _: Counting) -> Real:
+    return np.sqrt(moments.sse / moments.weight) / abs(moments.actual_mean)
+
+
+def r2_baseline(moments: Moments, _: Counting) -> Real:
+    return 1 - moments.sse / moments.baseline.sse
+
+
+def relative_mae(moments: Moments, _: Counting) -> Real:
+    return moments.abs_error / moments.baseline.abs_error
+
+
+def pearson(moments: Moments, _: Counting) -> Real:
+    return moments.syp / np.sqrt(moments.syy * moments.spp)
+
+
+def pearson_squared(moments: Moments, counting: Counting) -> Real:
+    return square(pearson(moments, counting))
+
+
+def concordance(moments: Moments, _: Counting) -> Real:
+    return 2 * moments.syp / (moments.syy + moments.spp + _squared_bias(moments))
+
+
+def slope(moments: Moments, _: Counting) -> Real:
+    return moments.syp / moments.spp
+
+
+def intercept(moments: Moments, counting: Counting) -> Real:
+    return moments.actual_mean - slope(moments, counting) * moments.predicted_mean
+
+
+def sd_ratio(moments: Moments, _: Counting) -> Real:
+    return np.sqrt(moments.spp / moments.syy)
+
+
+def mean_ratio(moments: Moments, _: Counting) -> Real:
+    return moments.predicted_mean / moments.actual_mean
+
+
+def variation_ratio(moments: Moments, counting: Counting) -> Real:
+    return sd_ratio(moments, counting) / mean_ratio(moments, counting)
+
+
+def bias_loss(moments: Moments, _: Counting) -> Real:
+    return _squared_bias(moments) / moments.syy
+
+
+def slope_loss(moments: Moments, counting: Counting) -> Real:
+    return square(1 - slope(moments, counting)) * moments.spp / moments.syy
+
+
+def _is_centred(mean: Real, squares: Real, weight: Real) -> Real:
+    return abs(mean) <= _ZERO_MEAN * np.sqrt(square(mean) + abs(squares) / weight)
+
+
+ONE_ROW: Condition = ("too_few_rows", lambda moments, counting: counting.size(moments) < 2)
+NO_SPARE_ROWS: Condition = ("too_few_rows", lambda moments, counting: counting.spare(moments) <= 0)
+FLAT_ACTUAL: Condition = ("constant_actual", lambda moments, _: moments.syy == 0)
+FLAT_WITHIN: Condition = ("constant_actual", lambda moments, _: syy_within(moments) == 0)
+FLAT_PREDICTED: Condition = ("constant_predicted", lambda moments, _: moments.spp == 0)
+ONE_CONSTANT: Condition = (
+    "constant_actual",
+    lambda moments, _: (moments.syy == 0) & (moments.sse == 0),
+)
+ALL_ZERO: Condition = ("zero_actual", lambda moments, _: moments.terms[ABS_ACTUAL] == 0)
+ZERO_MEAN: Condition = (
+    "zero_mean",
+    lambda moments, _: in_range(_is_centred, moments.actual_mean, moments.syy, moments.weight),
+)
+ZERO_PREDICTED_MEAN: Condition = (
+    "zero_mean",
+    lambda moments, _: in_range(_is_centred, moments.predicted_mean, moments.spp, moments.weight),
+)
+
+AS_R2 = (ONE_ROW, FLAT_ACTUAL)
+AS_SLOPE = (ONE_ROW, FLAT_PREDICTED)
+AS_PEARSON = (ONE_ROW, FLAT_ACTUAL, FLAT_PREDICTED)
+BAD_BASELINE: tuple[Condition, ...] = (
+    ("infinite_value", lambda moments, _: moments.baseline.faults & INFINITE_VALUE > 0),
+    ("perfect_baseline", lambda moments, _: moments.baseline.sse == 0),
+)
+
+
+def _if_probabilities(loss: Real, rows: Pair) -> Real:
+    at_most_one = np.where(np.maximum(rows.y, rows.p) <= 1, loss, np.nan)
+    return np.where(np.minimum(rows.y, rows.p) >= 0, at_most_one, np.nan)
+
+
+def _squared_error(rows: Pair) -> Real:
+    return _if_probabilities(rows.error * rows.error, rows)
+
+
+def _surprise(rows: Pair) -> Real:
+    """An outcome that did not happen adds nothing, even if it was given no chance at all."""
+    if_yes = np.where(rows.y > 0, rows.y * np.log(rows.p), 0.0)
+    if_no = np.where(rows.y < 1, (1 - rows.y) * np.log1p(-rows.p), 0.0)
+    loss = abs(if_yes + if_no)
+    return _if_probabilities(np.where(loss < np.inf, loss, np.nan), rows)
+
+
+def _is_no_outcome(rows: Pair) -> Real:
+    return np.where(rows.y == 0, 0.0, np.where(rows.y == 1, 0.0, 1.0))
+
+
+_NO_OUTCOME = Term("no_outcome", _is_no_outcome, np.maximum)
+_AS_AUC: tuple[Condition, ...] = (
+    ("too_few_rows", lambda moments, counting: counting.size(moments) < 2),
+    ("constant_actual", lambda moments, _: (moments.syy == 0) & (moments.terms[_NO_OUTCOME] == 0)),
+    ("out_of_domain", lambda moments, _: moments.terms[_NO_OUTCOME] > 0),
+)
+
+BRIER = mean_of(
+    Term("brier", _squared_error), "brier", "Brier", outside="out_of_domain", scale=LOGIT
+)
+LOG_LOSS = mean_of(Term("log_loss", _surprise), "log_loss", "Log loss", outside="out_of_domain")
+AUC = ordered(AreaUnderCurve(), "auc", "AUC", LOGIT, HIGHER, _AS_AUC, (_NO_OUTCOME,))
+
+
+def _kling_gupta(name: str, title: str, spread_ratio: Formula, *undefined: Condition) -> Metric:
+    parts = (pearson, spread_ratio, mean_ratio)
+
+    def formula(moments: Moments, counting: Counting) -> Real:
+        return 1 - np.sqrt(sum(square(part(moments, counting) - 1) for part in parts))
+
+    spread = Jackknife(parts)
+    return Metric(name, title, formula, UP_TO_ONE, HIGHER, undefined, ("predicted",), spread=spread)
+
+
+def _sum_of(term: Term, name: str, title: str) -> Metric:
+    """A mean times its weight would round a sum of whole numbers."""
+    return Metric(name, title, lambda moments, _: moments.terms[term], LINEAR, needs=(term,))
+
+
+# fmt: off
+_TABLE = [
+    # Shares of the variance
+    Metric("r2", "R²", r2, SKILL, HIGHER, AS_R2),
+    Metric("nse", "NSE", r2, SKILL, HIGHER, AS_R2),
+    Metric("r2_adjusted", "Adjusted R²", r2_adjusted,
+           SKILL, HIGHER, (*AS_R2, NO_SPARE_ROWS), ("n_params",)),
+    Metric("r2_within", "R² within", r2_within,
+           SKILL, HIGHER, (ONE_ROW, FLAT_WITHIN), ("within",)),
+    Metric("explained_variance", "Explained variance", explained_variance,
+           SKILL, HIGHER, AS_R2, ("error_spread", "predicted")),
+    Metric("explained_ratio", "Explained ratio", explained_ratio,
+           LOG, 0, AS_R2, ("predicted", ERROR), ideal=1),
+
+    # Errors in the units of the actual
+    mean_of(SQUARED_ERROR, "rmse", "RMSE", root=True),
+    mean_of(SQUARED_ERROR, "mse", "MSE"),
+    mean_of(ABS_ERROR, "mae", "MAE"),
+    mean_of(ERROR, "bias", "Bias", scale=LINEAR, better=0),
+    Metric("sse", "SSE", lambda moments, _: moments.sse, LOG, LOWER),
+    ordered(ErrorQuantile(0.5), "median_ae", "Median AE", LOG, LOWER),
+    Metric("max_error", "Max error", lambda moments, _: moments.terms[LARGEST_ERROR],
+           LOG, LOWER, needs=(LARGEST_ERROR,), spread=None),
+    Metric("error_sd", "Error SD", error_sd,
+           LOG, LOWER, (ONE_ROW,), ("error_spread", "predicted")),
+    Metric("residual_se", "Residual SE", residual_se,
+           LOG, LOWER, (NO_SPARE_ROWS,), ("n_params",)),
+
+    # Errors relative to the actual
+    mean_of(RELATIVE_ERROR, "mape", "MAPE", outside="zero_actual", percent=True),
+    mean_of(SYMMETRIC_ERROR, "smape", "sMAPE", scale=LOG._replace(high=2), percent=True),
+    Metric("wape", "WAPE", wape,
+           LOG, LOWER, (ALL_ZERO,), (ABS_ERROR, ABS_ACTUAL), percent=True),
+    Metric("relative_bias", "Relative bias", relative_bias,
+           LINEAR, 0, (ZERO_MEAN,), (ERROR,), percent=True),
+    Metric("nrmse", "NRMSE", nrmse, LOG, LOWER, (ZERO_MEAN,), percent=True),
+    mean_of(SQUARED_LOG_ERROR, "rmsle", "RMSLE", root=True, outside="out_of_domain"),
+
+    # Errors relative to a baseline
+    Metric("r2_baseline", "R² vs baseline", r2_baseline,
+           SKILL, HIGHER, BAD_BASELINE, ("baseline",)),
+    Metric("relative_mae", "Relative MAE", relative_mae,
+           LOG, LOWER, BAD_BASELINE, ("baseline", ABS_ERROR)),
+
+    # Correlation and agreement
+    Metric("pearson", "r", pearson, CORRELATION, HIGHER, AS_PEARSON, ("predicted",)),
+    Metric("pearson_squared", "r²", pearson_squared,
+           SQUARED_CORRELATION, HIGHER, AS_PEARSON, ("predicted",)),
+    ordered(RankCorrelation(), "spearman", "Spearman ρ",
+            CORRELATION, HIGHER, AS_PEARSON, ("predicted",)),
+    Metric("ccc", "CCC", concordance,
+           CORRELATION, HIGHER, (ONE_ROW, ONE_CONSTANT), ("predicted", ERROR)),
+    _kling_gupta("kge", "KGE", sd_ratio, *AS_PEARSON, ZERO_MEAN),
+    _kling_gupta("kge_2012", "KGE (2012)", variation_ratio,
+                 *AS_PEARSON, ZERO_MEAN, ZERO_PREDICTED_MEAN),
+
+    # Calibration
+    Metric("slope", "Calibration slope", slope,
+           LINEAR, 0, AS_SLOPE, ("predicted",), ideal=1),
+    Metric("intercept", "Calibration intercept", intercept,
+           LINEAR, 0, AS_SLOPE, ("predicted",)),
+    Metric("sd_ratio", "SD ratio", sd_ratio, LOG, 0, AS_R2, ("predicted",), ideal=1),
+    Metric("bias_loss", "Bias loss", bias_loss, ROOT, LOWER, AS_R2, (ERROR,)),
+    Metric("slope_loss", "Slope loss", slope_loss,
+           ROOT, LOWER, AS_PEARSON, ("predicted",)),
+    Metric("actual_mean", "Actual mean", lambda moments, _: moments.actual_mean, LINEAR),
+    Metric("predicted_mean", "Predicted mean", lambda moments, _: moments.predicted_mean,
+           LINEAR, needs=("predicted",)),
+
+    # Sums, to stand beside the errors
+    _sum_of(ACTUAL, "actual_sum", "Actual sum"),
+    _sum_of(PREDICTED, "predicted_sum", "Predicted sum"),
+    _sum_of(ERROR, "error_sum", "Error sum"),
+
+    # Quantiles and probabilities
+    WIS, BRIER, LOG_LOSS, AUC,
+]
+# fmt: on
+
+METRICS = {metric.name: metric for metric in _TABLE}
+
+# Each is the mean of a relative error, in which a row counts by its actual.
+WEIGHTED_BY_ACTUAL = ("wape", "relative_bias")

@@ -1,0 +1,169 @@
+"""The evidence of each prediction. For ranks and quantiles, it leads back to the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TypeAlias
+
+import numpy as np
+
+from pandas_fitstats.arguments.call import Call
+from pandas_fitstats.engine.sample import Sample
+from pandas_fitstats.engine.sorting import Buckets, Matrix
+from pandas_fitstats.inference.evidence import Evidence, Ordered
+from pandas_fitstats.metrics.order_statistics import (
+    ErrorQuantile,
+    OrderStatistic,
+    Weights,
+    shares_of,
+)
+from pandas_fitstats.moments.rows import is_usable
+from pandas_fitstats.moments.wide import quiet
+from pandas_fitstats.pipeline.cells import Level
+from pandas_fitstats.pipeline.reader import FrameReader, group_of_codes
+from pandas_fitstats.pipeline.units import unit_of_rows
+
+# Takes some groups of one size, their columns and weights, and the view that gave those.
+_Step: TypeAlias = Callable[[np.ndarray, list[np.ndarray], Weights, Matrix], None]
+
+
+def evidence_of(
+    level: Level, plan: Call, reader: FrameReader | None, index: np.ndarray | None = None
+) -> list[Evidence]:
+    """Give each pair's. ``index`` picks groups by position, where -1 picks an empty one."""
+    rows = None if reader is None else _LevelRows(level, plan, reader, index)
+    evidence = []
+    for pair, groups in enumerate(level.groups.moments):
+        units = level.units[pair] if level.units else None
+        if index is not None:
+            groups, units = groups.take(index), units and units.of_groups(index)
+        ordered = None if rows is None else partial(rows.ordered, pair)
+        evidence.append(Evidence(groups, plan.counting, units, ordered))
+    return evidence
+
+
+class _LevelRows:
+    """Sorts the rows into the groups of a level. It does nothing until a statistic is asked for."""
+
+    def __init__(
+        self, level: Level, plan: Call, reader: FrameReader, index: np.ndarray | None
+    ) -> None:
+        self._level, self._reader, self._index = level, reader, index
+        self._has_units = plan.leaves_units_out
+        self._is_paired = plan.is_paired
+
+    @cached_property
+    def _group_of_codes(self) -> np.ndarray:
+        group_of = group_of_codes(self._level.groups, self._reader)
+        if self._index is None:
+            return group_of
+        picked = np.flatnonzero(self._index >= 0)
+        renumbered = np.full(len(self._level.groups) + 1, len(self._index))
+        renumbered[self._index[picked]] = picked
+        return renumbered[group_of]
+
+    @cached_property
+    def _unit_of_rows(self) -> np.ndarray:
+        return unit_of_rows(self._level, self._reader)
+
+    @cached_property
+    def _samples(self) -> dict[int, Sample]:
+        """Give each pair's prediction alone, and then its baseline if that is scored too."""
+        samples = {}
+        for shared, positions in self._reader.samples:
+            apart = shared.split(len(self._reader.frame))
+            for sample, position in zip(apart, positions, strict=False):
+                if self._is_paired and len(apart) > len(positions):
+                    predictions = sample.predictions + apart[-1].predictions
+                    sample = sample._replace(predictions=predictions, extra=())
+                samples[position] = sample
+        return samples
+
+    def ordered(self, pair: int, statistic: OrderStatistic, of_baseline: bool) -> Ordered:
+        from pandas_fitstats.engine.sorting import bucketed
+
+        sample, cells = self._samples[pair], self._reader.cells.moments[pair]
+        complete = all((one.n == one.rows).all() for one in (cells, cells.baseline) if one)
+        unit_of_rows = self._unit_of_rows if self._has_units else None
+
+        @quiet
+        def read(rows: slice) -> tuple[list[np.ndarray], np.ndarray | None]:
+            block = sample.read(rows)
+            columns = statistic.columns(block.pair(-1 if of_baseline else 0))
+            if block.weights is not None:
+                columns.append(block.weights.astype(float, copy=False))
+            if unit_of_rows is not None:
+                columns.append(unit_of_rows[rows].astype(float))
+            if complete:
+                return columns, None
+            usable = is_usable(*block.floats()) & np.isfinite(block.predictions[-1])
+            return columns, np.flatnonzero(usable)
+
+        groups = len(self._level.groups if self._index is None else self._index)
+        codes, width = self._reader.grouping.codes, len(read(slice(0, 0))[0])
+        buckets = bucketed(codes, self._group_of_codes, groups, read, width, complete)
+        units = int(self._level.units[0].ranges.length.sum()) if self._has_units else None
+        return OrderedRows(statistic, buckets, sample.weights is not None, units)
+
+
+class OrderedRows:
+    """The usable rows of a prediction, group by group."""
+
+    def __init__(
+        self, statistic: OrderStatistic, buckets: Buckets, weighted: bool, units: int | None
+    ) -> None:
+        """The statistic's columns are followed by any weights, and then by each row's unit."""
+        self._statistic, self._buckets, self._units = statistic, buckets, units or 0
+        self._rows = int(buckets.groups.length.sum())
+        self._columns = [column[: self._rows] for column in buckets.columns]
+        self._unit_of_rows = np.zeros(0) if units is None else self._columns.pop()
+        self._weights = self._columns.pop() if weighted else None
+        self.value = np.full(len(buckets.groups.length), np.nan)
+
+        def step(
+            groups: np.ndarray, columns: list[np.ndarray], weights: Weights, matrix: Matrix
+        ) -> None:
+            self.value[groups] = statistic.value(columns, weights)
+
+        self._for_each_size(step)
+
+    @quiet
+    def influences(self) -> tuple[np.ndarray, np.ndarray]:
+        parts, shares = np.empty((2, self._rows))
+        mean_square = np.zeros(len(self.value))
+
+        def step(
+            groups: np.ndarray, columns: list[np.ndarray], weights: Weights, matrix: Matrix
+        ) -> None:
+            influence = self._statistic.influence(columns, weights)
+            matrix(shares)[:] = share = shares_of(weights, influence)
+            mean_square[groups] = (share * influence * influence).sum(axis=1)
+            mean = (share * influence).sum(axis=1, keepdims=True)
+            matrix(parts)[:] = share * (influence - mean)
+
+        self._for_each_size(step)
+        unit = self._unit_of_rows.astype(np.intp)
+        unit_shares = np.bincount(unit, shares, self._units)
+        unit_parts = np.bincount(unit, parts, self._units)
+        return unit_parts / np.where(unit_shares > 0, unit_shares, 1), mean_square
+
+    def reach(self, margin: np.ndarray) -> np.ndarray:
+        quantile, reach = self._statistic, np.full((2, len(self.value)), np.nan)
+        assert isinstance(quantile, ErrorQuantile), "Only a quantile has a level to move."
+
+        def step(
+            groups: np.ndarray, columns: list[np.ndarray], weights: Weights, matrix: Matrix
+        ) -> None:
+            reach[:, groups] = quantile.reach(columns[0], weights, margin[groups])
+
+        self._for_each_size(step)
+        return reach
+
+    def _for_each_size(self, step: _Step) -> None:
+        @quiet
+        def run(groups: np.ndarray, matrix: Matrix) -> None:
+            weights = None if self._weights is None else matrix(self._weights)
+            step(groups, list(map(matrix, self._columns)), weights, matrix)
+
+        self._buckets.map(run)

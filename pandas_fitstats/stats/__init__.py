@@ -1,1 +1,0 @@
-"""Terms, moments, metrics and intervals, on arrays. Nothing here knows of pandas."""
