@@ -7,11 +7,13 @@ from io import BytesIO
 import openpyxl
 from matplotlib.text import Text
 
+_CELL = r"<td[^>]*>(?:<b>)?(.*?)(?:</b>)?</td>"
+
 
 def cells(table):
     """Give the text of a page's data cells, row by row."""
     rows = re.findall(r"<tr>(.*?)</tr>", table.to_html().split("<tbody>")[1], re.DOTALL)
-    return [[html.unescape(x) for x in re.findall(r"<td[^>]*>(.*?)</td>", row)] for row in rows]
+    return [[html.unescape(x) for x in re.findall(_CELL, row)] for row in rows]
 
 
 def styled(table, look):

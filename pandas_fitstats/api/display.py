@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 from pandas.api.extensions import no_default
@@ -21,7 +21,6 @@ from pandas_fitstats.support.extras import require
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
     from pandas.io.formats.style import Styler
     from pandas.tseries.offsets import BaseOffset
     from typing_extensions import Unpack
@@ -30,7 +29,9 @@ if TYPE_CHECKING:
 
     Period = int | str | timedelta | BaseOffset | None
 
-Kind = Literal["scatter", "residual", "calibration", "agreement", "line", "coverage", "metric"]
+Kind = Literal[
+    "scatter", "series", "residual", "calibration", "agreement", "line", "coverage", "metric"
+]
 
 
 @takes(option_sets.DISPLAY)
@@ -46,7 +47,16 @@ def table(
     columns: Hashable = None,
     **options: Unpack[Options],
 ) -> Styler:
-    """Lay ``summary`` out for people: groups down, models and metrics across.
+    """Show scores as a formatted table, with groups down and models and metrics across.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"g": list("aaabb"), "y": [1, 2, 3, 5, 5], "p": [1, 2, 4, 4, 6]})
+    >>> df.fit.table("y", "p", by="g", metrics=["r2", "mape"]).data.round(3)
+       n   R²   MAPE
+    g
+    a  3  0.5  0.111
+    b  2  NaN  0.200
 
     Parameters
     ----------
@@ -70,15 +80,6 @@ def table(
     Styler
         Its ``data`` are numbers. The best model is bold, an interval stands beside its value,
         and an undefined value shows its reason.
-
-    Examples
-    --------
-    >>> df = pd.DataFrame({"g": list("aaabb"), "y": [1, 2, 3, 5, 5], "p": [1, 2, 4, 4, 6]})
-    >>> df.fit.table("y", "p", by="g", metrics=["r2", "mape"]).data.round(3)
-       n   R²   MAPE
-    g
-    a  3  0.5  0.111
-    b  2  NaN  0.200
     """
     from pandas_fitstats.display.options import TableArguments
 
@@ -90,29 +91,14 @@ def table(
 
 
 def table_of_result(
-    result: pd.DataFrame,
+    result: pd.DataFrame | pd.Series | float,
     *,
     digits: int | Mapping[str, int] | Mapping[Metric, int] | None = None,
     models: Literal["columns", "rows"] | None = None,
     sort_by: MetricLike | None = None,
     columns: Hashable = None,
 ) -> Styler:
-    """Lay the result of any method out for people. That of ``corr`` is a shaded matrix.
-
-    Parameters
-    ----------
-    result : DataFrame
-        It may come from chunks or from a file, and its rows may be filtered or sorted.
-    digits, sort_by, columns : optional
-        As in ``df.fit.table``.
-    models : {"columns", "rows"}, optional
-        Where the models, the terms of a regression or the pairs of ``corr`` go. By default
-        they are columns for scores and correlations, and rows for the other results.
-
-    Returns
-    -------
-    Styler
-        With the formats and exports of ``df.fit.table``.
+    """Show the result of any method as a formatted table. That of ``corr`` is a shaded matrix.
 
     Examples
     --------
@@ -124,13 +110,31 @@ def table_of_result(
     a  1.0  0.5 -1.0
     b  0.5  1.0 -0.5
     c -1.0 -0.5  1.0
+
+    Parameters
+    ----------
+    result : DataFrame, or what ``score`` gives
+        It may come from chunks or from a file, and its rows may be filtered or sorted.
+    digits, sort_by, columns : optional
+        As in ``df.fit.table``.
+    models : {"columns", "rows"}, optional
+        Where the models, the terms of a regression or the pairs of ``corr`` go. By default
+        they are columns for scores and correlations, and rows for the other results.
+
+    Returns
+    -------
+    Styler
+        With the formats and exports of ``df.fit.table``.
     """
     from pandas_fitstats.display.options import TableArguments
 
-    if not isinstance(result, pd.DataFrame):
+    if isinstance(result, float):
+        result = pd.Series([result], pd.Index(["Score"], name="metric"))
+    are_scores = isinstance(result, pd.Series) and (any(result.index.names) or result.attrs)
+    if not (are_scores or isinstance(result, pd.DataFrame)):
         advice = "Call its compute() first." if hasattr(result, "compute") else ""
         raise TypeError(
-            "table needs the DataFrame that a method such as df.fit.summary gives, "
+            "table needs what a method such as df.fit.summary or df.fit.score gives, "
             f"not {type(result).__name__}. {advice}".rstrip()
         )
     require("jinja2", "plot")
@@ -145,7 +149,7 @@ def plot(
     actual: ColumnsLike,
     predicted: ColumnsLike,
     *,
-    kind: Kind = "scatter",
+    kind: Kind | None = None,
     metrics: MetricList | None = None,
     metric: MetricLike | None = None,
     max_groups: int | None = None,
@@ -156,18 +160,29 @@ def plot(
     every: Period = None,
     bins: int | Sequence[float] | None = None,
     **options: Unpack[Options],
-) -> Figure:
-    """Draw the rows of each group, or a metric across groups and models.
+) -> Any:
+    """Draw the actual and predicted values of each group, or a metric across groups and models.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"g": list("aaabb"), "y": [1, 2, 3, 5, 5], "p": [1, 2, 4, 4, 6]})
+    >>> len(df.fit.plot("y", "p", by="g").axes)
+    2
 
     Parameters
     ----------
     {columns}
-    kind : str, default "scatter"
-        A panel per group and model holds its rows under "scatter" and "residual", their
-        means by bin under "calibration", Bland and Altman's plot under "agreement", and
-        under "line" the least-squares line of ``actual`` on ``predicted``. "coverage" draws
-        the share of actuals at or below each of the ``quantiles``, and "metric"
-        a dot per group and model, or lines over a key of times or numbers.
+    kind : str, optional
+        By default "scatter", or "series" with ``on``, or "metric" with ``window``.
+
+        - "scatter": the actual against the predicted values.
+        - "series": both over time, with bands between any ``quantiles``.
+        - "residual": actual minus predicted values, against the predictions.
+        - "calibration": the mean actual in each bin of the predictions.
+        - "agreement": the Bland-Altman plot.
+        - "line": the least-squares line of ``actual`` on ``predicted``.
+        - "coverage": the share of actuals at or below each of the ``quantiles``.
+        - "metric": a dot for each group and model, or lines over a key of times or numbers.
     metrics : str or Metric, or a list of them, optional
         Those to print in each panel. For kind="metric", those to draw, by default R², or
         WIS with quantiles. The first decides which groups are the worst.
@@ -179,13 +194,14 @@ def plot(
     title : str, optional
         Replaces the title. The notes below it stay.
     ax : matplotlib.axes.Axes, optional
-        Where to draw a plot that has one panel.
+        Where to draw a plot that has one panel. Its axes may have a log scale.
     on : label, optional
-        With ``window``, the column of times or steps, as in ``rolling``.
+        For "series" and ``window``: the column of times or steps, by default the index.
     window : int, duration or None, optional
         For kind="metric": draw the scores of ``rolling`` over so many periods.
     every : frequency or int, optional
-        With ``window``, the length of a period, as in ``rolling``.
+        The length of a period, such as "W". A series averages the rows of each period, or
+        without it those of each time.
     bins : int or list of numbers, optional
         For kind="calibration": the count of bins of equal weight, by default 10, or the
         edges of the bins. With ``ci``, each bin's mean has an error bar.
@@ -194,13 +210,8 @@ def plot(
     Returns
     -------
     matplotlib.figure.Figure
-        It shows itself in a notebook. Elsewhere, call its ``savefig``.
-
-    Examples
-    --------
-    >>> df = pd.DataFrame({"g": list("aaabb"), "y": [1, 2, 3, 5, 5], "p": [1, 2, 4, 4, 6]})
-    >>> len(df.fit.plot("y", "p", by="g").axes)
-    2
+        It shows itself at the end of a notebook's cell. In a loop or a script, call its
+        ``show`` or ``savefig``. With ``ax``, those axes are returned instead.
     """
     from pandas_fitstats.display.options import check_kind, check_title, parse_bins
 
@@ -208,6 +219,10 @@ def plot(
         raise ValueError("Give either metric or metrics, not both.")
     metrics = metrics if metric is None else metric
     is_rolling = window is not no_default  # type: ignore[comparison-overlap]
+    if kind is None and is_rolling:
+        kind = "metric"
+    elif kind is None:
+        kind = "scatter" if on is None and every is None else "series"
     of_some_kinds = {"metrics": metrics, "on": on, "every": every, "bins": bins}
     switches = {"window": is_rolling or None, "robust": options.get("robust") or None}
     check_kind(kind, {**options, **of_some_kinds, **switches})
@@ -222,6 +237,8 @@ def plot(
     if kind == "metric":
         periods = parse_window(on, window, every) if is_rolling else None
         kinds.draw_metrics(canvas, subject, periods, limit)
+    elif kind == "series":
+        kinds.draw_series(canvas, subject, parse_window(on, 1, every), limit)
     else:
         kinds.panels(kind, subject, parse_bins(bins)).draw(canvas, limit)
-    return canvas.figure
+    return canvas.figure if ax is None else ax  # a notebook would show the user's figure twice

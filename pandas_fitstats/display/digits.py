@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.metrics.metric import ACCURACY, Metric
+from pandas_fitstats.metrics.metric import ACCURACY, LOWER, Metric
 from pandas_fitstats.moments.wide import quiet
 
 _MOST_GROUPS = 12  # among more, some are bound to agree in their leading digits
@@ -23,11 +23,11 @@ class Notation(NamedTuple):
 
     percent: bool = False
     bounded: bool = False  # 1 is a perfect score
-    is_brief: bool = False  # it has no more decimals than two digits of an interval's width take
+    is_brief: bool = False  # two digits of an interval's width will do, or two of the number
 
     @classmethod
     def of(cls, metric: Metric, is_brief: bool = False) -> Notation:
-        return cls(metric.percent, metric.scale.high == 1, is_brief)
+        return cls(metric.percent, metric.scale.high == 1 and metric.better != LOWER, is_brief)
 
 
 class Digits(NamedTuple):
@@ -110,8 +110,8 @@ def _decimals(numbers: np.ndarray, is_huge: np.ndarray, notation: Notation) -> n
     for_interval = _to_tell(_gap(low, high, least_size))
     for_models = _to_tell_from_models(values, least_size)
     needs = [for_interval, for_models, _to_tell_from_groups(values, least_size)]
-    holds_zero = (low < 0) & (high > 0)
     if notation.is_brief:
+        holds_zero = (low < 0) & (high > 0)
         needs = [for_interval, np.where(holds_zero, _NO_NEED, for_models)]
     if notation.bounded:
         needs.append(np.where(values < 1 - 1e-6, _to_tell(1 - values), _NO_NEED))
@@ -122,12 +122,12 @@ def _decimals(numbers: np.ndarray, is_huge: np.ndarray, notation: Notation) -> n
         of_column = np.minimum(of_column, np.median(for_interval[for_interval > _NO_NEED]) // 1 + 1)
     decimals = np.maximum(of_column, need)
     decimals = np.maximum(decimals, 2 if notation.percent else 0)
-    if notation.percent or not notation.bounded:  # nothing but zero reads as zero
-        vanishes = (values != 0) & (abs(values) < 10.0**-decimals)
-        if notation.is_brief:  # a value keeps two digits, unless its interval holds zero
-            has_one_digit = (values != 0) & (abs(values) < 10.0 ** (1 - decimals))
-            vanishes = has_one_digit & ~holds_zero
-        decimals = np.where(vanishes, 1 - _exponent(abs(values)), decimals)
+    if notation.is_brief or notation.percent or not notation.bounded:
+        # Nothing but zero and rounding reads as zero, however wide its interval is.
+        rounding = np.fmax(1e-6 * (high - low), ACCURACY * least_size)
+        too_small = 10.0 ** (1 - decimals if notation.is_brief else -decimals)
+        vanishes = (abs(numbers) > rounding) & (abs(numbers) < too_small)
+        decimals = np.where(vanishes, 1 - _exponent(abs(numbers)), decimals)
 
     # Decimals that suit the column would be noise on a huge number, or on an R² of −50.
     stands_apart = is_huge | (notation.bounded & (abs(numbers) >= 10))

@@ -15,9 +15,7 @@ from pandas_fitstats.display.labels import as_text, in_words, listed
 from pandas_fitstats.display.reading import PAIR, Result
 from pandas_fitstats.inputs.key_columns import KeyColumn
 from pandas_fitstats.metrics.reasons import REASONS
-from pandas_fitstats.pipeline.front import FrameFront
 from pandas_fitstats.pipeline.plan import PredictionPlan
-from pandas_fitstats.pipeline.units import units_are_times
 from pandas_fitstats.support.checks import is_label
 
 
@@ -27,7 +25,14 @@ def of_result(result: Result) -> list[str]:
         notes += _averaging(result, "means", "several groups, such as series or folds")
     if "weight_sum" in result:
         notes.append("Weighted.")
-    if any(f"{name}_low" in result for name in ("ci", "slope")):
+    return notes + own_words(result)
+
+
+def own_words(result: Result) -> list[str]:
+    """A result says what was done, unless it has lost its ``attrs``, as in a CSV file."""
+    attrs = result.frame.attrs
+    notes = [as_text(attrs[name]) for name in ("note", "method") if name in attrs]
+    if "method" not in attrs and any(f"{name}_low" in result for name in ("ci", "slope")):
         notes.append("The ranges are confidence intervals.")
     return notes
 
@@ -48,13 +53,6 @@ class CallFacts(NamedTuple):
     """What only the call knows."""
 
     plan: PredictionPlan
-    units_are_times: bool = False
-
-    @classmethod
-    def run(cls, front: FrameFront, plan: PredictionPlan) -> tuple[CallFacts, pd.DataFrame]:
-        reader = front.read(plan)
-        frame = plan.report(plan.sum(reader))
-        return cls(plan, plan.ci is not None and units_are_times(reader)), frame
 
     def row_keys(self, frame: pd.DataFrame) -> GroupKeys:
         by, has_period = self.plan.keys.by, self.plan.keys.window is not None
@@ -82,21 +80,11 @@ class CallFacts(NamedTuple):
             notes.append(f"The baseline is {self.baseline()}.")
         if plan.columns.missing == "pairwise" and len(plan.columns) > 1:
             notes.append("Each model is scored on its own rows.")
-        if plan.ci is not None:
-            notes.append(f"Intervals are {plan.ci * 100:g}%{self.units()}.")
-        return notes
+        return notes + own_words(result)
 
     def weighting(self) -> list[str]:
         weights = self.plan.columns.weights
         return [] if weights is None else [f"Weighted{_by_name([weights.given])}."]
-
-    def units(self) -> str:
-        """Give the end of a sentence on intervals."""
-        cluster = self.plan.keys.cluster
-        clustered = f", clustered{_by_name(cluster)}" if cluster else ""
-        if self.units_are_times:
-            return f"{clustered}, allowing for related errors at neighbouring times"
-        return clustered
 
     def baseline(self) -> str:
         """A Series keeps the name of the column that it was made from, as ``df["y"].shift()``."""

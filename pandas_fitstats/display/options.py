@@ -15,7 +15,7 @@ _MOST_VALUES = 100_000  # a page of more is too slow to build and to open
 _MOST_DIGITS = 20
 _MOST_BINS = 200
 
-_KINDS = ["scatter", "residual", "calibration", "agreement", "line", "coverage", "metric"]
+_KINDS = ["scatter", "series", "residual", "calibration", "agreement", "line", "coverage", "metric"]
 _SCORING = [kind for kind in _KINDS if kind != "line"]
 _WITH_METRICS = [kind for kind in _SCORING if kind != "coverage"]
 # The kinds of plot that take each option. Those not named here suit all kinds.
@@ -25,9 +25,9 @@ _TAKEN_BY = {
     "baseline": _WITH_METRICS,
     "quantiles": _SCORING,
     "over": [kind for kind in _SCORING if kind != "agreement"],
-    "on": ["metric"],
+    "on": ["series", "metric"],
     "window": ["metric"],
-    "every": ["metric"],
+    "every": ["series", "metric"],
     "robust": ["line"],
     "bins": ["calibration"],
 }
@@ -153,7 +153,7 @@ def check_kind(kind: object, options: Mapping[str, Any]) -> None:
                 f"kind={kind!r} does not take {name}. "
                 f"Leave it out, or use kind={' or '.join(map(repr, kinds))}."
             )
-    if "window" not in given and ("on" in given or "every" in given):
+    if kind == "metric" and "window" not in given and ("on" in given or "every" in given):
         raise ValueError(
             "on and every need window=: a count of periods, a duration such as '28D', or None "
             "for all periods so far. With window=1, each period is scored alone."

@@ -7,6 +7,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from pandas_fitstats import metrics as makers
 from pandas_fitstats.display.digits import Cell, End, Notation, choose_digits
 from pandas_fitstats.display.groups import GroupKeys, numbered
 from pandas_fitstats.display.labels import as_text, distinct, in_words
-from pandas_fitstats.metrics.metric import LINEAR, Metric
+from pandas_fitstats.metrics.metric import LINEAR, UP_TO_ONE, Metric
 from pandas_fitstats.metrics.table import METRICS
 
 PAIR = ("actual", "predicted")
@@ -49,7 +50,7 @@ class Result:
         metric_columns = ["metric"] if "metric" in self else []
         self._metric_of_row, names = _combinations(frame, metric_columns)
         if metrics is None:
-            metrics = [_metric_named(str(name[0]) if name else "r2") for name in names]
+            metrics = [_metric_of(frame, str(name[0]) if name else "r2") for name in names]
         self.metrics = list(metrics)
         self.titles = distinct(as_text(metric.title) for metric in self.metrics)
         self.shape = self.keys.count, len(self.labels), len(self.metrics)
@@ -130,6 +131,8 @@ class Result:
         """Name each prediction, with its actual where there are several."""
         several = len(set(self.actuals)) > 1
         names = (f"{second} (for {first})" if several else second for first, second in self.labels)
+        if all(second == "" for _, second in self.labels):  # score names the actuals alone
+            names = (first for first in self.actuals)
         return distinct(map(as_text, names))
 
     def competitors(self) -> list[list[int]]:
@@ -226,8 +229,15 @@ def _combinations(
     return numbers, list(zip(*(frame[name].iloc[first_rows] for name in columns), strict=True))
 
 
-def _metric_named(name: str) -> Metric:
-    """Find or make a metric by its name. One that the user named has no known direction."""
+def _metric_of(result: pd.DataFrame, name: str) -> Metric:
+    """A result describes the metrics that were made for its call. Others are known by name."""
+    if described := result.attrs.get("metrics", {}).get(name):
+        fields = {field: described[field] for field in ("title", "percent", "better", "ideal")}
+        scale = UP_TO_ONE if described["at_most_one"] else LINEAR
+        needs: Any = ("baseline",) if described["is_ratio"] else ()
+        return replace(
+            METRICS.get(name, METRICS["bias"]), name=name, scale=scale, needs=needs, **fields
+        )
     if name in METRICS:
         return METRICS[name]
     maker, _, parameter = name.rpartition("_")

@@ -1,19 +1,24 @@
 """Plots draw the right rows and numbers, and users' labels as text."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
+from matplotlib import pyplot, rc_context, rcParams
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from scipy.stats import binomtest
 from sklearn.metrics import r2_score
 
+from pandas_fitstats.display.plots.figures import plain_style
 from pandas_fitstats.metrics.table import METRICS
 from tests.frames import walk
-from tests.rendered import drawn_text
+from tests.rendered import drawn_text, legend_of
 from tests.strategies import hard_frames, weights_of
 
 SCORING = ["scatter", "residual", "calibration", "agreement", "metric"]
@@ -98,7 +103,7 @@ def test_an_empty_frame_says_so(sales, kind):
 def test_one_panel_goes_on_the_users_axes(sales, kind):
     figure = Figure()
     other, axes = figure.subfigures(1).subplots(2)
-    assert sales.fit.plot("y", "p", kind=kind, ax=axes, title="Mine", weights="w") is figure
+    assert sales.fit.plot("y", "p", kind=kind, ax=axes, title="Mine", weights="w") is axes
     assert axes.get_title() == "Mine"
     assert axes.texts[-1].get_text().startswith("Weighted by w.")
     assert (axes.has_data(), other.has_data(), figure.get_suptitle()) == (True, False, "")
@@ -216,7 +221,8 @@ def test_agreement_has_bland_and_altmans_limits(sales, metrics):
     ("options", "message"),
     [
         ({"kind": "bar"}, "kind must be one of 'scatter'"),
-        ({"on": "day", "window": 7}, "kind='scatter' does not take on.*use kind='metric'"),
+        ({"kind": "scatter", "on": "day"}, "kind='scatter' does not take on.*use kind='series'"),
+        ({"kind": "series", "window": 7}, "kind='series' does not take window"),
         ({"kind": "metric", "on": "day"}, "on and every need window="),
         ({"kind": "metric", "on": "day", "window": None, "over": "store"}, "window and over"),
         ({"kind": "metric", "window": 7, "cluster": "store", "ci": 0.9}, "window and cluster"),
@@ -253,3 +259,79 @@ def test_each_panel_has_its_own_rows_under_over_and_unsorted_periods():
         if axes.collections
     }
     assert drawn == {"2024-01-01": [1], "2024-03-01": [3, 5, 4]}
+
+
+@pytest.mark.parametrize("rows", [200, 5000])
+@pytest.mark.parametrize("kind", [*KINDS, "series"])
+def test_log_axes_are_kept_and_hold_the_rows(kind, rows):
+    y = np.geomspace(0.01, 1000, rows)
+    frame = pd.DataFrame(
+        {"y": y, "p": y * np.resize([0.5, 2], rows), "step": np.arange(rows) % 9 + 1}
+    )
+    options = {"series": {"on": "step"}, "metric": {"by": "step", "metric": "mae"}}.get(kind, {})
+    axes = Figure().subplots()
+    axes.set(xscale="log", yscale="log")
+    frame.fit.plot("y", "p", kind=kind, ax=axes, **options)
+    axes.figure.draw_without_rendering()
+    assert (axes.get_xscale(), axes.get_yscale(), axes.has_data()) == ("log", "log", True)
+    assert axes.get_xlim()[0] > 0.001
+
+
+def test_a_density_on_log_axes_has_bins_that_look_equal_and_counts_what_has_no_log():
+    y = np.append(np.geomspace(1, 1e6, 7999), 0)
+    axes = Figure().subplots()
+    axes.set(xscale="log", yscale="log")
+    pd.DataFrame({"y": y, "p": y}).fit.plot("y", "p", ax=axes)
+    counts = axes.collections[0].get_array().compressed()
+    assert counts.sum() == 7999
+    assert np.ptp(counts[1:-1]) <= 1
+    assert axes.texts[0].get_text().startswith("1 far row not shown")
+
+
+@pytest.mark.parametrize("kind", ["scatter", "metric", "series"])
+def test_long_names_that_differ_in_the_middle_are_told_apart(sales, kind):
+    names = [f"{'boosted_trees_' * 6}depth={depth}{'_and_more_options' * 5}" for depth in (3, 5)]
+    frame = sales.assign(**dict(zip(names, [sales["p"], sales["q"]], strict=True)))
+    options = {"on": "day"} if kind == "series" else {"by": "region"}
+    figure = frame.fit.plot("y", names, kind=kind, **options)
+    labels = [x.get_title() for x in figure.axes[:2]] if kind == "scatter" else legend_of(figure)
+    assert ["depth=3" in labels[-2], "depth=5" in labels[-1]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "options", [{"max_groups": 4}, {"kind": "metric", "metric": "actual_mean"}]
+)
+@pytest.mark.parametrize("inches", [7, 12])
+def test_numbers_on_an_axis_do_not_run_together(options, inches):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"g": np.arange(200).astype(str).repeat(5), "y": rng.normal(1e5, 9e3, 1000)}
+    )
+    figure = frame.fit.plot("y", frame["y"] + rng.normal(0, 3e3, 1000), by="g", **options)
+    figure.set_figwidth(inches)
+    figure.draw_without_rendering()
+    for axes in figure.axes:
+        boxes = [label.get_window_extent() for label in axes.get_xticklabels()]
+        assert all(right.x0 > left.x1 + 2 for left, right in pairwise(boxes))
+
+
+def test_show_hands_the_figure_to_pyplot_and_nothing_else_does(sales, monkeypatch):
+    pyplot.switch_backend("agg")
+    shown = []
+    monkeypatch.setattr(pyplot, "show", lambda: shown.append(pyplot.gcf()))
+    figure = sales.fit.plot("y", "p")
+    assert pyplot.get_fignums() == []
+    figure.show()
+    pyplot.close(figure)
+    assert shown == [figure]
+
+
+def test_two_threads_in_the_plain_style_leave_the_users_settings_alone():
+    def draw(seconds):
+        with plain_style():
+            time.sleep(seconds)
+
+    with rc_context({"font.size": 17}):
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(draw, [0.03, 0.06]))
+        assert (rcParams["font.size"], rcParams["svg.fonttype"]) == (17, "path")

@@ -43,7 +43,7 @@ def test_every_metric_lies_within_its_axis(sales):
 @pytest.mark.parametrize("by", ["region", WEEK])
 def test_a_metric_with_no_interval_is_named_once(sales, by):
     figure = sales.fit.plot("y", "p", by=by, kind="metric", metrics=["mae", "max_error"], ci=0.9)
-    assert "Intervals are 90%. There is none for Max error." in drawn_text(figure)
+    assert "No interval is known for Max error." in drawn_text(figure)
     assert "no interval" not in drawn_text(figure)
 
 

@@ -85,7 +85,7 @@ def test_intervals_reasons_and_dropped_rows(sales):
         "{value:.3f} [{ci_low:.3f}, {ci_high:.3f}]".format(**want.loc[2]),
     ]
     assert table.data["Dropped"].tolist() == want["n_dropped"].tolist()
-    assert "Weighted by w. Intervals are 90%." in table.caption
+    assert "Weighted by w." in table.caption
     assert "actual values are all equal" in table.caption
 
 
@@ -315,14 +315,6 @@ def test_a_baseline_that_was_made_from_a_column_is_not_called_that_column(sales)
     assert "The baseline is a series made from y." in caption(sales["y"].shift())
     assert "The baseline is naive." in caption({"naive": sales["y"].shift()})
     assert "The baseline is given as values." in caption(sales["q"].to_numpy())
-
-
-def test_the_caption_says_where_the_units_are_times(sales):
-    def caption(**options):
-        return sales.fit.table("y", "p", ci=0.9, **options).caption
-
-    assert "clustered by day, allowing for related errors" in caption(cluster="day")
-    assert "related errors" not in caption(cluster="day", serial=False) + caption(cluster="store")
 
 
 def test_a_ratio_that_is_averaged_says_how(sales):

@@ -32,10 +32,14 @@ RESULTS = {
 def test_a_result_reads_the_same_from_a_file_and_has_every_export(sales, method):
     result = RESULTS[method](sales.fit)
     shown = table(result)
-    assert table(pd.read_csv(StringIO(result.to_csv(index=False)))).to_string() == shown.to_string()
+    assert cells(table(pd.read_csv(StringIO(result.to_csv(index=False))))) == cells(shown)
     first = cells(shown)[0][0]
     assert first in shown.to_latex()
-    assert float(first.replace(",", "")) in [x for row in sheet_of(shown).values for x in row]
+    assert shown.data.iloc[0, 0] == pytest.approx(
+        float(first.split()[0].replace(",", "")), abs=0.01
+    )
+    in_workbook = [x for row in sheet_of(shown).values for x in row]
+    assert pytest.approx(shown.data.iloc[0, 0]) in in_workbook
     for part in (result[:0], result[::-2]):
         for models in ("rows", "columns"):
             assert "<table" in table(part, models=models).to_html()
@@ -195,13 +199,38 @@ def test_a_wide_matrix_of_correlations_is_shaded_too(sales, names):
     assert len(styled(shown, "rgba(0, 114, 178")) == 12
 
 
-def test_a_regression_has_a_row_per_term_and_its_fit_once(sales):
-    shown = table(sales.fit.ols("y", MODELS, ci=0.9))
+def test_a_regression_has_a_row_for_each_term_and_one_for_the_whole_model(sales):
+    result = sales.fit.ols("y", MODELS, ci=0.9)
     want = sm.OLS(sales["y"], sm.add_constant(sales[MODELS])).fit()
-    assert shown.data.index.tolist() == ["intercept", "p", "q"]
-    assert shown.data["Coefficient"].tolist() == pytest.approx(want.params.tolist())
-    assert shown.data["SE"].tolist() == pytest.approx(want.bse.tolist())
-    assert shown.data["R²"].tolist() == pytest.approx([want.rsquared, np.nan, np.nan], nan_ok=True)
+    shown = table(result).data
+    assert shown.index.tolist() == ["intercept", "p", "q", "Whole model"]
+    assert shown["Coefficient"].dropna().to_dict() == pytest.approx(
+        want.params.rename({"const": "intercept"}).to_dict()
+    )
+    assert shown["SE"].dropna().tolist() == pytest.approx(want.bse.tolist())
+    assert shown["R²"].dropna().to_dict() == {"Whole model": pytest.approx(want.rsquared)}
+    assert shown["n"].dropna().to_dict() == {"Whole model": 600}
+    across = table(result, models="columns").data
+    assert list(across["R²"].columns) == ["Whole model"]
+    assert list(across["Coefficient"].columns) == ["intercept", "p", "q"]
+
+
+def test_a_result_says_its_own_method_and_note(sales):
+    result = sales.fit.rmse("y", "p", ci=0.9)
+    result.attrs = {}
+    assert table(result).caption.endswith("The ranges are confidence intervals.")
+    result.attrs = {"method": "By <a> method.", "note": "A note."}
+    assert table(result).caption.endswith("A note. By &lt;a&gt; method.")
+
+
+def test_an_interval_beside_an_adjusted_p_has_a_word_on_the_adjustment(sales):
+    def caption(**options):
+        return table(
+            sales.fit.compare("y", "p", baseline=sales["p"][::-1].values, **options)
+        ).caption
+
+    assert "an interval can exclude 0" in caption(by="store")
+    assert "can exclude 0" not in caption() + caption(by="store", adjust=None)
 
 
 def test_a_contest_names_the_best_model(sales):

@@ -2,23 +2,44 @@
 
 import math
 import textwrap
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import tzinfo
 from io import BytesIO
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from pandas_fitstats.display.labels import distinct
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b4c9a", "#8c6d31"]
 GREY = "#555555"
+DASHES = ["-", "--", ":", "-."]
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 LARGEST = 1e300  # Matplotlib overflows on wider axes
 SMALL = 1.25  # how many more letters of small print fit on a line
 _MARKERS = "osD^vPX<>"
 _LETTERS_PER_INCH = 11
+_FEW_POINTS = 60
+_STYLE_LOCK = threading.RLock()
+# The reader's browser draws the text, so it has the letters of every script.
+_FOR_A_PAGE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "report",
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "font.size": 9,
+}
 
 Look = dict[str, Any]  # the properties of a line
 
@@ -35,6 +56,31 @@ class NotebookFigure(Figure):
         self.savefig(image, format="png")
         return image.getvalue()
 
+    def show(self, warn: bool = True) -> None:
+        """Show it at once: from within a loop in a notebook, or in a window from a script."""
+        from matplotlib import pyplot  # which chooses a backend, and is slow to import
+
+        pyplot.figure(FigureClass=cast(Any, lambda **_: self))
+        pyplot.show()
+
+
+class SpacedLocator(MaxNLocator):
+    """Gives an x axis as many ticks as their labels leave room for, at any size of the figure."""
+
+    def __init__(self, integer: bool = False) -> None:
+        super().__init__(steps=[1, 2, 2.5, 5, 10], integer=integer)
+
+    def __call__(self) -> Sequence[float]:
+        axis: Any = self.axis
+        letters = axis.axes.bbox.width / axis.figure.dpi * _LETTERS_PER_INCH * SMALL
+        for bins in range(8, 0, -1):
+            self.set_params(nbins=bins)
+            ticks = super().__call__()
+            widest = max(map(len, axis.get_major_formatter().format_ticks(ticks)))
+            if widest + 2 <= letters / bins:
+                break
+        return ticks
+
 
 class Grid(NamedTuple):
     panels: int
@@ -46,6 +92,8 @@ class Grid(NamedTuple):
 
 class Canvas:
     """Where a plot goes: a figure of its own, or the user's axes."""
+
+    label_width = 36  # in letters, of the names along an axis
 
     def __init__(self, title: str | None, ax: Axes | None) -> None:
         if not isinstance(ax, Axes | None):
@@ -104,23 +152,78 @@ class Canvas:
         return max(int(inches * _LETTERS_PER_INCH), 12)
 
     def legend(self, entries: list[tuple[Look, str]]) -> None:
+        labels = told_apart([label for _, label in entries], 24)
         handles = [Line2D([], [], **look) for look, _ in entries]
-        place = self.ax or self.figure
-        where: dict[str, Any] = {} if self.ax else {"loc": "outside right center", "frameon": False}
+        place, where = self.ax or self.figure, self._place_legend(labels)
         # The labels are set afterwards, since a legend would hide one that starts with "_".
         legend = place.legend(handles, ["-"] * len(entries), fontsize=8, handlelength=3, **where)
-        for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
-            text.set(text=wrapped(label, 24), **LITERAL)
-        if self.ax is None:  # make room for a long legend, below the heading
-            lines = sum(text.get_text().count("\n") + 1.5 for text in legend.get_texts())
-            self.figure.set_figheight(max(self.figure.get_figheight(), 1.2 + 0.125 * lines))
+        for text, label in zip(legend.get_texts(), labels, strict=True):
+            text.set(text=label, **LITERAL)
+
+    def _place_legend(self, labels: list[str]) -> dict[str, Any]:
+        if self.ax is not None:
+            return {}
+        self.figure.set_figheight(max(self.figure.get_figheight(), 1.2 + _height_of(labels)))
+        return {"loc": "outside right center", "frameon": False}
+
+
+class BareCanvas(Canvas):
+    """A figure with no heading, for a page that has captions. It fits the width of a phone."""
+
+    label_width = 20
+
+    def __init__(self, inches: float) -> None:
+        super().__init__("", None)
+        self._inches = inches
+        self.notes: list[str] = []
+
+    def open(self, grid: Grid, title: str, notes: list[str], remedy: str) -> list[Axes]:
+        self.notes = notes
+        smaller = grid._replace(width=self._inches, height=max(0.75 * grid.height, 1.8))
+        return super().open(smaller, "", [], remedy)
+
+    def head(self, axes: Axes, name: list[str], scores: list[str]) -> None:
+        pass
+
+    def _place_legend(self, labels: list[str]) -> dict[str, Any]:
+        widest = max(len(line) for label in labels for line in label.split("\n"))
+        columns = max(int(self.width(self._inches) * SMALL) // (widest + 10), 1)
+        self.figure.set_figheight(self.figure.get_figheight() + _height_of(labels[::columns]))
+        return {"loc": "outside upper left", "frameon": False, "ncols": columns}
+
+
+def _height_of(legend: list[str]) -> float:
+    return 0.125 * sum(label.count("\n") + 1.5 for label in legend)
+
+
+@contextmanager
+def plain_style() -> Iterator[None]:
+    """Draw for a page that is handed on, and so does not follow the style of its author."""
+    # Both settings belong to the whole process: a second thread would restore the first one's.
+    with _STYLE_LOCK, style.context(["default", _FOR_A_PAGE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
 
 
 def lighten(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
-    axes.tick_params(labelsize=8)
+    axes.tick_params(which="both", labelsize=8)
     for axis in (axes.xaxis, axes.yaxis):
         axis.get_offset_text().set_fontsize(8)
+    if axes.get_xscale() == "linear":
+        axes.xaxis.set_major_locator(SpacedLocator())
+
+
+def tick_dates(axes: Axes, zone: tzinfo | None) -> None:
+    is_wide = axes.bbox.width / axes.figure.dpi > 5
+    locator = AutoDateLocator(zone, minticks=3 if is_wide else 2, maxticks=None if is_wide else 6)
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, zone))
+
+
+def add_grid(axes: Axes, side: Literal["x", "y"]) -> None:
+    axes.grid(axis=side, color="#e4e4e4")
+    axes.set_axisbelow(True)
 
 
 def _root(ax: Axes) -> Figure:
@@ -147,6 +250,49 @@ def wrapped(text: str, width: int, lines: int = 3) -> str:
     return "\n".join(parts)
 
 
+def told_apart(labels: list[str], width: int, lines: int = 3) -> list[str]:
+    """Wrap labels. Those that would then read the same start shortly before they differ."""
+    texts = [wrapped(label, width, lines) for label in labels]
+    shortened = []
+    for label, text in zip(labels, texts, strict=True):
+        alike = [other for other, same in zip(labels, texts, strict=True) if same == text]
+        if len(set(alike)) > 1:
+            shared = takewhile(
+                lambda pair: pair[0] == pair[1], zip(min(alike), max(alike), strict=False)
+            )
+            start = max(len(list(shared)) - width // 3, 0)
+            text = wrapped(f"…{label[start:]}", width, max(lines, 2))
+        shortened.append(text)
+    return distinct(shortened)
+
+
+def line_look(shade: int, dashes: int = 0) -> Look:
+    """Where the colours run out, they start again with the next dashes."""
+    dashes += shade // len(COLOURS)
+    look: Look = {"color": colour(shade), "linestyle": DASHES[dashes % len(DASHES)]}
+    return look | {"marker": marker(shade), "markersize": 3.5, "linewidth": 1.2}
+
+
+def draw_line(axes: Axes, places: np.ndarray, values: np.ndarray, look: Look) -> None:
+    # Among many points, only one between two gaps needs a marker, since it has no line.
+    marked = _alone(values) | (len(places) < _FEW_POINTS)
+    axes.plot(places, values, markevery=np.flatnonzero(marked), **look)
+
+
+def draw_band(
+    axes: Axes, places: np.ndarray, low: np.ndarray, high: np.ndarray, look: Look, opacity: float
+) -> None:
+    if np.isfinite(low).any():
+        axes.fill_between(places, low, high, color=look["color"], alpha=opacity, linewidth=0)
+    if (lone := _alone(low)).any():
+        axes.vlines(places[lone], low[lone], high[lone], color=look["color"], alpha=0.4)
+
+
+def _alone(values: np.ndarray) -> np.ndarray:
+    gaps = np.pad(np.isnan(values), 1, constant_values=True)
+    return gaps[:-2] & ~gaps[1:-1] & gaps[2:]
+
+
 def colour(position: int) -> str:
     return COLOURS[position % len(COLOURS)]
 
@@ -160,8 +306,12 @@ class Extent(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, *columns: np.ndarray, also: tuple[float, ...] = ()) -> "Extent":
+    def of(cls, scale: str, *columns: np.ndarray, also: tuple[float, ...] = ()) -> "Extent":
         """Cover the bulk of some columns and a few more values, with a margin."""
+        if scale == "log":
+            *logs, more = (np.log10(one[one > 0]) for one in (*columns, np.array(also)))
+            logs = [column for column in logs if len(column)] or [np.zeros(1)]
+            return cls(*10 ** np.clip(cls.of("linear", *logs, also=tuple(more)), -300, 300))
         of_columns = [end for column in columns for end in _bulk(column)]
         ends = np.clip([*of_columns, *also], -LARGEST, LARGEST)
         low, high = float(np.nanmin(ends)), float(np.nanmax(ends))
@@ -173,9 +323,25 @@ class Extent(NamedTuple):
     def holds(self, values: np.ndarray) -> np.ndarray:
         return (values > self.low) & (values < self.high)
 
-    def bins(self, values: np.ndarray) -> np.ndarray:
-        share = (values - self.low) / (self.high - self.low)
-        return np.minimum((share * _BINS).astype(int), _BINS - 1)
+    def steps(self, scale: str, count: int) -> np.ndarray:
+        """Cut it into so many parts that look equal on an axis, and give their edges."""
+        return (np.geomspace if scale == "log" else np.linspace)(self.low, self.high, count + 1)
+
+    def bins(self, scale: str, values: np.ndarray) -> np.ndarray:
+        low, high = self
+        if scale == "log":
+            low, high, values = np.log(low), np.log(high), np.log(values)
+        return np.minimum(((values - low) / (high - low) * _BINS).astype(int), _BINS - 1)
+
+
+def scale_of_both(axes: Axes) -> str:
+    """Give the scale of a span that must suit both axes."""
+    return "log" if "log" in (axes.get_xscale(), axes.get_yscale()) else "linear"
+
+
+def draw_diagonal(axes: Axes, span: Extent) -> None:
+    steps = span.steps(scale_of_both(axes), 50)  # it is curved where only one axis is of logs
+    axes.plot(steps, steps, color=GREY, linewidth=0.8)
 
 
 def draw_points(
@@ -194,11 +360,16 @@ def draw_points(
         size, alpha = (22, 0.85) if count <= 100 else (7, 0.45)
         axes.scatter(x, y, s=size, alpha=alpha, color=COLOURS[0], linewidths=0)
     else:
-        density = np.bincount(up.bins(y) * _BINS + across.bins(x), weights, _BINS**2)
-        axes.imshow(
-            np.ma.masked_equal(density.reshape(_BINS, -1), 0), _SHADES, LogNorm(), aspect="auto",
-            interpolation="nearest", origin="lower", extent=(*across, *up),
-        )  # fmt: skip
+        x_scale, y_scale = axes.get_xscale(), axes.get_yscale()
+        bins = up.bins(y_scale, y) * _BINS + across.bins(x_scale, x)
+        density = np.ma.masked_equal(np.bincount(bins, weights, _BINS**2).reshape(_BINS, -1), 0)
+        shades: dict[str, Any] = {"cmap": _SHADES, "norm": LogNorm()}
+        if x_scale == y_scale == "linear":  # an image makes a far smaller SVG than a mesh
+            shades |= {"aspect": "auto", "interpolation": "nearest", "origin": "lower"}
+            axes.imshow(density, extent=(*across, *up), **shades)
+        else:
+            edges = across.steps(x_scale, _BINS), up.steps(y_scale, _BINS)
+            axes.pcolormesh(*edges, density, **shades)
     axes.set(xlim=across, ylim=up)
 
 

@@ -13,7 +13,7 @@ from pandas_fitstats.arguments.columns import ColumnsLike
 from pandas_fitstats.arguments.keys import Window
 from pandas_fitstats.arguments.metrics import MetricList
 from pandas_fitstats.arguments.quantile_levels import Quantiles, has_point_forecast
-from pandas_fitstats.display.plots import metric_plots
+from pandas_fitstats.display.plots import metric_plots, series
 from pandas_fitstats.display.plots.figures import Canvas
 from pandas_fitstats.display.plots.metric_plots import key_at, ordered_key
 from pandas_fitstats.display.plots.panels import Panels, Scored
@@ -80,6 +80,16 @@ def _line(subject: Subject) -> Panels:
     from pandas_fitstats.display.plots.row_plots import Line
 
     return Line.of(front, plan)
+
+
+def draw_series(canvas: Canvas, subject: Subject, periods: Window, limit: int | None) -> None:
+    quantiles = subject.quantiles()
+    if quantiles is not None and subject.metrics is not None:
+        # The bands are of the quantiles that some metric reads, and WIS reads them all.
+        given = subject.metrics if isinstance(subject.metrics, list | tuple) else [subject.metrics]
+        subject = subject._replace(metrics=list(dict.fromkeys([*given, "wis"])))
+    scored = Scored.of(subject.front, subject.plan())
+    series.draw(canvas, scored, periods.on, periods.every, limit, has_point_forecast(quantiles))
 
 
 def draw_metrics(

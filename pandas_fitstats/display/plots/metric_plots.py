@@ -8,21 +8,27 @@ import numpy as np
 import pandas as pd
 from matplotlib import rcParams
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from pandas_fitstats.display.groups import GroupKeys, worst
 from pandas_fitstats.display.labels import in_words, listed
 from pandas_fitstats.display.plots.figures import (
-    COLOURS,
+    DASHES,
     GREY,
     LARGEST,
     LITERAL,
     Canvas,
     Grid,
     Look,
+    SpacedLocator,
+    add_grid,
     colour,
+    draw_band,
+    draw_line,
+    line_look,
     marker,
+    tick_dates,
+    told_apart,
     wrapped,
 )
 from pandas_fitstats.display.plots.panels import Scored
@@ -43,8 +49,6 @@ ONE_METRIC = "Choose one metric"
 _MOST_GROUPS = 30
 
 _MOST_LINES = 6
-_DASHES = ["-", "--", ":", "-."]
-_FEW_POINTS = 60
 
 
 class OrderedKey(NamedTuple):
@@ -57,14 +61,16 @@ class OrderedKey(NamedTuple):
     def is_time(self) -> bool:
         return self.places.dtype.kind == "M"
 
+    def unplaced(self, rows: int) -> list[str]:
+        lacking = "time" if self.is_time else self.name
+        return [f"Rows with no {lacking} are not shown: {rows:,}."] if rows else []
+
     def label(self, axes: Axes) -> None:
         if self.is_time:
-            locator = AutoDateLocator(self.zone, minticks=3)
-            axes.xaxis.set_major_locator(locator)
-            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, self.zone))
-        else:
+            tick_dates(axes, self.zone)
+        elif axes.get_xscale() == "linear":
             whole = bool((np.nan_to_num(self.places) % 1 == 0).all())
-            axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=whole))
+            axes.xaxis.set_major_locator(SpacedLocator(integer=whole))
             axes.ticklabel_format(axis="x", useOffset=False)
         axes.set_xlabel(wrapped(self.name, 80), **LITERAL)
 
@@ -132,12 +138,12 @@ class MetricAxis(NamedTuple):
         """Label the axis, and keep the values readable beside wide intervals or very low scores."""
         axes, metric = self.axes, self.metric
         axis = axes.xaxis if self.side == "x" else axes.yaxis
-        axes.grid(axis=self.side, color="#e4e4e4")
-        axes.set_axisbelow(True)
+        add_grid(axes, self.side)
+        axis.set_label_text(wrapped(label, 36, 2), **LITERAL)
         values = values[np.isfinite(values)]
         if not len(values):
             axis.set_ticks([])
-            axis.set_label_text(wrapped(label, 36, 2), **LITERAL)
+        if not len(values) or axis.get_scale() != "linear":  # the user has chosen the scale
             return
 
         low, high = axis.get_view_interval()
@@ -151,13 +157,12 @@ class MetricAxis(NamedTuple):
             set_scale("symlog", linthresh=1)
             self._limit(3 * values.min(), 1.2)
             axis.set_major_formatter("{x:g}")
-            label += " (log scale below −1)"
+            axis.set_label_text(wrapped(f"{label} (log scale below −1)", 36, 2), **LITERAL)
         elif metric.percent and reach < 1e6:
             axis.set_major_formatter(PercentFormatter(1))
         if low < 0 < high:
-            draw_line = axes.axvline if self.side == "x" else axes.axhline
-            draw_line(0, color=GREY, linewidth=0.8)
-        axis.set_label_text(wrapped(label, 36, 2), **LITERAL)
+            draw_across = axes.axvline if self.side == "x" else axes.axhline
+            draw_across(0, color=GREY, linewidth=0.8)
 
     def _limit(self, low: float, high: float) -> None:
         self.axes.set(**{f"{self.side}lim": (low, high)})
@@ -172,7 +177,7 @@ def draw_dots(canvas: Canvas, scored: Scored, limit: int | None) -> None:
         offsets = (np.arange(models) - (models - 1) / 2) * 0.7 / models
     else:  # the models are the rows, as on a leaderboard
         labels, dots_per_row, offsets = drawn.models, 1, np.arange(models, dtype=float)
-    labels = [wrapped(label, 36, 2) for label in labels]
+    labels = told_apart(labels, canvas.label_width, 2)
     heights = np.arange(len(groups))[:, None] + offsets
 
     row_height = 0.12 + 0.12 * dots_per_row
@@ -240,7 +245,8 @@ def draw_lines(canvas: Canvas, scored: Scored, key: OrderedKey, limit: int | Non
     # With no other key to pool, the total is one level across the figure.
     has_level = len(result.keys.names) == 1
     overall = result.only(np.flatnonzero(result.keys.is_grand_total & has_level))
-    notes = [*choice, *scored.notes, *_gaps(drawn), *_unplaced(result, ~is_placed, key)]
+    unplaced = key.unplaced(result.rows_read()[~is_placed & ~result.keys.is_total].sum())
+    notes = [*choice, *scored.notes, *_gaps(drawn), *unplaced]
     grid = Grid(len(result.metrics), 1, 9, 1 + 2.8 * len(result.metrics), "x")
     panels = canvas.open(grid, metric_title(scored), notes, ONE_METRIC)
 
@@ -251,7 +257,9 @@ def draw_lines(canvas: Canvas, scored: Scored, key: OrderedKey, limit: int | Non
             series = np.full((3, len(places), len(result.models)), np.nan)  # no rows make a gap
             series[:, places.searchsorted(key.places[line.groups])] = numbers[:, line.groups]
             for model in range(len(result.models)):
-                _draw_line(axes, places, series[:, :, model], _look(lines, position, model))
+                (values, low, high), look = series[:, :, model], _look(lines, position, model)
+                draw_line(axes, places, values, look)
+                draw_band(axes, places, low, high, look, opacity=0.15)
         levels = drawable(overall, metric)[0]
         for (_, model), level in np.ndenumerate(levels):
             axes.plot(places[[0, -1]], [level, level], **_level_look(colour(model)))
@@ -301,34 +309,14 @@ def _level_look(shade: str) -> Look:
 
 
 def _look(lines: list[_Line], position: int, model: int) -> Look:
-    """Colour the groups and dash the models, or colour the models of one group.
-
-    Where the colours run out, they start again with the next dashes.
-    """
-    shade, dashes = (position, model) if len(lines) > 1 else (model, 0)
-    dashes += shade // len(COLOURS)
-    look: Look = {"color": colour(shade), "linestyle": _DASHES[dashes % len(_DASHES)]}
-    look |= {"marker": marker(model), "markersize": 3.5, "linewidth": 1.2}
-    if lines[position].is_total and len(lines) > 1:
+    """Colour the groups and dash the models, or colour the models of one group."""
+    if len(lines) == 1:
+        return line_look(model)
+    look = line_look(position, model) | {"marker": marker(model)}
+    if lines[position].is_total:
         look |= {"color": rcParams["text.color"], "linewidth": 2}
-        look["linestyle"] = _DASHES[model % len(_DASHES)]
+        look["linestyle"] = DASHES[model % len(DASHES)]
     return look
-
-
-def _draw_line(axes: Axes, places: np.ndarray, series: np.ndarray, look: Look) -> None:
-    values, low, high = series
-    # Among many points, only one between two gaps needs a marker, since it has no line.
-    marked = _alone(values) | (len(places) < _FEW_POINTS)
-    axes.plot(places, values, markevery=marked.tolist(), **look)
-    if np.isfinite(low).any():
-        axes.fill_between(places, low, high, color=look["color"], alpha=0.15, linewidth=0)
-        if (lone := _alone(low)).any():
-            axes.vlines(places[lone], low[lone], high[lone], color=look["color"], alpha=0.4)
-
-
-def _alone(values: np.ndarray) -> np.ndarray:
-    gaps = np.pad(np.isnan(values), 1, constant_values=True)
-    return gaps[:-2] & ~gaps[1:-1] & gaps[2:]
 
 
 def _gaps(drawn: Result) -> list[str]:
@@ -342,9 +330,3 @@ def _gaps(drawn: Result) -> list[str]:
     if drawn.has_intervals and (of_intervals := among(drawn.grid("ci_reason")[pd.isna(reasons)])):
         notes.append(f"Some values have no interval: {', '.join(of_intervals)}.")
     return notes
-
-
-def _unplaced(result: Result, is_unplaced: np.ndarray, key: OrderedKey) -> list[str]:
-    count = result.rows_read()[is_unplaced & ~result.keys.is_total].sum()
-    lacking = "time" if key.is_time else key.name
-    return [f"Rows with no {lacking} are not shown: {count:,}."] if count else []

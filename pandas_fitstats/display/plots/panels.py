@@ -15,7 +15,15 @@ from matplotlib.axes import Axes
 from pandas_fitstats.display.groups import worst
 from pandas_fitstats.display.labels import as_text, listed
 from pandas_fitstats.display.notes import CallFacts
-from pandas_fitstats.display.plots.figures import LITERAL, MOST_POINTS, SMALL, Canvas, Grid, wrapped
+from pandas_fitstats.display.plots.figures import (
+    LITERAL,
+    MOST_POINTS,
+    SMALL,
+    Canvas,
+    Grid,
+    told_apart,
+    wrapped,
+)
 from pandas_fitstats.display.reading import Result
 from pandas_fitstats.inference.standings import badness
 from pandas_fitstats.metrics.table import METRICS
@@ -98,13 +106,15 @@ class Scored:
 
     @classmethod
     def of(cls, front: FrameFront, plan: PredictionPlan) -> Scored:
-        call, frame = CallFacts.run(front, plan)
-        result = call.read(frame)
+        call = CallFacts(plan)
+        result = call.read(front.run(plan))
         notes = call.notes(result)
         if result.has_intervals:  # a table says this in its cells
             has_none = (result.grid("ci_reason") == "no_interval").any(axis=(0, 1))
             if has_none.any():
-                notes.append(f"There is none for {listed(compress(result.titles, has_none))}.")
+                notes.append(
+                    f"No interval is known for {listed(compress(result.titles, has_none))}."
+                )
         return cls(front, plan, result, notes)
 
     @cached_property
@@ -169,11 +179,7 @@ class Panels(ABC):
 
     def printed(self, panel: Panel) -> list[str]:
         """Give what stands above a drawn panel."""
-        items = []
-        for metric, title in enumerate(panel.scores.titles):
-            cell = panel.scores.cells(metric)[0, panel.pair]
-            items.append(f"{title}{':' if np.isnan(cell.value) else ' ='} {cell.text()}")
-        return items
+        return scores_in_words(panel.scores, panel.pair)
 
     @quiet
     def draw(self, canvas: Canvas, limit: int | None) -> None:
@@ -192,18 +198,19 @@ class Panels(ABC):
             canvas.head(axes, [], [])
             return
 
-        all_axes = iter(canvas.open(grid, self.scored.titled(self.title), notes, _ONE_PANEL))
-        for group, group_name in zip(groups, result.keys.joined(groups), strict=True):
-            scores = result.only([group])
-            for pair, model in enumerate(result.models):
-                name = " · ".join(filter(None, [group_name, model if models > 1 else ""]))
-                self._fill(canvas, Panel(next(all_axes), group, pair, scores), name, side)
-
-    def _fill(self, canvas: Canvas, panel: Panel, name: str, inches: float) -> None:
-        axes, count, letters = panel.axes, panel.number("n"), canvas.width(inches)
-        self.draw_without_heading(panel, letters)
-        scores = _flowed([*self.printed(panel), f"n = {count:,.0f}"], int(letters * SMALL))
-        canvas.head(axes, wrapped(name, int(letters * _BOLD)).splitlines(), scores)
+        all_axes = canvas.open(grid, self.scored.titled(self.title), notes, _ONE_PANEL)
+        letters = canvas.width(side)
+        names = [
+            " · ".join(filter(None, [group, model if models > 1 else ""]))
+            for group in result.keys.joined(groups)
+            for model in result.models
+        ]
+        for position, name in enumerate(told_apart(names, int(letters * _BOLD))):
+            group, pair = groups[position // models], position % models
+            panel = Panel(all_axes[position], group, pair, result.only([group]))
+            self.draw_without_heading(panel, letters)
+            printed = [*self.printed(panel), f"n = {panel.number('n'):,.0f}"]
+            canvas.head(panel.axes, name.splitlines(), flowed(printed, int(letters * SMALL)))
 
     @quiet
     def draw_without_heading(self, panel: Panel, letters: int) -> None:
@@ -211,7 +218,6 @@ class Panels(ABC):
         axes = panel.axes
         if panel.number("n"):
             self.draw_panel(panel)
-            axes.locator_params(nbins=5)
         else:
             axes.set(xticks=[], yticks=[])
         across, up = self.axis_labels(*map(as_text, panel.scores.labels[panel.pair]))
@@ -234,7 +240,15 @@ def _grid(groups: int, models: int) -> tuple[Grid, float]:
     return Grid(panels, across, side * across, (side + 0.3) * down), side
 
 
-def _flowed(items: list[str], width: int) -> list[str]:
+def scores_in_words(of_group: Result, model: int) -> list[str]:
+    items = []
+    for metric, title in enumerate(of_group.titles):
+        cell = of_group.cells(metric)[0, model]
+        items.append(f"{title}{':' if np.isnan(cell.value) else ' ='} {cell.text()}")
+    return items
+
+
+def flowed(items: list[str], width: int) -> list[str]:
     """Put items side by side on as few lines as hold them."""
     lines: list[str] = []
     for item in items:

@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from pandas_fitstats.arguments.quantile_levels import EXAMPLE, Quantiles
 from pandas_fitstats.display.digits import Digits, significant
-from pandas_fitstats.display.notes import CallFacts
+from pandas_fitstats.display.notes import CallFacts, own_words
 from pandas_fitstats.display.plots import figures
 from pandas_fitstats.display.plots.figures import COLOURS, GREY, LARGEST, Extent
 from pandas_fitstats.display.plots.panels import Panel, Panels, Rows, Scored
@@ -33,8 +33,8 @@ class Scatter(Panels):
 
     def draw_panel(self, panel: Panel) -> None:
         rows = self.rows(panel)
-        span = Extent.of(rows.predicted, rows.actual)
-        panel.axes.plot(span, span, color=GREY, linewidth=0.8)
+        span = Extent.of(figures.scale_of_both(panel.axes), rows.predicted, rows.actual)
+        figures.draw_diagonal(panel.axes, span)
         figures.draw_points(panel.axes, rows.predicted, rows.actual, rows.weights, span, span)
 
 
@@ -53,9 +53,10 @@ class Residual(Panels):
     def draw_panel(self, panel: Panel) -> None:
         rows = self.rows(panel)
         residuals = rows.actual - rows.predicted
-        across, up = Extent.of(rows.predicted), Extent.of(residuals, also=(0,))
-        panel.axes.axhline(0, color=GREY, linewidth=0.8)
+        across = Extent.of(panel.axes.get_xscale(), rows.predicted)
+        up = Extent.of(panel.axes.get_yscale(), residuals, also=(0,))
         figures.draw_points(panel.axes, rows.predicted, residuals, rows.weights, across, up)
+        panel.axes.axhline(0, color=GREY, linewidth=0.8)
 
 
 class Agreement(Panels):
@@ -80,8 +81,12 @@ class Agreement(Panels):
         reach = _LIMIT * panel.number("value", names.index("error_sd"))
 
         means, errors = rows.actual / 2 + rows.predicted / 2, rows.predicted - rows.actual
-        up = Extent.of(errors, also=(0, bias - 1.15 * reach, bias + 1.15 * reach))
-        figures.draw_points(axes, means, errors, rows.weights, Extent.of(means), up)
+        up = Extent.of(
+            axes.get_yscale(), errors, also=(0, bias - 1.15 * reach, bias + 1.15 * reach)
+        )
+        figures.draw_points(
+            axes, means, errors, rows.weights, Extent.of(axes.get_xscale(), means), up
+        )
         if abs(bias) < LARGEST:
             axes.axhline(bias, color=COLOURS[1], linewidth=1)
         for limit in (bias - reach, bias + reach):
@@ -114,16 +119,15 @@ class Line(Panels):
 
     @classmethod
     def of(cls, front: FrameFront, plan: PredictionPlan) -> Line:
-        call, frame = CallFacts.run(front, plan)
-        level = 100 * (plan.ci or _LEVEL)
-        band = f"A band is the {level:g}% confidence interval of its line{call.units()}."
-        result = call.read(frame, ("y", "x"), value="r2")
-        return cls(Scored(front, plan, result, [*call.weighting(), band]))
+        call = CallFacts(plan)
+        result = call.read(front.run(plan), ("y", "x"), value="r2")
+        band = f"A band is the {100 * (plan.ci or _LEVEL):g}% confidence interval of its line."
+        return cls(Scored(front, plan, result, [*call.weighting(), band, *own_words(result)]))
 
     def draw_panel(self, panel: Panel) -> None:
         axes, rows = panel.axes, self.rows(panel)
-        across = Extent.of(rows.predicted)
-        x = np.linspace(*across, 101)
+        across = Extent.of(axes.get_xscale(), rows.predicted)
+        x = across.steps(axes.get_xscale(), 100)
         distance = x - panel.number("x_centre")
         fitted = panel.number("y_centre") + panel.number("slope") * distance
         fitted = np.clip(fitted, -LARGEST, LARGEST)
@@ -134,10 +138,10 @@ class Line(Panels):
 
         # Make room for the line, and for its band unless that would squeeze the rows.
         where_rows_end = (fitted[5], fitted[-6])
-        up = Extent.of(rows.actual, also=where_rows_end)
+        up = Extent.of(axes.get_yscale(), rows.actual, also=where_rows_end)
         height = up.high - up.low
         band = np.clip([low.min(), high.max()], up.low - height / 4, up.high + height / 4)
-        up = Extent.of(rows.actual, also=(*where_rows_end, *band))
+        up = Extent.of(axes.get_yscale(), rows.actual, also=(*where_rows_end, *band))
         figures.draw_points(axes, rows.predicted, rows.actual, rows.weights, across, up)
         axes.plot(x, fitted, color=COLOURS[1], linewidth=1.2)
         # Far outside the panel, a corner of the band would overflow in pixels.
@@ -214,15 +218,16 @@ class Calibration(Panels):
         )
         axes.plot(predicted, actual, color=COLOURS[0], marker="o", ms=4.5, lw=1.2, zorder=3)
 
-        span = Extent.of(predicted, actual)
+        scale = figures.scale_of_both(axes)
+        span = Extent.of(scale, predicted, actual)
         if panel.scores.has_intervals:
             low, high = np.clip(self._intervals(rows, bin_of_row, panel.pair), -LARGEST, LARGEST)
             axes.vlines(predicted, low, high, color=COLOURS[0], linewidth=1.2, alpha=0.6)
             # Make room for the bars, unless that would squeeze the points.
             room = (span.high - span.low) / 2
             ends = np.clip([*low, *high], span.low - room, span.high + room)
-            span = Extent.of(predicted, actual, also=tuple(ends))
-        axes.plot(span, span, color=GREY, linewidth=0.8)
+            span = Extent.of(scale, predicted, actual, also=tuple(ends))
+        figures.draw_diagonal(axes, span)
         axes.set(xlim=span, ylim=span)
 
     def _intervals(self, rows: Rows, bin_of_row: np.ndarray, pair: int) -> np.ndarray:

@@ -61,6 +61,7 @@ def arranged(
         for across in range(crossing.across.count)
         for measure in measures
         for model in ([0] if measure.is_shared and not models_down else models_across)
+        if model is None or not measure.is_blank(model)
     ]
 
     cells, css = _filled(crossing, columns, rows, models)

@@ -42,6 +42,7 @@ _LINE = ("slope", "slope_se", "intercept", "intercept_se")
 _FIT = ("r2", "r2_adjusted", "residual_se")
 _TERMS = ("y", "term", "coefficient")
 _SIDES = ("before", "after", "n_before", "n_after", "share_before", "share_after")
+_SCORES = _Kind((*PAIR, "metric", "value"), _reading(*PAIR), of_scores.scores)
 _KINDS = [
     _Kind((*PAIR, "slice", "value", "rest_value"), of_scores.read_slices, of_scores.slices),
     _Kind((*PAIR, *_SIDES, "diff"), _reading(*PAIR), of_scores.change, True),
@@ -49,28 +50,37 @@ _KINDS = [
         (*PAIR, "baseline", "metric", "value", "baseline_value", "diff"),
         _reading(*PAIR), of_scores.comparison, True,
     ),
-    _Kind((*PAIR, "metric", "value"), _reading(*PAIR), of_scores.scores),
+    _SCORES,
     _Kind(("y", "x", *_LINE, *_FIT), _reading("y", "x"), of_relations.line, True),
-    _Kind((*_TERMS, *_FIT), _reading("y", "term"), of_relations.regression, True),
+    _Kind((*_TERMS, *_FIT), of_relations.read_regression, of_relations.regression, True),
     _Kind(("x", "y", "metric", "value"), _reading("x", "y"), of_relations.correlations),
 ]  # fmt: skip
 
 
-def of_result(frame: pd.DataFrame, arguments: TableArguments) -> Table:
-    frame = _tidy(_as_it_was_made(frame))
-    kind = next((kind for kind in _KINDS if _has(frame, *kind.columns)), None)
-    if kind is None:
-        raise ValueError(
-            "table needs the result of a method of df.fit with its columns, such as actual, "
-            "predicted, metric and value. To score a frame and show that, call df.fit.table."
-        )
-    check_table_size(len(frame))
-    result = kind.read(frame)
+def of_result(given: pd.DataFrame | pd.Series, arguments: TableArguments) -> Table:
+    check_table_size(len(given))
+    if isinstance(given, pd.Series) or set(given.columns.names) <= {*PAIR, "metric"}:
+        kind, result = _SCORES, _read_bare_scores(given)
+    else:
+        frame = _tidy(_as_it_was_made(given))
+        kind = _kind_of(frame)
+        check_table_size(len(frame))
+        result = kind.read(frame)
     check_table_size(np.prod(result.shape, dtype=float))
     key_names = [(name,) for name in result.keys.names]
     models_down = kind.models_down and len(result.labels) > 1
     options = arguments.checked(result.metrics, key_names, models_down)
     return finished(kind.contents(result, notes.of_result(result), options), options)
+
+
+def _kind_of(frame: pd.DataFrame) -> _Kind:
+    for kind in _KINDS:
+        if _has(frame, *kind.columns):
+            return kind
+    raise ValueError(
+        "table needs the result of a method of df.fit with its columns, such as actual, "
+        "predicted, metric and value. To score a frame and show that, call df.fit.table."
+    )
 
 
 def finished(contents: Contents, options: TableOptions) -> Table:
@@ -99,15 +109,15 @@ def _as_it_was_made(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
-    if labels := column_of_variables(frame):
-        return correlations(frame, labels)
+    if labels := _column_of_variables(frame):
+        return _tidy_correlations(frame, labels)
     columns = list(frame.columns)
     if _has(frame, *PAIR, "reason"):
         is_wide = "metric" not in columns[columns.index("predicted") :]
         if is_wide and columns.index("reason") > columns.index("predicted") + 1:
-            return scores(frame)
+            return _tidy_scores(frame)
     elif _has(frame, "y", *_FIT) and not (_has(frame, *_LINE) or _has(frame, "coefficient")):
-        return regression(frame)
+        return _tidy_regression(frame)
     return frame
 
 
@@ -131,7 +141,7 @@ def table(front: FrameFront, scores: Scores, arguments: TableArguments) -> Table
         options = options._replace(key_across=len(by) - 1)
 
     with_margins = options.key_across is not None and plan.keys.totals and len(plan.keys.by) > 1
-    call, frame = CallFacts.run(front, plan)
+    call, frame = CallFacts(plan), front.run(plan)
     check_table_size(len(frame))
     result = _with_margins(frame, plan, front.run) if with_margins else call.read(frame)
     shared = on_shared_rows(front, plan, result, with_margins)
@@ -179,7 +189,7 @@ def _with_margins(
     )
 
 
-def scores(wide: pd.DataFrame) -> pd.DataFrame:
+def _tidy_scores(wide: pd.DataFrame) -> pd.DataFrame:
     tidy = _stacked(wide, _between(wide, "predicted", "reason"), "metric", "value")
     # A row has only the reason of its first undefined metric, and likewise of its intervals.
     row = tidy.index
@@ -192,11 +202,31 @@ def scores(wide: pd.DataFrame) -> pd.DataFrame:
     return tidy
 
 
-def regression(wide: pd.DataFrame) -> pd.DataFrame:
+def _read_bare_scores(scores: pd.DataFrame | pd.Series) -> Result:
+    """Read what ``score`` gives, whose axes name only what tells its numbers apart."""
+    metric = next(iter(scores.attrs.get("metrics", [])), "Score")
+    keys, across = scores.index.to_frame(), pd.DataFrame(index=[0])
+    if isinstance(scores, pd.DataFrame):
+        across = scores.columns.to_frame()
+    elif scores.name is None or set(keys) <= set(PAIR):  # its index is of metrics or of models
+        keys, across = across, keys
+    if isinstance(scores, pd.Series) and scores.name is not None:
+        metric = scores.name
+
+    row, column = np.indices((len(keys), len(across))).reshape(2, -1)
+    tidy = pd.DataFrame({"actual": "", "predicted": "", "metric": metric}, range(len(row)))
+    for name, labels in across.items():
+        tidy[name] = labels.array[column]
+    tidy["value"] = scores.to_numpy(float, na_value=np.nan).ravel()
+    tidy.attrs = scores.attrs
+    return Result(tidy, GroupKeys.of(keys.iloc[row].rename(columns={0: "key"}), None))
+
+
+def _tidy_regression(wide: pd.DataFrame) -> pd.DataFrame:
     return _stacked(wide, _between(wide, "y", "r2"), "term", "coefficient")
 
 
-def column_of_variables(frame: pd.DataFrame) -> str | None:
+def _column_of_variables(frame: pd.DataFrame) -> str | None:
     """Find the labels of a wide ``corr``. It alone has no counts, and ends in correlations."""
     for name in ("x", "x_key"):  # the second where a variable is called x
         if name in frame.columns and not pd.api.types.is_float_dtype(frame[name]):
@@ -206,7 +236,7 @@ def column_of_variables(frame: pd.DataFrame) -> str | None:
     return None
 
 
-def correlations(wide: pd.DataFrame, labels: str) -> pd.DataFrame:
+def _tidy_correlations(wide: pd.DataFrame, labels: str) -> pd.DataFrame:
     variables = wide.columns[list(wide.columns).index(labels) + 1 :]
     row = np.arange(len(wide)).repeat(len(variables))
     tidy = wide.drop(columns=variables).rename(columns={labels: "x"}).iloc[row]

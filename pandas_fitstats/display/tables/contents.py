@@ -18,6 +18,15 @@ COUNT = Digits(0)
 SHARE = Digits(1, percent=True)
 P_VALUE = Digits(3, never_zero=True)
 BLANK = Cell(np.nan)
+_COUNTS = {
+    "n": "n",
+    "n_before": "n before",
+    "n_after": "n after",
+    "n_dropped": "Dropped",
+    "n_dropped_before": "Dropped before",
+    "n_dropped_after": "Dropped after",
+    "n_units": "Units",
+}
 
 
 class Measure(NamedTuple):
@@ -27,6 +36,14 @@ class Measure(NamedTuple):
     cells: np.ndarray
     css: np.ndarray | str = ""
     is_shared: bool = False  # it is the same for all models, so that one column will do
+
+    def blank_where(self, is_blank: np.ndarray) -> Measure:
+        blanks = np.empty(self.cells.shape, object)
+        blanks.fill(BLANK)
+        return self._replace(cells=np.where(is_blank, blanks, self.cells), is_shared=False)
+
+    def is_blank(self, model: int) -> bool:
+        return len(self.cells) > 0 and all(cell is BLANK for cell in self.cells[:, model])
 
 
 class Badness(NamedTuple):
@@ -62,9 +79,11 @@ def count(title: str, values: np.ndarray) -> Measure:
 
 
 def counts_of(result: Result) -> list[Measure]:
-    counts = [count("n", result.by_model("n"))] if "n" in result else []
-    if "n_dropped" in result and np.nansum(result.by_model("n_dropped")):
-        counts.append(count("Dropped", result.by_model("n_dropped")))
+    """Count the rows and units that were used, and those that were dropped if there are any."""
+    counts = []
+    for column, title in _COUNTS.items():
+        if column in result and ("dropped" not in column or np.nansum(result.by_model(column))):
+            counts.append(count(title, result.by_model(column)))
     return counts
 
 
@@ -101,6 +120,18 @@ def tests_of(result: Result, metric: int) -> list[Measure]:
     return measures
 
 
+def adjustment(result: Result) -> list[str]:
+    """Say why an interval can exclude 0 beside the verdict "inconclusive"."""
+    if not (result.has_intervals and "p_adjusted" in result and "p_value" in result):
+        return []
+    if not (result.grid("p_adjusted") > result.grid("p_value")).any():
+        return []
+    return [
+        "The adjusted p allows for making several tests and the intervals do not, so an interval "
+        "can exclude 0 where the test is inconclusive."
+    ]
+
+
 def bold_where(is_marked: np.ndarray) -> np.ndarray:
     return np.where(is_marked, markup.css([markup.BOLD]), "")
 
@@ -122,12 +153,6 @@ def with_blank(values: np.ndarray, blank: object) -> np.ndarray:
     padded.fill(blank)
     padded[:-1] = values
     return padded
-
-
-def blank_where(is_blank: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    blanks = np.empty(cells.shape, object)
-    blanks.fill(BLANK)
-    return np.where(is_blank, blanks, cells)
 
 
 def is_present(result: Result) -> np.ndarray:

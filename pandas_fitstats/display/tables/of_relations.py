@@ -6,8 +6,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from pandas_fitstats.display.digits import Cell, Digits, Notation
+from pandas_fitstats.display.groups import GroupKeys
 from pandas_fitstats.display.labels import as_text, distinct, listed
 from pandas_fitstats.display.options import TableOptions
 from pandas_fitstats.display.reading import INTERVAL, Result
@@ -15,6 +17,7 @@ from pandas_fitstats.display.tables import contents, markup
 from pandas_fitstats.display.tables.contents import BLANK, Badness, Contents, Measure
 
 _OF_THE_FIT = {"r2": "R²", "r2_adjusted": "Adjusted R²", "residual_se": "Residual SE"}
+_WHOLE_FIT = "Whole model"
 _DECIMALS_OF_MATRIX = 3
 _METHODS = {"pearson": "Pearson correlations.", "spearman": "Spearman correlations."}
 
@@ -35,17 +38,35 @@ def line(result: Result, notes: list[str], options: TableOptions) -> Contents:
     return replace(_contents(result, "x", measures, sentences), rankings=rankings)
 
 
+def read_regression(frame: pd.DataFrame) -> Result:
+    """Give each fit a last row of its own, for what its terms share."""
+    keys = GroupKeys.before(frame, "y")
+    fit_of_row, _ = keys.followed_by("y", frame["y"].to_numpy(object)).numbered()
+    # A term that is left out of its fit may have a reason of its own, and no R².
+    in_order = np.lexsort([frame["coefficient"].isna(), frame["r2"].isna()])
+    of_fits = in_order[np.unique(fit_of_row[in_order], return_index=True)[1]]
+    rows = np.concatenate([np.arange(len(frame)), of_fits])
+    (whole,) = distinct([_WHOLE_FIT], map(as_text, frame["term"]))
+    terms = pd.Series([*frame["term"], *[whole] * len(of_fits)], dtype=object)
+    result = Result(frame.iloc[rows].assign(term=terms.array), keys.take(rows), ("y", "term"))
+    return result.only(models=np.concatenate(result.competitors()))
+
+
 def regression(result: Result, notes: list[str], options: TableOptions) -> Contents:
-    measures = [_estimate(result, options, "Coefficient", "coefficient", INTERVAL)]
+    of_terms = [_estimate(result, options, "Coefficient", "coefficient", INTERVAL)]
     if "se" in result:
-        measures.append(_estimate(result, options, "SE", "se"))
-    measures += contents.tests_of(result, 0)
-    measures += [_once_per_fit(result, measure) for measure in _of_the_fit(result, options)]
+        of_terms.append(_estimate(result, options, "SE", "se"))
+    of_terms += contents.tests_of(result, 0)
+    of_fits = contents.counts_of(result) + _of_the_fit(result, options)
+
+    is_term = np.ones(len(result.models), bool)
+    is_term[[terms[-1] for terms in result.competitors()]] = False
+    measures = [measure.blank_where(~is_term) for measure in of_terms]
+    measures += [measure.blank_where(is_term) for measure in of_fits]
     sentences = [f"Least-squares regression of {listed(result.actuals)}.", *notes]
     if "p_value" in result:
         sentences.append("The tests are of a coefficient of 0.")
-    table = _contents(result, "term", measures, sentences)
-    return replace(table, counts=[_once_per_fit(result, count) for count in table.counts])
+    return replace(_contents(result, "term", measures, sentences), counts=[], counts_in_words="")
 
 
 def _estimate(
@@ -64,14 +85,6 @@ def _estimate(
 
 def _of_the_fit(result: Result, options: TableOptions) -> list[Measure]:
     return [_estimate(result, options, title, column) for column, title in _OF_THE_FIT.items()]
-
-
-def _once_per_fit(result: Result, measure: Measure) -> Measure:
-    """Keep what all terms share only beside the first of them."""
-    is_later_term = np.ones(len(result.models), bool)
-    is_later_term[[terms[0] for terms in result.competitors()]] = False
-    cells = contents.blank_where(is_later_term, measure.cells)
-    return measure._replace(cells=cells, is_shared=len(result.competitors()) == 1)
 
 
 def _contents(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pandas_fitstats.display.digits import Digits, Notation
 from pandas_fitstats.display.groups import GroupKeys, best_models
-from pandas_fitstats.display.labels import listed
+from pandas_fitstats.display.labels import key_texts, listed
 from pandas_fitstats.display.options import TableOptions
 from pandas_fitstats.display.reading import Result
 from pandas_fitstats.display.tables import contents
@@ -75,10 +75,7 @@ def comparison(result: Result, notes: list[str], options: TableOptions) -> Conte
         tests = [Measure("Difference", differences), *contents.tests_of(result, position)]
         if names_a_best:  # it is not tested against itself
             is_best = result.grid("verdict")[:, :, position] == "best"
-            tests[:-1] = [
-                test._replace(cells=contents.blank_where(is_best, test.cells))
-                for test in tests[:-1]
-            ]
+            tests[:-1] = [test.blank_where(is_best) for test in tests[:-1]]
         if "win_rate" in result:
             measures.append(contents.plain("Wins", result.grid("win_rate")[:, :, position], SHARE))
         by_metric.append(measures + tests)
@@ -87,14 +84,15 @@ def comparison(result: Result, notes: list[str], options: TableOptions) -> Conte
         against = f"Differences are from the baseline, {baseline_in_words(result)}."
     else:
         against = "Differences are from the best model of each group."
-    sentences = [pairs_in_words(result), against, *notes]
+    sentences = [pairs_in_words(result), against, *notes, *contents.adjustment(result)]
     measures = contents.of_each_metric(result, by_metric)
     return _contents(result, measures, comparable_values(result, None), sentences, bold="")
 
 
 def pairs_in_words(result: Result) -> str:
     actuals, predictions = zip(*result.labels, strict=True)
-    return f"Actual: {listed(actuals)}. Predicted: {listed(predictions)}."
+    named = {"Actual": listed(actuals), "Predicted": listed(predictions)}
+    return " ".join(f"{role}: {names}." for role, names in named.items() if names)
 
 
 def baseline_in_words(result: Result) -> str:
@@ -207,12 +205,16 @@ def change(result: Result, notes: list[str], options: TableOptions) -> Contents:
         worsening = badness(after, metric) - badness(before, metric)
         rankings.append(Badness(worsening, worsening, result.competitors()))
 
-    counts = [
-        contents.count(f"n {side}", result.by_model(f"n_{side}")) for side in ("before", "after")
-    ]
+    counts = contents.counts_of(result)
     for side in ["before", "after"] if result.keys.names else []:
         counts.append(contents.plain(f"Share {side}", result.by_model(f"share_{side}"), SHARE))
-    sentences = [pairs_in_words(result), *notes]
+    sentences = [pairs_in_words(result), *notes, *contents.adjustment(result)]
+    if "since" in result:
+        since = np.array(key_texts(result.frame["since"]), object)
+        if result.frame["since"].nunique() > 1:  # results that were joined
+            counts.insert(0, contents.plain("Since", since[result.places.max(axis=2)]))
+        elif result.frame["since"].notna().any():
+            sentences.insert(1, f"After is since {max(since)}, and before is the time until then.")
     if has_parts:
         sentences.append(
             "Rate is the part of the total's change that comes from a group's own score, "

@@ -51,6 +51,11 @@ def render(styler: Styler, template: Callable[[Context], str], buf: Any, **optio
         return Styler.to_html(stand_in, buf, **options)
 
 
+def styles_by_id(context: Context) -> dict[str | None, list[Declaration]]:
+    styles = (style for name in _STYLE_LISTS for style in context[name])
+    return {selector: style["props"] for style in styles for selector in style["selectors"]}
+
+
 def text_in(element: Element, language: markup.Language) -> str:
     """Escape a label or a number. What the user has formatted is markup already."""
     value, text = element["value"], element["display_value"]
@@ -96,12 +101,7 @@ class Shown:
             return ""
 
         render(styler, keep, None, sparse_index=False, sparse_columns=False)
-        styles = {
-            selector: style["props"]
-            for name in _STYLE_LISTS
-            for style in context[name]
-            for selector in style["selectors"]
-        }
+        styles = styles_by_id(context)
 
         def entry(element: Element) -> Entry:
             text = element["display_value"]

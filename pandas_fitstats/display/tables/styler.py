@@ -93,9 +93,13 @@ class Table(Styler):
         open_file_encoding = getattr(buf, "encoding", None)
 
         def write(context: shown.Context) -> str:
+            styles = shown.styles_by_id(context)
             for row in [*context["head"], *context["body"]]:
                 for element in row:
-                    element["display_value"] = shown.text_in(element, markup.HTML)
+                    text = shown.text_in(element, markup.HTML)
+                    # A notebook that is not signed loses its style sheets, and keeps its tags.
+                    is_bold = markup.BOLD in dict(styles.get(element.get("id"), [])).items()
+                    element["display_value"] = f"<b>{text}</b>" if is_bold else text
             if not open_file_encoding:
                 return self.template_html.render(context)
             html = self.template_html.render(context | {"encoding": open_file_encoding})
