@@ -16,6 +16,7 @@ from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.key_columns import KeyColumn, resolve
 from pandas_fitstats.inputs.numbers import real_numbers
 from pandas_fitstats.inputs.samples import values_of
+from pandas_fitstats.inputs.times import no_times_error, read_times
 from pandas_fitstats.keys.grouping import group, occupied
 from pandas_fitstats.metrics.scaled import History
 from pandas_fitstats.moments.wide import quiet
@@ -275,28 +276,11 @@ def times_up_to(times: pd.Index, column: KeyColumn, side: Literal["left", "right
 
 
 def _comparable(distinct: object, column: KeyColumn) -> pd.Index:
-    """Give numbers, or pandas' own times, from categories, dates, Arrow's types or ISO text."""
-    values = np.asarray(distinct)
-    times = pd.Index(values.tolist() if values.dtype == object else values, tupleize_cols=False)
-    if times.inferred_type in ("string", "date", "datetime") and len(times):
-        times = _parsed(times, column)
-    if isinstance(times, pd.DatetimeIndex) and times.tz is not None:
-        return times.tz_convert("UTC")
-    if len(times) and times.dtype.kind not in "iufmM" and not isinstance(times, pd.PeriodIndex):
-        raise _no_times(times, column)
-    return times
-
-
-def _parsed(times: pd.Index, column: KeyColumn) -> pd.Index:
-    try:
-        has_zone = pd.Timestamp(times[0]).tzinfo is not None
-        return pd.to_datetime(times, format="ISO8601", utc=has_zone)
-    except ValueError as error:
-        raise _no_times(times, column) from error
-
-
-def _no_times(values: pd.Index, column: KeyColumn) -> TypeError:
-    return TypeError(
-        f"{column.described} must hold times or numbers, but it holds values such as "
-        f"{values.tolist()[0]!r}. Convert it with pd.to_datetime and its format=."
-    )
+    """Give numbers, or pandas' own times in one zone."""
+    times = read_times(distinct, column.described)
+    if times is not None:
+        return times.tz_convert("UTC") if isinstance(times.dtype, pd.DatetimeTZDtype) else times  # type: ignore[attr-defined]
+    numbers = pd.Index(np.asarray(distinct).tolist(), tupleize_cols=False)
+    if len(numbers) and numbers.dtype.kind not in "iuf":
+        raise no_times_error(numbers, "times or numbers", column.described)
+    return numbers

@@ -18,6 +18,7 @@ from pandas_fitstats.inputs.integers import (
     may_be_rounded_ids,
     rounded_ids_error,
 )
+from pandas_fitstats.inputs.times import time_levels
 from pandas_fitstats.keys import buffers
 from pandas_fitstats.keys.encoding import Encoding, encode, take, with_missing
 from pandas_fitstats.keys.factorize import hashed
@@ -45,7 +46,7 @@ class KeyColumn(NamedTuple):
             self._refuse_mixed(self.groups)
             return _numbered(self.values.to_numpy(), self.groups)
         if self.grouper is not None:
-            from pandas_fitstats.inputs.times import encode_times
+            from pandas_fitstats.inputs.time_bins import encode_times
 
             return encode_times(self.values, self.grouper, self.described)
         array = buffers.plain(self.values)
@@ -189,22 +190,18 @@ def time_key(frame: pd.DataFrame, window: Window) -> KeyColumn:
     if window.on is not None:
         return KeyColumn(window.on, lookup.column_or_level(frame, window.on, "on"), "on", window)
     index = frame.index
-    levels = [index.get_level_values(i) for i in range(index.nlevels)]
-    if len(levels) > 1 or index.name is None:  # row numbers are not steps of time
-        levels = [level for level in levels if _holds_times(level)]
-    if len(levels) != 1:
+    positions = time_levels(index)
+    # A name tells steps of time from row numbers, and an index with no rows may be of any kind.
+    if index.nlevels == 1 and (index.name is not None or (index.empty and index.dtype.kind == "O")):
+        positions = [0]
+    if len(positions) != 1:
         raise TypeError(
             "on is left out, so the index must hold the times, in one level. "
             "Pass on= with the label of a column of times or of whole-number steps. "
             "For a window of the last few rows, call transform."
         )
-    return KeyColumn(levels[0].name, levels[0], "on", window)
-
-
-def _holds_times(level: pd.Index) -> bool:
-    if level.dtype == object and not len(level):
-        return True
-    return level.dtype.kind in "mM" or level.inferred_type in ("date", "datetime", "period")
+    level = index.get_level_values(positions[0])
+    return KeyColumn(level.name, level, "on", window)
 
 
 def spelled_twice(distinct: Iterable[Any]) -> tuple[object, str] | None:

@@ -27,11 +27,6 @@ _REMEDY_BY_KIND = {
 
 _DASHES = "-–—−"
 
-NUMBERS_TO_TIMES = (
-    "pd.to_datetime reads numbers such as 202401 with format=, and counts of seconds or days "
-    "with unit= and origin=."
-)
-
 
 class Numbers(NamedTuple):
     read: Column
@@ -220,23 +215,3 @@ def why_text_is_no_number(values: pd.Series) -> str:
     else:
         cause = "If that stands for a missing value, read the file with na_values=."
     return f"{holding(values.dtype, text)}. {cause}"
-
-
-def why_not_times(values: pd.Series) -> str:
-    """Show a value of a key that should hold times, and name the options that parse it."""
-    present = values.dropna().infer_objects()
-    if present.empty:
-        return f"its dtype is {values.dtype}. Convert it with pd.to_datetime."
-
-    if present.dtype.kind in "iuf":
-        remedy = (
-            f"{NUMBERS_TO_TIMES} For steps such as horizons, group by the column itself, or give "
-            "rolling whole numbers as the key, the window and every."
-        )
-    else:
-        remedy = (
-            "Convert it with pd.to_datetime. Give format=, so that days and months are not "
-            "guessed, and utc=True if the offsets differ. pd.to_timedelta reads durations."
-        )
-    first_value = present.iloc[:1].tolist()[0]
-    return f"{holding(values.dtype, first_value)}. {remedy}"

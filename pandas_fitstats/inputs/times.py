@@ -1,236 +1,153 @@
-"""A time key in any of its forms: datetimes, dates, durations, periods or whole-number steps."""
+"""The one reader of times: which values count as times, and the times that they stand for.
+
+Datetimes, dates, periods, durations and bins of them are times. So is text with one reading, and
+so are numbers such as 20240131. Text such as 03/04/2024 raises, since its format is never guessed.
+"""
 
 import re
-from datetime import date
+from collections.abc import Hashable
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.errors import OutOfBoundsDatetime, OutOfBoundsTimedelta
 
-from pandas_fitstats.arguments.keys import Window
-from pandas_fitstats.inputs.numbers import why_not_times
+from pandas_fitstats.engine.sample import Codes
 from pandas_fitstats.keys import buffers
-from pandas_fitstats.keys.encoding import Encoding, encode, take, with_gaps
-from pandas_fitstats.keys.factorize import hashed
-from pandas_fitstats.keys.periods import (
-    NO_TIME,
-    Ticks,
-    encode_periods,
-    even_bins,
-    portable,
-    ticks_of,
-    typical_days,
+from pandas_fitstats.keys.encoding import encode
+from pandas_fitstats.keys.grouping import occupied
+
+NUMBERS_TO_TIMES = (
+    "pd.to_datetime reads numbers such as 202401 with format=, and counts of seconds or days "
+    "with unit= and origin=."
 )
 
-_Values = pd.Series | pd.Index
+_SAMPLED = 15  # rows that say whether a column is worth reading, so that ids cost nothing
+_TIME_OBJECTS = (date, timedelta, pd.Period, np.datetime64, np.timedelta64)
 
-_LARGEST_STEP = 2**62  # differences of smaller numbers fit into int64
+_YEAR, _MONTH, _DAY = r"(?:1[7-9]|2[0-2])\d\d", r"(?:0[1-9]|1[0-2])", r"(?:[0-2]?\d|3[01])"
+_NAME = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_GAP = r"[-/., ]{0,2}"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_CLOCK = r"(?:T|,? +)\d\d?(?::?\d\d){0,2}(?:[.,]\d+)?(?: ?[AP]M)?"
+_ZONE = r" ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)"
+_ZONE_NAME = r" [A-Z]{3,5}|\[[\w/+-]+\]"  # it is left out, since CST alone has three meanings
 
-_ISO_TIME = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?"
+
+def _pattern(*forms: str, then: str = "") -> re.Pattern[str]:
+    return re.compile(f"(?:{'|'.join(forms)}){then}", re.IGNORECASE | re.ASCII)
 
 
-class _Typed(NamedTuple):
-    times: _Values
-    are_dates: bool
+_DATE = _pattern(
+    rf"\d{{4}}[-/.](?:{_MONTH}|[1-9])[-/.]{_DAY}",  # 2024-01-31
+    rf"{_YEAR}{_MONTH}\d\d(?=[T ])",  # 20240131T0900
+    rf"{_WEEKDAY}{_DAY}(?:st|nd|rd|th)?{_GAP}{_NAME}{_GAP}(?:\d{{4}}|\d\d)",  # 31 Jan 2024
+    rf"{_WEEKDAY}{_NAME}{_GAP}(?:{_DAY}(?:st|nd|rd|th)?[-/., ]+)?{_YEAR}",  # Jan 31, 2024
+    rf"{_YEAR}{_GAP}{_NAME}(?:{_GAP}{_DAY})?",  # 2024-Jan-31
+    then=f"(?:{_CLOCK}(?:{_ZONE})?(?P<zone_name>{_ZONE_NAME})?)?",
+)
+_LABEL = _pattern(
+    r"(?P<year>\d{4})[- ]?(?:Q(?P<quarter>[1-4])|W(?P<week>[0-5]?\d))",  # 2024Q1, 2024-W05
+    r"Q(?P<quarter_first>[1-4])[-/ ](?P<year_last>\d{4})",  # Q1 2024
+    r"(?P<start>\d{4}-\d\d-\d\d)/[\d-]+",  # a week, as pandas prints it
+)
+# Ids have these forms too, so they are dates only where all values are valid.
+_DATE_OR_ID = _pattern(rf"{_YEAR}{_MONTH}\d\d", rf"{_YEAR}[-/]{_MONTH}", rf"{_MONTH}[-/]{_YEAR}")
+_AMBIGUOUS = _pattern(
+    r"\d\d?[-/.]\d\d?[-/.]\d{4}",  # 03/04/2024
+    r"\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d",  # 3/4/24
+    rf"{_NAME}[-/ ']+\d\d?(?:[-/, ]+\d\d)?|\d\d?[-/ ]{_NAME}",  # Jan-24
+    then=f"(?P<clock>{_CLOCK}(?:{_ZONE})?)?",
+)
 
 
-def encode_times(
-    values: _Values, periods: pd.Grouper | Window, described: str, in_chunk: bool = False
-) -> Encoding:
-    """Code each row by its period. A chunk's codes are finer, and their labels are binned later."""
-    if _has_no_telling_dtype(values):
-        return encode(buffers.plain(values))
-    times, are_dates = _typed(values)
-    step = _one_period(times, periods, described)
-    if times.empty:
-        return encode(buffers.plain(times))
-    if in_chunk and (are_dates or times.dtype.kind != "M"):
-        return encode(buffers.plain(values))
+class UnreadableTimesError(TypeError):
+    """The values are plainly times, but some have no reading, or more than one."""
 
-    are_rolling_periods = isinstance(periods, Window) and isinstance(times.dtype, pd.PeriodDtype)
+
+class _Distinct(NamedTuple):
+    times: pd.Index  # by code
+    codes: Codes
+
+
+def holds_times(values: Any, described: str) -> bool:
+    """Say if a Series, an Index or an array holds times. Ambiguous dates raise."""
+    if _has_time_dtype(values):
+        return True
+    sample = _sample(values)
+    if sample and all(isinstance(value, str) and _DATE.fullmatch(value) for value in sample):
+        return True  # any other text among them raises when they are read
+    return _distinct_times(values, sample, described) is not None
+
+
+def read_times(values: Any, described: str, *, local: bool = False) -> pd.Index | None:
+    """Give each row's time in a DatetimeIndex, PeriodIndex or TimedeltaIndex, or None for no times.
+
+    Text with several offsets is read in UTC. ``local`` gives what each row's own clock shows.
+    """
+    times: Any
+    if is_time_dtype(values.dtype):
+        times = _in_pandas(values)
+    elif found := _distinct_times(values, _sample(values), described, local):
+        times = found.times.take(found.codes.array())
+    else:
+        return None
+    return times.tz_localize(None) if local and getattr(times, "tz", None) else times
+
+
+def time_ticks(values: Any, described: str) -> np.ndarray | None:
+    """Give integers that rise with the times of an interval's units. A gap gets the lowest."""
     try:
-        if isinstance(step, int):
-            return _encode_steps(times, step)
-        if are_dates:
-            return _encode_dates(times, step, described, were_converted=times is not values)
-        if are_rolling_periods:
-            return _encode_coarser_periods(pd.PeriodIndex(times), step, described)
-        if in_chunk:
-            return portable(times, step, described)
-        return encode_periods(times, step)
-    except (OverflowError, OutOfBoundsDatetime, OutOfBoundsTimedelta) as error:
-        raise ValueError(
-            f"{described} runs from {times.min()} to {times.max()}, which is past the limit on "
-            "periods of this frequency. If one of those is a placeholder or mistyped, correct it "
-            "or make it missing. Otherwise use a coarser frequency."
-        ) from error
+        times: Any = read_times(values, described)
+    except UnreadableTimesError as error:
+        hint = "If they are ids and not times, pass serial=False."
+        raise UnreadableTimesError(f"{error} {hint}") from None
+    return None if times is None else times.asi8
 
 
-def _has_no_telling_dtype(values: _Values) -> bool:
-    """A column that is all gaps may have any dtype, and an empty one often holds objects."""
-    if values.empty:
-        return values.dtype == object
-    starts_with_gap = pd.isna(values.array[0]) is True
-    return starts_with_gap and bool(values.isna().all())
+def time_levels(index: pd.Index) -> list[int]:
+    """Give the positions of the levels that hold times, the one with the most values first."""
+    levels = list(index.levels) if isinstance(index, pd.MultiIndex) else [index]
+    found = [at for at, level in enumerate(levels) if holds_times(level, "The index")]
+    return sorted(found, key=lambda at: -len(levels[at]))
 
 
-def _typed(values: _Values) -> _Typed:
-    """Give categories and objects the dtype of what they hold."""
-    if isinstance(values.array, pd.Categorical):
-        codes, distinct = values.array.codes, values.array.categories
-    elif values.dtype == object and pd.api.types.is_hashable(values.array[0]):
-        codes, uniques = hashed(values.to_numpy(), sort=False)
-        distinct = pd.Index(uniques, dtype=object)
-    else:
-        return _Typed(values, are_dates=values.dtype.type is date)
-
-    are_dates = False
-    if distinct.dtype == object:
-        held = distinct.inferred_type
-        has_zones = any(getattr(value, "tzinfo", None) for value in distinct)
-        if held in ("date", "datetime") and not has_zones:
-            # NumPy reads years that do not fit into nanoseconds.
-            distinct = pd.DatetimeIndex(distinct.to_numpy().astype("datetime64[us]"))
-            are_dates = held == "date" and distinct.is_normalized
-        else:
-            distinct = pd.Index(distinct.tolist(), tupleize_cols=False)
-    times = pd.Series(take(buffers.plain(distinct), codes), name=values.name, copy=False)
-    return _Typed(times, are_dates)
-
-
-def _one_period(times: _Values, periods: pd.Grouper | Window, described: str) -> pd.Grouper | int:
-    """Check the key against its periods, and give one of them as a Grouper or a count of steps."""
-    dtype = times.dtype
-    are_times = dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype)
-    if not isinstance(periods, Window):
-        if not are_times:
-            raise _wrong_kind(times, "times", described)
-        return periods
-
-    if not are_times and not periods.counts_steps:
-        raise _wrong_kind(times, "times for a frequency", described)
-    if not are_times and not _are_whole(times):
-        raise _wrong_kind(times, "times or whole numbers", described)
-    periods.periods(dtype)  # a window that is no whole number of periods raises before the pass
-    step = periods.step(dtype)
-    return step if isinstance(step, int) else pd.Grouper(freq=step)
-
-
-def _wrong_kind(values: _Values, wanted: str, described: str) -> TypeError:
-    return TypeError(f"{described} must hold {wanted}, but {why_not_times(pd.Series(values))}")
-
-
-def _are_whole(values: _Values) -> bool:
-    if values.dtype.kind != "f":
-        return values.dtype.kind in "iu"
-    numbers = values.to_numpy(float, na_value=np.nan)
-    has_fraction = np.floor(numbers) < numbers
-    return not (has_fraction | np.isinf(numbers)).any()
-
-
-def _encode_steps(values: _Values, step: int) -> Encoding:
-    """Bin whole numbers or periods, so many at a time from the lowest."""
-    dtype = values.dtype
-    if isinstance(dtype, pd.PeriodDtype):
-        ticks = Ticks.of(ticks_of(pd.PeriodIndex(values)))
-        step *= dtype.freq.n
-    else:
-        ticks = Ticks.of(_whole_numbers_as_ticks(values))
-
-    def as_values(label_ticks: np.ndarray) -> Any:
-        if isinstance(dtype, pd.PeriodDtype):
-            return pd.arrays.PeriodArray(label_ticks, dtype)  # type: ignore[arg-type]
-        present = label_ticks != NO_TIME
-        return with_gaps(buffers.plain(pd.Series(label_ticks[present]).astype(dtype)), present)
-
-    bins = even_bins(ticks, step, ticks.low, ticks.low)
-    return bins.encoding(bins.label_of, as_values)
-
-
-def _whole_numbers_as_ticks(values: _Values) -> np.ndarray:
-    if max(-int(values.min()), int(values.max())) >= _LARGEST_STEP:
-        raise OverflowError
-    are_floats = values.dtype.kind == "f"
-    if not (are_floats or values.hasnans):
-        return values.to_numpy(np.int64)
-    filled = pd.Series(values).fillna(0).to_numpy(float if are_floats else np.int64)
-    missing = np.asarray(values.isna()) | np.isnan(filled)  # Float64 may hold NaN beside NA
-    return np.where(missing, NO_TIME, np.nan_to_num(filled).astype(np.int64))
-
-
-def _encode_dates(
-    midnights: _Values, grouper: pd.Grouper, described: str, were_converted: bool
-) -> Encoding:
-    """Bin dates, and label the bins as dates again. Arrow's keep their dtype by themselves."""
-    _refuse_finer_frequency(midnights, 1, grouper, described)
-    encoding = encode_periods(midnights, grouper)
-    if not were_converted:
-        return encoding
-
-    def as_dates(codes: np.ndarray) -> np.ndarray:
-        starts = pd.DatetimeIndex(encoding.labels(codes))
-        return starts.to_numpy().astype("datetime64[D]").astype(object)
-
-    return encoding._replace(labels=as_dates)
-
-
-def _encode_coarser_periods(
-    periods: pd.PeriodIndex, grouper: pd.Grouper, described: str
-) -> Encoding:
-    """Bin periods by their starts, and label the bins as periods again."""
-    frequency: Any = periods.freq
-    _refuse_finer_frequency(periods, typical_days(frequency), grouper, described)
-    encoding = encode_periods(periods.to_timestamp(), grouper)
-
-    def as_periods(codes: np.ndarray) -> Any:
-        return pd.DatetimeIndex(encoding.labels(codes)).to_period(frequency).array
-
-    return encoding._replace(labels=as_periods)
-
-
-def _refuse_finer_frequency(times: _Values, days_each: float, grouper: Any, described: str) -> None:
-    if typical_days(grouper.freq) < 0.95 * days_each:  # months and years vary a little
-        raise ValueError(
-            f"{described} holds values such as {times.min()}, which are coarser than the frequency "
-            f"{grouper.freq.freqstr!r}. Use a frequency that is at least as long as they are."
-        )
+def time_columns(frame: pd.DataFrame) -> list[Hashable]:
+    """List the columns of times, without durations. No call has named them, so none raises."""
+    labels = []
+    for label, values in frame.items():
+        with suppress(UnreadableTimesError):
+            times = read_times(values, "")
+            if times is not None and times.dtype.kind != "m":
+                labels.append(label)
+    return labels
 
 
 def time_dtype(values: pd.Series) -> str | None:
-    """Name pandas' own dtype for Python's and Arrow's times, in which they compare to text."""
-    dtype = values.dtype
-    if isinstance(dtype, pd.ArrowDtype) and dtype.kind in "mM":
-        unit = getattr(dtype.pyarrow_dtype, "unit", "s")
-        zone = getattr(dtype.pyarrow_dtype, "tz", None)
-        kind = "datetime64" if dtype.kind == "M" else "timedelta64"
-        return f"{kind}[{unit}, {zone}]" if zone else f"{kind}[{unit}]"
-    if dtype.type is not np.object_:
+    """Name the dtype with which ``astype`` reads the times, where they are held in another form."""
+    if isinstance(values.dtype, pd.ArrowDtype) and is_time_dtype(values.dtype):
+        return str(_in_pandas(values[:0]).dtype)
+    if values.dtype.type not in (str, np.object_):
         return None
-    held = pd.api.types.infer_dtype(values)
-    if held == "date":
-        return "datetime64[s]"
-    if held == "datetime" and not any(getattr(time, "tzinfo", None) for time in values.to_numpy()):
-        return "datetime64[us]"
+    if any(_LABEL.fullmatch(_text(value)) for value in _sample(values)):
+        return None
+    with suppress(TypeError, ValueError):
+        times = read_times(values, "")
+        if isinstance(times, pd.DatetimeIndex) and times.tz is None:
+            first = values[times.notna()][:1]
+            if (first.astype(times.dtype) == times.dropna()[0]).all():
+                return str(times.dtype)
     return None
 
 
-def may_hold_text(values: pd.Series) -> bool:
-    return values.dtype.type in (str, np.object_)
-
-
-def first_text(values: pd.Series) -> str:
-    return next((value for value in values.array if isinstance(value, str)), "")
-
-
-def holds_iso_times(values: pd.Series) -> bool:
-    """Say if all values are texts of dates, or of times with no zone."""
-    if not (may_hold_text(values) and re.fullmatch(_ISO_TIME, first_text(values))):
-        return False
-    texts = values.dropna()
-    if not texts.str.fullmatch(_ISO_TIME).to_numpy(bool, na_value=False).all():
-        return False
-    return not pd.to_datetime(texts, format="ISO8601", errors="coerce").hasnans
+def holds_dates(values: Any) -> bool:
+    """Say if the times are Python's or Arrow's dates, which a result should show as such."""
+    sample = _sample(values)
+    return values.dtype.type is date or {type(value) for value in sample} == {date}
 
 
 def are_dates_as_numbers(numbers: np.ndarray) -> bool:
@@ -242,3 +159,224 @@ def are_dates_as_numbers(numbers: np.ndarray) -> bool:
     fields_fit = last_field.min() >= 1 and last_field.max() <= 53
     jumps = low // 100 < high // 100
     return bool((are_months_or_weeks or are_days) and fields_fit and jumps)
+
+
+def named_time(text: str, described: str) -> pd.Period | pd.Timestamp | None:
+    """Give the whole year, month, day or minute that a text names. With a zone it is an instant."""
+    if re.fullmatch(_YEAR, text):
+        return pd.Period(text)
+    times: Any = read_times(np.array([text], object), described)
+    if times is None:
+        return None
+    if label := _LABEL.fullmatch(text):  # weeks are left out, since their calendars differ
+        return pd.Period(times[0], "Q") if label["quarter"] or label["quarter_first"] else None
+    with suppress(ValueError):
+        return times[0] if times.tz else pd.Period(text)
+    return times[0]
+
+
+def no_times_error(values: Any, wanted: str, described: str) -> TypeError:
+    """Show a value of a column that should hold times, and name what would read it."""
+    present = pd.Series(values).dropna().infer_objects()
+    remedy = "Convert it with pd.to_datetime and its format=. pd.to_timedelta reads durations."
+    if present.dtype.kind in "iuf":
+        remedy = (
+            f"{NUMBERS_TO_TIMES} For steps such as horizons, group by the column itself, or give "
+            "rolling whole numbers as the key, the window and every."
+        )
+    shown = "".join(f" and it holds {value!r:.80}" for value in present[:1].tolist())
+    return TypeError(
+        f"{described} must hold {wanted}, but its dtype is {values.dtype}{shown}. {remedy}"
+    )
+
+
+def is_time_dtype(dtype: Any) -> bool:
+    return dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype)
+
+
+def _has_time_dtype(values: Any) -> bool:
+    dtype = values.dtype
+    return is_time_dtype(
+        dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
+    )
+
+
+def _array(values: Any) -> Any:
+    return buffers.plain(values) if isinstance(values, pd.Series | pd.Index) else values
+
+
+def _in_pandas(values: Any) -> pd.Index:
+    if (chunked := buffers.arrow_of(_array(values))) is not None:
+        return pd.Index(chunked.to_pandas(date_as_object=False))
+    return pd.Index(values, copy=False)
+
+
+def _sample(values: Any) -> list[Any]:
+    """Take some values from all over the rows, and no missing one."""
+    if isinstance(values, pd.RangeIndex):
+        return []
+    array = _array(values)
+    step = len(array) // _SAMPLED + 1
+    sample = [array[row] for row in range(0, len(array), step)]
+    present = [value for value in sample if pd.isna(value) is not True]
+    if 2 * len(present) >= len(sample):
+        return present
+    return _sample(array[~pd.isna(array)])
+
+
+def _text(value: Any) -> str:
+    is_whole = isinstance(value, float) and value.is_integer()  # as integers are beside a gap
+    return str(int(value) if is_whole else value).strip()
+
+
+def _form_of(value: Any) -> re.Pattern[str] | None:
+    if isinstance(value.left if isinstance(value, pd.Interval) else value, _TIME_OBJECTS):
+        return _DATE
+    text = _text(value)
+    if _DATE.fullmatch(text) or _LABEL.fullmatch(text):
+        return _DATE
+    return next((form for form in (_DATE_OR_ID, _AMBIGUOUS) if form.fullmatch(text)), None)
+
+
+def _distinct_times(
+    values: Any, sample: list[Any], described: str, local: bool = False
+) -> _Distinct | None:
+    """Read each distinct value once, if most rows look like times."""
+    forms = [form for form in map(_form_of, sample) if form]
+    if 2 * len(forms) <= len(sample) and not _has_time_dtype(values):
+        return None
+    codes, used, distinct = _factorized(_array(values))
+    times = _typed_times(distinct)
+    if times is None:
+        texts = [_text(value) for value in distinct.tolist()]
+        times = _parsed(texts, local, described)
+        unread = [texts[at] for at in np.flatnonzero(times.isna())]
+        if unread:
+            _refuse_unless_ids(unread, max(forms, key=forms.count), described)
+            return None
+    position = np.full(codes.size, -1)
+    position[used] = np.arange(len(used))
+    return _Distinct(pd.Index(buffers.take(times.array, position)), codes)
+
+
+def _factorized(array: Any) -> tuple[Codes, np.ndarray, pd.Index]:
+    """Give the rows' codes, those of them that stand for some row's value, and these values."""
+    try:
+        encoding = encode(array)
+    except TypeError:  # text and datetimes in one column, as a spreadsheet gives, have no order
+        encoding = encode(pd.Series(array).astype(str).where(pd.notna(array)).to_numpy(object))
+    used = occupied(encoding.codes)
+    used = used[used != encoding.missing]
+    return encoding.codes, used, pd.Index(encoding.labels(used), tupleize_cols=False)
+
+
+def _typed_times(distinct: pd.Index) -> pd.Index | None:
+    """Give times that need no parsing in pandas' own dtypes. A bin stands for its start."""
+    if isinstance(distinct, pd.CategoricalIndex):
+        distinct = distinct.categories.take(distinct.codes)
+    if isinstance(distinct, pd.IntervalIndex):
+        distinct = distinct.left
+    if is_time_dtype(distinct.dtype):
+        return _in_pandas(distinct)
+    if not isinstance(distinct[0], _TIME_OBJECTS):
+        return None
+    objects = distinct.tolist()
+    if all(
+        type(value) in (date, datetime) and not getattr(value, "tzinfo", 0) for value in objects
+    ):
+        are_dates = not any(isinstance(value, datetime) for value in objects)
+        # NumPy reads years that do not fit into nanoseconds.
+        return pd.DatetimeIndex(np.array(objects, "M8[s]" if are_dates else "M8[us]"))
+    times = pd.Index(objects)
+    return times if is_time_dtype(times.dtype) else None  # several zones are read from their text
+
+
+def _parsed(texts: list[str], local: bool, described: str) -> pd.DatetimeIndex:
+    """Give NaT for a text that does not have exactly one reading."""
+    readable, zones = [], set()
+    for text in texts:
+        if not (match := _DATE.fullmatch(text)):
+            readable.append(text if _DATE_OR_ID.fullmatch(text) else _start_of_label(text))
+            continue
+        text = text.removesuffix(match["zone_name"] or "")
+        readable.append(text.removesuffix(match["zone"] or "").rstrip() if local else text)
+        zones.add(None if local else match["zone"])
+    if None in zones and len(zones) > 1:
+        raise UnreadableTimesError(
+            f"{described} holds times with a time zone and times without. Give all of them one, "
+            "or convert them with pd.to_datetime(..., format='mixed', utc=True)."
+        )
+    objects = np.array(readable, object)
+    times = pd.to_datetime(objects, format="mixed", errors="coerce", utc=len(zones) > 1)
+    return times if times.nanosecond.any() and not times.hasnans else times.as_unit("us")
+
+
+def _start_of_label(text: str) -> str | None:
+    if not (label := _LABEL.fullmatch(text)):
+        return None
+    if label["start"]:
+        return label["start"]
+    year = label["year"] or label["year_last"]
+    if not label["week"]:
+        quarter = int(label["quarter"] or label["quarter_first"])
+        return f"{year}-{3 * quarter - 2:02}"
+    # Not every calendar is ISO's, so the weeks 0 and 53 count on from its first.
+    with suppress(ValueError, OverflowError):
+        return str(date.fromisocalendar(int(year), 1, 1) + timedelta(weeks=int(label["week"]) - 1))
+    return None
+
+
+def _refuse_unless_ids(unread: list[str], usual_form: re.Pattern[str], described: str) -> None:
+    if usual_form is _AMBIGUOUS:
+        if formats := _formats_that_fit(unread):
+            example = next(filter(_AMBIGUOUS.fullmatch, unread))
+            options = " or ".join(f"format={format!r}" for format in formats)
+            raise UnreadableTimesError(
+                f"{described} must hold times that need no guessing, but it holds {example!r}. "
+                f"Convert it with pd.to_datetime(..., {options})."
+            )
+    elif usual_form is _DATE or not any(map(str.isdigit, "".join(unread))):
+        raise UnreadableTimesError(
+            f"{described} holds times, but also {unread[0]!r:.80}, which is not a date with one "
+            "reading. Correct it or make it missing, as read_csv does with na_values=, or convert "
+            "the column with pd.to_datetime and its format=."
+        )
+
+
+def _formats_that_fit(texts: list[str]) -> list[str]:
+    """Find the formats that read the most of some ambiguous dates, or none if they are ids."""
+    matches = [match for match in map(_AMBIGUOUS.fullmatch, texts) if match]
+    days = pd.unique(np.array([match[0].removesuffix(match["clock"] or "") for match in matches]))
+    if not len(days):
+        return []
+    fields = re.findall(r"\d+", days[0])
+    year = "%Y" if len(fields[-1]) == 4 else "%y"
+    name = "%B" if any(re.search("[A-Za-z]{5}", day) for day in days) else "%b"
+    layout = re.sub("[A-Za-z]+", name, re.sub(r"\d+", "{}", days[0]))
+    orders = {
+        1: [[year], ["%d"]],
+        2: [["%d", year]],
+        3: [["%d", "%m", year], ["%m", "%d", year], [year, "%m", "%d"]],
+    }
+    fits = {}
+    for order in orders[len(fields)]:
+        format = layout.format(*order)
+        # A date with no year is tried in a leap year.
+        tail, directive = ("", "") if year in order else (" 2024", " %Y")
+        tried = pd.Series(days, dtype=object) + tail
+        fits[format] = pd.to_datetime(tried, format=format + directive, errors="coerce").count()
+    most = max(fits.values())
+    clock = _clock_format(matches[0]["clock"] or "")
+    return [format + clock for format, count in fits.items() if len(days) / 2 < count == most]
+
+
+def _clock_format(clock: str) -> str:
+    clock = re.sub(r"(Z|[+-][\d:]+)$", "%z", clock)
+    clock, has_half_days = re.subn("(?i)[AP]M", "%p", clock)
+    for directive in ("%I" if has_half_days else "%H", "%M", "%S"):
+        clock = re.sub(r"\d\d?", directive, clock, count=1)
+    return re.sub(r"\d+", "%f", clock)
+
+
+def holds_iso_times(values: pd.Series) -> bool:
+    return values.dtype.type in (str, np.object_) and time_dtype(values) == "datetime64[us]"

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pandas_fitstats.inputs.integers import able_to_miss, has_large, rounded_ids_error
 from pandas_fitstats.inputs.key_columns import KeyColumn, as_one_key, encode_together
-from pandas_fitstats.inputs.times import encode_times
+from pandas_fitstats.inputs.time_bins import encode_times
 from pandas_fitstats.keys import buffers
 from pandas_fitstats.keys.encoding import Encoding, with_gaps
 from pandas_fitstats.moments.state import Moments

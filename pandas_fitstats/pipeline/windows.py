@@ -11,8 +11,7 @@ from pandas_fitstats.arguments.keys import Window
 from pandas_fitstats.arguments.limits import check_window_units, excess_of_gaps
 from pandas_fitstats.inference.units import Units
 from pandas_fitstats.inputs.key_columns import KeyColumn
-from pandas_fitstats.inputs.numbers import NUMBERS_TO_TIMES
-from pandas_fitstats.inputs.times import are_dates_as_numbers
+from pandas_fitstats.inputs.times import NUMBERS_TO_TIMES, are_dates_as_numbers
 from pandas_fitstats.moments.pooling import Ranges, roll
 from pandas_fitstats.moments.state import Moments, merge
 from pandas_fitstats.pipeline.cells import Cells, Key, Level

@@ -181,7 +181,7 @@ def test_monthly_series_on_different_days_are_still_monthly():
 
 
 @pytest.mark.parametrize(
-    "numbers", [[202311, 202312, 202401], [202351, 202352, 202401], [20240130, 20240131, 20240201]]
+    "numbers", [[202311, 202312, 202401], [202351, 202352, 202401], [20240230, 20240231, 20240301]]
 )
 def test_dates_written_as_numbers_are_not_steps(numbers):
     for window in (None, 1, 2):
