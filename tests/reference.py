@@ -75,6 +75,15 @@ def _wape(s):
     return s.sae / s.w / s.mean(lambda y, p: abs(y)) if s.any(lambda y, p: y) else "zero_actual"
 
 
+def _accuracy(s):
+    return wape if isinstance(wape := _wape(s), str) else 1 - wape
+
+
+def _is_within_a_half(y, p):
+    """The error and its ratio to the actual are rounded, as docs/metrics.md states."""
+    return p == y or (y != 0 and abs(p - y) / abs(y) <= Fraction(1, 2) + Fraction(1, 2**54))
+
+
 def _ccc(s):
     divisor = s.syy + s.spp + s.w * (s.p - s.y) ** 2
     return 2 * s.syp / divisor if divisor else "constant_actual"
@@ -132,7 +141,12 @@ FORMULAS = {
     "smape": (1, "", *_mean_of(lambda y, p: 2 * abs(p - y) / (abs(y) + abs(p) or 1))),
     "wape": (1, "", *_relative(_wape)),
     "relative_bias": (1, "", *_over_mean(
-        lambda s: s.p / s.y - 1, lambda s: s.sae / s.w / abs(s.y)
+        lambda s: (s.p - s.y) / abs(s.y), lambda s: s.sae / s.w / abs(s.y)
+    )),
+    "forecast_accuracy": (1, "", *_unitless(_accuracy)),
+    "plan_variance": (1, "", lambda s: s.w * (s.y - s.p), lambda s: s.sae),
+    "relative_plan_variance": (1, "", *_over_mean(
+        lambda s: (s.y - s.p) / abs(s.p), lambda s: s.sae / s.w / abs(s.p), "p"
     )),
     "nrmse": (1, "", *_over_mean(*_relative(lambda s: sqrt(s.sse / s.w) / abs(s.y)))),
     "rmsle": (1, "", *_mean_of(
@@ -165,6 +179,7 @@ FORMULAS = {
     "huber_2": (1, "", *_mean_of(_huber)),
     **{f"tweedie_{rho:g}": _tweedie(Fraction(rho)) for rho in (-1, 1, 1.5, 1.75, 2, 3)},
     "hit_rate_3": (1, "", *_unitless(lambda s: s.mean(lambda y, p: abs(p - y) <= 3))),
+    "relative_hit_rate_0.5": (1, "", *_unitless(lambda s: s.mean(_is_within_a_half))),
     "error_quantile_0.9": (1, "", *_relative(lambda s: s.quantile(Fraction(9, 10)))),
     "larger": (1, "", *_mean_of(lambda y, p: max(abs(y), abs(p)))),
 }  # fmt: skip
@@ -175,6 +190,7 @@ MADE = [
     made.huber(2),
     *map(made.tweedie, (-1, 1, 1.5, 1.75, 2, 3)),
     made.hit_rate(3),
+    made.hit_rate(0.5, relative=True),
     made.error_quantile(0.9),
     made.mean_loss(larger),
 ]

@@ -48,20 +48,22 @@ class NotAColumn(ABC):
 
 
 class FitAccessor(FrameMethods, NotAColumn):
-    """Goodness of fit between the columns of a frame.
-
-    Scores: score, r2, rmse, pearson, summary, explain, rolling and transform.
-    Verdicts and causes: compare, change and slices.
-    Relations: line, ols, residuals and corr.
-    For people: report, table and plot.
-    For a frame with a row per model and observation, call long first.
-    """
+    """Goodness of fit between the columns of a frame. A bare ``df.fit`` lists the methods."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame  # unchecked, since libraries probe every frame for a ``fit``
 
     def long(self, model: KeysLike, id: KeysLike, *, quantile: KeysLike = None) -> LongFit:
         """Read a frame that has one row per model and observation, as most tools log them.
+
+        Examples
+        --------
+        >>> log = pd.DataFrame({"model": list("aab"), "day": [1, 2, 1], "y": [5, 9, 5]})
+        >>> log["forecast"] = [6, 0, 7]
+        >>> log.fit.long(model="model", id="day").rmse("y", "forecast")
+          actual predicted metric  value reason  n  n_dropped
+        0      y         a   rmse    1.0    NaN  1          1
+        1      y         b   rmse    2.0    NaN  1          1
 
         Parameters
         ----------
@@ -81,15 +83,6 @@ class FitAccessor(FrameMethods, NotAColumn):
             the column of predictions: the result names the models, and so does ``baseline``.
             A model's absent row is a missing value, so all are scored on the same rows.
             ``corr`` takes the last columns that it is given for a column per model.
-
-        Examples
-        --------
-        >>> log = pd.DataFrame({"model": list("aab"), "day": [1, 2, 1], "y": [5, 9, 5]})
-        >>> log["forecast"] = [6, 0, 7]
-        >>> log.fit.long(model="model", id="day").rmse("y", "forecast")
-          actual predicted metric  value reason  n  n_dropped
-        0      y         a   rmse    1.0    NaN  1          1
-        1      y         b   rmse    2.0    NaN  1          1
         """
         return LongFit(self._front, model, id, quantile)
 
@@ -106,6 +99,10 @@ class FitAccessor(FrameMethods, NotAColumn):
 
     def _hides_a_column(self) -> bool:
         return isinstance(self._frame, pd.DataFrame) and "fit" in self._frame.columns
+
+    def __repr__(self) -> str:
+        methods = super().__repr__()
+        return f"{HIDDEN_COLUMN}\n{methods}" if self._hides_a_column() else methods
 
     def _advice(self, name: str) -> str:
         advice = super()._advice(name)

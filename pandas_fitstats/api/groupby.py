@@ -20,8 +20,9 @@ from pandas_fitstats.support.checks import is_label
 
 
 def refuse_own_grouping(options: Mapping[str, Any]) -> None:
-    for name in options.keys() & {"by", "sort", "dropna"}:
-        raise TypeError(f"{name} comes from the groupby. Pass it to groupby(), or use df.fit.")
+    for name in ("by", "sort", "dropna"):
+        if name in options:
+            raise TypeError(f"{name} comes from the groupby. Pass it to groupby(), or use df.fit.")
 
 
 class GroupByFit(FitAccessor):

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import textwrap
+from collections.abc import Callable, Hashable
 from datetime import timedelta
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from pandas_fitstats.api.signatures import HasFrame, HasFront, takes
+from pandas_fitstats import metrics as makers
+from pandas_fitstats.api.signatures import HasFrame, HasFront, Method, takes
 from pandas_fitstats.arguments import option_sets
 from pandas_fitstats.arguments.columns import ColumnsLike
 from pandas_fitstats.arguments.keys import parse_window
 from pandas_fitstats.arguments.metrics import MetricLike, MetricList
 from pandas_fitstats.arguments.options import Options
 from pandas_fitstats.methods.scores import plan_scores, r2_metric
+from pandas_fitstats.metrics.table import FAMILIES
 from pandas_fitstats.pipeline.front import Result
 
 if TYPE_CHECKING:
@@ -26,22 +30,7 @@ _EXPLAINED = ["r2", "pearson_squared", "bias_loss", "slope_loss", "bias", "slope
 def r2(
     self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
 ) -> Result:
-    """Compute R², which is 1 − SSE/Syy and negative for a model that is worse than the mean.
-
-    This scores a column as a prediction of the actual, with nothing fitted. To ask how well
-    a line through x explains y, as a regression's R² does, use ``line``.
-
-    With ``baseline``, report ``r2_baseline`` instead: 1 − SSE / the baseline's SSE.
-
-    Parameters
-    ----------
-    {columns}
-    {options}
-
-    Returns
-    -------
-    DataFrame
-        One row per group and pair of columns. Where ``value`` is NaN, ``reason`` says why.
+    """R²: 1 for perfect predictions, 0 for those no better than the mean, and negative for worse.
 
     Examples
     --------
@@ -50,6 +39,11 @@ def r2(
        g actual predicted metric  value           reason  n  n_dropped
     0  a      y         p     r2    0.5              NaN  3          0
     1  b      y         p     r2    NaN  constant_actual  2          0
+
+    Nothing is fitted: for the R² of a regression, use ``line`` or ``ols``. With ``baseline``,
+    the result is ``r2_baseline``, which is 0 for predictions no better than that baseline.
+
+    {as_summary}
     """
     return self._front.run(plan_scores(self._front, actual, predicted, r2_metric(options), options))
 
@@ -58,55 +52,166 @@ def r2(
 def pearson(
     self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
 ) -> Result:
-    """Compute Pearson's r, which ignores any bias or wrong scale in the predictions.
-
-    This says how closely a prediction follows the actual, and ``r2`` how close it is. To
-    relate two variables, use ``corr`` for correlations with p-values, or ``line`` for a slope.
-
-    Parameters
-    ----------
-    {columns}
-    {options}
-
-    Returns
-    -------
-    DataFrame
-        One row per group and pair of columns. Where ``value`` is NaN, ``reason`` says why.
+    """Pearson's r: how closely the predictions follow the actuals, whatever their bias or scale.
 
     Examples
     --------
-    >>> pd.DataFrame({"y": [1, 2, 3], "p": [110, 120, 130]}).fit.pearson("y", "p")
-      actual predicted   metric  value reason  n  n_dropped
-    0      y         p  pearson    1.0    NaN  3          0
+    >>> pd.DataFrame({"y": [1, 2, 3], "p": [110, 120, 130]}).fit.pearson("y", "p")["value"].item()
+    1.0
+
+    To relate two variables, use ``corr`` for p-values, or ``line`` for a slope.
+
+    {as_summary}
     """
     return self._front.run(plan_scores(self._front, actual, predicted, "pearson", options))
+
+
+@takes(option_sets.SUMMARY)
+def spearman(
+    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
+) -> Result:
+    """Spearman's rank correlation: how well the predictions put the actuals in order.
+
+    Examples
+    --------
+    >>> pd.DataFrame({"y": [1, 2, 3], "p": [1, 10, 1000]}).fit.spearman("y", "p")["value"].item()
+    1.0
+
+    {as_summary}
+    """
+    return self._front.run(plan_scores(self._front, actual, predicted, "spearman", options))
 
 
 @takes(option_sets.SUMMARY)
 def rmse(
     self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
 ) -> Result:
-    """Compute the root mean squared error, in the units of the actual values.
-
-    Parameters
-    ----------
-    {columns}
-    {options}
-
-    Returns
-    -------
-    DataFrame
-        One row per group and pair of columns. Where ``value`` is NaN, ``reason`` says why.
+    """The root mean squared error, in the units of the actuals.
 
     Examples
     --------
-    >>> pd.DataFrame({"y": [1, 2, None], "p": [3, 0, 5]}).fit.rmse("y", "p")
-      actual predicted metric  value reason  n  n_dropped
-    0      y         p   rmse    2.0    NaN  2          1
+    >>> pd.DataFrame({"y": [10, 10], "p": [11, 3]}).fit.rmse("y", "p")["value"].item()
+    5.0
+
+    {as_summary}
     """
     return self._front.run(plan_scores(self._front, actual, predicted, "rmse", options))
 
 
+@takes(option_sets.SUMMARY)
+def mse(
+    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
+) -> Result:
+    """The mean squared error.
+
+    Examples
+    --------
+    >>> pd.DataFrame({"y": [10, 10], "p": [11, 3]}).fit.mse("y", "p")["value"].item()
+    25.0
+
+    {as_summary}
+    """
+    return self._front.run(plan_scores(self._front, actual, predicted, "mse", options))
+
+
+@takes(option_sets.SUMMARY)
+def mae(
+    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
+) -> Result:
+    """The mean absolute error, in the units of the actuals.
+
+    Examples
+    --------
+    >>> pd.DataFrame({"y": [10, 10], "p": [11, 3]}).fit.mae("y", "p")["value"].item()
+    4.0
+
+    {as_summary}
+    """
+    return self._front.run(plan_scores(self._front, actual, predicted, "mae", options))
+
+
+@takes(option_sets.SUMMARY)
+def bias(
+    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
+) -> Result:
+    """The mean of predicted − actual, which is positive for predictions that are too high.
+
+    Examples
+    --------
+    >>> pd.DataFrame({"y": [10, 10], "p": [11, 3]}).fit.bias("y", "p")["value"].item()
+    -3.0
+
+    {as_summary}
+    """
+    return self._front.run(plan_scores(self._front, actual, predicted, "bias", options))
+
+
+@takes(option_sets.SUMMARY)
+def mape(
+    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
+) -> Result:
+    """The mean absolute percentage error, as a fraction. An actual of zero makes it undefined.
+
+    Examples
+    --------
+    >>> pd.DataFrame({"y": [10, 40], "p": [15, 40]}).fit.mape("y", "p")["value"].item()
+    0.25
+
+    {as_summary}
+    """
+    return self._front.run(plan_scores(self._front, actual, predicted, "mape", options))
+
+
+@takes(option_sets.SUMMARY)
+def wape(
+    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
+) -> Result:
+    """The weighted absolute percentage error: the sum of absolute errors over that of actuals.
+
+    Examples
+    --------
+    >>> pd.DataFrame({"y": [10, 40], "p": [15, 40]}).fit.wape("y", "p")["value"].item()
+    0.1
+
+    {as_summary}
+    """
+    return self._front.run(plan_scores(self._front, actual, predicted, "wape", options))
+
+
+@cache
+def method_of(metric: str) -> Callable[..., Any]:
+    """Make the method of a metric that has none above."""
+
+    def method(
+        self: HasFront[Any], actual: ColumnsLike, predicted: ColumnsLike, **options: Any
+    ) -> Any:
+        return self._front.run(plan_scores(self._front, actual, predicted, metric, options))
+
+    method.__name__ = method.__qualname__ = metric
+    method.__doc__ = f"The metric {metric}, which docs/metrics.md defines.\n\n{{as_summary}}"
+    return takes(option_sets.SUMMARY)(method)
+
+
+def _listing_metrics(method: Method) -> Method:
+    """Put the names from the metric table in the place of ``{metrics}`` in a docstring."""
+    names = {family: [metric.name for metric in members] for family, members in FAMILIES.items()}
+    names["Made by ``pandas_fitstats.metrics``"] = [
+        name for name in makers.__all__ if name.islower()
+    ]
+    lines = [
+        textwrap.fill(
+            f"{family}: {', '.join(listed)}.",
+            88,
+            initial_indent="    - ",
+            subsequent_indent=" " * 6,
+        )
+        for family, listed in names.items()
+    ]
+    method.__doc__ = (method.__doc__ or "").replace("    {metrics}", "\n".join(lines))
+    return method
+
+
+@_listing_metrics
 @takes(option_sets.SUMMARY)
 def summary(
     self: HasFront[Result],
@@ -116,35 +221,7 @@ def summary(
     metrics: MetricList | None = None,
     **options: Unpack[Options],
 ) -> Result:
-    """Compute several metrics in one pass.
-
-    Parameters
-    ----------
-    {columns}
-    metrics : str or Metric, or a list of them, optional
-        By default r2, pearson and rmse, then r2_baseline with ``baseline`` and r2_within
-        with ``totals``. ``quantiles`` adds wis and each central interval's coverage.
-        docs/metrics.md defines them all:
-
-        - Shares of the variance: r2, nse, r2_adjusted, r2_within, explained_variance,
-          explained_ratio.
-        - Errors: rmse, mse, sse, mae, median_ae, max_error, bias, error_sd, residual_se.
-        - Relative errors: mape, smape, wape, relative_bias, nrmse, rmsle.
-        - Against a baseline: r2_baseline, relative_mae.
-        - Agreement: pearson, pearson_squared, spearman, ccc, kge, kge_2012.
-        - Calibration: slope, intercept, sd_ratio, bias_loss, slope_loss, actual_mean,
-          predicted_mean.
-        - Sums: actual_sum, predicted_sum, error_sum.
-        - Quantiles and probabilities: wis, brier, log_loss, auc.
-        - Made by ``pandas_fitstats.metrics``: mase, rmsse, pinball, huber, tweedie,
-          hit_rate, error_quantile, coverage, interval_width, interval_score, share_below,
-          and mean_loss for a loss of your own.
-    {options}
-
-    Returns
-    -------
-    DataFrame
-        One row per group, pair of columns and metric, in that order.
+    """Several metrics at once: by default R², r and RMSE.
 
     Examples
     --------
@@ -153,6 +230,21 @@ def summary(
       actual predicted metric  value reason  n  n_dropped
     0      y         p    mae    1.0    NaN  4          0
     1      y         p   bias    0.5    NaN  4          0
+
+    Parameters
+    ----------
+    {columns}
+    metrics : str or Metric, or a list of them, optional
+        To the default, ``baseline`` adds r2_baseline, ``totals`` adds r2_within, and
+        ``quantiles`` adds wis and each interval's coverage. docs/metrics.md defines them all:
+
+        {metrics}
+    {options}
+
+    Returns
+    -------
+    DataFrame
+        One row per group, pair of columns and metric, in that order.
     """
     return self._front.run(plan_scores(self._front, actual, predicted, metrics, options))
 
@@ -161,17 +253,7 @@ def summary(
 def explain(
     self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
 ) -> Result:
-    """Show why R² is below r²: r2 = pearson_squared − bias_loss − slope_loss.
-
-    Parameters
-    ----------
-    {columns}
-    {options}
-
-    Returns
-    -------
-    DataFrame
-        Those four metrics for each group and pair of columns, then ``bias`` and ``slope``.
+    """Why R² is below r²: r2 = pearson_squared − bias_loss − slope_loss.
 
     Examples
     --------
@@ -184,6 +266,8 @@ def explain(
     3       slope_loss    0.0
     4             bias    2.0
     5            slope    1.0
+
+    {as_summary}
     """
     return self._front.run(plan_scores(self._front, actual, predicted, _EXPLAINED, options))
 
@@ -201,6 +285,17 @@ def rolling(
     **options: Unpack[Options],
 ) -> Result:
     """Score the rows of the last few periods together, for each group and period.
+
+    Examples
+    --------
+    >>> days = pd.to_datetime(["2024-05-01", "2024-05-02", "2024-05-04"])
+    >>> df = pd.DataFrame({"day": days, "y": [1, 2, 3], "p": [2, 5, 3]})
+    >>> df.fit.rolling("y", "p", on="day", window="2D", metrics="mae")[["day", "value", "n"]]
+             day  value  n
+    0 2024-05-01    1.0  1
+    1 2024-05-02    2.0  2
+    2 2024-05-03    3.0  1
+    3 2024-05-04    0.0  1
 
     Parameters
     ----------
@@ -223,17 +318,6 @@ def rolling(
     DataFrame
         Rows for each period from a group's first to its last, with the period as the last
         key. Rows with no time are counted as dropped, under a last period that is missing.
-
-    Examples
-    --------
-    >>> days = pd.to_datetime(["2024-05-01", "2024-05-02", "2024-05-04"])
-    >>> df = pd.DataFrame({"day": days, "y": [1, 2, 3], "p": [2, 5, 3]})
-    >>> df.fit.rolling("y", "p", on="day", window="2D", metrics="mae")[["day", "value", "n"]]
-             day  value  n
-    0 2024-05-01    1.0  1
-    1 2024-05-02    2.0  2
-    2 2024-05-03    3.0  1
-    3 2024-05-04    0.0  1
     """
     from pandas_fitstats.methods.scores import plan_rolling
 
@@ -247,23 +331,10 @@ def score(
     actual: ColumnsLike,
     predicted: ColumnsLike,
     *,
-    metric: MetricLike = "r2",
+    metric: MetricList = "r2",
     **options: Unpack[Options],
 ) -> Any:
-    """Give one metric as a number, or by group as a Series.
-
-    Parameters
-    ----------
-    {columns}
-    metric : str or Metric, default "r2"
-        Any that ``summary`` takes.
-    {options}
-
-    Returns
-    -------
-    float, Series or DataFrame
-        ``by`` adds an index of the keys, and a list of predictions an axis of their names.
-        An undefined score is NaN, and ``summary`` gives its reason.
+    """A metric as a bare number, or by group as a Series.
 
     Examples
     --------
@@ -275,6 +346,19 @@ def score(
     a    1.0
     b    2.0
     Name: mae, dtype: float64
+
+    Parameters
+    ----------
+    {columns}
+    metric : str or Metric, or a list of them, default "r2"
+        Any that ``summary`` takes.
+    {options}
+
+    Returns
+    -------
+    float, Series or DataFrame
+        ``by``, a list of predictions and a list of metrics each add an axis, in that order.
+        An undefined score is NaN, and ``summary`` gives its reason.
     """
     from pandas_fitstats.methods.score import score
 
@@ -294,6 +378,14 @@ def transform(
 ) -> Any:
     """Put a score on each row: that of its group, or of the last few rows of its group.
 
+    Examples
+    --------
+    >>> df = pd.DataFrame({"g": list("aaabb"), "y": 0, "p": [1, 3, 8, 2, 4]})
+    >>> df.fit.transform("y", "p", metric="mae", by="g").tolist()
+    [4.0, 4.0, 4.0, 3.0, 3.0]
+    >>> df.fit.transform("y", "p", metric="mae", by="g", window=2).tolist()
+    [nan, 2.0, 5.5, nan, 3.0]
+
     Parameters
     ----------
     {columns}
@@ -311,14 +403,6 @@ def transform(
     Series
         On the frame's index, with NaN where the score is undefined. A list of predictions
         gives a DataFrame with a column for each.
-
-    Examples
-    --------
-    >>> df = pd.DataFrame({"g": list("aaabb"), "y": 0, "p": [1, 3, 8, 2, 4]})
-    >>> df.fit.transform("y", "p", metric="mae", by="g").tolist()
-    [4.0, 4.0, 4.0, 3.0, 3.0]
-    >>> df.fit.transform("y", "p", metric="mae", by="g", window=2).tolist()
-    [nan, 2.0, 5.5, nan, 3.0]
     """
     from pandas_fitstats.methods.transform import transform
 

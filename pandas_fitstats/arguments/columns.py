@@ -26,6 +26,7 @@ class Source(NamedTuple):
     name: Hashable  # what the result calls it
     given: Any
     is_label: bool  # it is the frame's column of that name, and not values or another label
+    is_keyed: bool = False  # its name is a key of a dict or a frame, so its place says nothing
 
     @classmethod
     def of_label(cls, argument: str, label: Hashable) -> Source:
@@ -40,6 +41,7 @@ def parse_sources(given: object, argument: str) -> list[Source]:
     if isinstance(given, str):
         return [Source.of_label(argument, given)]
 
+    is_keyed = isinstance(given, Mapping | pd.DataFrame)
     if isinstance(given, Mapping | pd.DataFrame):
         items = list(given.items())
     elif isinstance(given, list | pd.Index) and len(given) != 1:
@@ -51,7 +53,9 @@ def parse_sources(given: object, argument: str) -> list[Source]:
         kind = "list" if isinstance(given, pd.Index) else type(given).__name__
         raise ValueError(f"{argument} is an empty {kind}. Name at least one column.")
 
-    sources = [Source(argument, name, one, one is name and is_label(one)) for name, one in items]
+    sources = [
+        Source(argument, name, one, one is name and is_label(one), is_keyed) for name, one in items
+    ]
     if not all(source.is_label for source in sources):
         remedy = "Pass a dict that gives each its own name."
         refuse_repeats(f"{argument}: the name", names_of(sources), remedy)
@@ -207,6 +211,8 @@ def pair_up(left: list[Source], right: list[Source]) -> tuple[list[Source], list
     first, second = left[0].argument, right[0].argument
     if len(left) == 1 and len(right) == 1:
         return left, right
+    if len(left) == len(right) and (left[0].is_keyed or right[0].is_keyed):
+        return left, _matched_by_name(left, right)
     if len(left) == 1:
         left = left * len(right)
     elif len(right) == 1:
@@ -219,6 +225,21 @@ def pair_up(left: list[Source], right: list[Source]) -> tuple[list[Source], list
     pairs = list(zip(names_of(left), names_of(right), strict=True))
     refuse_repeats(f"{first} and {second}: the pair", pairs)
     return left, right
+
+
+def _matched_by_name(left: list[Source], right: list[Source]) -> list[Source]:
+    """Put the columns in the order of their namesakes, or leave them if they have none."""
+    by_name = {source.name: source for source in right}
+    if by_name.keys() == set(names_of(left)):
+        return [by_name[source.name] for source in left]
+    for one, other in zip(left, right, strict=True):
+        if one.name in by_name and one.name != other.name:
+            raise ValueError(
+                f"{one.argument} and {other.argument} share only some labels, so {one.name!r} "
+                f"would be paired with {other.name!r}. Select the same labels in both, or pass "
+                "two lists to pair by position."
+            )
+    return right
 
 
 class Computed(ABC):

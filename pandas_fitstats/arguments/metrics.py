@@ -9,7 +9,7 @@ from pandas_fitstats.arguments.columns import Source
 from pandas_fitstats.arguments.options import Options
 from pandas_fitstats.arguments.quantile_levels import at_levels
 from pandas_fitstats.metrics.metric import Metric
-from pandas_fitstats.metrics.table import METRICS, WEIGHTED_BY_ACTUAL
+from pandas_fitstats.metrics.table import metric_named
 from pandas_fitstats.moments.terms import Needs
 from pandas_fitstats.support.checks import refuse_repeats
 
@@ -24,10 +24,7 @@ _NEEDED_OPTIONS = {
 
 def parse_metrics(given: MetricList, options: Options) -> list[Metric]:
     """Look the metrics up, and check that the call has the options which they need."""
-    listed = list(given) if pd.api.types.is_list_like(given) else [given]  # type: ignore[arg-type]
-    if not listed:
-        raise ValueError("metrics is empty. Name at least one metric, or leave the argument out.")
-    metrics = [_look_up(metric, "metrics") for metric in listed]
+    metrics = _look_up_all(given)
     remedy = "List it once, or make each with a name= of its own."
     refuse_repeats("metrics: the name", [metric.name for metric in metrics], remedy)
     for metric in metrics:
@@ -41,20 +38,28 @@ def parse_metric(given: MetricLike, options: Options) -> Metric:
     return at_levels(metric, options["quantiles"])
 
 
-def one_metric(given: MetricLike) -> Metric:
-    if isinstance(given, list | tuple):
-        raise ValueError("metric takes one metric, and no list. For several, call summary.")
-    return _look_up(given, "metric")
+def one_metric(given: MetricList) -> Metric:
+    first, *others = _look_up_all(given)
+    if others:
+        raise ValueError("metric: this method judges by one metric. Call it once for each.")
+    return first
 
 
-def _look_up(metric: object, argument: str) -> Metric:
-    if isinstance(metric, Metric):
+def _look_up_all(given: MetricList) -> list[Metric]:
+    listed = list(given) if pd.api.types.is_list_like(given) else [given]  # type: ignore[arg-type]
+    if not listed:
+        raise ValueError("metrics is empty. Name at least one metric, or leave the argument out.")
+    return [_look_up(metric) for metric in listed]
+
+
+def _look_up(given: object) -> Metric:
+    if isinstance(given, Metric):
+        return given
+    if isinstance(given, str) and (metric := metric_named(given)):
         return metric
-    if isinstance(metric, str) and metric in METRICS:
-        return METRICS[metric]
     from pandas_fitstats.arguments.hints import metric_advice
 
-    raise ValueError(f"{argument}: there is no metric {metric!r}. {metric_advice(metric)}")
+    raise ValueError(f"There is no metric {given!r}. {metric_advice(given)}")
 
 
 def _check_options(metric: Metric, options: Options) -> None:
@@ -67,7 +72,7 @@ def refuse_actual_as_weights(
     metrics: Sequence[Metric], actuals: Sequence[Source], is_weight: Callable[[Source], bool]
 ) -> None:
     """Weighted twice, the large rows would hide the errors of all others."""
-    names = [metric.name for metric in metrics if metric.name in WEIGHTED_BY_ACTUAL]
+    names = [metric.name for metric in metrics if metric.weighted_by_actual]
     if not names:
         return
     for actual in {actual.name: actual for actual in actuals}.values():

@@ -38,6 +38,18 @@ REPORT = _taking(
     ),
 )
 SCORE = _taking(*_AVERAGES, "n_params", "baseline")
+_OF_A_FOLD = _on_rows(
+    *_AVERAGES,
+    "n_params",
+    "baseline",
+    missing=_reworded(
+        "missing",
+        """{"raise", "common"}, default "raise"
+    "common" drops the rows with a missing value, which favours a model that skips hard rows.""",
+        default="raise",
+    ),
+)
+SCORER = {name: option for name, option in _OF_A_FOLD.items() if name not in ("by", "quantiles")}
 TRANSFORM = _on_rows(
     "n_params",
     "baseline",

@@ -82,12 +82,12 @@ class Options(TypedDict, total=False):
     Reference predictions, scored on the same rows, for ``r2_baseline``.""")]
 
     quantiles: Annotated[Quantiles | None, Option(None, """dict of level to label, optional
-    The columns of each prediction's quantiles, for ``wis``, ``coverage`` and their kin,
+    The columns of each prediction's quantiles, for ``wis``, ``coverage`` and the like,
     as in ``{0.1: "{model}-lo-80", 0.9: "{model}-hi-80"}``. ``{model}`` stands for the
     label of the prediction, or of the baseline.""", checked_quantiles)]
 
     ci: Annotated[float | None, Option(None, """float, optional
-    A confidence level such as 0.95. Adds ``ci_low``, ``ci_high`` and ``ci_reason``.""",
+    A confidence level, or True for 0.95. Adds ``ci_low``, ``ci_high`` and ``ci_reason``.""",
     confidence_level)]
 
     cluster: Annotated[KeysLike, Option(None, """key or list of keys, optional
@@ -95,8 +95,8 @@ class Options(TypedDict, total=False):
     unit in intervals and tests. Rows where it is missing are dropped.""", some_keys)]
 
     serial: Annotated[bool | None, Option(None, """bool, optional
-    Whether neighbouring units have related errors, as days do. By default they do
-    where the units are times. True takes any lone key, or else the rows, in order.""", flag)]
+    Set True if the rows or clusters are a time series, so that intervals and tests allow
+    for autocorrelation. By default they do where the index or the clusters are times.""", flag)]
 
     robust: Annotated[bool, Option(False, """bool, default False
     Use the jackknife in place of the textbook's formulas, which assume normal errors
@@ -114,6 +114,7 @@ class Options(TypedDict, total=False):
 OptionSet: TypeAlias = Mapping[str, Option]  # those that one method takes
 
 OPTIONS: OptionSet = {name: hint.__metadata__[0] for name, hint in Options.__annotations__.items()}
+EVERYDAY = ("by", "weights", "ci", "totals", "wide", "baseline", "over")  # help lists these first
 _DEFAULTS = {name: option.default for name, option in OPTIONS.items()}
 
 

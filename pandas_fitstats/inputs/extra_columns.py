@@ -50,6 +50,8 @@ class ExtraColumns:
     admitted: Callable[[Source], Source]
 
     def added_to(self, columns: Predictions) -> Predictions:
+        if self.quantiles is None and not any(map(extra_names, self.metrics)):
+            return columns
         self._check_levels()
         are_several = len({prediction.name for prediction in columns.predictions}) > 1
         predictions = [
@@ -128,9 +130,10 @@ class ExtraColumns:
 
         label, labels = _filled(given, column), self.schema().columns
         if len(labels) and label not in labels:  # also for a level that no metric reads
+            advice = _quantile_advice(label, column.name, labels) if are_several else None
             raise KeyError(
                 f"quantiles: there is no column {label!r} for {described} of {column.name!r}. "
-                f"{suggestion(label, labels)}"
+                f"{advice or suggestion(label, labels)}"
             )
         return Source.of_label("quantiles", label)
 
@@ -158,6 +161,16 @@ class ExtraColumns:
 def is_same_for_all_models(name: Hashable) -> bool:
     """Errors that each model divided by a scale of its own could not be compared."""
     return isinstance(name, ErrorScale | History)
+
+
+def _quantile_advice(label: Hashable, model: Hashable, labels: pd.Index) -> str:
+    """Never suggest the quantile of another model."""
+    if own := [one for one in labels if one != model and str(model) in str(one)]:
+        return suggestion(label, own)
+    return (
+        f"If {model!r} has no quantiles, compare the models without quantiles=, by a metric such "
+        "as 'mae'. Or copy its predictions into a column for each level, as a band of no width."
+    )
 
 
 def _has_placeholder(label: object) -> bool:

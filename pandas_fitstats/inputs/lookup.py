@@ -16,19 +16,12 @@ _SEPARATORS = {";": "';'", "\t": r"'\t'", "|": "'|'", ",": "','", None: r"r'\s+'
 _SUREST_SEPARATORS = [";", "\t"]
 _TOP_ROWS = 30
 _WIDEST = 200
+_SAMPLED_ROWS = 2000
 
 
 def column(frame: pd.DataFrame, label: Hashable, argument: str) -> pd.Series:
     if label not in frame.columns:
-        if label is not None and label in frame.index.names:
-            advice = "It is an index level: call reset_index() first."
-        elif isinstance(label, tuple) and label and all(part in frame.columns for part in label):
-            advice = "A tuple is one label: use a list for several."
-        elif not frame.shape[1]:
-            advice = "The frame has no columns."
-        else:
-            advice = loading_advice(frame, label) or suggestion(label, frame.columns)
-        raise KeyError(f"{argument}: there is no column {label!r}. {advice}")
+        raise KeyError(f"{argument}: there is no column {label!r}. {_advice(frame, label)}")
     values = frame[label]
     if not isinstance(values, pd.Series):
         raise ValueError(
@@ -166,11 +159,42 @@ def _match_by_position(value_labels: pd.Index, rows: pd.Index) -> bool:
     return True
 
 
-def loading_advice(frame: pd.DataFrame, label: Hashable) -> str | None:
-    """Name the option of ``read_csv`` that would have made the label a column, if one would."""
-    if not isinstance(label, str):
-        return None
-    return _wrong_separator(frame, label) or _header_among_rows(frame, label) or _no_header(frame)
+def _advice(frame: pd.DataFrame, label: Hashable) -> str:
+    """Say why a label is no column, where the frame shows it."""
+    if label is not None and label in frame.index.names:
+        return "It is an index level: call reset_index() first."
+    if isinstance(label, tuple) and label and all(part in frame.columns for part in label):
+        return "A tuple is one label: use a list for several."
+    if not frame.shape[1]:
+        return "The frame has no columns."
+    if isinstance(label, str):
+        for cause in (_sum_of_labels, _wrong_separator, _header_among_rows, _value_of_a_column):
+            if advice := cause(frame, label):
+                return advice
+        if advice := _no_header(frame):
+            return advice
+    return suggestion(label, frame.columns)
+
+
+def _sum_of_labels(frame: pd.DataFrame, label: str) -> str | None:
+    parts = [part.strip() for part in label.split("+")]
+    if len(parts) > 1 and all(part in frame.columns for part in parts):
+        return f"For several columns, pass the list {parts}."
+    return None
+
+
+def _value_of_a_column(frame: pd.DataFrame, label: str) -> str | None:
+    """Find "Actual" in a column of scenarios. Rows at a fixed step could all be of one scenario."""
+    rows = frame.iloc[:, :_WIDEST]
+    if len(rows) > _SAMPLED_ROWS:
+        rows = rows.take(np.random.default_rng(0).integers(len(rows), size=_SAMPLED_ROWS))
+    for name, values in rows.items():
+        if any(isinstance(value, str) and value == label for value in values.tolist()):
+            return (
+                f"It is a value of the column {name!r}. For a column of each such value, call "
+                f"df.pivot(index=[...], columns={name!r}, values=...).reset_index() first."
+            )
+    return None
 
 
 def _wrong_separator(frame: pd.DataFrame, label: str) -> str | None:
@@ -184,7 +208,13 @@ def _wrong_separator(frame: pd.DataFrame, label: str) -> str | None:
 
 
 def _header_among_rows(frame: pd.DataFrame, label: str) -> str | None:
+    """A header among the rows is there once, and makes text of every column that has values."""
     top = frame.iloc[:_TOP_ROWS, :_WIDEST]
+    if (
+        top.select_dtypes("number").notna().to_numpy().any()
+        or top.isin([label]).to_numpy().sum() > 1
+    ):
+        return None
     was_read_with_header = not frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     first_line = 1 if was_read_with_header else 0
     rows = zip(top.index, top.to_numpy(object).tolist(), strict=True)

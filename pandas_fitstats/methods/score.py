@@ -1,4 +1,4 @@
-"""``score``: the bare numbers of one metric."""
+"""``score``: the bare numbers of a summary."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from pandas_fitstats.arguments import option_sets
 from pandas_fitstats.arguments.columns import ColumnsLike, Predictions
-from pandas_fitstats.arguments.metrics import MetricLike, one_metric
+from pandas_fitstats.arguments.metrics import MetricList, one_metric
 from pandas_fitstats.inputs.key_columns import KeyColumn
 from pandas_fitstats.methods.scores import Scores, plan_scores
 from pandas_fitstats.pipeline.front import Front
@@ -21,14 +21,19 @@ def score(
     front: Front[Any],
     actual: ColumnsLike,
     predicted: ColumnsLike,
-    metric: MetricLike,
+    metric: MetricList,
     given: Mapping[str, Any],
 ) -> Any:
-    plan = plan_scores(front, actual, predicted, one_metric(metric), given, option_sets.SCORE)
-    names = None
+    has_several = pd.api.types.is_list_like(metric)
+    chosen = metric if has_several else one_metric(metric)
+    plan = plan_scores(front, actual, predicted, chosen, given, option_sets.SCORE)
+    axes = []
     if front.has_models or front.is_list(actual) or front.is_list(predicted):
-        names = names_of_pairs(plan.columns)
-    return front.then(front.run(plan), partial(_bare, plan=plan, names=names))
+        axes.append(names_of_pairs(plan.columns))
+    if has_several:
+        axes.append(pd.Index([metric.name for metric in plan.metrics], name="metric"))
+    name = None if has_several else plan.metrics[0].name
+    return front.then(front.run(plan), partial(_bare, plan=plan, axes=axes, name=name))
 
 
 def names_of_pairs(columns: Predictions) -> pd.Index:
@@ -40,16 +45,27 @@ def names_of_pairs(columns: Predictions) -> pd.Index:
     return pd.MultiIndex.from_tuples(columns.pairs, names=["actual", "predicted"])
 
 
-def _bare(result: pd.DataFrame, plan: Scores, names: pd.Index | None) -> Any:
-    metric = plan.metrics[0].name
-    values = result["value"].to_numpy(copy=True).reshape(-1, len(plan.columns))
-    if not plan.keys.by:
-        return float(values[0, 0]) if names is None else pd.Series(values[0], names, name=metric)
+def _bare(result: pd.DataFrame, plan: Scores, axes: list[pd.Index], name: str | None) -> Any:
+    """``axes`` are those that lists of predictions and of metrics add, after that of the groups."""
+    values = result["value"].to_numpy(copy=True)
+    if plan.keys.by:
+        axes = [_index(result.iloc[:: len(plan.columns) * len(plan.metrics)], plan), *axes]
+    if not axes:
+        return float(values[0])
 
-    groups = _index(result.iloc[:: len(plan.columns)], plan)
-    if names is None:
-        return pd.Series(values[:, 0], groups, name=metric, copy=False)
-    return pd.DataFrame(values, groups, names, copy=False)
+    bare: pd.Series | pd.DataFrame
+    if len(axes) == 1:
+        bare = pd.Series(values, axes[0], name=name, copy=False)
+    else:
+        columns = axes[1] if len(axes) == 2 else _crossed(axes[1], axes[2])
+        bare = pd.DataFrame(values.reshape(-1, len(columns)), axes[0], columns, copy=False)
+    bare.attrs["metrics"] = {metric.name: metric.presentation() for metric in plan.metrics}
+    return bare
+
+
+def _crossed(pairs: pd.Index, metrics: pd.Index) -> pd.MultiIndex:
+    levels = [pairs.get_level_values(level).repeat(len(metrics)) for level in range(pairs.nlevels)]
+    return pd.MultiIndex.from_arrays([*levels, metrics.append([metrics] * (len(pairs) - 1))])
 
 
 def _index(groups: pd.DataFrame, plan: Scores) -> pd.Index:

@@ -2,18 +2,18 @@
 
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from operator import itemgetter
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from pandas_fitstats.metrics.order_statistics import AreaUnderCurve, ErrorQuantile, OrderStatistic
 from pandas_fitstats.metrics.reasons import CODE, DEFINED
-from pandas_fitstats.moments.rows import INFINITE_VALUE, NEGATIVE_WEIGHT
+from pandas_fitstats.moments.rows import INFINITE_VALUE, NEGATIVE_WEIGHT, Pair
 from pandas_fitstats.moments.state import Moments
 from pandas_fitstats.moments.terms import Term
 from pandas_fitstats.moments.wide import Real, in_range, narrow
@@ -185,6 +185,11 @@ class Metric:
     spread: Jackknife | Share | Influence | None = _SMOOTH  # None if no sound method is known
     loss: Term | None = None  # set if the metric is the mean of this term, or with root its root
     root: bool = False
+    synonyms: str = ""  # other names that can mean nothing else, with spaces between them
+    describes: Literal["actual", "predicted"] | None = None  # set if it is of one column, not a fit
+    is_sum: bool = False
+    weighted_by_actual: bool = False  # a relative error in which a row counts by its actual
+    of_probabilities: bool = False  # the actual is an outcome of 0 or 1
 
     @property
     def order(self) -> OrderStatistic | None:
@@ -199,6 +204,19 @@ class Metric:
     def is_ratio(self) -> bool:
         """Say if it compares an error with the baseline's. Its scale is then their log ratio."""
         return "baseline" in self.needs
+
+    def presentation(self) -> dict[str, object]:
+        """Say how it is shown and ranked, in plain values that a result's attrs can hold."""
+        return {
+            "title": self.title,
+            "percent": self.percent,
+            "better": self.better,
+            "ideal": float(self.ideal),
+            "at_most_one": self.scale.high == 1,
+            "is_ratio": self.is_ratio,
+            "is_sum": self.is_sum,
+            "describes": self.describes,
+        }
 
     def __repr__(self) -> str:
         return f"<metric {self.name}>"
@@ -245,15 +263,31 @@ def mean_of(
     outside: str | None = None,
     scale: Scale = LOG,
     better: int = LOWER,
-    percent: bool = False,
+    **fields: Any,
 ) -> Metric:
     """Make the weighted mean of a term, or its root. ``outside`` is the reason for a NaN term."""
     formula = partial(_mean, loss, root)
     undefined = ((outside, partial(_is_outside, loss)),) if outside else ()
     return Metric(
-        name, title, formula, scale, better, undefined, (loss,),
-        percent=percent, loss=loss, root=root,
-    )  # fmt: skip
+        name, title, formula, scale, better, undefined, (loss,), loss=loss, root=root, **fields
+    )
+
+
+def share_of(
+    condition: Callable[[Pair], Real],
+    name: str,
+    title: str,
+    *,
+    columns: tuple[Hashable, ...] = (),
+    better: int = HIGHER,
+    **fields: Any,
+) -> Metric:
+    """Make the share of the weight that meets a condition: a percentage with Wilson's interval."""
+    exact_parameters = getattr(condition, "args", ())  # which the name may have rounded
+    term = Term(f"{name} {exact_parameters}", partial(_indicator, condition), columns=columns)
+    return mean_of(
+        term, name, title, scale=SHARE, better=better, percent=True, spread=Share(), **fields
+    )
 
 
 def ordered(
@@ -264,16 +298,23 @@ def ordered(
     better: int,
     undefined: tuple[Condition, ...] = (),
     needs: tuple[Need, ...] = (),
+    **fields: Any,
 ) -> Metric:
     """Make a metric of ranks or quantiles."""
     spread = _OF_STATISTICS.get(type(statistic), Influence)(statistic)
-    return Metric(name, title, _no_formula, scale, better, undefined, needs, spread=spread)
+    return Metric(
+        name, title, _no_formula, scale, better, undefined, needs, spread=spread, **fields
+    )
 
 
 # These stand apart so that a made metric can be pickled, as for a pool of processes.
 def _mean(loss: Term, root: bool, moments: Moments, counting: Counting) -> Real:
     mean = moments.terms[loss] / moments.weight
     return np.sqrt(mean) if root else mean
+
+
+def _indicator(condition: Callable[[Pair], Real], rows: Pair) -> Real:
+    return condition(rows).astype(float)
 
 
 def _is_outside(loss: Term, moments: Moments, counting: Counting) -> Real:

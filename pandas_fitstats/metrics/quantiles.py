@@ -1,7 +1,7 @@
 """The metrics of quantiles and of the intervals between them, each with what a row contributes.
 
 A term names the extra columns that it reads: by a ``Quantile``, or else by a label in which
- ``{model}`` stands for the prediction's.
+``{model}`` stands for the prediction's.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,14 +11,13 @@ from functools import partial
 import numpy as np
 
 from pandas_fitstats.metrics.metric import (
-    SHARE,
     Condition,
     Counting,
     Metric,
-    Share,
     fraction,
     mean_of,
     named,
+    share_of,
 )
 from pandas_fitstats.moments.rows import Pair
 from pandas_fitstats.moments.state import Moments
@@ -51,13 +50,7 @@ class LevelledMetric(Metric):
 
 
 def coverage(c: float, *, name: str | None = None) -> Metric:
-    """Make the share of actuals that lie within a central interval, its bounds included.
-
-    Parameters
-    ----------
-    c : float
-        The share that the interval claims. 0.8 reads the quantiles of the levels 0.1 and 0.9.
-    name : str, default such as "coverage_0.8"
+    """The share of actuals that lie within a central interval, its bounds included.
 
     Examples
     --------
@@ -65,51 +58,54 @@ def coverage(c: float, *, name: str | None = None) -> Metric:
     >>> band = {0.1: "low", 0.9: "high"}
     >>> df.fit.summary("y", "p", quantiles=band, metrics=coverage(0.8))["value"].item()
     0.5
-    """
-    c, text = fraction("coverage", "c", c)
-    bounds = _bounds(c)
-    term = Term(f"coverage {c}", partial(_is_covered, *bounds), columns=bounds)
-    return named(_share(term, f"coverage_{text}", f"Coverage {text}", ideal=c), name)
-
-
-def _is_covered(lower: Quantile, upper: Quantile, rows: Pair) -> Real:
-    reaches_up = np.where(rows.y <= rows.columns[upper], 1.0, 0.0)
-    return np.where(rows.columns[lower] <= rows.y, reaches_up, 0.0)
-
-
-def share_below(q: float, *, name: str | None = None) -> Metric:
-    """Make the share of actuals at or below a quantile, which should be its level.
 
     Parameters
     ----------
-    q : float
-        One of the levels of ``quantiles``.
-    name : str, default such as "share_below_0.9"
+    c : float
+        The share that the interval claims. 0.8 reads the quantiles of the levels 0.1 and 0.9.
+    name : str, default such as "coverage_0.8"
+    """
+    c, text = fraction("coverage", "c", c)
+    bounds = _bounds(c)
+    is_covered, title = partial(_is_covered, *bounds), f"Coverage {text}"
+    metric = share_of(is_covered, f"coverage_{text}", title, columns=bounds, better=0, ideal=c)
+    return named(metric, name)
+
+
+def _is_covered(lower: Quantile, upper: Quantile, rows: Pair) -> Real:
+    return (rows.columns[lower] <= rows.y) & (rows.y <= rows.columns[upper])
+
+
+def share_below(q: float, *, name: str | None = None) -> Metric:
+    """The share of actuals at or below a quantile, which should be its level.
 
     Examples
     --------
     >>> df = pd.DataFrame({"y": [9, 14], "p": 10, "high": 13})
     >>> df.fit.summary("y", "p", quantiles={0.9: "high"}, metrics=share_below(0.9))["value"].item()
     0.5
-    """
-    q, text = fraction("share_below", "q", q)
-    quantile = Quantile.at(q)
-    term = Term(f"share_below {q}", partial(_is_below, quantile), columns=(quantile,))
-    return named(_share(term, f"share_below_{text}", f"Share below {text}", ideal=q), name)
-
-
-def _is_below(quantile: Quantile, rows: Pair) -> Real:
-    return np.where(rows.y <= rows.columns[quantile], 1.0, 0.0)
-
-
-def interval_width(c: float, *, name: str | None = None) -> Metric:
-    """Make the mean width of a central interval. Narrow is good only if it also covers.
 
     Parameters
     ----------
-    c : float
-        As in ``coverage``.
-    name : str, default such as "interval_width_0.8"
+    q : float
+        One of the levels of ``quantiles``.
+    name : str, default such as "share_below_0.9"
+    """
+    q, text = fraction("share_below", "q", q)
+    quantile = Quantile.at(q)
+    is_below, title = partial(_is_below, quantile), f"Share below {text}"
+    metric = share_of(
+        is_below, f"share_below_{text}", title, columns=(quantile,), better=0, ideal=q
+    )
+    return named(metric, name)
+
+
+def _is_below(quantile: Quantile, rows: Pair) -> Real:
+    return rows.y <= rows.columns[quantile]
+
+
+def interval_width(c: float, *, name: str | None = None) -> Metric:
+    """The mean width of a central interval. Narrow is good only if it also covers.
 
     Examples
     --------
@@ -117,6 +113,12 @@ def interval_width(c: float, *, name: str | None = None) -> Metric:
     >>> band = {0.1: "low", 0.9: "high"}
     >>> df.fit.summary("y", "p", quantiles=band, metrics=interval_width(0.8))["value"].item()
     5.0
+
+    Parameters
+    ----------
+    c : float
+        As in ``coverage``.
+    name : str, default such as "interval_width_0.8"
     """
     c, text = fraction("interval_width", "c", c)
     bounds = _bounds(c)
@@ -129,13 +131,7 @@ def _width(lower: Quantile, upper: Quantile, rows: Pair) -> Real:
 
 
 def interval_score(c: float, *, name: str | None = None) -> Metric:
-    """Make Winkler's score: an interval's width, plus 2 / (1 − c) for each unit that it misses by.
-
-    Parameters
-    ----------
-    c : float
-        As in ``coverage``.
-    name : str, default such as "interval_score_0.8"
+    """Winkler's score: an interval's width, plus 2 / (1 − c) for each unit that it misses by.
 
     Examples
     --------
@@ -143,6 +139,12 @@ def interval_score(c: float, *, name: str | None = None) -> Metric:
     >>> band = {0.25: "low", 0.75: "high"}
     >>> df.fit.summary("y", "p", quantiles=band, metrics=interval_score(0.5))["value"].item()
     7.0
+
+    Parameters
+    ----------
+    c : float
+        As in ``coverage``.
+    name : str, default such as "interval_score_0.8"
     """
     c, text = fraction("interval_score", "c", c)
     bounds = _bounds(c)
@@ -158,21 +160,21 @@ def _winkler(c: float, lower: Quantile, upper: Quantile, rows: Pair) -> Real:
 
 
 def pinball(q: float, *, name: str | None = None) -> Metric:
-    """Make the pinball loss, which judges a prediction of the q-quantile.
+    """The pinball loss, which judges a prediction of the q-quantile.
 
     Where the call has quantiles it reads that of the level q, and otherwise the prediction.
-
-    Parameters
-    ----------
-    q : float
-        Between 0 and 1. A unit too low costs q, and a unit too high 1 − q.
-    name : str, default such as "pinball_0.9"
 
     Examples
     --------
     >>> df = pd.DataFrame({"y": [10, 10], "p": [6, 14]})
     >>> df.fit.summary("y", "p", metrics=pinball(0.75))["value"].item()
     2.0
+
+    Parameters
+    ----------
+    q : float
+        Between 0 and 1. A unit too low costs q, and a unit too high 1 − q.
+    name : str, default such as "pinball_0.9"
     """
     q, text = fraction("pinball", "q", q)
     term = Term(f"pinball {q}", partial(_pinball_of_prediction, q))
@@ -185,7 +187,8 @@ def _pinball_at(q: float, levels: Sequence[float]) -> Metric:
 
 
 def _wis_at(levels: Sequence[float]) -> Metric:
-    return replace(_pinball_sum(levels, factor=2 / len(levels)), name="wis", title="WIS")
+    metric = _pinball_sum(levels, factor=2 / len(levels))
+    return replace(metric, name="wis", title="WIS", synonyms="weighted_interval_score")
 
 
 def _pinball_sum(levels: Sequence[float], factor: float) -> Metric:
@@ -214,11 +217,6 @@ def _bounds(c: float) -> tuple[Quantile, Quantile]:
 def _if_finite(size: Real) -> Real:
     """Give NaN for the size of an infinite quantile, which the loops leave to the terms."""
     return np.where(size < np.inf, size, np.nan)
-
-
-def _share(term: Term, name: str, title: str, ideal: float) -> Metric:
-    metric = mean_of(term, name, title, scale=SHARE, better=0, percent=True)
-    return replace(metric, ideal=ideal, spread=Share())
 
 
 def _of_ordered(bounds: tuple[Quantile, Quantile], term: Term, name: str, title: str) -> Metric:

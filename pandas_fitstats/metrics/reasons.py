@@ -23,10 +23,21 @@ _OF_VALUES = {
         "The predictions are all equal, so they have no correlation or slope; use r2 or rmse."
     ),
     "constant_y": "The values of y are all equal, so nothing explains them; look at that column.",
-    "constant_x": "The values of x are all equal, so they explain nothing; look at that column.",
+    "constant_x": (
+        "The values of x are all equal, or under within= equal in each of its values, so they "
+        "explain nothing; look at that column."
+    ),
     "collinear": (
         "Some columns of x are so nearly a sum of the others that their coefficients cannot be "
         "told apart; leave one out, such as one of a set of dummies, or centre x before its powers."
+    ),
+    "absent_category": (
+        "The group has no usable row of this category, so its term is left out of the fit; "
+        "read the other terms."
+    ),
+    "reference_category": (
+        "The group lacks the first category, so its other terms are differences from this one; "
+        "reorder the categories to begin with one that every group has."
     ),
     "perfect_baseline": "The baseline has no error, so nothing can improve on it; use rmse.",
     "zero_actual": (

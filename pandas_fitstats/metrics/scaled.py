@@ -58,9 +58,16 @@ def mase(
     cutoff: Hashable = None,
     name: str | None = None,
 ) -> Metric:
-    """Make the mean absolute scaled error: the mean of abs(e) / s.
+    """The mean absolute scaled error: the mean of each absolute error divided by a scale s.
 
     Give either ``scale``, or a ``history`` from which s is the naive forecast's MAE.
+
+    Examples
+    --------
+    >>> sales = pd.DataFrame({"day": [1, 2, 3, 4], "y": [4, 5, 8, 30]})
+    >>> test = sales[3:].assign(p=25)
+    >>> test.fit.summary("y", "p", metrics=mase(history=sales, on="day"))["value"].item()
+    2.5
 
     Parameters
     ----------
@@ -79,13 +86,6 @@ def mase(
         The scored frame's column of the last time that each forecast could know. Without it,
         the history ends before the first scored time of the series.
     name : str, default "mase"
-
-    Examples
-    --------
-    >>> sales = pd.DataFrame({"day": [1, 2, 3, 4], "y": [4, 5, 8, 30]})
-    >>> test = sales[3:].assign(p=25)
-    >>> test.fit.summary("y", "p", metrics=mase(history=sales, on="day"))["value"].item()
-    2.5
     """
     column = _scale("mase", scale, history, id, on, season, cutoff, power=1)
     term = Term(f"mase {name} {column}", partial(_scaled, column), columns=(column,))
@@ -102,19 +102,19 @@ def rmsse(
     cutoff: Hashable = None,
     name: str | None = None,
 ) -> Metric:
-    """Make the root mean squared scaled error: the root of the mean of (e / s)².
-
-    Parameters
-    ----------
-    scale, history, id, on, season, cutoff
-        As in ``mase``, but s is the naive forecast's RMSE.
-    name : str, default "rmsse"
+    """The root mean squared scaled error: the root of the mean of (error / s)².
 
     Examples
     --------
     >>> df = pd.DataFrame({"y": [10, 10], "p": [9, 17], "naive": 2})
     >>> df.fit.summary("y", "p", metrics=rmsse("naive"))["value"].item()
     2.5
+
+    Parameters
+    ----------
+    scale, history, id, on, season, cutoff
+        As in ``mase``, but s is the naive forecast's RMSE.
+    name : str, default "rmsse"
     """
     column = _scale("rmsse", scale, history, id, on, season, cutoff, power=2)
     term = Term(f"rmsse {name} {column}", partial(_scaled_square, column), columns=(column,))

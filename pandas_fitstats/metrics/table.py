@@ -1,12 +1,17 @@
 """The metric table, after the formulas and the undefined cases that its entries name.
 
-Totals, windows, intervals and comparisons all work from its entries.
-
-Each takes the moments of all groups, and how the call counts its rows.
+Totals, windows, intervals, comparisons, spellings and help all work from its entries. A formula
+takes the moments of all groups, and how the call counts its rows.
 """
+
+import re
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
+from pandas_fitstats.metrics import losses, quantiles
 from pandas_fitstats.metrics.metric import (
     CORRELATION,
     HIGHER,
@@ -27,7 +32,6 @@ from pandas_fitstats.metrics.metric import (
     ordered,
 )
 from pandas_fitstats.metrics.order_statistics import AreaUnderCurve, ErrorQuantile, RankCorrelation
-from pandas_fitstats.metrics.quantiles import WIS
 from pandas_fitstats.moments.rows import INFINITE_VALUE, Pair
 from pandas_fitstats.moments.state import Moments
 from pandas_fitstats.moments.terms import ABS_ERROR, ERROR, SQUARED_ERROR, Term
@@ -107,7 +111,15 @@ def wape(moments: Moments, _: Counting) -> Real:
 
 
 def relative_bias(moments: Moments, _: Counting) -> Real:
-    return moments.error / moments.weight / moments.actual_mean
+    return moments.error / moments.weight / abs(moments.actual_mean)
+
+
+def plan_variance(moments: Moments, _: Counting) -> Real:
+    return 0 - moments.error  # a minus sign alone would make -0.0 of a plan that was met
+
+
+def relative_plan_variance(moments: Moments, counting: Counting) -> Real:
+    return plan_variance(moments, counting) / moments.weight / abs(moments.predicted_mean)
 
 
 def nrmse(moments: Moments, _: Counting) -> Real:
@@ -222,15 +234,9 @@ _AS_AUC: tuple[Condition, ...] = (
     ("out_of_domain", lambda moments, _: moments.terms[_NO_OUTCOME] > 0),
 )
 
-BRIER = mean_of(
-    Term("brier", _squared_error), "brier", "Brier", outside="out_of_domain", scale=LOGIT
-)
-LOG_LOSS = mean_of(Term("log_loss", _surprise), "log_loss", "Log loss", outside="out_of_domain")
-AUC = ordered(AreaUnderCurve(), "auc", "AUC", LOGIT, HIGHER, _AS_AUC, (_NO_OUTCOME,))
 
-
-def _kling_gupta(name: str, title: str, spread_ratio: Formula, *undefined: Condition) -> Metric:
-    parts = (pearson, spread_ratio, mean_ratio)
+def _kling_gupta(name: str, title: str, variability: Formula, *undefined: Condition) -> Metric:
+    parts = (pearson, variability, mean_ratio)
 
     def formula(moments: Moments, counting: Counting) -> Real:
         return 1 - np.sqrt(sum(square(part(moments, counting) - 1) for part in parts))
@@ -239,91 +245,155 @@ def _kling_gupta(name: str, title: str, spread_ratio: Formula, *undefined: Condi
     return Metric(name, title, formula, UP_TO_ONE, HIGHER, undefined, ("predicted",), spread=spread)
 
 
-def _sum_of(term: Term, name: str, title: str) -> Metric:
+def _sum_of(term: Term, name: str, title: str, **fields: Any) -> Metric:
     """A mean times its weight would round a sum of whole numbers."""
-    return Metric(name, title, lambda moments, _: moments.terms[term], LINEAR, needs=(term,))
+
+    def formula(moments: Moments, _: Counting) -> Real:
+        return moments.terms[term]
+
+    return Metric(name, title, formula, LINEAR, needs=(term,), is_sum=True, **fields)
 
 
 # fmt: off
-_TABLE = [
-    # Shares of the variance
-    Metric("r2", "R²", r2, SKILL, HIGHER, AS_R2),
-    Metric("nse", "NSE", r2, SKILL, HIGHER, AS_R2),
-    Metric("r2_adjusted", "Adjusted R²", r2_adjusted,
-           SKILL, HIGHER, (*AS_R2, NO_SPARE_ROWS), ("n_params",)),
-    Metric("r2_within", "R² within", r2_within,
-           SKILL, HIGHER, (ONE_ROW, FLAT_WITHIN), ("within",)),
-    Metric("explained_variance", "Explained variance", explained_variance,
-           SKILL, HIGHER, AS_R2, ("error_spread", "predicted")),
-    Metric("explained_ratio", "Explained ratio", explained_ratio,
-           LOG, 0, AS_R2, ("predicted", ERROR), ideal=1),
-
-    # Errors in the units of the actual
-    mean_of(SQUARED_ERROR, "rmse", "RMSE", root=True),
-    mean_of(SQUARED_ERROR, "mse", "MSE"),
-    mean_of(ABS_ERROR, "mae", "MAE"),
-    mean_of(ERROR, "bias", "Bias", scale=LINEAR, better=0),
-    Metric("sse", "SSE", lambda moments, _: moments.sse, LOG, LOWER),
-    ordered(ErrorQuantile(0.5), "median_ae", "Median AE", LOG, LOWER),
-    Metric("max_error", "Max error", lambda moments, _: moments.terms[LARGEST_ERROR],
-           LOG, LOWER, needs=(LARGEST_ERROR,), spread=None),
-    Metric("error_sd", "Error SD", error_sd,
-           LOG, LOWER, (ONE_ROW,), ("error_spread", "predicted")),
-    Metric("residual_se", "Residual SE", residual_se,
-           LOG, LOWER, (NO_SPARE_ROWS,), ("n_params",)),
-
-    # Errors relative to the actual
-    mean_of(RELATIVE_ERROR, "mape", "MAPE", outside="zero_actual", percent=True),
-    mean_of(SYMMETRIC_ERROR, "smape", "sMAPE", scale=LOG._replace(high=2), percent=True),
-    Metric("wape", "WAPE", wape,
-           LOG, LOWER, (ALL_ZERO,), (ABS_ERROR, ABS_ACTUAL), percent=True),
-    Metric("relative_bias", "Relative bias", relative_bias,
-           LINEAR, 0, (ZERO_MEAN,), (ERROR,), percent=True),
-    Metric("nrmse", "NRMSE", nrmse, LOG, LOWER, (ZERO_MEAN,), percent=True),
-    mean_of(SQUARED_LOG_ERROR, "rmsle", "RMSLE", root=True, outside="out_of_domain"),
-
-    # Errors relative to a baseline
-    Metric("r2_baseline", "R² vs baseline", r2_baseline,
-           SKILL, HIGHER, BAD_BASELINE, ("baseline",)),
-    Metric("relative_mae", "Relative MAE", relative_mae,
-           LOG, LOWER, BAD_BASELINE, ("baseline", ABS_ERROR)),
-
-    # Correlation and agreement
-    Metric("pearson", "r", pearson, CORRELATION, HIGHER, AS_PEARSON, ("predicted",)),
-    Metric("pearson_squared", "r²", pearson_squared,
-           SQUARED_CORRELATION, HIGHER, AS_PEARSON, ("predicted",)),
-    ordered(RankCorrelation(), "spearman", "Spearman ρ",
-            CORRELATION, HIGHER, AS_PEARSON, ("predicted",)),
-    Metric("ccc", "CCC", concordance,
-           CORRELATION, HIGHER, (ONE_ROW, ONE_CONSTANT), ("predicted", ERROR)),
-    _kling_gupta("kge", "KGE", sd_ratio, *AS_PEARSON, ZERO_MEAN),
-    _kling_gupta("kge_2012", "KGE (2012)", variation_ratio,
-                 *AS_PEARSON, ZERO_MEAN, ZERO_PREDICTED_MEAN),
-
-    # Calibration
-    Metric("slope", "Calibration slope", slope,
-           LINEAR, 0, AS_SLOPE, ("predicted",), ideal=1),
-    Metric("intercept", "Calibration intercept", intercept,
-           LINEAR, 0, AS_SLOPE, ("predicted",)),
-    Metric("sd_ratio", "SD ratio", sd_ratio, LOG, 0, AS_R2, ("predicted",), ideal=1),
-    Metric("bias_loss", "Bias loss", bias_loss, ROOT, LOWER, AS_R2, (ERROR,)),
-    Metric("slope_loss", "Slope loss", slope_loss,
-           ROOT, LOWER, AS_PEARSON, ("predicted",)),
-    Metric("actual_mean", "Actual mean", lambda moments, _: moments.actual_mean, LINEAR),
-    Metric("predicted_mean", "Predicted mean", lambda moments, _: moments.predicted_mean,
-           LINEAR, needs=("predicted",)),
-
-    # Sums, to stand beside the errors
-    _sum_of(ACTUAL, "actual_sum", "Actual sum"),
-    _sum_of(PREDICTED, "predicted_sum", "Predicted sum"),
-    _sum_of(ERROR, "error_sum", "Error sum"),
-
-    # Quantiles and probabilities
-    WIS, BRIER, LOG_LOSS, AUC,
-]
+FAMILIES: dict[str, list[Metric]] = {
+    "Shares of the variance": [
+        Metric("r2", "R²", r2, SKILL, HIGHER, AS_R2,
+               synonyms="r_squared coefficient_of_determination"),
+        Metric("nse", "NSE", r2, SKILL, HIGHER, AS_R2, synonyms="nash_sutcliffe"),
+        Metric("r2_adjusted", "Adjusted R²", r2_adjusted,
+               SKILL, HIGHER, (*AS_R2, NO_SPARE_ROWS), ("n_params",),
+               synonyms="adjusted_r2 adj_r2 r2_adj rsquared_adj adjusted_r_squared"),
+        Metric("r2_within", "R² within", r2_within,
+               SKILL, HIGHER, (ONE_ROW, FLAT_WITHIN), ("within",)),
+        Metric("explained_variance", "Explained variance", explained_variance,
+               SKILL, HIGHER, AS_R2, ("error_spread", "predicted")),
+        Metric("explained_ratio", "Explained ratio", explained_ratio,
+               LOG, 0, AS_R2, ("predicted", ERROR), ideal=1),
+    ],
+    "Errors in the units of the actual": [
+        mean_of(SQUARED_ERROR, "rmse", "RMSE", root=True,
+                synonyms="root_mean_squared_error root_mean_square_error rmsd"),
+        mean_of(SQUARED_ERROR, "mse", "MSE", synonyms="mean_squared_error mean_square_error"),
+        mean_of(ABS_ERROR, "mae", "MAE", synonyms="mean_absolute_error l1"),
+        mean_of(ERROR, "bias", "Bias", scale=LINEAR, better=0,
+                synonyms="mean_error me mean_bias_error mbe"),
+        Metric("sse", "SSE", lambda moments, _: moments.sse, LOG, LOWER, synonyms="rss"),
+        ordered(ErrorQuantile(0.5), "median_ae", "Median AE", LOG, LOWER,
+                synonyms="median_absolute_error medae mdae"),
+        Metric("max_error", "Max error", lambda moments, _: moments.terms[LARGEST_ERROR],
+               LOG, LOWER, needs=(LARGEST_ERROR,), spread=None),
+        Metric("error_sd", "Error SD", error_sd,
+               LOG, LOWER, (ONE_ROW,), ("error_spread", "predicted")),
+        Metric("residual_se", "Residual SE", residual_se,
+               LOG, LOWER, (NO_SPARE_ROWS,), ("n_params",)),
+    ],
+    "Errors relative to the actual": [
+        mean_of(RELATIVE_ERROR, "mape", "MAPE", outside="zero_actual", percent=True,
+                synonyms="mean_absolute_percentage_error"),
+        mean_of(SYMMETRIC_ERROR, "smape", "sMAPE", scale=LOG._replace(high=2), percent=True,
+                synonyms="symmetric_mean_absolute_percentage_error"),
+        Metric("wape", "WAPE", wape, LOG, LOWER, (ALL_ZERO,), (ABS_ERROR, ABS_ACTUAL),
+               percent=True, weighted_by_actual=True, synonyms="wmape weighted_mape"),
+        Metric("forecast_accuracy", "Forecast accuracy", lambda *sums: 1 - wape(*sums),
+               SKILL, HIGHER, (ALL_ZERO,), (ABS_ERROR, ABS_ACTUAL),
+               percent=True, weighted_by_actual=True),
+        Metric("relative_bias", "Relative bias", relative_bias,
+               LINEAR, 0, (ZERO_MEAN,), (ERROR,), percent=True, weighted_by_actual=True),
+        Metric("nrmse", "NRMSE", nrmse, LOG, LOWER, (ZERO_MEAN,), percent=True),
+        mean_of(SQUARED_LOG_ERROR, "rmsle", "RMSLE", root=True, outside="out_of_domain",
+                synonyms="root_mean_squared_log_error"),
+    ],
+    "Against a budget": [
+        Metric("plan_variance", "Variance to plan", plan_variance,
+               LINEAR, needs=(ERROR,), is_sum=True),
+        Metric("relative_plan_variance", "Variance to plan, %", relative_plan_variance,
+               LINEAR, 0, (ZERO_PREDICTED_MEAN,), (ERROR, "predicted"), percent=True),
+    ],
+    "Against a baseline": [
+        Metric("r2_baseline", "R² vs baseline", r2_baseline,
+               SKILL, HIGHER, BAD_BASELINE, ("baseline",)),
+        Metric("relative_mae", "Relative MAE", relative_mae,
+               LOG, LOWER, BAD_BASELINE, ("baseline", ABS_ERROR), synonyms="rmae"),
+    ],
+    "Correlation and agreement": [
+        Metric("pearson", "r", pearson, CORRELATION, HIGHER, AS_PEARSON, ("predicted",),
+               synonyms="r pearsonr corr correlation corrcoef"),
+        Metric("pearson_squared", "r²", pearson_squared,
+               SQUARED_CORRELATION, HIGHER, AS_PEARSON, ("predicted",)),
+        ordered(RankCorrelation(), "spearman", "Spearman ρ", CORRELATION, HIGHER, AS_PEARSON,
+                ("predicted",), synonyms="spearmanr rank_correlation"),
+        Metric("ccc", "CCC", concordance,
+               CORRELATION, HIGHER, (ONE_ROW, ONE_CONSTANT), ("predicted", ERROR)),
+        _kling_gupta("kge", "KGE", sd_ratio, *AS_PEARSON, ZERO_MEAN),
+        _kling_gupta("kge_2012", "KGE (2012)", variation_ratio,
+                     *AS_PEARSON, ZERO_MEAN, ZERO_PREDICTED_MEAN),
+    ],
+    "Calibration": [
+        Metric("slope", "Calibration slope", slope, LINEAR, 0, AS_SLOPE, ("predicted",), ideal=1),
+        Metric("intercept", "Calibration intercept", intercept,
+               LINEAR, 0, AS_SLOPE, ("predicted",)),
+        Metric("sd_ratio", "SD ratio", sd_ratio, LOG, 0, AS_R2, ("predicted",), ideal=1),
+        Metric("bias_loss", "Bias loss", bias_loss, ROOT, LOWER, AS_R2, (ERROR,)),
+        Metric("slope_loss", "Slope loss", slope_loss, ROOT, LOWER, AS_PEARSON, ("predicted",)),
+    ],
+    "Means and sums": [
+        Metric("actual_mean", "Actual mean", lambda moments, _: moments.actual_mean,
+               LINEAR, describes="actual"),
+        Metric("predicted_mean", "Predicted mean", lambda moments, _: moments.predicted_mean,
+               LINEAR, needs=("predicted",), describes="predicted"),
+        _sum_of(ACTUAL, "actual_sum", "Actual sum", describes="actual"),
+        _sum_of(PREDICTED, "predicted_sum", "Predicted sum", describes="predicted"),
+        _sum_of(ERROR, "error_sum", "Error sum"),
+    ],
+    "Quantiles": [quantiles.WIS],
+    "Probabilities": [
+        mean_of(Term("brier", _squared_error), "brier", "Brier", outside="out_of_domain",
+                scale=LOGIT, of_probabilities=True, synonyms="brier_score_loss"),
+        mean_of(Term("log_loss", _surprise), "log_loss", "Log loss", outside="out_of_domain",
+                of_probabilities=True, synonyms="cross_entropy"),
+        ordered(AreaUnderCurve(), "auc", "AUC", LOGIT, HIGHER, _AS_AUC, (_NO_OUTCOME,),
+                of_probabilities=True, synonyms="roc_auc auroc"),
+    ],
+}
 # fmt: on
 
-METRICS = {metric.name: metric for metric in _TABLE}
+METRICS = {metric.name: metric for family in FAMILIES.values() for metric in family}
 
-# Each is the mean of a relative error, in which a row counts by its actual.
-WEIGHTED_BY_ACTUAL = ("wape", "relative_bias")
+# The makers whose one number ends the metric's name, as in "coverage_0.8", by what precedes it.
+OF_A_NUMBER: dict[str, Callable[[float], Metric]] = {
+    "hit_rate": losses.hit_rate,
+    "relative_hit_rate": partial(losses.hit_rate, relative=True),
+    "error_quantile": losses.error_quantile,
+    "huber": losses.huber,
+    "tweedie": losses.tweedie,
+    "pinball": quantiles.pinball,
+    "coverage": quantiles.coverage,
+    "share_below": quantiles.share_below,
+    "interval_width": quantiles.interval_width,
+    "interval_score": quantiles.interval_score,
+}
+
+
+def metric_named(name: str) -> Metric | None:
+    """Find a metric by any spelling, or make the one that a result prints as "coverage_0.8"."""
+    if name in METRICS:
+        return METRICS[name]
+    maker, _, number = name.casefold().rpartition("_")
+    if maker in OF_A_NUMBER and re.fullmatch(r"-?\d*\.?\d+(e[-+]\d+)?", number):
+        return OF_A_NUMBER[maker](float(number))
+    return _spellings().get(bare_spelling(name))
+
+
+def bare_spelling(name: str) -> str:
+    """Leave out case, punctuation, and the ending of scikit-learn's functions, as in r2_score."""
+    name = name.replace("R²", "r2")  # but r² is also the title of pearson_squared
+    return re.sub(r"[\s_^.-]", "", name.casefold()).removesuffix("score")
+
+
+@cache
+def _spellings() -> dict[str, Metric]:
+    return {
+        bare_spelling(name): metric
+        for metric in METRICS.values()
+        for name in (metric.name, *metric.synonyms.split())
+    }

@@ -55,6 +55,8 @@ def flag(argument: str, value: Any) -> bool:
 
 
 def confidence_level(argument: str, value: Any) -> float:
+    if value is True or value is np.True_:
+        value = 0.95
     if not isinstance(value, Real) or not 0 < float(value) < 1:
         raise ValueError(
             f"{argument} must be a level between 0 and 1, such as 0.95, not {value!r}."
