@@ -159,10 +159,10 @@ class _LongFront(FrameFront):
         if plan.keys.window and plan.keys.window.on is None:
             frame.index = pd.Index(pivot.shared(time_key(self.frame, plan.keys.window)))
         elif plan.ci is not None and (len(self._ids) == 1 or not plan.keys.cluster):
-            frame.index = self._index_of_ids()
+            frame.index = self.row_index()
         return frame
 
-    def _index_of_ids(self) -> pd.Index:
+    def row_index(self) -> pd.Index:
         """Intervals look in the index for times, and for observations that are scored again."""
         keys = [resolve(self.frame, key, "id") for key in self._ids]
         ids = [self._pivot.shared(key, check=False).array for key in keys]

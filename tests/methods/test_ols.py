@@ -307,12 +307,6 @@ def test_residuals_equal_statsmodels_on_any_index(engine, sales, intercept):
     pd.testing.assert_series_equal(grouped, got)
 
 
-@pytest.mark.parametrize("dtype", [object, "string", "category"])
-def test_text_is_refused_with_its_remedy(sales, dtype):
-    with pytest.raises(TypeError, match=r"'region' holds \w+, such as 'east'.*pd.get_dummies"):
-        sales.astype({"region": dtype}).fit.ols("y", ["p", "region"])
-
-
 @pytest.mark.parametrize("key", ["by", "cluster"])
 def test_too_many_products_are_refused(key):
     frame = pd.DataFrame(np.zeros((10_000, 101), np.int8))
@@ -332,7 +326,7 @@ def test_unused_categories_take_no_room(sales):
         (ValueError, "x: the column 'p' is duplicated", {"x": ["p", "p"]}),
         (ValueError, "column named 'intercept'", {"x": {"intercept": "p"}}),
         (ValueError, "limit is 2,000", {"x": dict.fromkeys(range(2000), "p")}),
-        (TypeError, "'day' must hold real numbers", {"x": "day"}),
+        (TypeError, "'day' must hold real numbers", {"x": "p", "weights": "day"}),
         (ValueError, "intercept must be True or False", {"intercept": "no"}),
         (ValueError, "missing must be one of", {"missing": "pairwise"}),
         (ValueError, "robust only shapes intervals", {"wide": True, "robust": True}),

@@ -1,99 +1,178 @@
-"""Single rows beside their groups' fits, and iterative refinement where moments lack the digits.
+"""Rows beside their groups' fits, and iterative refinement where cross products lack the digits.
 
-A close fit hides its residuals in the rounding of the moments, and nearly collinear columns hide
+A close fit hides its residuals in the rounding of the products, and nearly collinear columns hide
 their differences. So the residuals are worked out row by row and fitted again, on whitened x.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from pandas_fitstats.engine.cross_products import cross_products
-from pandas_fitstats.engine.sample import Codes, ColumnSet, column_of, numbering, rows_of_groups
+from pandas_fitstats.engine.sample import Codes, ColumnSet, column_of
+from pandas_fitstats.methods.regression.grouped_rows import products_by_code
 from pandas_fitstats.methods.regression.solving import (
-    Fit,
+    CrossProducts,
     Scaling,
-    Square,
+    Solution,
     dot,
     in_units,
     matrix_products,
-    reach_of,
     scale,
     solve,
+    unscaled_errors,
 )
 from pandas_fitstats.moments.pooling import Ranges
-from pandas_fitstats.moments.state import Moments
 from pandas_fitstats.moments.wide import quiet
 from pandas_fitstats.support.threads import scan
 
+MOST_INFLATION = 1e14  # beyond it, the products cannot tell a column from a sum of the others
+_MOST_PASSES = 4
+# The rounding that is worth another pass, as a share of a variance and of a coefficient.
+_OF_VARIANCES, _OF_COEFFICIENTS = 1e-10, 1e-8
+_EPSILON = np.finfo(float).eps
+# Shares of the size of the terms. Residuals below the first are none at all.
+_NOTHING, _TWICE_THE_PRECISION = 1e-21, 1e-30
 _HIGH_BITS = np.int64(-1 << 27)
 _PRODUCTS_PER_CALL = 2000  # that repay one call of a matrix product
 _WORTH_SORTING = 40  # products for each row
 
-MOST_INFLATION = 1e14  # beyond it, the moments cannot tell a column from a sum of the others
-_MOST_PASSES = 4
-# The rounding that is worth another pass, as a share of a variance and of a coefficient.
-_OF_VARIANCES, _OF_COEFFICIENTS = 1e-10, 1e-8
-# Shares of the size of the terms. Residuals below the first are none at all.
-_NOTHING, _TWICE_THE_PRECISION = 1e-21, 1e-30
+# From some groups or clusters to a copy of their rows, with each row's position among them.
+RowsOf: TypeAlias = Callable[[np.ndarray], tuple[ColumnSet, Codes]]
 
 
-class Fitted(NamedTuple):
+class Equation(NamedTuple):
+    """As much of each group's fit as its residuals need."""
+
     scaling: Scaling
-    fit: Fit
+    coefficients: np.ndarray
+    remainders: np.ndarray
+    is_refined: np.ndarray
+
+
+class Fit(NamedTuple):
+    scaling: Scaling
+    solution: Solution
     intercept: bool
 
-    def take(self, groups: np.ndarray) -> Fitted:
-        return Fitted(self.scaling.take(groups), self.fit.take(groups), self.intercept)
+    def take(self, groups: np.ndarray) -> Fit:
+        return Fit(self.scaling.take(groups), self.solution.take(groups), self.intercept)
 
     @property
-    def rows_per_block(self) -> int:
-        return int(np.clip((1 << 19) // len(self.fit.coefficients) ** 2, 1 << 11, 1 << 15))
+    def equation(self) -> Equation:
+        of = self.solution
+        return Equation(self.scaling, of.coefficients, of.remainders, of.is_refined)
 
 
-class FittedRows:
+def rows_per_block(columns: int) -> int:
+    return min(max((1 << 19) // columns**2, 1 << 11), 1 << 15)
+
+
+class ScaledRows:
     """Some rows, in the units of each one's group."""
 
-    def __init__(self, fitted: Fitted, columns: list[np.ndarray], group: np.ndarray) -> None:
-        self._fit, self._group = fitted.fit, group
-        self._scaling = fitted.scaling.take(group)
-        self._scaled = in_units(np.array(columns), self._scaling.exponent)
+    def __init__(self, equation: Equation, columns: list[np.ndarray], group: np.ndarray) -> None:
+        self._equation, self._group = equation, group
+        scaling = equation.scaling.take(group)
+        self._scaled = in_units(np.array(columns), scaling.exponent)
+        self._deviations = scaling.deviations(self._scaled)
 
-    @cached_property
-    def _deviations(self) -> np.ndarray:
-        return self._scaling.deviations(self._scaled)
-
-    def whitened(self) -> np.ndarray:
-        return times_matrix_of_group(self._fit.whitening, self._deviations[:-1], self._group)
+    def whitened(self, whitening: np.ndarray) -> np.ndarray:
+        return times_matrix_of_group(whitening, self._deviations[:-1], self._group)
 
     def residuals(self, exactly: bool = False) -> np.ndarray:
         """Only a fit that was refined, or is about to be, needs them in twice the precision."""
-        fit, group = self._fit, self._group
-        refined = fit.is_refined.take(group)
+        equation, group = self._equation, self._group
+        refined = equation.is_refined.take(group)
         if exactly or refined.all():
-            return _exact_residuals(self._scaled, fit, group)
-        slopes = fit.coefficients[1:].take(group, axis=1)
+            return _exact_residuals(self._scaled, equation, group)
+        slopes = equation.coefficients[1:].take(group, axis=1)
         residuals = self._deviations[-1] - dot(slopes, self._deviations[:-1])
         if refined.any():
-            residuals[refined] = _exact_residuals(self._scaled[:, refined], fit, group[refined])
+            scaled = self._scaled[:, refined]
+            residuals[refined] = _exact_residuals(scaled, equation, group[refined])
         return residuals
 
 
-def whitened_variables(fitted: Fitted, variables: ColumnSet, group: np.ndarray) -> ColumnSet:
-    """Put z in the place of x, and the residuals in that of y."""
-    columns = np.empty((len(variables.columns), len(group)))
+def whitened_products(
+    fit: Fit, groups: np.ndarray, variables: ColumnSet, codes: Codes
+) -> CrossProducts:
+    """Add up by code the products of z and the residuals. ``groups`` has the group of each code."""
+    columns = np.empty((len(variables.columns), codes.rows))
 
     @quiet
     def fill(part: slice) -> None:
-        rows = FittedRows(fitted, variables.read(part)[0], group[part])
-        columns[:-1, part], columns[-1, part] = rows.whitened(), rows.residuals(exactly=True)
+        rows = ScaledRows(fit.equation, variables.read(part)[0], groups.take(codes.read(part)))
+        columns[:-1, part] = rows.whitened(fit.solution.whitening)
+        columns[-1, part] = rows.residuals(exactly=True)
 
-    scan(fill, len(group), fitted.rows_per_block)
-    return ColumnSet([column_of(values) for values in columns], variables.weights)
+    scan(fill, codes.rows, rows_per_block(len(columns)))
+    whitened = ColumnSet([column_of(values) for values in columns], variables.weights)
+    return CrossProducts.of(products_by_code(whitened, codes)(np.arange(codes.size)))
+
+
+def refine(
+    fit: Fit, candidates: np.ndarray, df: np.ndarray, rows_of: RowsOf, are_rounded: bool
+) -> None:
+    """Improve the fits of those candidates that need it, in place.
+
+    Rows from which means were subtracted ``are_rounded``, which limits what they can show.
+    """
+    solution = fit.solution
+    for _ in range(_MOST_PASSES):
+        rough = solution.mse_rounding > _OF_VARIANCES * solution.mse
+        rough |= solution.se_rounding > _OF_VARIANCES
+        rough |= solution.coefficient_rounding(df) > _OF_COEFFICIENTS
+        if not rough.any():
+            return
+        solvable = np.isfinite(solution.coefficients).all(axis=0)
+        solvable &= solution.inflation() < MOST_INFLATION
+        wanted = np.flatnonzero(candidates & rough & solvable)
+        if not len(wanted):
+            return
+        of_residuals = whitened_products(fit, wanted, *rows_of(wanted))
+        precision = _EPSILON if are_rounded else _TWICE_THE_PRECISION
+        solution.put(wanted, _corrected(fit.take(wanted), of_residuals, precision))
+
+
+def _corrected(rough: Fit, of_residuals: CrossProducts, precision: float) -> Solution:
+    """Fit the residuals on z, and add that to the rough fit."""
+    scaling, first, intercept = rough
+    scaled = scale(of_residuals, intercept)
+    second = solve(scaled, intercept, left_out=first.unscaled_se[1:] == 0)
+    of_z, unit = scaled.scaling.exponent[:-1], np.ldexp(1.0, scaled.scaling.exponent[-1])
+
+    on_z = np.ldexp(second.coefficients, scaled.scaling.coefficient_exponents())
+    slopes = np.einsum("ijg,ig->jg", first.whitening, on_z[1:])
+    correction = np.concatenate([[on_z[0] - dot(slopes, scaling.centre[:-1])], slopes])
+    coefficients, remainders = _exact_sum(first.coefficients, first.remainders + correction)
+    whitening = matrix_products(in_units(second.whitening, of_z), first.whitening)
+    unscaled_se = unscaled_errors(whitening, scaling, intercept)
+
+    sizes = abs(scaling.centre) + 1
+    size = sizes[-1] + dot(abs(coefficients[1:]), sizes[:-1])
+    noise = precision * size + _EPSILON * abs(on_z[0])  # of a residual
+    mse = second.mse * unit**2
+    mse_rounding = second.mse_rounding * unit**2 + noise * (noise + np.sqrt(mse))
+    # z itself is rounded, and more so the more the whitening has to cancel.
+    fitted_rounding = second.fitted_rounding * unit * np.sqrt(first.inflation()) + noise
+
+    is_exact = mse + mse_rounding <= (max(_NOTHING, 8 * precision) * size) ** 2
+    is_zero = is_exact & (abs(coefficients) <= fitted_rounding * unscaled_se)
+    return Solution(
+        coefficients=np.where(is_zero, 0.0, coefficients),
+        remainders=np.where(is_zero, 0.0, remainders),
+        whitening=whitening,
+        unscaled_se=unscaled_se,
+        mse=np.where(is_exact, 0.0, mse),
+        explained=first.explained + first.mse - mse,
+        fitted_rounding=np.where(is_exact, 0.0, fitted_rounding),
+        mse_rounding=np.where(is_exact, 0.0, mse_rounding),
+        se_rounding=second.se_rounding,
+        is_refined=np.ones(len(unit), bool),
+    )
 
 
 def times_matrix_of_group(matrices: np.ndarray, rows: np.ndarray, group: np.ndarray) -> np.ndarray:
@@ -114,21 +193,21 @@ def times_matrix_of_group(matrices: np.ndarray, rows: np.ndarray, group: np.ndar
     return products
 
 
-def _exact_residuals(scaled: np.ndarray, fit: Fit, group: np.ndarray) -> np.ndarray:
+def _exact_residuals(scaled: np.ndarray, equation: Equation, group: np.ndarray) -> np.ndarray:
     """Subtract the terms from y one by one, and keep what each rounding leaves out."""
     *x, y = scaled
-    coefficients = fit.coefficients.take(group, axis=1)
-    remainders = fit.remainders.take(group, axis=1)
-    residuals, left_out = exact_sum(y, -coefficients[0])
+    coefficients = equation.coefficients.take(group, axis=1)
+    remainders = equation.remainders.take(group, axis=1)
+    residuals, left_out = _exact_sum(y, -coefficients[0])
     left_out -= remainders[0]
     for values, slope, remainder in zip(x, coefficients[1:], remainders[1:], strict=True):
         product, of_product = _exact_product(slope, values)
-        residuals, of_sum = exact_sum(residuals, -product)
+        residuals, of_sum = _exact_sum(residuals, -product)
         left_out += of_sum - of_product - remainder * values
     return residuals + left_out
 
 
-def exact_sum(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _exact_sum(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give a + b, and what its rounding left out (Knuth)."""
     total = a + b
     rounded_b = total - a
@@ -146,83 +225,3 @@ def _halves(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Split numbers into parts so short that their products need no rounding."""
     high = (values.view(np.int64) & _HIGH_BITS).view(float)
     return high, values - high
-
-
-class RowsInMemory(NamedTuple):
-    variables: ColumnSet
-    codes: Codes
-    group_of_codes: Callable[[], np.ndarray]  # the number of groups stands for none
-    cluster_of_rows: Callable[[], np.ndarray] | None  # as a position among the units, if any
-
-    def of_groups(self, wanted: np.ndarray, groups: int) -> tuple[np.ndarray, np.ndarray]:
-        """List the rows of some groups, beside the position of each one's group among those."""
-        return rows_of_groups(self.codes, numbering(wanted, groups + 1)[self.group_of_codes()])
-
-    def crossed(self, variables: ColumnSet, codes: Codes) -> tuple[np.ndarray, Moments]:
-        """Give the cross products of some of the rows, on the loop that all of them take."""
-        return cross_products(variables, codes._replace(part_of=self.codes.rows))
-
-
-def coefficient_blur(fit: Fit, freedom: np.ndarray) -> np.ndarray:
-    """Give the largest rounding of a coefficient, over the larger of itself and its error."""
-    error = np.sqrt(fit.unexplained / np.maximum(freedom, 1))
-    # A term with no reach is absent, and one with no blur is exact. Both give NaN here.
-    shares = fit.blur / np.maximum(abs(fit.coefficients) / fit.reach, error)
-    return np.fmax.reduce(shares, axis=0, initial=0)
-
-
-@quiet
-def refine(fitted: Fitted, candidates: np.ndarray, freedom: np.ndarray, rows: RowsInMemory) -> None:
-    """Improve the fits of those candidates that need it, in place."""
-    fit = fitted.fit
-    for _ in range(_MOST_PASSES):
-        blurred = fit.unexplained_blur > _OF_VARIANCES * fit.unexplained
-        blurred |= fit.reach_blur > _OF_VARIANCES
-        blurred |= coefficient_blur(fit, freedom) > _OF_COEFFICIENTS
-        solvable = (fit.inflation < MOST_INFLATION) & np.isfinite(fit.coefficients).all(axis=0)
-        wanted = np.flatnonzero(candidates & blurred & solvable)
-        if not len(wanted):
-            return
-        positions, group = rows.of_groups(wanted, len(candidates))
-        rough = fitted.take(wanted)
-        whitened = whitened_variables(rough, rows.variables.take(positions), group)
-        _, moments = rows.crossed(whitened, Codes.of(group, len(wanted)))
-        fit.put(wanted, _corrected(rough, Square.of(moments)))
-
-
-def _corrected(rough: Fitted, of_residuals: Square) -> Fit:
-    """Fit the residuals on z, and add that to the rough fit."""
-    scaling, first, intercept = rough
-    scaled = scale(of_residuals, intercept)
-    second = solve(scaled, intercept)
-    of_z, unit = scaled.scaling.exponent[:-1], np.ldexp(1.0, scaled.scaling.exponent[-1])
-
-    on_z = np.ldexp(second.coefficients, scaled.scaling.coefficient_exponents())
-    slopes = np.einsum("ijg,ig->jg", first.whitening, on_z[1:])
-    correction = np.concatenate([[on_z[0] - dot(slopes, scaling.centre[:-1])], slopes])
-    coefficients, remainders = exact_sum(first.coefficients, first.remainders + correction)
-    whitening = matrix_products(in_units(second.whitening, of_z), first.whitening)
-    reach = reach_of(whitening, scaling, intercept)
-
-    sizes = abs(scaling.centre) + 1
-    size = sizes[-1] + dot(abs(coefficients[1:]), sizes[:-1])
-    noise = _TWICE_THE_PRECISION * size + np.finfo(float).eps * abs(on_z[0])  # of a residual
-    unexplained = second.unexplained * unit**2
-    unexplained_blur = second.unexplained_blur * unit**2 + noise * (noise + np.sqrt(unexplained))
-    # z itself is rounded, and more so the more the whitening has to cancel.
-    blur = second.blur * unit * np.sqrt(first.inflation) + noise
-
-    is_exact = unexplained + unexplained_blur <= (_NOTHING * size) ** 2
-    is_zero = is_exact & (abs(coefficients) <= blur * reach)
-    return Fit(
-        coefficients=np.where(is_zero, 0.0, coefficients),
-        remainders=np.where(is_zero, 0.0, remainders),
-        whitening=whitening,
-        reach=reach,
-        unexplained=np.where(is_exact, 0.0, unexplained),
-        explained=first.explained + first.unexplained - unexplained,
-        blur=np.where(is_exact, 0.0, blur),
-        unexplained_blur=np.where(is_exact, 0.0, unexplained_blur),
-        reach_blur=second.reach_blur,
-        is_refined=np.ones(len(unit), bool),
-    )

@@ -1,6 +1,7 @@
-"""Least squares from scaled moments, for all groups at once, with a bound on the rounding error.
+"""Least squares from cross products, for many groups at once, with bounds on the rounding error.
 
-That change of units is exact, and after it nothing leaves the range of float64.
+Each group's columns are first put in units of a power of two near their standard deviation. That
+change is exact, and after it nothing leaves the range of float64.
 """
 
 from __future__ import annotations
@@ -11,15 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats.moments.state import Moments
-from pandas_fitstats.moments.wide import Real, Wide, in_range, quiet, rearranged, widen
-from pandas_fitstats.support.threads import scan
+from pandas_fitstats.moments.wide import Real, Wide, in_range, rearranged
 
-ROUNDING = 5e-15  # of a mean product in the scaled units, with room to spare
-_BLOCK = 1 << 17  # numbers, so that the groups of a block stay in the cache
+_ROUNDING = 5e-15  # of a mean product in the scaled units, with room to spare
 _LARGE_MATRIX = 10
 
 
-class Square(NamedTuple):
+class CrossProducts(NamedTuple):
     """The moments of some columns."""
 
     counts: Moments  # holds only the counts and the weights
@@ -28,31 +27,31 @@ class Square(NamedTuple):
     products: Real  # columns × columns × groups, about the means
 
     @classmethod
-    def of(cls, moments: Moments) -> Square:
-        """Take what ``cross_products`` gives, or else the moments of y with x as its prediction."""
+    def of(cls, moments: Moments) -> CrossProducts:
+        """Take what ``products_by_code`` gives."""
         if moments.n.ndim == 1:
             return cls._of_pair(moments)
         anchor, offset = (
             rearranged(np.transpose, values[:, :, 0])
             for values in (moments.actual_anchor, moments.actual_offset)
         )
-        counts = counts_only(moments).map(lambda values: values[:, 0, 0])
+        counts = _counts_only(moments).map(lambda values: values[:, 0, 0])
         return cls(counts, anchor, offset, rearranged(np.transpose, moments.syp))
 
     @classmethod
-    def _of_pair(cls, pair: Moments) -> Square:
+    def _of_pair(cls, pair: Moments) -> CrossProducts:
         def stacked(*arrays: Real) -> Real:
             return rearranged(lambda *parts: np.array(parts), *arrays)
 
         return cls(
-            counts_only(pair),
+            _counts_only(pair),
             stacked(pair.predicted_anchor, pair.actual_anchor),
             stacked(pair.predicted_offset, pair.actual_offset),
             stacked(stacked(pair.spp, pair.syp), stacked(pair.syp, pair.syy)),
         )
 
 
-def counts_only(moments: Moments) -> Moments:
+def _counts_only(moments: Moments) -> Moments:
     return Moments(moments.rows, moments.n, moments.faults, moments.weight, moments.weight_squares)
 
 
@@ -82,30 +81,37 @@ class Scaling(NamedTuple):
 class Scaled(NamedTuple):
     scaling: Scaling
     products: np.ndarray  # the mean products about the centres
+    squares: np.ndarray  # their diagonal, as columns × groups
     y_variance: np.ndarray  # about its mean, also without an intercept
 
 
-@quiet
-def scale(square: Square, intercept: bool) -> Scaled:
+def scale(sums: CrossProducts, intercept: bool) -> Scaled:
     def about_zero(covariances: Real, anchor: Real, offset: Real) -> Real:
         mean = anchor + offset
         return covariances + mean[:, None] * mean[None, :]
 
-    products = covariances = in_range(np.divide, square.products, square.counts.weight)
+    products = covariances = in_range(np.divide, sums.products, sums.counts.weight)
     if not intercept:
-        products = in_range(about_zero, covariances, square.anchor, square.offset)
-    column = np.arange(len(square.anchor))
-    squares = widen(products[column, column])
-    exponent = np.where(squares.mantissa > 0, squares.exponent >> 1, 0)
+        products = in_range(about_zero, covariances, sums.anchor, sums.offset)
+    column = np.arange(len(sums.anchor))
+    squares = products[column, column]
+    exponent = _half_exponent(squares)
 
     anchor = offset = np.zeros(exponent.shape)
     if intercept:
-        anchor, offset = in_units(square.anchor, exponent), in_units(square.offset, exponent)
+        anchor, offset = in_units(sums.anchor, exponent), in_units(sums.offset, exponent)
     return Scaled(
         Scaling(exponent, anchor, offset),
         in_units(products, exponent[:, None] + exponent[None, :]),
+        in_units(squares, 2 * exponent),
         in_units(covariances[-1, -1], 2 * exponent[-1]),
     )
+
+
+def _half_exponent(squares: Real) -> np.ndarray:
+    if isinstance(squares, Wide):
+        return np.where(squares.mantissa > 0, squares.exponent >> 1, 0)
+    return np.frexp(squares)[1] >> 1
 
 
 def in_units(values: Real, exponent: np.ndarray) -> np.ndarray:
@@ -116,92 +122,99 @@ def in_units(values: Real, exponent: np.ndarray) -> np.ndarray:
 
 
 @dataclass(eq=False, repr=False)
-class Fit:
+class Solution:
     """Each group's fit in the units of its ``Scaling``, whether or not it is defined.
 
     The whitening turns a row's x, less its centre, into z: columns that are uncorrelated and have
-    a variance of 1. A fit without an intercept holds 0 for that term.
+    a variance of 1. A term that is left out holds zeros, as does the intercept of a fit with none.
     """
 
     coefficients: np.ndarray  # terms × groups
     remainders: np.ndarray  # what float64 leaves out of them, once they are refined
-    whitening: np.ndarray  # x × x × groups, lower triangular
-    reach: np.ndarray  # terms × groups: how far each moves, if the fitted values move by 1
-    unexplained: np.ndarray  # the mean square of the residuals
+    whitening: np.ndarray  # x × x × groups: the inverse of the Cholesky factor
+    unscaled_se: np.ndarray  # terms × groups: the root of the diagonal of (X'X/n)⁻¹
+    mse: np.ndarray  # the mean square of the residuals
     explained: np.ndarray  # the variance of y, less that
-    # Rounding may have moved the fitted values by ``blur``, ``unexplained`` by
-    # ``unexplained_blur``, and the square of each reach by this share of itself.
-    blur: np.ndarray
-    unexplained_blur: np.ndarray
-    reach_blur: np.ndarray
+    # Bounds on the rounding errors of the fitted values and of the mse, and on the relative one
+    # of the squares of unscaled_se.
+    fitted_rounding: np.ndarray
+    mse_rounding: np.ndarray
+    se_rounding: np.ndarray
     is_refined: np.ndarray
 
-    def take(self, groups: np.ndarray) -> Fit:
-        return Fit(*(getattr(self, field.name).take(groups, axis=-1) for field in fields(self)))
+    def take(self, groups: np.ndarray) -> Solution:
+        arrays = (getattr(self, field.name) for field in fields(self))
+        return Solution(*(values.take(groups, axis=-1) for values in arrays))
 
-    def put(self, groups: np.ndarray, other: Fit) -> None:
+    def put(self, groups: np.ndarray, other: Solution) -> None:
         for field in fields(self):
             getattr(self, field.name)[..., groups] = getattr(other, field.name)
 
-    @property
     def inflation(self) -> np.ndarray:
-        """The largest variance inflation factor among the columns of x, within a factor of 2."""
-        return self.reach[1:].max(axis=0) ** 2
+        """Give the largest variance inflation factor among the x, within a factor of 2."""
+        return self.unscaled_se[1:].max(axis=0) ** 2
+
+    def coefficient_rounding(self, df: np.ndarray) -> np.ndarray:
+        """Bound the rounding of any coefficient, over the larger of itself and its error."""
+        error = np.sqrt(self.mse / np.maximum(df, 1))
+        # A term that is left out gives NaN here, and so does an exact fit.
+        shares = self.fitted_rounding / np.maximum(abs(self.coefficients) / self.unscaled_se, error)
+        return np.fmax.reduce(shares, axis=0, initial=0)
 
 
-@quiet
-def solve(scaled: Scaled, intercept: bool) -> Fit:
-    products, scaling = scaled.products, scaled.scaling
-    columns, _, groups = products.shape
-    whitening = np.zeros((columns - 1, columns - 1, groups))
-    slopes, explained = np.empty((columns - 1, groups)), np.empty(groups)
-
-    @quiet
-    def solve_block(part: slice) -> None:
-        slopes[:, part], explained[part] = eliminate(products[..., part], whitening[..., part])
-
-    scan(solve_block, groups, max(_BLOCK // columns**2, 64))
-
+def solve(scaled: Scaled, intercept: bool, left_out: np.ndarray) -> Solution:
+    """Solve the normal equations. ``left_out`` marks the columns of x that a group goes without."""
+    scaling, products, squares, y_variance = scaled
+    whitening, slopes, explained = eliminate(products, left_out)
     centre = scaling.centre
-    coefficients = np.concatenate([[centre[-1] - dot(slopes, centre[:-1])], slopes])
-    unexplained = np.maximum(products[-1, -1] - explained, 0)
-    if not intercept:
-        explained = scaled.y_variance - unexplained
-    reach = reach_of(whitening, scaling, intercept)
-    largest_reach = reach[1:].max(axis=0)
+    coefficients = np.concatenate([(centre[-1] - dot(slopes, centre[:-1]))[None], slopes])
+    mse = np.maximum(squares[-1] - explained, 0)
+    unscaled_se = unscaled_errors(whitening, scaling, intercept)
+    largest_se = unscaled_se[1:].max(axis=0)
     # The residuals are a difference of columns whose squares add up to this.
-    squares = products[-1, -1] + dot(slopes * slopes, np.diagonal(products).T[:-1])
-    return Fit(
+    all_squares = squares[-1] + dot(slopes * slopes, squares[:-1])
+    return Solution(
         coefficients=coefficients,
         remainders=np.zeros(coefficients.shape),
         whitening=whitening,
-        reach=reach,
-        unexplained=unexplained,
-        explained=explained,
-        blur=ROUNDING * largest_reach * np.sqrt(squares),
-        unexplained_blur=ROUNDING * squares,
-        reach_blur=ROUNDING * largest_reach**2,
-        is_refined=np.zeros(groups, bool),
+        unscaled_se=unscaled_se,
+        mse=mse,
+        explained=explained if intercept else y_variance - mse,
+        fitted_rounding=_ROUNDING * largest_se * np.sqrt(all_squares),
+        mse_rounding=_ROUNDING * all_squares,
+        se_rounding=_ROUNDING * largest_se**2,
+        is_refined=np.zeros(len(mse), bool),
     )
 
 
-def eliminate(products: np.ndarray, whitening: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Regress each column on those before it, and give y's slopes and what they explain.
+def eliminate(
+    products: np.ndarray, left_out: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Regress each column on those before it. Give the whitening, y's slopes and what they explain.
 
-    What is left of a column of x, over its size, is its row of the whitening, which this fills in.
+    What is left of a column of x, over its size, is its row of the whitening.
     """
-    for column in range(len(products)):
+    count = len(products) - 1
+    whitening = np.zeros((count, count, products.shape[-1]))
+    squares = products.diagonal().T[:-1]
+    if left_out is not None and left_out.any():
+        squares = np.where(left_out, np.inf, squares)  # which leaves a row of zeros
+
+    def regress(column: int) -> tuple[np.ndarray, np.ndarray]:
         earlier = whitening[:column, :column]
         on_z = np.einsum("ijg,jg->ig", earlier, products[column, :column])
-        slopes, explained = np.einsum("ijg,ig->jg", earlier, on_z), dot(on_z, on_z)
-        if column < len(whitening):
-            size = np.sqrt(products[column, column] - explained)
-            whitening[column, :column], whitening[column, column] = -slopes / size, 1 / size
-    return slopes, explained
+        return np.einsum("ijg,ig->jg", earlier, on_z), dot(on_z, on_z)
+
+    whitening[0, 0] = 1 / np.sqrt(squares[0])
+    for column in range(1, count):
+        slopes, explained = regress(column)
+        size = np.sqrt(squares[column] - explained)
+        whitening[column, :column], whitening[column, column] = -slopes / size, 1 / size
+    return whitening, *regress(count)
 
 
 def loadings_of(whitening: np.ndarray, scaling: Scaling, intercept: bool) -> np.ndarray:
-    """Say how each term moves with the fit's height at the centre, and with its slope on each z."""
+    """Say how each term changes with the fit's height at the centre, and its slope on each z."""
     terms, groups = scaling.exponent.shape
     loadings = np.zeros((terms, terms, groups))
     loadings[0, 0], loadings[0, 1:] = intercept, _z_at_zero(whitening, scaling)
@@ -209,11 +222,11 @@ def loadings_of(whitening: np.ndarray, scaling: Scaling, intercept: bool) -> np.
     return loadings
 
 
-def reach_of(whitening: np.ndarray, scaling: Scaling, intercept: bool) -> np.ndarray:
+def unscaled_errors(whitening: np.ndarray, scaling: Scaling, intercept: bool) -> np.ndarray:
     """Give the length of each term's loadings."""
     at_zero = _z_at_zero(whitening, scaling)
     of_slopes = np.einsum("ijg,ijg->jg", whitening, whitening)
-    return np.sqrt(np.concatenate([[intercept + dot(at_zero, at_zero)], of_slopes]))
+    return np.sqrt(np.concatenate([(intercept + dot(at_zero, at_zero))[None], of_slopes]))
 
 
 def _z_at_zero(whitening: np.ndarray, scaling: Scaling) -> np.ndarray:
