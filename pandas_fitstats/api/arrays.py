@@ -14,6 +14,7 @@ from pandas_fitstats.arguments import option_sets
 from pandas_fitstats.arguments.columns import ColumnsLike
 from pandas_fitstats.arguments.metrics import MetricLike, MetricList, one_metric, parse_metric
 from pandas_fitstats.arguments.options import Options, checked_options
+from pandas_fitstats.arguments.quantile_levels import quantiles_read
 from pandas_fitstats.metrics.metric import LOWER, Metric
 from pandas_fitstats.support.checks import as_list, is_label
 
@@ -45,17 +46,20 @@ def score(
     metric : str or Metric, or a list of them, default "r2"
     {options}
     """
-    actual, predicted = (
-        list(one) if isinstance(one, tuple) else one for one in (actual, predicted)
-    )
-    columns = [_first_column(one) for one in (actual, predicted, *options.values())]
+    actual, predicted = _tuple_as_list(actual), _tuple_as_list(predicted)
+    given: Any = {name: _tuple_as_list(value) for name, value in options.items()}
+    columns = [_first_column(one) for one in (actual, predicted, *given.values())]
     if is_label(columns[0]) and np.ndim(columns[0]) == 0:
         raise TypeError(
             f"actual must hold values, not {columns[0]!r}. For labels, call df.fit.score."
         )
     indexed = [one.index for one in columns if isinstance(one, pd.Series | pd.DataFrame)]
     frame = _without_columns(indexed[0] if indexed else pd.RangeIndex(len(columns[0])))
-    return FitAccessor(frame).score(actual, predicted, metric=metric, **options)
+    return FitAccessor(frame).score(actual, predicted, metric=metric, **given)
+
+
+def _tuple_as_list(given: Any) -> Any:
+    return list(given) if isinstance(given, tuple) else given  # with no frame, it is no label
 
 
 def _first_column(given: Any) -> Any:
@@ -92,7 +96,10 @@ def scorer(metric: MetricLike, **options: Unpack[Options]) -> Scorer:
     """
     if isinstance(metric, str) and one_metric(plain := metric.removeprefix("neg_")).better == LOWER:
         metric = plain
-    if parse_metric(metric, checked_options(options, option_sets.SCORER)).describes:
+    chosen = parse_metric(metric, checked_options(options, option_sets.SCORER))
+    if quantiles_read(chosen):
+        raise ValueError(f"{chosen.name} needs several quantiles. Score one with pinball(0.9).")
+    if chosen.describes:
         raise ValueError(f"metric={metric!r} describes a column. Choose one such as 'mae'.")
     for name in _OF_ROWS:
         for given in as_list(options.get(name)):

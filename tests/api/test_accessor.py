@@ -14,8 +14,10 @@ import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score, train_test_split
 
-from pandas_fitstats import from_chunks
+from pandas_fitstats import FitAccessor, from_chunks, metrics
+from pandas_fitstats.metrics.table import METRICS
 from pandas_fitstats.support.threads import single_threaded
+from tests.forecasts import suited
 from tests.reference import assert_same
 
 CALLS = {
@@ -73,16 +75,49 @@ def test_assigning_to_fit_does_what_it_would_without_the_accessor():
     assert other.fit.rmse("y", "y")["value"][0] == 0
 
 
-@pytest.mark.parametrize(("name", "metric"), [("mae", "mae"), ("MSE", "mse"), ("r_squared", "r2")])
-def test_a_metric_used_as_a_method_points_to_summary(sales, name, metric):
-    for fit in (sales.fit, sales.groupby("store").fit, from_chunks([sales])):
-        with pytest.raises(AttributeError, match=rf"summary\(.*metrics='{metric}'"):
-            getattr(fit, name)
+@pytest.mark.parametrize("name", METRICS)
+def test_every_metric_is_a_method(sales, name):
+    sales, needed = suited(METRICS[name], sales)
+    if name == "r2":
+        del needed["baseline"]  # with which it gives r2_baseline
+    want = sales.fit.summary("y", "p", by="store", metrics=name, **needed)
+    assert_same(getattr(sales.groupby("store").fit, name)("y", "p", **needed), want)
+
+
+@pytest.mark.parametrize(
+    ("name", "metric"), [("smape", "smape"), ("MSE", "mse"), ("r2_score", "r2")]
+)
+def test_a_method_in_any_spelling_and_on_chunks(sales, name, metric):
+    for fit in (sales.fit, from_chunks([sales])):
+        assert_same(getattr(fit, name)("y", "p"), sales.fit.summary("y", "p", metrics=metric))
+        with pytest.raises(TypeError, match="Did you mean 'weights'"):
+            getattr(fit, name)("y", "p", weight="w")
 
 
 def test_a_metric_with_a_parameter_points_to_its_maker(sales):
-    with pytest.raises(AttributeError, match=r"metrics=pandas_fitstats\.metrics\.mase\("):
+    with pytest.raises(AttributeError, match=r"pandas_fitstats\.metrics\.mase\(history="):
         sales.fit.mase("y", "p")
+
+
+def test_a_bare_accessor_shows_the_methods_that_it_has(sales):
+    for fit in (sales.fit, sales.groupby("store").fit, from_chunks([sales])):
+        lines = [line for line in repr(fit).splitlines() if line.startswith("  ")]
+        shown = [name for line in lines for name in line.split(": ")[1].split(", ")]
+        assert sorted(shown) == [name for name in dir(fit) if not name.startswith("_")]
+    assert 'df["fit"]' in repr(sales.assign(fit=1).fit)
+
+
+@pytest.mark.parametrize("name", [name for name in dir(FitAccessor) if not name.startswith("_")])
+def test_help_has_the_example_before_the_options(name):
+    text = getattr(FitAccessor, name).__doc__
+    assert text.index(">>>") < text.index("Parameters")
+    if name != "long":
+        assert text.index("\nby : ") < text.index("Other Parameters") < text.index("\nmin_n : ")
+
+
+def test_the_help_of_summary_names_every_metric():
+    named = set(re.findall(r"\w+", FitAccessor.summary.__doc__))
+    assert {*METRICS, *metrics.__all__} - named == set()
 
 
 def test_writing_into_one_result_leaves_later_ones_alone(sales):
@@ -117,6 +152,7 @@ def test_help_shows_and_explains_every_option(sales, name):
         assert re.search(rf"\n(\w+, )*{option.name}(, \w+)* : ", method.__doc__)
 
 
+@pytest.mark.slow
 def test_importing_and_small_calls_load_no_optional_dependency():
     code = """
 import sys, pandas

@@ -34,7 +34,7 @@ WRONG = [
     (ValueError, "whole numbers.*sampling", {"weights": "w", "weight_kind": "frequency"}),
     (ValueError, "weight_kind must be one of 'sampling', 'frequency'", {"weight_kind": "freq"}),
     (ValueError, "missing must be one of", {"missing": "drop"}),
-    (ValueError, "no metric 'R2'. Did you mean 'r2'", {"metrics": ["R2"]}),
+    (ValueError, "no metric 'r3'. help", {"metrics": ["r3"]}),
     (ValueError, "metrics is empty", {"metrics": []}),
     (ValueError, "'residual_se' needs n_params", {"metrics": "residual_se"}),
     (ValueError, "'r2_baseline' needs baseline", {"metrics": "r2_baseline"}),
@@ -43,7 +43,7 @@ WRONG = [
     (ValueError, "sort must be True or False", {"sort": "no"}),
     *[
         (ValueError, "ci must be a level between 0 and 1", {"ci": ci})
-        for ci in (95, 0, 1, True, np.nan, "a")
+        for ci in (95, 0, 1, False, np.nan, "a")
     ],
     (ValueError, "Add ci=0.95", {"cluster": "day"}),
 ]

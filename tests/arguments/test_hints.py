@@ -1,4 +1,6 @@
-"""A wrong guess stays an error, and gets the one right name."""
+"""A guess that could mean something else stays an error, and gets advice."""
+
+import re
 
 import pandas as pd
 import pytest
@@ -16,8 +18,9 @@ from pandas_fitstats import FitAccessor
         ("r2", "sample_weight", "weights"),
         ("summary", "lower", "quantiles"),
         ("table", "margins", "totals"),
-        ("summary", "metric", "metrics"),
-        ("score", "metrics", "metric"),
+        ("score", "scoring", "metric"),
+        ("r2", "x", "predicted"),
+        ("plot", "x", "on"),
         ("line", "actual", "y"),
         ("transform", "min_periods", "min_n"),
     ],
@@ -28,28 +31,33 @@ def test_an_option_of_another_library(sales, method, wrong, meant):
 
 
 def test_an_option_of_another_method_and_one_of_none(sales):
-    with pytest.raises(TypeError, match=r"It belongs to .*summary"):
+    with pytest.raises(TypeError, match="metrics= belongs to summary"):
         sales.fit.r2("y", "p", metrics="mae")
-    with pytest.raises(TypeError, match=r"help\(df.fit.r2\) lists its options"):
+    with pytest.raises(TypeError, match="totals= belongs to summary"):
+        sales.fit.score("y", "p", margins=True)
+    with pytest.raises(TypeError, match=r"no option 'x'\. (?!Did you mean)"):
+        sales.fit.r2("y", "p", x="day")
+    with pytest.raises(TypeError, match="help of r2 lists its options"):
         sales.fit.r2("y", "p", verbose=True)
 
 
 def test_an_option_by_position(sales):
-    with pytest.raises(TypeError, match="two columns, and all else by name, such as metric="):
+    with pytest.raises(TypeError, match="only by name, such as metric="):
         sales.fit.score("y", "p", "mae")
 
 
 @pytest.mark.parametrize(
     ("wrong", "advice"),
     [
-        ("wmape", "Did you mean 'wape'"),
-        ("mean_absolute_error", "Did you mean 'mae'"),
+        ("pbias", "Did you mean 'relative_bias'"),
+        ("CRPS", "Did you mean 'wis'"),
+        ("Accuracy", "Did you mean 'forecast_accuracy'"),
+        *[(either, "'r2' or 'pearson_squared'") for either in ("r²", "RSQ")],
         (mean_absolute_error, "Did you mean 'mae'"),
         ("neg_root_mean_squared_error", "Did you mean 'rmse'"),
-        ("r2_score", "Did you mean 'r2'"),
-        ("mean_pinball_loss", r"metrics.pinball\(0.9\)"),
-        ("mean_loss", r"metrics.mean_loss\(function\)"),
-        *[(near, "lists them all") for near in ("nsee", "msle", "rmspe", "r")],
+        ("mean_pinball_loss", r"metrics.pinball\(0.\d+\)"),
+        ("mean_loss", r"metrics.mean_loss\("),
+        *[(near, "lists them all") for near in ("nsee", "msle", "rmspe", "", "score")],
     ],
 )
 def test_a_metric_is_named_only_if_it_is_the_same_statistic(sales, wrong, advice):
@@ -59,7 +67,7 @@ def test_a_metric_is_named_only_if_it_is_the_same_statistic(sales, wrong, advice
 
 
 @pytest.mark.parametrize(
-    ("wrong", "advice"), [("predict", "residuals"), ("filter", "query"), ("sumary", "'summary'")]
+    ("wrong", "advice"), [("fitted", "predict"), ("filter", "query"), ("sumary", "'summary'")]
 )
 def test_a_method_and_the_column_named_fit(sales, wrong, advice):
     with pytest.raises(AttributeError, match=advice) as error:
@@ -75,11 +83,31 @@ def test_a_frame_of_another_library_is_told_of_from_chunks():
         FitAccessor(polars.DataFrame({"y": [1], "p": [2]})).rmse("y", "p")
 
 
-@pytest.mark.parametrize("metric", ["wape", "relative_bias"])
+@pytest.mark.parametrize("metric", ["wape", "relative_bias", "forecast_accuracy"])
 def test_the_actual_is_no_weight_for_a_metric_that_it_already_weights(metric):
     frame = pd.DataFrame({"y": [100, 1000, None], "p": [150, 1000, 5], "volume": [100, 1000, 7]})
     for weights in ("y", "volume", frame["y"], frame["y"].to_numpy()):
         with pytest.raises(ValueError, match=f"{metric} is already weighted.*Leave weights out"):
             frame.fit.summary("y", "p", metrics=["mae", metric], weights=weights)
     assert frame.fit.score("y", "p", metric="mape", weights="y") == pytest.approx(50 / 1100)
-    assert frame.fit.score("y", "p", metric=metric, weights=[2, 2, 1]) == pytest.approx(50 / 1100)
+    assert frame.fit.score("y", "p", metric=metric, weights=[2, 2, 1]) == pytest.approx(
+        1050 / 1100 if metric == "forecast_accuracy" else 50 / 1100
+    )
+
+
+@pytest.mark.parametrize("formula", ["y ~ p + q", "y~p+C(q)"])
+@pytest.mark.parametrize("method", ["ols", "residuals"])
+def test_a_formula_is_shown_the_call_that_it_means(sales, method, formula):
+    call = re.escape(f"{method}('y', ['p', 'q'])")
+    with pytest.raises(TypeError, match=call):
+        getattr(sales.fit, method)(formula, data=sales)
+    with pytest.raises(TypeError, match=call):
+        getattr(sales.fit, method)(formula=formula)
+    with pytest.raises(TypeError, match="a column for each product"):
+        getattr(sales.fit, method)("y ~ p * q")
+    with pytest.raises(KeyError, match=re.escape("the list ['p', 'q']")):
+        getattr(sales.fit, method)("y", "p + q")
+
+
+def test_a_label_with_a_tilde_is_no_formula(sales):
+    assert sales.rename(columns={"y": "~y"}).fit.score("~y", predicted="p") > 0

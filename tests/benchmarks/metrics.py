@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow
+import sklearn.metrics
 
+import pandas_fitstats
 from tests.benchmarks.formulas import CASES, PERCENTS, Totals, quantile_column, untimed
 from tests.benchmarks.peers import POLARS_ENGINES, to_polars
-from tests.benchmarks.timing import best_against, ms, print_header, print_row
+from tests.benchmarks.timing import best_against, best_times, ms, print_header, print_row
 
 # Polars is faster with these than with its own SQL.
 POLARS_AGGREGATES = {
@@ -23,6 +25,13 @@ POLARS_AGGREGATES = {
     "quantile_cont({}, 0.9)": lambda name: pl.col(name).quantile(0.9, "linear"),
     "count({})": lambda name: pl.len().alias(name),
     "corr(rank_y, rank_p)": lambda name: pl.corr("y", "p", method="spearman").alias(name),
+}
+
+SCIKIT_LEARN = {
+    "r2": sklearn.metrics.r2_score,
+    "rmse": sklearn.metrics.root_mean_squared_error,
+    "mae": sklearn.metrics.mean_absolute_error,
+    "mape": sklearn.metrics.mean_absolute_percentage_error,
 }
 
 
@@ -104,10 +113,23 @@ def measure(frame, case, rounds):
     ]
 
 
+def time_arrays(frame, rounds):
+    """Time ``pandas_fitstats.score`` beside scikit-learn's function, on few values and on all."""
+    print_header("arrays, ms", "values", "pandas_fitstats.score", "scikit-learn", "speed-up")
+    for rows in (1000, len(frame)):
+        arrays = [frame[name].to_numpy()[:rows] for name in "yp"]
+        for name, function in SCIKIT_LEARN.items():
+            ours = partial(pandas_fitstats.score, *arrays, metric=name)
+            theirs = partial(function, *arrays)
+            assert abs(ours() / theirs() - 1) < 1e-9
+            mine, peer = best_times({"ours": ours, "theirs": theirs}, rounds).values()
+            print_row(name, f"{rows:,}", ms(mine), ms(peer), f"{peer / mine:.2f}×")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=5_000_000)
-    parser.add_argument("--groups", type=int, nargs="+", default=[5, 1000, 200_000])
+    parser.add_argument("--groups", type=int, nargs="*", default=[5, 1000, 200_000])
     parser.add_argument("--only", default="", help="a regular expression for the cases' names")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
@@ -115,6 +137,8 @@ def main():
         raise SystemExit(f"Add a case to tests/benchmarks/formulas.py for {', '.join(names)}.")
 
     frame = make(args.rows)
+    if re.search(args.only, "arrays"):
+        time_arrays(frame, args.rounds)
     for groups in args.groups:
         frame["a"] = np.random.default_rng(1).integers(0, groups, args.rows)
         print_header(f"{groups:,} groups, ms", "df.fit", "Polars", "DuckDB", "speed-up")

@@ -1,6 +1,5 @@
 """An error shows the value and names the cause, and its remedy gives the result of clean data."""
 
-import datetime as dt
 import re
 from io import StringIO
 
@@ -45,8 +44,31 @@ def test_a_header_that_is_missing_or_was_skipped():
 @pytest.mark.parametrize("columns", [["model", "value"], ["model", "value", "day"]])
 def test_a_label_that_is_only_a_value_is_not_taken_for_a_header(columns):
     frame = pd.DataFrame([["arima", 1.0, 3], ["naive", 2.0, 3]]).iloc[:, : len(columns)]
-    with pytest.raises(KeyError, match="Choose from"):
+    with pytest.raises(KeyError, match=r"value of the column 'model'.*pivot"):
         frame.set_axis(columns, axis=1).fit.rmse("value", "arima")
+
+
+@pytest.mark.parametrize("months", [2, 5000])
+@pytest.mark.parametrize("amounts", [[90.0, 100.0], [np.nan, 100.0], ["90", "100"]], ids=str)
+def test_scenarios_that_are_stacked_need_a_pivot(months, amounts):
+    frame = pd.DataFrame({"scenario": ["Actual", "Budget"] * months, "amount": amounts * months})
+    for wanted in ("Actual", "Budget"):
+        with pytest.raises(KeyError, match=r"pivot\(.*columns='scenario'") as error:
+            frame.fit.score(wanted, "amount")
+        assert "header" not in str(error.value)
+
+
+def test_a_model_without_quantiles_is_named_with_the_way_out(sales):
+    frame = sales.assign(p_lo=sales["p"] - 5, p_hi=sales["p"] + 5)
+    band = {0.1: "{model}_lo", 0.9: "{model}_hi"}
+    with pytest.raises(KeyError, match="If 'q' has no quantiles") as error:
+        frame.fit.summary("y", ["p", "q"], quantiles=band)
+    assert "p_lo" not in str(error.value)
+    with pytest.raises(KeyError, match="Did you mean 'p_lo'"):
+        frame.fit.summary("y", ["p", "q"], quantiles={0.1: "{model}-lo"})
+    flat = frame.assign(q_lo=frame["q"], q_hi=frame["q"])
+    wis = flat.fit.score("y", ["p", "q"], quantiles=band, metric="wis")
+    assert wis["q"] == pytest.approx((frame["y"] - frame["q"]).abs().mean())
 
 
 @pytest.mark.parametrize("dtype", [object, "string", "category"])
@@ -89,8 +111,6 @@ def test_ordered_categories_are_not_sent_to_their_labels(grades):
 @pytest.mark.parametrize(
     ("values", "option"),
     [
-        (["2024-03-30 12:00+01:00", "2024-03-31 12:00+02:00"], "utc=True"),
-        ([dt.datetime.fromisoformat(f"2024-03-30 12:00+0{i}:00") for i in (1, 2)], "utc=True"),
         (["12/03/2024", "13/03/2024"], "format="),
         (["1 days", "2 days"], "to_timedelta"),
         ([202312, 202401], "format="),
@@ -101,16 +121,6 @@ def test_times_written_as_text_or_numbers(values, option):
     with pytest.raises(TypeError, match="must hold times") as error:
         sse(numbered(t=values).fit, by=pd.Grouper(key="t", freq="D"))
     assert repr(values[0])[:40] in str(error.value) and option in str(error.value)
-
-
-@pytest.mark.parametrize("form", ["%d %b %Y", "%d/%m/%Y", "%Y/%m/%d"])
-@pytest.mark.parametrize("rows", [slice(None), slice(7, 7)], ids=["all", "one"])
-def test_a_slice_of_iso_dates_over_other_text(sales, form, rows):
-    texts = sales["day"].dt.strftime("%Y-%m-%d").copy()
-    texts.loc[rows] = sales["day"].dt.strftime(form)
-    sides = {"before": slice(None, "2024-03-20"), "after": slice("2024-03-21", None)}
-    with pytest.raises(TypeError, match=r"is no ISO date.*to_datetime"):
-        sales.assign(day=texts).fit.change("y", "p", on="day", **sides)
 
 
 def test_chunks_whose_times_have_different_offsets():

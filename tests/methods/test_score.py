@@ -45,6 +45,29 @@ def test_a_list_adds_an_axis_of_names(sales):
     assert both["q", "p"] == sales.fit.score("q", "p")
 
 
+def test_a_list_of_metrics_adds_the_last_axis(sales):
+    names = ["rmse", "mae"]
+    for predicted in ("p", ["q", "p"]):
+        for by in (None, "store"):
+            got = sales.fit.score("y", predicted, metric=names, by=by)
+            assert got.axes[-1].names[-1] == "metric"
+            for name in names:
+                is_crossed = got.axes[-1].nlevels > 1
+                part = got.xs(name, axis=1, level="metric") if is_crossed else got[name]
+                want = sales.fit.score("y", predicted, metric=name, by=by)
+                np.testing.assert_allclose(part, want, rtol=1e-13)
+    assert got.columns.tolist() == [("q", "rmse"), ("q", "mae"), ("p", "rmse"), ("p", "mae")]
+    assert sales.fit.score("y", "p", metrics=["MAE"]).index.tolist() == ["mae"]
+    assert sales[:0].fit.score("y", ["p", "q"], metric=names, by="store").shape == (0, 4)
+
+
+@given(panels(), st.sampled_from(["r2", "wape", "r2_within", "relative_mae"]), st.integers(0, 9))
+def test_one_number_equals_the_tidy_result(panel, metric, min_n):
+    options = {"metric": metric, "weights": "w", "baseline": panel["y"] + 1, "min_n": min_n}
+    want = panel.fit.summary("y", "p", **options)["value"].item()
+    np.testing.assert_equal(panel.fit.score("y", "p", **options), want)
+
+
 def test_averages_in_chunks(sales):
     want = sales.fit.score("y", ["p", "q"], by="region", over="store")
     options = {"by": "region", "over": "store"}

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from pandas_fitstats import metrics as made
+from pandas_fitstats.metrics.metric import share_of
 from tests.reference import assert_same
 
 
@@ -43,13 +44,14 @@ def test_default_and_given_names(sales):
         (TypeError, "needs a function", lambda: made.mean_loss("mae")),
         (ValueError, "better must be one of", lambda: made.mean_loss(np.hypot, better="less")),
         (ValueError, "'mae' is duplicated", lambda: ["mae", made.huber(1, name="mae")]),
-        (ValueError, r"metrics\.pinball\(0\.9\)", lambda: "pinball"),
-        (ValueError, r"metrics\.pinball\(0\.25\)", lambda: "pinball_0.25"),
+        (ValueError, r"metrics\.pinball\(0\.\d+\)", lambda: "pinball"),
+        (ValueError, "such as 0.8 for 80%", lambda: "coverage_80"),
+        (ValueError, "such as 0.1 for 10%", lambda: made.hit_rate(10, relative=True)),
         (ValueError, r"metrics\.mase\(", lambda: "MASE"),
         (ValueError, "duplicated.*name=", lambda: [made.mase("w"), made.mase("q")]),
         (ValueError, "NumPy arrays.*np.maximum", lambda: made.mean_loss(lambda y, p: max(y, p))),
         (ValueError, "among other rows", lambda: made.mean_loss(lambda y, p: np.cumsum(y - p))),
-        (ValueError, r"metrics\.huber\(1\.5\)", lambda: made.huber),
+        (ValueError, r"metrics\.huber\(\d\)", lambda: made.huber),
         (ValueError, r"metrics\.mean_loss\(function\)", lambda: np.hypot),
         (ValueError, r"gave the shape \(\)", lambda: made.mean_loss(lambda y, p: np.mean(y - p))),
         (ValueError, "one loss per row", lambda: made.mean_loss(lambda y, p: y[:, None] - p)),
@@ -122,6 +124,7 @@ def test_made_metrics_can_be_sent_to_other_processes(sales):
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+@pytest.mark.slow
 def test_a_users_function_runs_on_a_cluster_of_processes(sales):
     distributed = pytest.importorskip("distributed")
     dd = pytest.importorskip("dask.dataframe")
@@ -154,3 +157,27 @@ def test_a_users_function_takes_extra_columns_of_usable_rows(engine):
 
 def test_tab_completion_shows_only_the_makers():
     assert dir(made) == sorted(made.__all__)
+
+
+def test_a_relative_hit_at_the_limit_at_zero_and_below_it(engine):
+    frame = pd.DataFrame({"y": [100, 100, 0, 0, -100], "p": [129, 130, 0, 1e-9, -71]})
+    hits = frame.fit.score("y", "p", metric=made.hit_rate(0.29, relative=True), by=frame.index)
+    assert hits.tolist() == [1, 0, 1, 0, 1]
+
+
+def test_a_budget_is_judged_by_the_size_of_its_plan():
+    books = pd.DataFrame({"actual": [113.2, -120, 50, 5], "plan": [100, -100, 50, 0]})
+    names = ["plan_variance", "relative_plan_variance", "relative_bias"]
+    got = books.fit.score("actual", "plan", metric=names, by=books.index)
+    want = [[13.2, 0.132, -13.2 / 113.2], [-20, -0.2, 1 / 6], [0, 0, 0], [5, np.nan, -1]]
+    np.testing.assert_allclose(got, want)
+    assert not np.signbit(got.loc[2]).any()
+
+
+def test_a_share_that_is_declared_in_one_call_has_wilsons_interval(engine):
+    metric = share_of(lambda rows: rows.error <= 0, "not_too_high", "Not too high")
+    result = pd.DataFrame({"y": range(200), "p": 0}).fit.summary("y", "p", metric=metric, ci=True)
+    wilson = 200 / (200 + 1.96**2)
+    assert result.loc[0, ["value", "ci_low", "ci_high"]].tolist() == pytest.approx(
+        [1, wilson, 1], 1e-3
+    )

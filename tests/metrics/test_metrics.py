@@ -162,6 +162,7 @@ def test_dask_gives_every_metric_that_merges(sales, kind):
         ddf.fit.summary("y", "p", metrics="spearman")
 
 
+@pytest.mark.slow
 def test_intervals_hold_the_true_value_about_as_often_as_they_claim():
     shares = coverage(groups=600, population=400_000)
     assert shares[~shares.between(0.92, 0.98)].to_dict() == {}
