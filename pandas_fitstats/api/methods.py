@@ -89,6 +89,7 @@ class FrameMethods(Methods[pd.DataFrame]):
     transform = scores.transform
 
     residuals = regression.residuals
+    predict = regression.predict
 
     report = report.report
     table = display.table
