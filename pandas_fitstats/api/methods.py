@@ -32,14 +32,14 @@ class Methods(ABC, Generic[Result]):
     rolling = scores.rolling
 
     r2 = scores.r2
-    pearson = scores.pearson
-    spearman = scores.spearman
-    rmse = scores.rmse
-    mse = scores.mse
-    mae = scores.mae
-    bias = scores.bias
-    mape = scores.mape
-    wape = scores.wape
+    pearson: scores.MetricMethod[Result] = scores.pearson
+    spearman: scores.MetricMethod[Result] = scores.spearman
+    rmse: scores.MetricMethod[Result] = scores.rmse
+    mse: scores.MetricMethod[Result] = scores.mse
+    mae: scores.MetricMethod[Result] = scores.mae
+    bias: scores.MetricMethod[Result] = scores.bias
+    mape: scores.MetricMethod[Result] = scores.mape
+    wape: scores.MetricMethod[Result] = scores.wape
 
     compare = compare.compare
     change = diagnosis.change

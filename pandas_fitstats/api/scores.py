@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from datetime import timedelta
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pandas_fitstats import metrics as makers
 from pandas_fitstats.api.signatures import HasFrame, HasFront, Method, takes
@@ -16,7 +16,7 @@ from pandas_fitstats.arguments.keys import parse_window
 from pandas_fitstats.arguments.metrics import MetricLike, MetricList
 from pandas_fitstats.arguments.options import Options
 from pandas_fitstats.methods.scores import plan_scores, r2_metric
-from pandas_fitstats.metrics.table import FAMILIES
+from pandas_fitstats.metrics.table import FAMILIES, METRICS
 from pandas_fitstats.pipeline.front import Result
 
 if TYPE_CHECKING:
@@ -24,6 +24,22 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _EXPLAINED = ["r2", "pearson_squared", "bias_loss", "slope_loss", "bias", "slope"]
+_EXAMPLE = """\
+Examples
+--------
+>>> df = pd.DataFrame({{"sales": [10, 20, 40], "forecast": [13, 20, 34]}})
+>>> df.fit.{metric}("sales", "forecast")["value"].round(3).item()
+{value}
+
+"""
+
+
+class MetricMethod(Protocol[Result]):
+    """One metric for each group, with the options and the result of ``summary``."""
+
+    def __call__(
+        self, actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
+    ) -> Result: ...
 
 
 @takes(option_sets.SUMMARY)
@@ -48,148 +64,37 @@ def r2(
     return self._front.run(plan_scores(self._front, actual, predicted, r2_metric(options), options))
 
 
-@takes(option_sets.SUMMARY)
-def pearson(
-    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
-) -> Result:
-    """Pearson's r: how closely the predictions follow the actuals, whatever their bias or scale.
-
-    Examples
-    --------
-    >>> pd.DataFrame({"y": [1, 2, 3], "p": [110, 120, 130]}).fit.pearson("y", "p")["value"].item()
-    1.0
-
-    To relate two variables, use ``corr`` for p-values, or ``line`` for a slope.
-
-    {as_summary}
-    """
-    return self._front.run(plan_scores(self._front, actual, predicted, "pearson", options))
-
-
-@takes(option_sets.SUMMARY)
-def spearman(
-    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
-) -> Result:
-    """Spearman's rank correlation: how well the predictions put the actuals in order.
-
-    Examples
-    --------
-    >>> pd.DataFrame({"y": [1, 2, 3], "p": [1, 10, 1000]}).fit.spearman("y", "p")["value"].item()
-    1.0
-
-    {as_summary}
-    """
-    return self._front.run(plan_scores(self._front, actual, predicted, "spearman", options))
-
-
-@takes(option_sets.SUMMARY)
-def rmse(
-    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
-) -> Result:
-    """The root mean squared error, in the units of the actuals.
-
-    Examples
-    --------
-    >>> pd.DataFrame({"y": [10, 10], "p": [11, 3]}).fit.rmse("y", "p")["value"].item()
-    5.0
-
-    {as_summary}
-    """
-    return self._front.run(plan_scores(self._front, actual, predicted, "rmse", options))
-
-
-@takes(option_sets.SUMMARY)
-def mse(
-    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
-) -> Result:
-    """The mean squared error.
-
-    Examples
-    --------
-    >>> pd.DataFrame({"y": [10, 10], "p": [11, 3]}).fit.mse("y", "p")["value"].item()
-    25.0
-
-    {as_summary}
-    """
-    return self._front.run(plan_scores(self._front, actual, predicted, "mse", options))
-
-
-@takes(option_sets.SUMMARY)
-def mae(
-    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
-) -> Result:
-    """The mean absolute error, in the units of the actuals.
-
-    Examples
-    --------
-    >>> pd.DataFrame({"y": [10, 10], "p": [11, 3]}).fit.mae("y", "p")["value"].item()
-    4.0
-
-    {as_summary}
-    """
-    return self._front.run(plan_scores(self._front, actual, predicted, "mae", options))
-
-
-@takes(option_sets.SUMMARY)
-def bias(
-    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
-) -> Result:
-    """The mean of predicted − actual, which is positive for predictions that are too high.
-
-    Examples
-    --------
-    >>> pd.DataFrame({"y": [10, 10], "p": [11, 3]}).fit.bias("y", "p")["value"].item()
-    -3.0
-
-    {as_summary}
-    """
-    return self._front.run(plan_scores(self._front, actual, predicted, "bias", options))
-
-
-@takes(option_sets.SUMMARY)
-def mape(
-    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
-) -> Result:
-    """The mean absolute percentage error, as a fraction. An actual of zero makes it undefined.
-
-    Examples
-    --------
-    >>> pd.DataFrame({"y": [10, 40], "p": [15, 40]}).fit.mape("y", "p")["value"].item()
-    0.25
-
-    {as_summary}
-    """
-    return self._front.run(plan_scores(self._front, actual, predicted, "mape", options))
-
-
-@takes(option_sets.SUMMARY)
-def wape(
-    self: HasFront[Result], actual: ColumnsLike, predicted: ColumnsLike, **options: Unpack[Options]
-) -> Result:
-    """The weighted absolute percentage error: the sum of absolute errors over that of actuals.
-
-    Examples
-    --------
-    >>> pd.DataFrame({"y": [10, 40], "p": [15, 40]}).fit.wape("y", "p")["value"].item()
-    0.1
-
-    {as_summary}
-    """
-    return self._front.run(plan_scores(self._front, actual, predicted, "wape", options))
-
-
 @cache
-def method_of(metric: str) -> Callable[..., Any]:
-    """Make the method of a metric that has none above."""
+def method_of(metric: str, meaning: str = "", example: float | None = None) -> Any:
+    """Make the method of one metric. ``example`` is the value that its help shows."""
 
     def method(
         self: HasFront[Any], actual: ColumnsLike, predicted: ColumnsLike, **options: Any
     ) -> Any:
         return self._front.run(plan_scores(self._front, actual, predicted, metric, options))
 
+    sentence = meaning or f"{METRICS[metric].title}, as docs/metrics.md defines it."
+    shown = "" if example is None else _EXAMPLE.format(metric=metric, value=example)
     method.__name__ = method.__qualname__ = metric
-    method.__doc__ = f"The metric {metric}, which docs/metrics.md defines.\n\n{{as_summary}}"
+    method.__doc__ = f"{sentence}\n\n{shown}{{as_summary}}"
     return takes(option_sets.SUMMARY)(method)
+
+
+pearson = method_of(
+    "pearson",
+    "Pearson's r: how closely the predictions follow the actuals, whatever their bias or scale.\n\n"
+    "To relate two variables, use ``corr`` for p-values, or ``line`` for a slope.",
+    example=1.0,
+)
+spearman = method_of("spearman", "Spearman's correlation: Pearson's r of the ranks.", example=1.0)
+rmse = method_of("rmse", "The root mean squared error, in the units of the actuals.", example=3.873)
+mse = method_of("mse", "The mean squared error.", example=15.0)
+mae = method_of("mae", "The mean absolute error, in the units of the actuals.", example=3.0)
+bias = method_of(
+    "bias", "The mean error, positive for predictions that are too high.", example=-1.0
+)
+mape = method_of("mape", "The mean absolute percentage error, as a fraction.", example=0.15)
+wape = method_of("wape", "The sum of absolute errors over that of the actuals.", example=0.129)
 
 
 def _listing_metrics(method: Method) -> Method:
