@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
@@ -16,16 +17,22 @@ from pandas_fitstats.pipeline.front import Front
 from pandas_fitstats.pipeline.plan import Plan
 from pandas_fitstats.pipeline.reader import Batch
 from pandas_fitstats.support.extras import require
+from pandas_fitstats.support.threads import in_threads, thread_count
 
 if TYPE_CHECKING:
     from pandas_fitstats.pipeline.chunks import Partial
 
+_RUNS_PER_THREAD = 8  # between merges
 _MOST_WAITING_PARTS = 16
 _MOST_WAITING_CELLS = 1 << 16
 
 
 class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class _LazyFrame(Protocol):
+    def collect_schema(self) -> object: ...
 
 
 class Chunks(Methods[pd.DataFrame]):
@@ -47,16 +54,16 @@ class _ChunkFront(Front[pd.DataFrame]):
         return self._source.schema()
 
     def run(self, plan: Plan) -> pd.DataFrame:
-        from pandas_fitstats.pipeline.chunks import check_streamable
+        from pandas_fitstats.pipeline.chunks import check_streamable, labels_to_read
 
         check_streamable(plan)
-        chunks = self._source.chunks(Wanted(plan.labels(), _reads_the_index(plan)))
+        runs = self._source.runs(Wanted(labels_to_read(plan, self.schema), _reads_the_index(plan)))
         if not self._progress:
-            return _answer(plan, chunks, count_one=lambda: None)
+            return _answer(plan, runs, count_one=lambda: None)
         # A bar that did the iterating would hold each chunk while the next is read.
         tqdm = require("tqdm.auto", "progress").tqdm
         with tqdm(total=self._source.length(), unit="chunk") as bar:
-            return _answer(plan, chunks, count_one=bar.update)
+            return _answer(plan, runs, count_one=bar.update)
 
 
 def _reads_the_index(plan: Plan) -> bool:
@@ -66,16 +73,31 @@ def _reads_the_index(plan: Plan) -> bool:
     return any(label is None for label in labels)
 
 
-def _answer(plan: Plan, chunks: Iterable[Chunk], count_one: Callable[[], object]) -> pd.DataFrame:
+def _answer(
+    plan: Plan, runs: Iterator[Iterator[Chunk]], count_one: Callable[[], object]
+) -> pd.DataFrame:
     from pandas_fitstats.pipeline.chunks import combine, finish, summarise
 
-    parts: list[Partial] = []
-    for chunk in chunks:
-        parts.append(_with_text_keys(summarise(chunk.frame, plan, chunk.name), chunk.text_dtypes))
-        del chunk  # before the next is read
-        count_one()
+    def add(parts: list[Partial], part: Partial) -> None:
+        parts.append(part)
         if _are_worth_merging(parts):
-            parts = [combine(parts, plan)]
+            parts[:] = [combine(parts, plan)]
+
+    def parts_of(run: Iterator[Chunk]) -> list[Partial]:
+        parts: list[Partial] = []
+        for chunk in run:
+            part = _with_text_keys(summarise(chunk.frame, plan, chunk.name), chunk.text_dtypes)
+            del chunk  # before the next is read
+            count_one()
+            add(parts, part)
+        return parts
+
+    # Each thread reads the rows that it sums. Their count does not change the order of merges.
+    parts: list[Partial] = []
+    while some_runs := list(islice(runs, _RUNS_PER_THREAD * thread_count())):
+        for run_parts in in_threads(parts_of, some_runs):
+            for part in run_parts:
+                add(parts, part)
     if not parts:
         raise ValueError(
             "from_chunks got no chunks. If they come from a one-shot iterator, "
@@ -103,7 +125,11 @@ def _are_worth_merging(parts: list[Partial]) -> bool:
 
 
 def from_chunks(
-    chunks: Iterable[pd.DataFrame | ArrowStream] | ArrowStream | str | os.PathLike[str],
+    chunks: Iterable[pd.DataFrame | ArrowStream]
+    | ArrowStream
+    | _LazyFrame
+    | str
+    | os.PathLike[str],
     *,
     progress: bool = False,
 ) -> Chunks:
@@ -115,8 +141,8 @@ def from_chunks(
     ----------
     chunks : iterable of DataFrame, path or Arrow stream
         An iterable such as ``pd.read_csv(path, chunksize=1_000_000)``, the local path of a
-        Parquet file or folder, or a table of Polars, DuckDB or PyArrow. Each call goes through it
-        once. Of Parquet and Arrow data, it converts only the columns that it names.
+        Parquet file or folder, or a table, query or dataset of Polars, DuckDB or PyArrow. Each
+        call goes through it once, and of Parquet and Arrow data reads only the columns it names.
     progress : bool, default False
         Show a tqdm bar.
 

@@ -9,7 +9,14 @@ from pandas_fitstats.api.accessor import HIDDEN_COLUMN, NotAColumn
 from pandas_fitstats.api.groupby import refuse_own_grouping
 from pandas_fitstats.api.methods import Methods
 from pandas_fitstats.arguments.options import Options, OptionSet
-from pandas_fitstats.pipeline.chunks import Partial, check_streamable, combine, finish, summarise
+from pandas_fitstats.pipeline.chunks import (
+    Partial,
+    check_streamable,
+    combine,
+    finish,
+    labels_to_read,
+    summarise,
+)
 from pandas_fitstats.pipeline.front import Front
 from pandas_fitstats.pipeline.plan import Plan
 from pandas_fitstats.pipeline.reader import Batch
@@ -70,7 +77,7 @@ class _DaskFront(Front[Any]):
         # The call runs on the empty schema first, which checks it and gives the result's dtypes.
         no_cells = finish([summarise(self.schema(), plan, None)], plan)
         empty_result = plan.empty_report(no_cells).iloc[:0]
-        parts = self._only(plan.labels()).map_partitions(
+        parts = self._only(labels_to_read(plan, self.schema)).map_partitions(
             _summarise,
             [plan],  # in a list, which Dask passes on as it is
             meta=_boxed(),

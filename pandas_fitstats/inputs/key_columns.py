@@ -18,7 +18,7 @@ from pandas_fitstats.inputs.integers import (
     may_be_rounded_ids,
     rounded_ids_error,
 )
-from pandas_fitstats.inputs.times import time_levels
+from pandas_fitstats.inputs.times import time_columns, time_levels
 from pandas_fitstats.keys import buffers
 from pandas_fitstats.keys.encoding import Encoding, encode, take, with_missing
 from pandas_fitstats.keys.factorize import hashed
@@ -123,7 +123,7 @@ def key_columns(frame: pd.DataFrame, keys: Keys, refuse_missing: bool) -> list[K
         columns.append(column if keys.sort else column._replace(sort=False))
 
     if keys.window is not None:
-        last = [time_key(frame, keys.window)]
+        last = [time_key(frame, keys.window, groups=columns)]
     else:
         last = [resolve(frame, key, argument)._replace(sort=False) for argument, key in keys.inner]
     if refuse_missing:
@@ -186,22 +186,29 @@ def refuse_other_axis(grouping: object) -> None:
         )
 
 
-def time_key(frame: pd.DataFrame, window: Window) -> KeyColumn:
+def time_key(frame: pd.DataFrame, window: Window, groups: Sequence[KeyColumn] = ()) -> KeyColumn:
+    """Find ``on``, or else the index's level of times, or else the only column of them."""
     if window.on is not None:
         return KeyColumn(window.on, lookup.column_or_level(frame, window.on, "on"), "on", window)
     index = frame.index
-    positions = time_levels(index)
+    levels = time_levels(index)
     # A name tells steps of time from row numbers, and an index with no rows may be of any kind.
-    if index.nlevels == 1 and (index.name is not None or (index.empty and index.dtype.kind == "O")):
-        positions = [0]
-    if len(positions) != 1:
+    are_steps = index.name is not None and index.dtype.kind in "iuf"
+    if index.nlevels == 1 and (are_steps or (index.empty and index.dtype.kind == "O")):
+        levels = [0]
+    found: list[Any] = [index.get_level_values(level) for level in levels]
+    if not found:
+        grouped = [group.name for group in groups]
+        found = [frame[label] for label in time_columns(frame) if label not in grouped]
+    if len(found) != 1:
+        names = " and ".join(repr(times.name) for times in found)
+        cause = f"{names} hold times" if found else "the index holds no times"
         raise TypeError(
-            "on is left out, so the index must hold the times, in one level. "
+            f"on is left out, and {cause}. "
             "Pass on= with the label of a column of times or of whole-number steps. "
             "For a window of the last few rows, call transform."
         )
-    level = index.get_level_values(positions[0])
-    return KeyColumn(level.name, level, "on", window)
+    return KeyColumn(found[0].name, found[0], "on", window)
 
 
 def spelled_twice(distinct: Iterable[Any]) -> tuple[object, str] | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -13,6 +13,7 @@ import pandas as pd
 from pandas_fitstats.inputs.integers import able_to_miss, has_large, rounded_ids_error
 from pandas_fitstats.inputs.key_columns import KeyColumn, as_one_key, encode_together
 from pandas_fitstats.inputs.time_bins import encode_times
+from pandas_fitstats.inputs.times import time_columns
 from pandas_fitstats.keys import buffers
 from pandas_fitstats.keys.encoding import Encoding, with_gaps
 from pandas_fitstats.moments.state import Moments
@@ -65,6 +66,13 @@ def check_streamable(plan: Plan) -> None:
                 f"{argument} must name a column here, since a {type(key).__name__} cannot follow "
                 "the chunks. Add it to the data as a column and pass its label."
             )
+
+
+def labels_to_read(plan: Plan, schema: Callable[[], pd.DataFrame]) -> dict[Hashable, str]:
+    """List the columns that a call names, and those among which ``rolling`` looks for its times."""
+    if plan.keys.window and plan.keys.window.on is None:
+        return dict.fromkeys(time_columns(schema()), "on") | plan.labels()
+    return plan.labels()
 
 
 def summarise(frame: pd.DataFrame, plan: Plan, chunk: str | None) -> Partial:

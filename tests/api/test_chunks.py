@@ -28,6 +28,7 @@ def csv_chunks(text, **options):
 
 
 @given(hard_frames(), cuts)
+@pytest.mark.slow
 def test_hard_rows_stay_exact_for_any_split(engine, frame, cuts):
     result = from_chunks(split(frame, cuts)).summary(
         "y", "p", by="g", weights=weights_of(frame), **EVERYTHING

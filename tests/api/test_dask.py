@@ -33,6 +33,7 @@ def partitioned(parts):
 
 @settings(max_examples=settings().max_examples // 2)
 @given(hard_frames(), cuts)
+@pytest.mark.slow
 def test_hard_rows_stay_exact_for_any_split(frame, cuts):
     lazy = partitioned(split(frame, cuts)).fit.summary(
         "y", "p", by="g", weights=weights_of(frame), **EVERYTHING
@@ -41,6 +42,7 @@ def test_hard_rows_stay_exact_for_any_split(frame, cuts):
 
 
 @given(panels().map(with_times), cuts, calls, groupings)
+@pytest.mark.slow
 def test_every_method_and_option_equals_the_whole(frame, cuts, call, grouping):
     name, options = call
     ddf = partitioned(split(frame, cuts))
@@ -50,6 +52,7 @@ def test_every_method_and_option_equals_the_whole(frame, cuts, call, grouping):
     assert lazy.dtypes.equals(want.dtypes)
 
 
+@pytest.mark.slow
 def test_a_deep_tree_keeps_the_order_of_first_rows_and_the_result_is_a_dask_frame(sales):
     lazy = dd.from_pandas(sales, npartitions=70).fit.summary("y", "p", by="day", sort=False)
     want = sales.fit.summary("y", "p", by="day", sort=False)
@@ -67,6 +70,15 @@ def test_unknown_categories_that_differ(sales):
     assert_same(result.iloc[:, 1:], frame.fit.r2("y", "p", by="region").iloc[:, 1:])
 
 
+def test_text_may_hold_times_so_it_is_judged_by_its_values(sales):
+    ddf = dd.from_pandas(sales.assign(day=sales["day"].astype(str)), npartitions=3)
+    lazy = ddf.fit.rolling("y", "p", on="day", window=7)
+    assert lazy["day"].dtype.kind == "M"
+    assert_same(lazy.compute(), sales.fit.rolling("y", "p", on="day", window=7))
+    with pytest.raises(TypeError, match="'region' must hold times"):
+        ddf.fit.rolling("y", "p", on="region", window=2).compute()
+
+
 def test_only_the_named_columns_are_read_and_only_on_compute(sales):
     asked = []
 
@@ -80,8 +92,6 @@ def test_only_the_named_columns_are_read_and_only_on_compute(sales):
         ddf.fit.r2("y", "p", by="stor")
     with pytest.raises(TypeError, match="'region' must hold real numbers"):
         ddf.fit.r2("y", "region")
-    with pytest.raises(TypeError, match="'region' must hold times"):
-        ddf.fit.rolling("y", "p", on="region", window=2)
     with pytest.raises(ValueError, match="need cluster="):
         ddf.fit.compare("y", "p", baseline="q")
     with pytest.raises(ValueError, match=r"'spearman' needs all rows.*Dask"):
@@ -201,6 +211,7 @@ def test_tasks_start_no_threads_of_their_own(engine, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+@pytest.mark.slow
 def test_a_cluster_of_worker_processes(sales):
     distributed = pytest.importorskip("distributed")
     options = {"by": ["region", "store"], "totals": True, "baseline": "q", "cluster": "day"}

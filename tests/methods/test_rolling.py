@@ -15,6 +15,7 @@ from tests.strategies import cuts, hard_frames, seeds, split, weights_of
 @given(
     hard_frames(), seeds, st.none() | st.integers(1, 9), st.sampled_from([None, "Europe/London"])
 )
+@pytest.mark.slow
 def test_windows_of_hard_rows_with_gaps_and_a_clock_change(frame, rng, window, zone):
     frame = frame[:60].assign(g=frame["g"][:60] % 2)
     hours = pd.to_timedelta(rng.integers(0, 12 * 24, len(frame)), "h")
@@ -226,7 +227,7 @@ def test_empty_periods_change_no_interval(sales):
         (ValueError, "every must be a positive frequency", {"every": "daily"}),
         (ValueError, "every must be a positive frequency", {"every": pd.DateOffset(days=1)}),
         (ValueError, "counts steps.*every='7D'", {"every": 7}),
-        (TypeError, "index must hold the times", {"on": None}),
+        (TypeError, "on is left out.*Pass on=", {"on": None, "by": "day"}),
         (TypeError, "times or whole numbers", {"on": "w"}),
         (TypeError, "times for a frequency", {"on": "store", "window": "7D"}),
         (ValueError, "'median_ae' needs all rows.*rolling", {"metrics": "median_ae"}),
