@@ -70,7 +70,7 @@ class CallFacts(NamedTuple):
     def notes(self, result: Result) -> list[str]:
         plan, notes = self.plan, []
         if plan.keys.window:
-            notes.append(f"Each point scores {_reach(plan.keys.window)}.")
+            notes.append(f"Each point scores {_window_in_words(plan.keys.window)}.")
         if plan.keys.over:
             is_weighted = getattr(plan, "average", None) == "weighted"
             means = "weighted means" if is_weighted else "means"
@@ -109,7 +109,7 @@ def _averaging(result: Result, means: str, over: str) -> list[str]:
     return notes
 
 
-def _reach(window: Window) -> str:
+def _window_in_words(window: Window) -> str:
     if window.length is None:
         return "all periods so far"
     if not isinstance(window.length, int):

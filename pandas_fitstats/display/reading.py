@@ -129,6 +129,8 @@ class Result:
     @cached_property
     def models(self) -> list[str]:
         """Name each prediction, with its actual where there are several."""
+        if self.labels == [()]:  # slices have their models among the keys
+            return [""]
         several = len(set(self.actuals)) > 1
         names = (f"{second} (for {first})" if several else second for first, second in self.labels)
         if all(second == "" for _, second in self.labels):  # score names the actuals alone

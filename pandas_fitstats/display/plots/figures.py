@@ -19,13 +19,14 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from pandas_fitstats.display.labels import distinct
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b4c9a", "#8c6d31"]
 GREY = "#555555"
-DASHES = ["-", "--", ":", "-."]
+_DASHES = ["-", "--", ":", "-."]
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 LARGEST = 1e300  # Matplotlib overflows on wider axes
 SMALL = 1.25  # how many more letters of small print fit on a line
@@ -41,6 +42,7 @@ _FOR_A_PAGE = {
     "font.size": 9,
 }
 
+Side = Literal["x", "y"]
 Look = dict[str, Any]  # the properties of a line
 
 MOST_POINTS = 2000
@@ -87,7 +89,7 @@ class Grid(NamedTuple):
     across: int
     width: float  # of all panels, in inches
     height: float
-    shared: Literal["x", "y"] | None = None  # the axis that they have in common
+    shared: Side | None = None  # the axis that they have in common
 
 
 class Canvas:
@@ -221,7 +223,7 @@ def tick_dates(axes: Axes, zone: tzinfo | None) -> None:
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, zone))
 
 
-def add_grid(axes: Axes, side: Literal["x", "y"]) -> None:
+def add_grid(axes: Axes, side: Side) -> None:
     axes.grid(axis=side, color="#e4e4e4")
     axes.set_axisbelow(True)
 
@@ -269,7 +271,7 @@ def told_apart(labels: list[str], width: int, lines: int = 3) -> list[str]:
 def line_look(shade: int, dashes: int = 0) -> Look:
     """Where the colours run out, they start again with the next dashes."""
     dashes += shade // len(COLOURS)
-    look: Look = {"color": colour(shade), "linestyle": DASHES[dashes % len(DASHES)]}
+    look: Look = {"color": colour(shade), "linestyle": _DASHES[dashes % len(_DASHES)]}
     return look | {"marker": marker(shade), "markersize": 3.5, "linewidth": 1.2}
 
 
@@ -293,6 +295,10 @@ def _alone(values: np.ndarray) -> np.ndarray:
     return gaps[:-2] & ~gaps[1:-1] & gaps[2:]
 
 
+def drawable(values: ArrayLike) -> np.ndarray:
+    return np.clip(values, -LARGEST, LARGEST)
+
+
 def colour(position: int) -> str:
     return COLOURS[position % len(COLOURS)]
 
@@ -313,7 +319,7 @@ class Extent(NamedTuple):
             logs = [column for column in logs if len(column)] or [np.zeros(1)]
             return cls(*10 ** np.clip(cls.of("linear", *logs, also=tuple(more)), -300, 300))
         of_columns = [end for column in columns for end in _bulk(column)]
-        ends = np.clip([*of_columns, *also], -LARGEST, LARGEST)
+        ends = drawable([*of_columns, *also])
         low, high = float(np.nanmin(ends)), float(np.nanmax(ends))
         size = max(abs(low), abs(high))
         margin = max(0.05 * (high - low), 1e-12 * size) if high > low else 0.05 * size
@@ -375,10 +381,10 @@ def draw_points(
 
 def _bulk(values: np.ndarray) -> tuple[float, float]:
     """Cover all values, unless a few far ones among many would squeeze the rest into a corner."""
-    low, high = np.clip([values.min(), values.max()], -LARGEST, LARGEST)
+    low, high = drawable([values.min(), values.max()])
     if len(values) > MOST_POINTS:
         sample = np.clip(values[:: len(values) // 100_000 + 1], low, high)
         near_low, near_high = np.quantile(sample, [0.001, 0.999])
-        if (spread := near_high - near_low) > 0:
-            low, high = max(low, near_low - spread), min(high, near_high + spread)
+        if (width := near_high - near_low) > 0:
+            low, high = max(low, near_low - width), min(high, near_high + width)
     return low, high

@@ -13,18 +13,11 @@ from pandas_fitstats.arguments.columns import ColumnsLike
 from pandas_fitstats.arguments.keys import Window
 from pandas_fitstats.arguments.metrics import MetricList
 from pandas_fitstats.arguments.quantile_levels import Quantiles, has_point_forecast
-from pandas_fitstats.display.plots import metric_plots, series
+from pandas_fitstats.display.plots import metric_plots, row_plots, series
 from pandas_fitstats.display.plots.figures import Canvas
 from pandas_fitstats.display.plots.metric_plots import key_at, ordered_key
 from pandas_fitstats.display.plots.panels import Panels, Scored
-from pandas_fitstats.display.plots.row_plots import (
-    Agreement,
-    Calibration,
-    Coverage,
-    Residual,
-    Scatter,
-    shares_below,
-)
+from pandas_fitstats.methods.regression.line import plan_lines
 from pandas_fitstats.methods.scores import Scores, plan_rolling, plan_scores, r2_metric
 from pandas_fitstats.metrics.table import METRICS
 from pandas_fitstats.pipeline.front import FrameFront
@@ -52,34 +45,29 @@ class Subject(NamedTuple):
 def panels(kind: str, subject: Subject, bins: int | np.ndarray) -> Panels:
     front = subject.front
     if kind == "coverage":
-        return Coverage.of(front, subject.plan(shares_below(subject.quantiles())))
+        return row_plots.Coverage.of(
+            front, subject.plan(row_plots.shares_below(subject.quantiles()))
+        )
     if not has_point_forecast(subject.quantiles()):
         raise ValueError(
             f"kind={kind!r} draws a point forecast, which is the level 0.5 of the quantiles, and "
             "there is none. Use kind='coverage' or kind='metric'."
         )
     if kind == "line":
-        return _line(subject)
+        plan = plan_lines(front, subject.actual, subject.predicted, subject.options)
+        require("scipy.special", "stats")
+        return row_plots.Line.of(front, replace(plan, band=True))
     if kind == "calibration":
-        return Calibration(Scored.of(front, subject.plan(["bias", "slope"])), bins)
+        return row_plots.Calibration(Scored.of(front, subject.plan(["bias", "slope"])), bins)
     if kind == "agreement":
-        plan = subject.plan(Agreement.METRICS)
-        for_lines = [METRICS[name] for name in Agreement.METRICS]
-        lacking = [metric for metric in for_lines if metric not in plan.metrics]
-        return Agreement(Scored.of(front, replace(plan, metrics=[*plan.metrics, *lacking])))
+        scores = subject.plan(row_plots.Agreement.METRICS)
+        for_lines = [METRICS[name] for name in row_plots.Agreement.METRICS]
+        lacking = [metric for metric in for_lines if metric not in scores.metrics]
+        return row_plots.Agreement(
+            Scored.of(front, replace(scores, metrics=[*scores.metrics, *lacking]))
+        )
     scored = Scored.of(front, subject.plan())
-    return Residual(scored) if kind == "residual" else Scatter(scored)
-
-
-def _line(subject: Subject) -> Panels:
-    from pandas_fitstats.methods.regression.line import plan_lines
-
-    front = subject.front
-    plan = replace(plan_lines(front, subject.actual, subject.predicted, subject.options), band=True)
-    require("scipy.special", "stats")
-    from pandas_fitstats.display.plots.row_plots import Line
-
-    return Line.of(front, plan)
+    return row_plots.Residual(scored) if kind == "residual" else row_plots.Scatter(scored)
 
 
 def draw_series(canvas: Canvas, subject: Subject, periods: Window, limit: int | None) -> None:

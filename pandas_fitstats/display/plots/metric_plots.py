@@ -2,7 +2,7 @@
 
 import re
 from datetime import tzinfo
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,25 +12,8 @@ from matplotlib.ticker import PercentFormatter
 
 from pandas_fitstats.display.groups import GroupKeys, worst
 from pandas_fitstats.display.labels import in_words, listed
-from pandas_fitstats.display.plots.figures import (
-    DASHES,
-    GREY,
-    LARGEST,
-    LITERAL,
-    Canvas,
-    Grid,
-    Look,
-    SpacedLocator,
-    add_grid,
-    colour,
-    draw_band,
-    draw_line,
-    line_look,
-    marker,
-    tick_dates,
-    told_apart,
-    wrapped,
-)
+from pandas_fitstats.display.plots import figures
+from pandas_fitstats.display.plots.figures import GREY, LARGEST, LITERAL, Canvas, Grid, Look, Side
 from pandas_fitstats.display.plots.panels import Scored
 from pandas_fitstats.display.reading import Result
 from pandas_fitstats.metrics.metric import Metric
@@ -43,11 +26,8 @@ _DURATIONS = {
     "minutes": np.timedelta64(1, "m"),
     "seconds": np.timedelta64(1, "s"),
 }
-
-ONE_METRIC = "Choose one metric"
-
-_MOST_GROUPS = 30
-
+_ONE_METRIC = "Choose one metric"
+_MOST_GROUPS = 30  # of dots, by default
 _MOST_LINES = 6
 
 
@@ -67,12 +47,12 @@ class OrderedKey(NamedTuple):
 
     def label(self, axes: Axes) -> None:
         if self.is_time:
-            tick_dates(axes, self.zone)
+            figures.tick_dates(axes, self.zone)
         elif axes.get_xscale() == "linear":
             whole = bool((np.nan_to_num(self.places) % 1 == 0).all())
-            axes.xaxis.set_major_locator(SpacedLocator(integer=whole))
+            axes.xaxis.set_major_locator(figures.SpacedLocator(integer=whole))
             axes.ticklabel_format(axis="x", useOffset=False)
-        axes.set_xlabel(wrapped(self.name, 80), **LITERAL)
+        axes.set_xlabel(figures.wrapped(self.name, 80), **LITERAL)
 
 
 def ordered_key(keys: GroupKeys) -> OrderedKey | None:
@@ -117,55 +97,39 @@ def key_at(keys: GroupKeys, position: int) -> OrderedKey | None:
     return None
 
 
-def metric_title(scored: Scored) -> str:
+def _title(scored: Scored) -> str:
     models, actuals = scored.result.models, listed(scored.result.actuals)
     if len(models) == 1:
         return scored.titled(f"{models[0]} against {actuals}")
     return scored.titled(f"Models of {actuals}")
 
 
-def drawable(result: Result, metric: int) -> np.ndarray:
-    """Give values, low ends and high ends, each by group and model."""
-    return np.clip(result.numbers(metric), -LARGEST, LARGEST)
+def _finish_axis(axes: Axes, side: Side, metric: Metric, label: str, values: np.ndarray) -> None:
+    """Label a metric's axis, and keep its values readable beside wide intervals or low scores."""
+    axis = axes.xaxis if side == "x" else axes.yaxis
+    figures.add_grid(axes, side)
+    axis.set_label_text(figures.wrapped(label, 36, 2), **LITERAL)
+    values = values[np.isfinite(values)]
+    if not len(values):
+        axis.set_ticks([])
+    if not len(values) or axis.get_scale() != "linear":  # the user has chosen the scale
+        return
 
-
-class MetricAxis(NamedTuple):
-    axes: Axes
-    side: Literal["x", "y"]
-    metric: Metric
-
-    def finish(self, label: str, values: np.ndarray) -> None:
-        """Label the axis, and keep the values readable beside wide intervals or very low scores."""
-        axes, metric = self.axes, self.metric
-        axis = axes.xaxis if self.side == "x" else axes.yaxis
-        add_grid(axes, self.side)
-        axis.set_label_text(wrapped(label, 36, 2), **LITERAL)
-        values = values[np.isfinite(values)]
-        if not len(values):
-            axis.set_ticks([])
-        if not len(values) or axis.get_scale() != "linear":  # the user has chosen the scale
-            return
-
-        low, high = axis.get_view_interval()
-        reach = max(values.max() - values.min(), abs(values).max())
-        if reach > 1e-280:
-            lowest = max(values.min() - reach, metric.scale.low - reach / 25)
-            highest = min(values.max() + reach, metric.scale.high + reach / 25)
-            self._limit(max(low, lowest), min(high, highest))
-        if metric.scale.high == 1 and values.min() < -4:
-            set_scale = axes.set_xscale if self.side == "x" else axes.set_yscale
-            set_scale("symlog", linthresh=1)
-            self._limit(3 * values.min(), 1.2)
-            axis.set_major_formatter("{x:g}")
-            axis.set_label_text(wrapped(f"{label} (log scale below −1)", 36, 2), **LITERAL)
-        elif metric.percent and reach < 1e6:
-            axis.set_major_formatter(PercentFormatter(1))
-        if low < 0 < high:
-            draw_across = axes.axvline if self.side == "x" else axes.axhline
-            draw_across(0, color=GREY, linewidth=0.8)
-
-    def _limit(self, low: float, high: float) -> None:
-        self.axes.set(**{f"{self.side}lim": (low, high)})
+    low, high = axis.get_view_interval()
+    room = max(values.max() - values.min(), abs(values).max())
+    if room > 1e-280:
+        lowest = max(low, values.min() - room, metric.scale.low - room / 25)
+        highest = min(high, values.max() + room, metric.scale.high + room / 25)
+        axes.set(**{f"{side}lim": (lowest, highest)})
+    if metric.scale.high == 1 and values.min() < -4:
+        (axes.set_xscale if side == "x" else axes.set_yscale)("symlog", linthresh=1)
+        axes.set(**{f"{side}lim": (3 * values.min(), 1.2)})
+        axis.set_major_formatter("{x:g}")
+        axis.set_label_text(figures.wrapped(f"{label} (log scale below −1)", 36, 2), **LITERAL)
+    elif metric.percent and room < 1e6:
+        axis.set_major_formatter(PercentFormatter(1))
+    if low < 0 < high:
+        (axes.axvline if side == "x" else axes.axhline)(0, color=GREY, linewidth=0.8)
 
 
 def draw_dots(canvas: Canvas, scored: Scored, limit: int | None) -> None:
@@ -177,7 +141,7 @@ def draw_dots(canvas: Canvas, scored: Scored, limit: int | None) -> None:
         offsets = (np.arange(models) - (models - 1) / 2) * 0.7 / models
     else:  # the models are the rows, as on a leaderboard
         labels, dots_per_row, offsets = drawn.models, 1, np.arange(models, dtype=float)
-    labels = told_apart(labels, canvas.label_width, 2)
+    labels = figures.told_apart(labels, canvas.label_width, 2)
     heights = np.arange(len(groups))[:, None] + offsets
 
     row_height = 0.12 + 0.12 * dots_per_row
@@ -187,16 +151,18 @@ def draw_dots(canvas: Canvas, scored: Scored, limit: int | None) -> None:
     grid = Grid(
         metrics, metrics, 3 + 3.5 * metrics + legend_width, 1.1 + row_height * len(labels), "y"
     )
-    panels = canvas.open(grid, metric_title(scored), notes, ONE_METRIC)
+    panels = canvas.open(grid, _title(scored), notes, _ONE_METRIC)
 
     for metric, axes in enumerate(panels):
-        values, low, high = drawable(drawn, metric)
+        values, low, high = figures.drawable(drawn.numbers(metric))
         for model, at in enumerate(heights.T):
-            axes.hlines(at, low[:, model], high[:, model], color=colour(model), linewidth=1.2)
+            axes.hlines(
+                at, low[:, model], high[:, model], color=figures.colour(model), linewidth=1.2
+            )
             axes.plot(values[:, model], at, **_dot(model))
         for row in range(1, len(labels), 2):
             axes.axhspan(row - 0.5, row + 0.5, color="#f4f4f4", zorder=0, linewidth=0)
-        MetricAxis(axes, "x", drawn.metrics[metric]).finish(drawn.titles[metric], values)
+        _finish_axis(axes, "x", drawn.metrics[metric], drawn.titles[metric], values)
         _note_reasons(axes, drawn.reasons(metric), values, heights)
 
     first = panels[0]
@@ -223,12 +189,12 @@ def _note_reasons(axes: Axes, reasons: np.ndarray, values: np.ndarray, heights: 
                 0.01 if on_left else 0.99, float(heights[at]), text,
                 transform=axes.get_yaxis_transform(),
                 ha="left" if on_left else "right", va="center", fontsize=7, style="italic",
-                color=colour(at[1]),
+                color=figures.colour(at[1]),
             )  # fmt: skip
 
 
 def _dot(model: int) -> Look:
-    return {"color": colour(model), "marker": marker(model), "markersize": 5, "linestyle": ""}
+    return figures.line_look(model) | {"markersize": 5, "linestyle": ""}
 
 
 class _Line(NamedTuple):
@@ -248,23 +214,23 @@ def draw_lines(canvas: Canvas, scored: Scored, key: OrderedKey, limit: int | Non
     unplaced = key.unplaced(result.rows_read()[~is_placed & ~result.keys.is_total].sum())
     notes = [*choice, *scored.notes, *_gaps(drawn), *unplaced]
     grid = Grid(len(result.metrics), 1, 9, 1 + 2.8 * len(result.metrics), "x")
-    panels = canvas.open(grid, metric_title(scored), notes, ONE_METRIC)
+    panels = canvas.open(grid, _title(scored), notes, _ONE_METRIC)
 
     places = np.unique(key.places[is_placed])
     for metric, axes in enumerate(panels):
-        numbers = drawable(result, metric)
+        numbers = figures.drawable(result.numbers(metric))
         for position, line in enumerate(lines):
             series = np.full((3, len(places), len(result.models)), np.nan)  # no rows make a gap
             series[:, places.searchsorted(key.places[line.groups])] = numbers[:, line.groups]
             for model in range(len(result.models)):
                 (values, low, high), look = series[:, :, model], _look(lines, position, model)
-                draw_line(axes, places, values, look)
-                draw_band(axes, places, low, high, look, opacity=0.15)
-        levels = drawable(overall, metric)[0]
+                figures.draw_line(axes, places, values, look)
+                figures.draw_band(axes, places, low, high, look, opacity=0.15)
+        levels = figures.drawable(overall.numbers(metric))[0]
         for (_, model), level in np.ndenumerate(levels):
-            axes.plot(places[[0, -1]], [level, level], **_level_look(colour(model)))
-        values = np.append(drawable(drawn, metric)[0], levels)
-        MetricAxis(axes, "y", result.metrics[metric]).finish(result.titles[metric], values)
+            axes.plot(places[[0, -1]], [level, level], **_level_look(figures.colour(model)))
+        values = np.append(figures.drawable(drawn.numbers(metric))[0], levels)
+        _finish_axis(axes, "y", result.metrics[metric], result.titles[metric], values)
     key.label(panels[-1])
     canvas.head(panels[0], [], [])
     if entries := _legend(lines, result.models, with_level=overall.keys.count > 0):
@@ -300,7 +266,7 @@ def _legend(lines: list[_Line], models: list[str], with_level: bool) -> list[tup
             (_look(lines, 0, position) | grey, model) for position, model in enumerate(models)
         ]
     if with_level:
-        entries.append((_level_look(GREY if len(models) > 1 else colour(0)), "Total"))
+        entries.append((_level_look(GREY if len(models) > 1 else figures.colour(0)), "Total"))
     return entries
 
 
@@ -311,11 +277,11 @@ def _level_look(shade: str) -> Look:
 def _look(lines: list[_Line], position: int, model: int) -> Look:
     """Colour the groups and dash the models, or colour the models of one group."""
     if len(lines) == 1:
-        return line_look(model)
-    look = line_look(position, model) | {"marker": marker(model)}
+        return figures.line_look(model)
+    look = figures.line_look(position, model) | {"marker": figures.marker(model)}
     if lines[position].is_total:
         look |= {"color": rcParams["text.color"], "linewidth": 2}
-        look["linestyle"] = DASHES[model % len(DASHES)]
+        look["linestyle"] = figures.line_look(0, model)["linestyle"]
     return look
 
 

@@ -10,9 +10,10 @@ from itertools import compress
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
-from pandas_fitstats.display.groups import worst
+from pandas_fitstats.display.groups import GroupKeys, worst
 from pandas_fitstats.display.labels import as_text, listed
 from pandas_fitstats.display.notes import CallFacts
 from pandas_fitstats.display.plots.figures import (
@@ -26,16 +27,10 @@ from pandas_fitstats.display.plots.figures import (
 )
 from pandas_fitstats.display.reading import Result
 from pandas_fitstats.inference.standings import badness
-from pandas_fitstats.metrics.table import METRICS
-from pandas_fitstats.moments.pooling import Ranges
 from pandas_fitstats.moments.rows import is_usable
 from pandas_fitstats.moments.wide import quiet
 from pandas_fitstats.pipeline.front import FrameFront
-from pandas_fitstats.pipeline.levels import levels
 from pandas_fitstats.pipeline.plan import PredictionPlan
-from pandas_fitstats.pipeline.reader import FrameReader
-from pandas_fitstats.pipeline.result import lay_out
-from pandas_fitstats.pipeline.windows import with_empty_periods
 
 _MOST_PANELS = 16  # by default
 _MOST_MODELS = 50  # each takes a panel, and those a tenth of a second
@@ -51,17 +46,20 @@ class Rows(NamedTuple):
 
 
 class PanelRows:
-    def __init__(self, front: FrameFront, plan: PredictionPlan, result: Result) -> None:
-        # As the last keys, those of ``over`` drop the same rows and leave each group in one piece.
-        keys = replace(plan.keys, by=[*plan.keys.by, *plan.keys.over], over=[])
-        reader = front.read(replace(plan, keys=keys, ci=None))
-        self._pairs, self.frame_length = reader.rows(), len(reader.frame)
-        self._latest: dict[tuple[int, int], Rows] = {}
+    """Finds the usable rows of each group and total of a result."""
 
-        first, length = _ranges(reader, plan)
-        has_rows = result.rows_read() > 0
-        self._first, self._length = np.zeros((2, len(has_rows)), np.intp)
-        self._first[has_rows], self._length[has_rows] = first[length > 0], length[length > 0]
+    def __init__(self, front: FrameFront, plan: PredictionPlan, groups: GroupKeys) -> None:
+        reader = front.read(replace(plan, ci=None))
+        self._pairs, self.frame_length = reader.rows(), len(reader.frame)
+        self._applies = groups.applies
+        self._numbers = []  # of each key's values, in the groups and in the rows
+        for values, key in zip(
+            groups.values, reader.encodings[len(plan.keys.over) :], strict=False
+        ):
+            of_rows, codes = pd.factorize(key.codes.array())
+            numbers, _ = pd.factorize(pd.Index(values).append(pd.Index(key.labels(codes))))
+            self._numbers.append((numbers[: groups.count], numbers[groups.count :][of_rows]))
+        self._latest: dict[tuple[int, int], Rows] = {}
 
     def of(self, group: int, pair: int) -> Rows:
         """Give the rows of a group that has some usable ones. A report asks for them again."""
@@ -70,31 +68,13 @@ class PanelRows:
         return self._latest[group, pair]
 
     def _gathered(self, group: int, pair: int) -> Rows:
-        rows, first = self._pairs[pair], self._first[group]
-        positions = rows.order[first : first + self._length[group]]
-        actual, predicted, weights = rows.block.take(positions).floats()
+        positions = self._pairs[pair].order
+        for of_groups, of_rows in compress(self._numbers, self._applies[group]):
+            positions = positions[of_rows[positions] == of_groups[group]]
+        actual, predicted, weights = self._pairs[pair].block.take(positions).floats()
         usable = is_usable(actual, predicted, weights)
         weights = weights[usable]
         return Rows(actual[usable], predicted[usable], weights / weights.max(), positions[usable])
-
-
-def _ranges(reader: FrameReader, plan: PredictionPlan) -> Ranges:
-    """Find where each group of the result lies among the reader's rows, which are sorted by key."""
-    keys = plan.keys
-    with_totals = replace(reader.plan.keys, totals=keys.totals or bool(keys.over))
-    counting = replace(reader.plan, metrics=[METRICS["mse"]], keys=with_totals)
-    shown_levels = levels(reader.sum(), counting, None)[len(keys.over) :]
-    if not keys.totals:
-        shown_levels = shown_levels[:1]
-    if keys.over and len(keys.by) == 1 and shown_levels[0].groups.keys[0].periodic:
-        # This also sets the order of the periods.
-        shown_levels[0] = with_empty_periods(shown_levels[0], keys.by[0], plan)
-
-    by_level = [Ranges.end_to_end(level.groups.moments[0].rows) for level in shown_levels]
-    order = lay_out(shown_levels, plan).order
-    first = np.concatenate([ranges.first for ranges in by_level])
-    length = np.concatenate([ranges.length for ranges in by_level])
-    return Ranges(first[order], length[order])
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,15 +91,13 @@ class Scored:
         notes = call.notes(result)
         if result.has_intervals:  # a table says this in its cells
             has_none = (result.grid("ci_reason") == "no_interval").any(axis=(0, 1))
-            if has_none.any():
-                notes.append(
-                    f"No interval is known for {listed(compress(result.titles, has_none))}."
-                )
+            if titles := listed(compress(result.titles, has_none)):
+                notes.append(f"No interval is known for {titles}.")
         return cls(front, plan, result, notes)
 
     @cached_property
     def rows(self) -> PanelRows:
-        return PanelRows(self.front, self.plan, self.result)
+        return PanelRows(self.front, self.plan, self.result.keys)
 
     @property
     def criterion(self) -> str:
@@ -173,9 +151,8 @@ class Panels(ABC):
     def notes(self, drawn: Result) -> list[str]:
         if drawn.grid("n").max(initial=0) <= MOST_POINTS:
             return []
-        return [
-            f"Darker means more {'weight' if 'weight_sum' in drawn else 'rows'}, on a log scale."
-        ]
+        counted = "weight" if "weight_sum" in drawn else "rows"
+        return [f"Darker means more {counted}, on a log scale."]
 
     def printed(self, panel: Panel) -> list[str]:
         """Give what stands above a drawn panel."""

@@ -13,7 +13,7 @@ from pandas_fitstats.arguments.quantile_levels import EXAMPLE, Quantiles
 from pandas_fitstats.display.digits import Digits, significant
 from pandas_fitstats.display.notes import CallFacts, own_words
 from pandas_fitstats.display.plots import figures
-from pandas_fitstats.display.plots.figures import COLOURS, GREY, LARGEST, Extent
+from pandas_fitstats.display.plots.figures import COLOURS, GREY, LARGEST, Extent, drawable
 from pandas_fitstats.display.plots.panels import Panel, Panels, Rows, Scored
 from pandas_fitstats.display.reading import Result
 from pandas_fitstats.inference.estimate import t_quantile
@@ -78,20 +78,20 @@ class Agreement(Panels):
         axes, rows = panel.axes, self.rows(panel)
         names = [metric.name for metric in panel.scores.metrics]
         bias, low, high = panel.scores.numbers(names.index("bias"))[:, 0, panel.pair]
-        reach = _LIMIT * panel.number("value", names.index("error_sd"))
+        margin = _LIMIT * panel.number("value", names.index("error_sd"))
 
         means, errors = rows.actual / 2 + rows.predicted / 2, rows.predicted - rows.actual
         up = Extent.of(
-            axes.get_yscale(), errors, also=(0, bias - 1.15 * reach, bias + 1.15 * reach)
+            axes.get_yscale(), errors, also=(0, bias - 1.15 * margin, bias + 1.15 * margin)
         )
         figures.draw_points(
             axes, means, errors, rows.weights, Extent.of(axes.get_xscale(), means), up
         )
         if abs(bias) < LARGEST:
             axes.axhline(bias, color=COLOURS[1], linewidth=1)
-        for limit in (bias - reach, bias + reach):
-            if reach and abs(limit) < LARGEST:
-                _draw_limit(axes, limit, is_upper=limit > bias, resolution=reach / 10)
+        for limit in (bias - margin, bias + margin):
+            if margin and abs(limit) < LARGEST:
+                _draw_limit(axes, limit, is_upper=limit > bias, resolution=margin / 10)
         if low < high:
             axes.axhspan(*np.clip([low, high], *up), color=COLOURS[1], alpha=0.15, linewidth=0)
         axes.axhline(0, color=GREY, linewidth=0.8)
@@ -130,11 +130,11 @@ class Line(Panels):
         x = across.steps(axes.get_xscale(), 100)
         distance = x - panel.number("x_centre")
         fitted = panel.number("y_centre") + panel.number("slope") * distance
-        fitted = np.clip(fitted, -LARGEST, LARGEST)
+        fitted = drawable(fitted)
         error = np.hypot(panel.number("centre_se"), distance * panel.number("slope_se"))
         freedom = np.array([panel.number("freedom")])
         margin = t_quantile(freedom, self.scored.plan.ci or _LEVEL) * error
-        low, high = np.clip([fitted - margin, fitted + margin], -LARGEST, LARGEST)
+        low, high = drawable([fitted - margin, fitted + margin])
 
         # Make room for the line, and for its band unless that would squeeze the rows.
         where_rows_end = (fitted[5], fitted[-6])
@@ -213,7 +213,7 @@ class Calibration(Panels):
         _, bin_of_row = np.unique(bin_of_row, return_inverse=True)
         shares = rows.weights / np.bincount(bin_of_row, rows.weights)[bin_of_row]
         predicted, actual = (
-            np.clip(np.bincount(bin_of_row, shares * column), -LARGEST, LARGEST)
+            drawable(np.bincount(bin_of_row, shares * column))
             for column in (rows.predicted, rows.actual)
         )
         axes.plot(predicted, actual, color=COLOURS[0], marker="o", ms=4.5, lw=1.2, zorder=3)
@@ -221,7 +221,7 @@ class Calibration(Panels):
         scale = figures.scale_of_both(axes)
         span = Extent.of(scale, predicted, actual)
         if panel.scores.has_intervals:
-            low, high = np.clip(self._intervals(rows, bin_of_row, panel.pair), -LARGEST, LARGEST)
+            low, high = drawable(self._intervals(rows, bin_of_row, panel.pair))
             axes.vlines(predicted, low, high, color=COLOURS[0], linewidth=1.2, alpha=0.6)
             # Make room for the bars, unless that would squeeze the points.
             room = (span.high - span.low) / 2

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from pandas_fitstats.display.groups import GroupKeys
 from pandas_fitstats.display.labels import as_text
 from pandas_fitstats.display.notes import CallFacts
 from pandas_fitstats.display.plots import figures
-from pandas_fitstats.display.plots.figures import LARGEST, LITERAL, SMALL, Canvas, Grid, Look
+from pandas_fitstats.display.plots.figures import Canvas, Grid, Look, draw_line, line_look
 from pandas_fitstats.display.plots.metric_plots import OrderedKey, key_at
 from pandas_fitstats.display.plots.panels import Scored, flowed, scores_in_words
 from pandas_fitstats.display.reading import Result
@@ -74,14 +75,13 @@ def draw(
         rows = np.flatnonzero((means.group == group) & ~pd.isna(means.time.places))
         rows = rows[np.argsort(means.time.places[rows])]
         _draw_panel(axes, means.time.places[rows], means.values[rows], models)
-        axes.set_ylabel(figures.wrapped(as_text(result.actuals[models[0]]), 26, 2), **LITERAL)
-        scores = _scores(result.only([group], models), int(letters * SMALL))
+        actual = as_text(result.actuals[models[0]])
+        axes.set_ylabel(figures.wrapped(actual, 26, 2), **figures.LITERAL)
+        scores = _scores(result.only([group], models), int(letters * figures.SMALL))
         canvas.head(axes, name.splitlines(), scores)
     means.time.label(panels[-1])
-    models_in_legend = [
-        (figures.line_look(model), name) for model, name in enumerate(result.models)
-    ]
-    canvas.legend([(_look_of_actual(), "Actual"), *models_in_legend])
+    of_models = [(line_look(model), name) for model, name in enumerate(result.models)]
+    canvas.legend([(_look_of_actual(), "Actual"), *of_models])
 
 
 def _means(scored: Scored, window: Window, levels: list[float]) -> _Means:
@@ -112,7 +112,7 @@ def _means(scored: Scored, window: Window, levels: list[float]) -> _Means:
         of_one = f"period of {period}" if period else "time"
         notes.append(f"The rows of one {of_one} are averaged.")
     notes += time.unplaced(rows[~has_time & ~keys.is_total].sum())
-    return _Means(time, numbers[scored.result.keys.count :], values.clip(-LARGEST, LARGEST), notes)
+    return _Means(time, numbers[scored.result.keys.count :], figures.drawable(values), notes)
 
 
 def _plan_of_means(scored: Scored, window: Window, levels: list[float]) -> PredictionPlan:
@@ -123,6 +123,7 @@ def _plan_of_means(scored: Scored, window: Window, levels: list[float]) -> Predi
     else:
         time = resolve(front.frame, window.on, "on")
     time = time._replace(grouper=window if window.every else None)
+    quantiles = [_mean_of(Quantile(level)) for level in levels]
     by = [*front.key_list(time, "on"), *plan.keys.by]
     return replace(
         plan,
@@ -130,7 +131,7 @@ def _plan_of_means(scored: Scored, window: Window, levels: list[float]) -> Predi
         keys=replace(plan.keys, by=by, over=[], cluster=[], serial=None),
         counting=Counting(),
         ci=None,
-        metrics=[METRICS["actual_mean"], METRICS["predicted_mean"], *map(_mean_at, levels)],
+        metrics=[METRICS["actual_mean"], METRICS["predicted_mean"], *quantiles],
     )
 
 
@@ -139,50 +140,39 @@ def _each_alone(scored: Scored, plan: PredictionPlan) -> np.ndarray:
     columns = replace(plan.columns, missing="pairwise")
     of_actuals = replace(columns, predictions=[Prediction(one, {}) for one in columns.actuals])
     of_models = replace(columns, actuals=[one.column for one in columns.predictions])
-    actuals = run_leniently(
-        scored.front, replace(plan, columns=of_actuals, metrics=plan.metrics[:1])
-    )
-    models = run_leniently(scored.front, replace(plan, columns=of_models, metrics=plan.metrics[1:]))
-    by_model = models["value"].to_numpy().reshape(len(actuals), len(plan.metrics) - 1)
-    return np.column_stack([actuals["value"], by_model])
+    run = partial(run_leniently, scored.front)
+    actuals = run(replace(plan, columns=of_actuals, metrics=plan.metrics[:1]))["value"]
+    models = run(replace(plan, columns=of_models, metrics=plan.metrics[1:]))["value"]
+    return np.column_stack([actuals, models.to_numpy().reshape(len(actuals), -1)])
 
 
-def _mean_at(level: float) -> Metric:
-    quantile = Quantile(level)
-    term = Term(
-        repr(quantile), lambda rows: rows.columns[quantile], columns=(quantile,), signed=True
-    )
-    return mean_of(term, term.name, term.name, scale=LINEAR)
+def _mean_of(quantile: Quantile) -> Metric:
+    name = repr(quantile)
+    term = Term(name, lambda rows: rows.columns[quantile], columns=(quantile,), signed=True)
+    return mean_of(term, name, name, scale=LINEAR)
 
 
 def _draw_panel(axes: Axes, times: np.ndarray, values: np.ndarray, models: list[int]) -> None:
-    figures.draw_line(axes, times, values[:, models[0], 0], _look_of_actual())
+    draw_line(axes, times, values[:, models[0], 0], _look_of_actual())
     for model in models:
-        look, predicted, quantiles = (
-            figures.line_look(model),
-            values[:, model, 1],
-            values[:, model, 2:].T,
-        )
-        figures.draw_line(axes, times, predicted, look)
+        look, (_, predicted, *quantiles) = line_look(model), values[:, model].T
+        draw_line(axes, times, predicted, look)
         bands = len(quantiles) // 2
-        for low, high in zip(quantiles[:bands], quantiles[::-1], strict=False):
+        for band in range(bands):
+            low, high = quantiles[band], quantiles[-1 - band]
             figures.draw_band(axes, times, low, high, look, opacity=0.35 / (bands + 1))
         if len(quantiles) % 2:  # the middle one has no partner
-            figures.draw_line(
-                axes, times, quantiles[bands], look | {"linestyle": ":", "marker": ""}
-            )
+            draw_line(axes, times, quantiles[bands], look | {"linestyle": ":", "marker": ""})
     figures.add_grid(axes, "y")
 
 
 def _look_of_actual() -> Look:
-    return figures.line_look(0) | {"color": rcParams["text.color"], "marker": ".", "zorder": 3}
+    return line_look(0) | {"color": rcParams["text.color"], "marker": ".", "zorder": 3}
 
 
 def _bands_in_words(levels: list[float]) -> list[str]:
     bands = len(levels) // 2
-    spans = [
-        f"{low:g} to {high:g}" for low, high in zip(levels[:bands], levels[::-1], strict=False)
-    ]
+    spans = [f"{levels[band]:g} to {levels[-1 - band]:g}" for band in range(bands)]
     notes = [f"Bands span the quantiles {', '.join(spans)}."] if spans else []
     if len(levels) % 2 and levels[bands] != MEDIAN:
         notes.append(f"A dotted line is the quantile {levels[bands]:g}.")

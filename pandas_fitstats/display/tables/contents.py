@@ -67,6 +67,18 @@ class Contents:
     sentences: list[str]
     bold: str = ""  # the sentence on what bold marks
 
+    @classmethod
+    def of(cls, result: Result, measures: list[Measure], sentences: list[str]) -> Contents:
+        return cls(
+            keys=result.keys,
+            models=result.models,
+            is_present=result.places.max(axis=2) >= 0,
+            counts=_counts(result) + _groups_averaged(result),
+            counts_in_words=counts_in_words(result),
+            measures=measures,
+            sentences=sentences,
+        )
+
 
 def plain(title: str, values: np.ndarray, digits: Digits = COUNT) -> Measure:
     """Make a measure that has no interval and no reason."""
@@ -78,13 +90,30 @@ def count(title: str, values: np.ndarray) -> Measure:
     return plain(title, values)._replace(is_shared=is_shared)
 
 
-def counts_of(result: Result) -> list[Measure]:
+def _counts(result: Result) -> list[Measure]:
     """Count the rows and units that were used, and those that were dropped if there are any."""
     counts = []
     for column, title in _COUNTS.items():
         if column in result and ("dropped" not in column or np.nansum(result.by_model(column))):
             counts.append(count(title, result.by_model(column)))
     return counts
+
+
+def _groups_averaged(result: Result) -> list[Measure]:
+    """Count the values of ``over``, and those among them for which a metric is undefined."""
+    if "n_groups" not in result:
+        return []
+    undefined = result.grid("n_undefined")
+    groups = np.fmax.reduce(result.grid("n_groups") + undefined, axis=2)
+    if (undefined == undefined[:, :, :1]).all():
+        by_title = {"Undefined": undefined[:, :, 0]}
+    else:
+        by_title = {
+            f"Undefined ({title})": undefined[:, :, position]
+            for position, title in enumerate(result.titles)
+        }
+    some = [count(title, counts) for title, counts in by_title.items() if np.nansum(counts)]
+    return [count("Groups", groups), *some]
 
 
 def counts_in_words(result: Result) -> str:
@@ -153,7 +182,3 @@ def with_blank(values: np.ndarray, blank: object) -> np.ndarray:
     padded.fill(blank)
     padded[:-1] = values
     return padded
-
-
-def is_present(result: Result) -> np.ndarray:
-    return result.places.max(axis=2) >= 0

@@ -35,15 +35,15 @@ def line(result: Result, notes: list[str], options: TableOptions) -> Contents:
         sentences.append("The test is of a slope of 0.")
     unexplained = 1 - result.grid("r2")[:, :, 0]
     rankings = [Badness(unexplained, unexplained, result.competitors())]
-    return replace(_contents(result, "x", measures, sentences), rankings=rankings)
+    return replace(Contents.of(result, measures, sentences), model_name="x", rankings=rankings)
 
 
 def read_regression(frame: pd.DataFrame) -> Result:
     """Give each fit a last row of its own, for what its terms share."""
     keys = GroupKeys.before(frame, "y")
     fit_of_row, _ = keys.followed_by("y", frame["y"].to_numpy(object)).numbered()
-    # A term that is left out of its fit may have a reason of its own, and no R².
-    in_order = np.lexsort([frame["coefficient"].isna(), frame["r2"].isna()])
+    # The reason of a term that has no coefficient may be its own, and not that of the fit.
+    in_order = np.argsort(frame["coefficient"].isna().to_numpy(), kind="stable")
     of_fits = in_order[np.unique(fit_of_row[in_order], return_index=True)[1]]
     rows = np.concatenate([np.arange(len(frame)), of_fits])
     (whole,) = distinct([_WHOLE_FIT], map(as_text, frame["term"]))
@@ -57,16 +57,16 @@ def regression(result: Result, notes: list[str], options: TableOptions) -> Conte
     if "se" in result:
         of_terms.append(_estimate(result, options, "SE", "se"))
     of_terms += contents.tests_of(result, 0)
-    of_fits = contents.counts_of(result) + _of_the_fit(result, options)
+    sentences = [f"Least-squares regression of {listed(result.actuals)}.", *notes]
+    if "p_value" in result:
+        sentences.append("The tests are of a coefficient of 0.")
+    table = Contents.of(result, _of_the_fit(result, options), sentences)
 
     is_term = np.ones(len(result.models), bool)
     is_term[[terms[-1] for terms in result.competitors()]] = False
     measures = [measure.blank_where(~is_term) for measure in of_terms]
-    measures += [measure.blank_where(is_term) for measure in of_fits]
-    sentences = [f"Least-squares regression of {listed(result.actuals)}.", *notes]
-    if "p_value" in result:
-        sentences.append("The tests are of a coefficient of 0.")
-    return replace(_contents(result, "term", measures, sentences), counts=[], counts_in_words="")
+    measures += [measure.blank_where(is_term) for measure in table.counts + table.measures]
+    return replace(table, model_name="term", measures=measures, counts=[], counts_in_words="")
 
 
 def _estimate(
@@ -87,21 +87,6 @@ def _of_the_fit(result: Result, options: TableOptions) -> list[Measure]:
     return [_estimate(result, options, title, column) for column, title in _OF_THE_FIT.items()]
 
 
-def _contents(
-    result: Result, model_name: str, measures: list[Measure], sentences: list[str]
-) -> Contents:
-    return Contents(
-        keys=result.keys,
-        models=result.models,
-        model_name=model_name,
-        is_present=contents.is_present(result),
-        counts=contents.counts_of(result),
-        counts_in_words=contents.counts_in_words(result),
-        measures=measures,
-        sentences=sentences,
-    )
-
-
 def correlations(result: Result, notes: list[str], options: TableOptions) -> Contents:
     if len(result.metrics) > 1:
         raise ValueError("The result joins several kinds of correlation. Show one at a time.")
@@ -119,8 +104,8 @@ def correlations(result: Result, notes: list[str], options: TableOptions) -> Con
     measures = [Measure(result.titles[0], cells, shades), *contents.tests_of(result, 0)]
     pairs = distinct(f"{as_text(x)} and {as_text(y)}" for x, y in result.labels)
     strongest_first = Badness(-abs(values), -abs(values), [list(range(len(pairs)))])
-    table = _contents(result, "pair", measures, sentences)
-    return replace(table, models=pairs, rankings=[strongest_first])
+    table = Contents.of(result, measures, sentences)
+    return replace(table, model_name="pair", models=pairs, rankings=[strongest_first])
 
 
 def _name_constants(result: Result, cells: np.ndarray) -> list[str]:

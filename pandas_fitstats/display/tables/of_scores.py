@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -113,17 +114,7 @@ def _contents(
         )
         for position, metric in enumerate(result.metrics)
     ]
-    return Contents(
-        keys=result.keys,
-        models=result.models,
-        is_present=contents.is_present(result),
-        counts=contents.counts_of(result) + _groups_averaged(result),
-        counts_in_words=contents.counts_in_words(result),
-        measures=measures,
-        rankings=rankings,
-        sentences=sentences,
-        bold=bold,
-    )
+    return replace(Contents.of(result, measures, sentences), rankings=rankings, bold=bold)
 
 
 def _is_whole_sum(result: Result, metric: int) -> bool:
@@ -144,35 +135,14 @@ def comparable_values(result: Result, on_shared_rows: Result | None) -> np.ndarr
     is_defined = ~np.isnan(result.values)
     rows = np.where(is_defined, result.grid("n"), np.nan)
     comparable = values.copy()
-    for competitors in result.competitors():
-        counts_differ = np.fmin.reduce(rows[:, competitors], 1) < np.fmax.reduce(
-            rows[:, competitors], 1
-        )
-        if len(competitors) > 1 and (on_shared_rows or counts_differ.any()):
-            has_gaps = is_defined[:, competitors] & (result.grid("n_dropped")[:, competitors] > 0)
+    for models in result.competitors():
+        counts_differ = np.fmin.reduce(rows[:, models], 1) < np.fmax.reduce(rows[:, models], 1)
+        if len(models) > 1 and (on_shared_rows or counts_differ.any()):
+            has_gaps = is_defined[:, models] & (result.grid("n_dropped")[:, models] > 0)
             may_differ = has_gaps.any(axis=1, keepdims=True)
-            otherwise = on_shared_rows.values[:, competitors] if on_shared_rows else np.nan
-            comparable[:, competitors] = np.where(may_differ, otherwise, values[:, competitors])
+            otherwise = on_shared_rows.values[:, models] if on_shared_rows else np.nan
+            comparable[:, models] = np.where(may_differ, otherwise, values[:, models])
     return comparable
-
-
-def _groups_averaged(result: Result) -> list[Measure]:
-    """Count the values of ``over``, and those among them for which a metric is undefined."""
-    if "n_groups" not in result:
-        return []
-    undefined = result.grid("n_undefined")
-    groups = np.fmax.reduce(result.grid("n_groups") + undefined, axis=2)
-    if (undefined == undefined[:, :, :1]).all():
-        by_title = {"Undefined": undefined[:, :, 0]}
-    else:
-        by_title = {
-            f"Undefined ({title})": undefined[:, :, position]
-            for position, title in enumerate(result.titles)
-        }
-    some = [
-        contents.count(title, counts) for title, counts in by_title.items() if np.nansum(counts)
-    ]
-    return [contents.count("Groups", groups), *some]
 
 
 def _ranked_by(result: Result, sort_by: int | None) -> int | None:
@@ -205,14 +175,14 @@ def change(result: Result, notes: list[str], options: TableOptions) -> Contents:
         worsening = badness(after, metric) - badness(before, metric)
         rankings.append(Badness(worsening, worsening, result.competitors()))
 
-    counts = contents.counts_of(result)
+    counts = []
     for side in ["before", "after"] if result.keys.names else []:
         counts.append(contents.plain(f"Share {side}", result.by_model(f"share_{side}"), SHARE))
     sentences = [pairs_in_words(result), *notes, *contents.adjustment(result)]
     if "since" in result:
         since = np.array(key_texts(result.frame["since"]), object)
         if result.frame["since"].nunique() > 1:  # results that were joined
-            counts.insert(0, contents.plain("Since", since[result.places.max(axis=2)]))
+            counts.append(contents.plain("Since", since[result.places.max(axis=2)]))
         elif result.frame["since"].notna().any():
             sentences.insert(1, f"After is since {max(since)}, and before is the time until then.")
     if has_parts:
@@ -220,15 +190,8 @@ def change(result: Result, notes: list[str], options: TableOptions) -> Contents:
             "Rate is the part of the total's change that comes from a group's own score, "
             "and Mix the part that comes from its share."
         )
-    return Contents(
-        keys=result.keys,
-        models=result.models,
-        is_present=contents.is_present(result),
-        counts=counts,
-        measures=contents.of_each_metric(result, by_metric),
-        rankings=rankings,
-        sentences=sentences,
-    )
+    table = Contents.of(result, contents.of_each_metric(result, by_metric), sentences)
+    return replace(table, counts=table.counts + counts, rankings=rankings)
 
 
 def read_slices(frame: pd.DataFrame, metrics: Sequence[Metric] | None = None) -> Result:
@@ -268,11 +231,4 @@ def slices(result: Result, notes: list[str], options: TableOptions) -> Contents:
             sentences.append(f"The baseline is {baseline_in_words(result)}.")
         if "verdict" not in result:
             sentences.append("These slices were not tested, and may be chance.")
-    return Contents(
-        keys=result.keys,
-        models=[""],
-        is_present=contents.is_present(result),
-        counts=contents.counts_of(result),
-        measures=contents.of_each_metric(result, by_metric),
-        sentences=sentences + notes,
-    )
+    return Contents.of(result, contents.of_each_metric(result, by_metric), sentences + notes)
