@@ -19,7 +19,6 @@ from pandas_fitstats.display.plots.metric_plots import key_at, ordered_key
 from pandas_fitstats.display.plots.panels import Panels, Scored
 from pandas_fitstats.methods.regression.line import plan_lines
 from pandas_fitstats.methods.scores import Scores, plan_rolling, plan_scores, r2_metric
-from pandas_fitstats.metrics.table import METRICS
 from pandas_fitstats.pipeline.front import FrameFront
 from pandas_fitstats.support.extras import require
 
@@ -45,27 +44,21 @@ class Subject(NamedTuple):
 def panels(kind: str, subject: Subject, bins: int | np.ndarray) -> Panels:
     front = subject.front
     if kind == "coverage":
-        return row_plots.Coverage.of(
-            front, subject.plan(row_plots.shares_below(subject.quantiles()))
-        )
+        plan = subject.plan(row_plots.shares_below(subject.quantiles()))
+        return row_plots.Coverage.of(front, plan)
     if not has_point_forecast(subject.quantiles()):
         raise ValueError(
             f"kind={kind!r} draws a point forecast, which is the level 0.5 of the quantiles, and "
             "there is none. Use kind='coverage' or kind='metric'."
         )
     if kind == "line":
-        plan = plan_lines(front, subject.actual, subject.predicted, subject.options)
+        lines = plan_lines(front, subject.actual, subject.predicted, subject.options)
         require("scipy.special", "stats")
-        return row_plots.Line.of(front, replace(plan, band=True))
+        return row_plots.Line.of(front, replace(lines, band=True))
     if kind == "calibration":
         return row_plots.Calibration(Scored.of(front, subject.plan(["bias", "slope"])), bins)
     if kind == "agreement":
-        scores = subject.plan(row_plots.Agreement.METRICS)
-        for_lines = [METRICS[name] for name in row_plots.Agreement.METRICS]
-        lacking = [metric for metric in for_lines if metric not in scores.metrics]
-        return row_plots.Agreement(
-            Scored.of(front, replace(scores, metrics=[*scores.metrics, *lacking]))
-        )
+        return row_plots.Agreement.of(front, subject.plan(row_plots.Agreement.METRICS))
     scored = Scored.of(front, subject.plan())
     return row_plots.Residual(scored) if kind == "residual" else row_plots.Scatter(scored)
 

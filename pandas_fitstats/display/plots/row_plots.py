@@ -65,6 +65,11 @@ class Agreement(Panels):
     title = "Agreement"
     METRICS: ClassVar[list[str]] = ["bias", "error_sd"]  # which its lines need
 
+    @classmethod
+    def of(cls, front: FrameFront, plan: PredictionPlan) -> Agreement:
+        lacking = [METRICS[name] for name in cls.METRICS if METRICS[name] not in plan.metrics]
+        return cls(Scored.of(front, replace(plan, metrics=[*plan.metrics, *lacking])))
+
     def axis_labels(self, actual: str, predicted: str) -> tuple[str, str]:
         return f"Mean of {actual} and {predicted}", f"{predicted} − {actual}"
 
