@@ -29,6 +29,22 @@ def test_each_group_and_total_has_the_means_of_its_times(sales, sort):
     assert "The rows of one time are averaged." in drawn_text(figure)
 
 
+@pytest.mark.parametrize("every", [None, "D"])
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda day: day.dt.strftime("%d %b %Y"),
+        lambda day: day.dt.date,
+        lambda day: day.dt.to_period("D"),
+        lambda day: day.astype("category"),
+        lambda day: day.dt.tz_localize("UTC"),
+    ],
+)
+def test_times_may_have_any_form(sales, written, every):
+    figure = sales.assign(day=written(sales["day"])).fit.plot("y", "p", on="day", every=every)
+    assert_draws(figure.axes[0], sales.groupby("day")[["y", "p"]].mean())
+
+
 def test_periods_have_weighted_means_and_the_index_may_hold_the_times(sales):
     figure = sales.set_index("day").fit.plot("y", "p", every="W", weights="w")
     sums = sales[["y", "p"]].mul(sales["w"], axis=0).assign(w=sales["w"]).set_index(sales["day"])
@@ -86,8 +102,10 @@ def test_an_empty_frame_says_so(sales):
 
 
 def test_what_holds_no_times_is_refused(sales):
-    with pytest.raises(TypeError, match="on must hold times or numbers"):
+    with pytest.raises(TypeError, match="on: 'region' must hold times or numbers"):
         sales.fit.plot("y", "p", on="region")
+    with pytest.raises(TypeError, match="format="):
+        sales.assign(day=sales["day"].dt.strftime("%d/%m/%Y")).fit.plot("y", "p", on="day")
     with pytest.raises(TypeError, match="on is left out"):
         sales.fit.plot("y", "p", kind="series")
     with pytest.raises(KeyError, match=r"on: .*'day'"):

@@ -1,6 +1,7 @@
 """``kind="metric"``: dots across groups and models, or lines over a time or a number."""
 
 import re
+from contextlib import suppress
 from datetime import tzinfo
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from pandas_fitstats.display.plots import figures
 from pandas_fitstats.display.plots.figures import GREY, LARGEST, LITERAL, Canvas, Grid, Look, Side
 from pandas_fitstats.display.plots.panels import Scored
 from pandas_fitstats.display.reading import Result
+from pandas_fitstats.inputs.times import UnreadableTimesError, read_times
 from pandas_fitstats.metrics.metric import Metric
 
 _IDENTIFIER = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")  # id, store_id, storeId
@@ -72,22 +74,21 @@ def key_at(keys: GroupKeys, position: int) -> OrderedKey | None:
     name, values = keys.names[position], keys.values[position]
     if values.isna().all():
         return None
-    if isinstance(values.dtype, pd.PeriodDtype):
-        values = values.dt.to_timestamp()
-    kind = pd.api.types.infer_dtype(values.dropna())
-    if kind == "date":
-        values = pd.Series(np.where(values.isna(), np.array(None), values).astype("M8[s]"))
-    if values.dtype.kind == "M":
-        times = pd.DatetimeIndex(values)
+    times = None
+    with suppress(UnreadableTimesError):  # a key of ``by`` need not be a time
+        times = read_times(values, name)
+    if isinstance(times, pd.PeriodIndex):
+        times = times.to_timestamp()
+    if isinstance(times, pd.DatetimeIndex):
         instants = times.tz_convert(None) if times.tz else times
         fits = instants.dropna().year.isin(_YEARS).all()
         return OrderedKey(position, name, instants.to_numpy(), times.tz) if fits else None
-    if values.dtype.kind == "m":
-        spans = pd.TimedeltaIndex(values).to_numpy()
-        lengths = {unit: spans / step for unit, step in _DURATIONS.items()}
+    if isinstance(times, pd.TimedeltaIndex):
+        lengths = {unit: times.to_numpy() / step for unit, step in _DURATIONS.items()}
         fitting = [unit for unit, length in lengths.items() if np.nanmax(abs(length)) >= 2]
         unit = fitting[0] if fitting else "seconds"
         return OrderedKey(position, f"{name} ({unit})", lengths[unit])
+    kind = pd.api.types.infer_dtype(values.dropna())
     if kind in ("integer", "floating", "mixed-integer-float"):
         numbers = values.to_numpy(float, na_value=np.nan)
         # Floats must keep the values apart, which rules out long identifiers.

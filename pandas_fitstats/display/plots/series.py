@@ -25,6 +25,7 @@ from pandas_fitstats.display.plots.panels import Scored, flowed, scores_in_words
 from pandas_fitstats.display.reading import Result
 from pandas_fitstats.display.tables.building import run_leniently
 from pandas_fitstats.inputs.key_columns import resolve, time_key
+from pandas_fitstats.inputs.times import read_times
 from pandas_fitstats.metrics.metric import LINEAR, Counting, Metric, mean_of
 from pandas_fitstats.metrics.quantiles import Quantile
 from pandas_fitstats.metrics.table import METRICS
@@ -98,10 +99,9 @@ def _means(scored: Scored, window: Window, levels: list[float]) -> _Means:
     if keys.values[0].isna().all():
         time = OrderedKey(0, keys.names[0], np.full(keys.count, np.nan))
     if time is None:
-        raise TypeError(
-            f"on must hold times or numbers to draw over, and {keys.names[0]!r} has none. "
-            "Convert it first, for example with pd.to_datetime."
-        )
+        described = f"on: {keys.names[0]!r}"
+        read_times(keys.values[0], described)  # which says why, where text is plainly of times
+        raise TypeError(f"{described} must hold times or numbers to draw over.")
     # The groups of the scores come first, so they keep their positions as numbers.
     numbers, _ = GroupKeys.concat(scored.result.keys, keys.without(0)).numbered()
 
