@@ -151,7 +151,6 @@ def plot(
     *,
     kind: Kind | None = None,
     metrics: MetricList | None = None,
-    metric: MetricLike | None = None,
     max_groups: int | None = None,
     title: str | None = None,
     ax: Axes | None = None,
@@ -186,8 +185,6 @@ def plot(
     metrics : str or Metric, or a list of them, optional
         Those to print in each panel. For kind="metric", those to draw, by default R², or
         WIS with quantiles. The first decides which groups are the worst.
-    metric : str or Metric, optional
-        One metric, in place of ``metrics``.
     max_groups : int, optional
         With more groups than this, draw the worst and say so. By default, as many as
         stay readable.
@@ -215,9 +212,6 @@ def plot(
     """
     from pandas_fitstats.display.options import check_kind, check_title, parse_bins
 
-    if metric is not None and metrics is not None:
-        raise ValueError("Give either metric or metrics, not both.")
-    metrics = metrics if metric is None else metric
     is_rolling = window is not no_default  # type: ignore[comparison-overlap]
     if kind is None and is_rolling:
         kind = "metric"

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.metrics.metric import Metric
+from pandas_fitstats.metrics.table import metric_named
 from pandas_fitstats.support.checks import choice, whole_number
 
 _MOST_VALUES = 100_000  # a page of more is too slow to build and to open
@@ -92,6 +93,8 @@ def _position_of_metric(argument: str, given: object, metrics: Sequence[Metric])
     for known in (names, [metric.title for metric in metrics]):
         if isinstance(name, str) and name in known:
             return known.index(name)
+    if isinstance(name, str) and (spelled := metric_named(name)) and spelled.name in names:
+        return names.index(spelled.name)
     raise ValueError(
         f"{argument} must name a metric of the table, not {name!r}. "
         f"Choose from {', '.join(map(repr, names))}, or add it to metrics=."

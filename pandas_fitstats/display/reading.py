@@ -7,21 +7,21 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats import metrics as makers
 from pandas_fitstats.display.digits import Cell, End, Notation, choose_digits
 from pandas_fitstats.display.groups import GroupKeys, numbered
 from pandas_fitstats.display.labels import as_text, distinct, in_words
+from pandas_fitstats.metrics import mase, rmsse
 from pandas_fitstats.metrics.metric import LINEAR, UP_TO_ONE, Metric
-from pandas_fitstats.metrics.table import METRICS
+from pandas_fitstats.metrics.table import METRICS, metric_named
 
 PAIR = ("actual", "predicted")
 INTERVAL = ("ci_low", "ci_high")
 _TEXTS = ("reason", "ci_reason", "verdict")
+_SCALED = {"mase": mase, "rmsse": rmsse}  # whose names do not give their scale
 
 
 class Result:
@@ -233,19 +233,13 @@ def _combinations(
 
 def _metric_of(result: pd.DataFrame, name: str) -> Metric:
     """A result describes the metrics that were made for its call. Others are known by name."""
-    if described := result.attrs.get("metrics", {}).get(name):
-        fields = {field: described[field] for field in ("title", "percent", "better", "ideal")}
-        scale = UP_TO_ONE if described["at_most_one"] else LINEAR
-        needs: Any = ("baseline",) if described["is_ratio"] else ()
-        return replace(
-            METRICS.get(name, METRICS["bias"]), name=name, scale=scale, needs=needs, **fields
-        )
-    if name in METRICS:
-        return METRICS[name]
-    maker, _, parameter = name.rpartition("_")
-    if name in ("mase", "rmsse"):
-        maker, parameter = name, "1"
-    if maker in makers.__all__:
-        with suppress(TypeError, ValueError):
-            return getattr(makers, maker)(float(parameter))
-    return replace(METRICS["bias"], name=name, title=name, scale=LINEAR, ideal=np.nan)
+    plain = replace(METRICS["bias"], name=name, title=name, ideal=np.nan)
+    if fields := dict(result.attrs.get("metrics", {}).get(name, {})):
+        fields["scale"] = UP_TO_ONE if fields.pop("at_most_one") else LINEAR
+        fields["needs"] = ("baseline",) if fields.pop("is_ratio") else ()
+        return replace(plain, **fields)
+    with suppress(ValueError):  # a user's own name, such as "coverage_80"
+        known = _SCALED[name](1) if name in _SCALED else metric_named(name)
+        if known and known.name == name:
+            return known
+    return plain

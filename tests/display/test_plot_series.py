@@ -58,7 +58,7 @@ def test_lines_average_the_same_rows_and_go_on_where_only_one_column_has_values(
     assert_draws(frame.fit.plot("y", "p", on="step").axes[0], want)
 
 
-@pytest.mark.parametrize("metric", [None, "mae", "wis"])
+@pytest.mark.parametrize("metric", [None, "mae", "WIS"])
 def test_bands_span_the_quantiles(metric):
     frame = pd.DataFrame({"t": [1, 2, 3], "y": [5, 6, 7], "p": [5, 7, 6]})
     levels = {0.05: -4, 0.25: -1, 0.75: 2, 0.95: 5}

@@ -9,7 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pandas_fitstats.display.digits import Notation, choose_digits
 from pandas_fitstats.metrics import hit_rate, mean_loss
+from pandas_fitstats.metrics.table import METRICS
 from tests.reference import POINT_METRICS
 from tests.rendered import cells, styled
 from tests.strategies import hard_frames, weights_of
@@ -357,3 +359,31 @@ def test_data_cannot_be_moved_from_under_their_reasons():
     table.data = table.data.sort_index(ascending=False)
     with pytest.raises(ValueError, match="changed or reordered"):
         table.to_html()
+
+
+def test_bold_needs_no_style_sheet():
+    frame = pd.DataFrame({"y": 0, "p": [1, 1], "q": [2, 2]})
+    page = frame.fit.table("y", ["p", "q"], metrics="mae").to_html(exclude_styles=True)
+    assert re.findall("<b>(.*?)</b>", page) == ["1.00"]
+
+
+def test_a_metric_may_be_named_in_any_spelling(sales):
+    table = sales.fit.table(
+        "y", "p", by="store", metrics="wape", sort_by="wmape", digits={"WMAPE": 3}
+    )
+    assert table.data["WAPE"].is_monotonic_increasing
+    assert re.fullmatch(r"\d\.\d{3}%", cells(table)[0][1])
+
+
+@pytest.mark.parametrize(
+    ("metric", "numbers", "want"),
+    [
+        ("brier", [0.0041, 1e-9, 0.9999], ["0.0041", "0.00", "1.00"]),
+        ("r2", [0.041, -3.2, 0.87], ["0.041", "-3.2", "0.87"]),
+        ("bias", [0.0061, 0.0056, 40], ["0.0061", "0.0056", "40"]),
+        ("bias", [1e-17, -0.51, 0.51], ["0.0", "-0.51", "0.51"]),
+    ],
+)
+def test_a_brief_value_keeps_two_digits_beside_a_wide_interval(metric, numbers, want):
+    digits = choose_digits(np.reshape(numbers, (3, 1, 1)), Notation.of(METRICS[metric], True))
+    assert [each.text(number) for each, number in zip(digits.flat, numbers, strict=True)] == want

@@ -233,6 +233,28 @@ def test_an_interval_beside_an_adjusted_p_has_a_word_on_the_adjustment(sales):
     assert "can exclude 0" not in caption() + caption(by="store", adjust=None)
 
 
+@pytest.mark.parametrize("by", [None, "region", ["region", "store"]])
+@pytest.mark.parametrize("predicted", ["p", MODELS])
+@pytest.mark.parametrize("chosen", ["wape", ["r2", metrics.hit_rate(5, name="close")]])
+def test_bare_scores_read_as_the_table_of_their_call(sales, by, predicted, chosen):
+    scores = sales.fit.score("y", predicted, by=by, metric=chosen)
+    want = sales.fit.table("y", predicted, by=by, metrics=chosen)
+    if isinstance(scores, float):  # which has lost its metric
+        assert table(scores).data["Score"].tolist() == want.data["WAPE"].tolist()
+    else:
+        assert cells(table(scores)) == [row[1:] for row in cells(want)]
+        assert table(scores).data.index.equals(want.data.index)
+        assert table(scores).data.columns.equals(want.data.columns[1:])
+        assert len(styled(table(scores), "bold")) == len(styled(want, "bold"))
+
+
+def test_bare_scores_of_several_actuals_or_by_a_key_called_metric(sales):
+    shown = table(sales.fit.score(MODELS, "y", metric="mae"))
+    assert shown.data["MAE"].columns.tolist() == MODELS
+    shown = table(sales.assign(metric=sales["region"]).fit.score("y", "p", by="metric"))
+    assert shown.data["R²"].index.tolist() == ["east", "west"]
+
+
 def test_a_contest_names_the_best_model(sales):
     shown = table(sales.fit.compare("y", ["q", "p"]), sort_by="rmse")
     assert shown.data["Verdict"].to_dict() == {"p": "best", "q": "worse"}

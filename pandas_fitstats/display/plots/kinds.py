@@ -11,7 +11,7 @@ import numpy as np
 from pandas_fitstats.arguments import option_sets
 from pandas_fitstats.arguments.columns import ColumnsLike
 from pandas_fitstats.arguments.keys import Window
-from pandas_fitstats.arguments.metrics import MetricList
+from pandas_fitstats.arguments.metrics import MetricList, parse_metrics
 from pandas_fitstats.arguments.quantile_levels import Quantiles, has_point_forecast
 from pandas_fitstats.display.plots import metric_plots, row_plots, series
 from pandas_fitstats.display.plots.figures import Canvas
@@ -67,8 +67,10 @@ def draw_series(canvas: Canvas, subject: Subject, periods: Window, limit: int | 
     quantiles = subject.quantiles()
     if quantiles is not None and subject.metrics is not None:
         # The bands are of the quantiles that some metric reads, and WIS reads them all.
-        given = subject.metrics if isinstance(subject.metrics, list | tuple) else [subject.metrics]
-        subject = subject._replace(metrics=list(dict.fromkeys([*given, "wis"])))
+        options = subject.front.options(subject.options, option_sets.PLOT)
+        chosen = parse_metrics(subject.metrics, options)
+        if "wis" not in [metric.name for metric in chosen]:
+            subject = subject._replace(metrics=[*chosen, "wis"])
     scored = Scored.of(subject.front, subject.plan())
     series.draw(canvas, scored, periods.on, periods.every, limit, has_point_forecast(quantiles))
 

@@ -204,22 +204,18 @@ def _tidy_scores(wide: pd.DataFrame) -> pd.DataFrame:
 
 def _read_bare_scores(scores: pd.DataFrame | pd.Series) -> Result:
     """Read what ``score`` gives, whose axes name only what tells its numbers apart."""
-    metric = next(iter(scores.attrs.get("metrics", [])), "Score")
-    keys, across = scores.index.to_frame(), pd.DataFrame(index=[0])
-    if isinstance(scores, pd.DataFrame):
-        across = scores.columns.to_frame()
-    elif scores.name is None or set(keys) <= set(PAIR):  # its index is of metrics or of models
-        keys, across = across, keys
-    if isinstance(scores, pd.Series) and scores.name is not None:
-        metric = scores.name
-
-    row, column = np.indices((len(keys), len(across))).reshape(2, -1)
-    tidy = pd.DataFrame({"actual": "", "predicted": "", "metric": metric}, range(len(row)))
-    for name, labels in across.items():
-        tidy[name] = labels.array[column]
-    tidy["value"] = scores.to_numpy(float, na_value=np.nan).ravel()
-    tidy.attrs = scores.attrs
-    return Result(tidy, GroupKeys.of(keys.iloc[row].rename(columns={0: "key"}), None))
+    name = scores.name if isinstance(scores, pd.Series) else None
+    metric = name or next(iter(scores.attrs.get("metrics", ["Score"])))
+    labels = {"actual": "", "predicted": "", "metric": metric}
+    tidy = pd.DataFrame({**labels, "value": scores.to_numpy(float, na_value=np.nan).ravel()})
+    tidy.attrs, keys = scores.attrs, tidy[[]]
+    for axis, places in zip(scores.axes, np.indices(scores.shape), strict=True):
+        levels = axis.to_frame().iloc[places.ravel()].reset_index(drop=True)
+        if set(levels) <= set(PAIR if name else labels):
+            tidy[levels.columns] = levels
+        else:
+            keys = levels.rename(columns={0: "key"})
+    return Result(tidy, GroupKeys.of(keys, None))
 
 
 def _tidy_regression(wide: pd.DataFrame) -> pd.DataFrame:

@@ -18,8 +18,11 @@ from pandas_fitstats.display.tables.contents import SHARE, Badness, Contents, Me
 from pandas_fitstats.inference.standings import badness, is_ranked
 from pandas_fitstats.metrics.metric import ACCURACY, Metric
 
-_SUMS = ("actual_sum", "predicted_sum", "error_sum")
-_OF_THE_ACTUAL = ("actual_sum", "actual_mean")
+_SIGNS = {
+    "error_sum": "An error is predicted − actual.",
+    "plan_variance": "A variance is actual − plan.",
+    "relative_plan_variance": "A variance is actual − plan.",
+}
 
 
 def scores(
@@ -35,13 +38,12 @@ def scores(
         cells = result.cells(position, notation=notation, decimals=decimals)
         is_best = best_models(comparable[:, :, position], metric, result.competitors())
         has_bold |= bool(is_best.any())
-        is_shared = metric.name in _OF_THE_ACTUAL and _same_for_all(result.values[:, :, position])
+        is_shared = metric.describes == "actual" and _same_for_all(result.values[:, :, position])
         css = contents.bold_where(is_best)
         measures.append(Measure(result.titles[position], cells, css, is_shared))
 
     sentences = [pairs_in_words(result), *notes]
-    if any(metric.name == "error_sum" for metric in result.metrics):
-        sentences.append("An error is predicted − actual.")
+    sentences += dict.fromkeys(_SIGNS.get(metric.name, "") for metric in result.metrics)
     ranked_by = _ranked_by(result, options.sort_by)
     if ranked_by is not None:
         standings = on_shared_rows or result
@@ -120,7 +122,7 @@ def _contents(
 def _is_whole_sum(result: Result, metric: int) -> bool:
     """Sums of counts, or of whole amounts of money, read best without decimals."""
     values = np.nan_to_num(result.values[:, :, metric])
-    return result.metrics[metric].name in _SUMS and bool((values == values.round()).all())
+    return result.metrics[metric].is_sum and bool((values == values.round()).all())
 
 
 def _same_for_all(values: np.ndarray) -> bool:
