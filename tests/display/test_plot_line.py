@@ -71,3 +71,22 @@ def test_what_is_undefined_has_its_reason_and_the_lowest_r2_are_drawn():
     figure = frame.fit.plot("y", "x", by="g", kind="line", max_groups=1)
     assert [axes.get_title() for axes in figure.axes] == ["c"]
     assert "worst of 3 groups by R²" in drawn_text(figure)
+
+
+@pytest.mark.parametrize("written", [pd.Series, lambda days: days.strftime("%Y-%m-%d")])
+def test_a_trend_has_dates_on_its_axis(written):
+    days = pd.date_range("2024-01-01", "2024-06-01")
+    frame = pd.DataFrame({"day": written(days), "y": np.arange(len(days)) / 2})
+    figure = frame.fit.plot("y", "day", kind="line")
+    assert "0.500" in drawn_text(figure) and "days since 1970" in drawn_text(figure)
+    ticks = {x.get_text(): x.get_position()[0] for x in figure.axes[0].get_xticklabels()}
+    assert np.interp(ticks["Mar"], *figure.axes[0].lines[0].get_data()) == pytest.approx(30)
+
+
+def test_a_trend_has_periods_on_its_axis():
+    months = pd.period_range("2023-01", periods=24, freq="M")
+    figure = pd.DataFrame({"month": months, "y": range(24)}).fit.plot("y", "month", kind="line")
+    figure.draw_without_rendering()
+    label = figure.axes[0].get_xticklabels()[2]
+    y = np.interp(label.get_position()[0], *figure.axes[0].lines[0].get_data())
+    assert label.get_text() == str(months[round(y)])

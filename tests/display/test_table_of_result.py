@@ -215,6 +215,22 @@ def test_a_regression_has_a_row_for_each_term_and_one_for_the_whole_model(sales)
     assert list(across["Coefficient"].columns) == ["intercept", "p", "q"]
 
 
+def test_a_regression_names_its_reference_and_says_why_a_term_is_left_out(sales):
+    sales["size"] = np.where(sales["region"] == "west", "b", np.resize(list("abc"), 600))
+    options = {"y": "y", "x": ["p", "size"], "by": "region"}
+    shown = table(sales.fit.ols(**options))
+    assert [row[:2] for row in cells(shown)[7:9]] == [
+        ["reference category", ""],
+        ["absent category", ""],
+    ]
+    assert "differences from a." in shown.caption
+    west = sales.query("region == 'west'")
+    assert shown.data["R²"]["west", "Whole model"] == pytest.approx(west["y"].corr(west["p"]) ** 2)
+    wide = table(sales.fit.ols(**options, wide=True))
+    assert [row[0] for row in cells(wide)[7:9]] == ["reference category", "undefined"]
+    assert "R² is within" in table(sales.fit.ols("y", "p", within="store")).caption
+
+
 def test_a_result_says_its_own_method_and_note(sales):
     result = sales.fit.rmse("y", "p", ci=0.9)
     result.attrs = {}

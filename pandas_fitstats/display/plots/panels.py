@@ -50,7 +50,7 @@ class PanelRows:
 
     def __init__(self, front: FrameFront, plan: PredictionPlan, groups: GroupKeys) -> None:
         reader = front.read(replace(plan, ci=None))
-        self._pairs, self.frame_length = reader.rows(), len(reader.frame)
+        self.reader, self._pairs = reader, reader.rows()
         self._applies = groups.applies
         self._numbers = []  # of each key's values, in the groups and in the rows
         for values, key in zip(

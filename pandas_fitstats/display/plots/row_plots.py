@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
@@ -17,6 +18,7 @@ from pandas_fitstats.display.plots.figures import COLOURS, GREY, LARGEST, Extent
 from pandas_fitstats.display.plots.panels import Panel, Panels, Rows, Scored
 from pandas_fitstats.display.reading import Result
 from pandas_fitstats.inference.estimate import t_quantile
+from pandas_fitstats.methods.regression.line import LineReader
 from pandas_fitstats.metrics import hit_rate, share_below
 from pandas_fitstats.metrics.metric import ACCURACY, Metric
 from pandas_fitstats.metrics.table import METRICS
@@ -24,8 +26,8 @@ from pandas_fitstats.pipeline.front import FrameFront
 from pandas_fitstats.pipeline.plan import PredictionPlan
 
 _LIMIT = 1.96  # standard deviations of the error, which hold 95% of normal errors
-
 _LEVEL = 0.95  # of the band, where the call gives none
+_MOST_DAYS = 500_000  # from 1970, since Matplotlib's ticks must lie between the years 1 and 9999
 
 
 class Scatter(Panels):
@@ -134,8 +136,7 @@ class Line(Panels):
         across = Extent.of(axes.get_xscale(), rows.predicted)
         x = across.steps(axes.get_xscale(), 100)
         distance = x - panel.number("x_centre")
-        fitted = panel.number("y_centre") + panel.number("slope") * distance
-        fitted = drawable(fitted)
+        fitted = drawable(panel.number("y_centre") + panel.number("slope") * distance)
         error = np.hypot(panel.number("centre_se"), distance * panel.number("slope_se"))
         freedom = np.array([panel.number("freedom")])
         margin = t_quantile(freedom, self.scored.plan.ci or _LEVEL) * error
@@ -152,6 +153,18 @@ class Line(Panels):
         # Far outside the panel, a corner of the band would overflow in pixels.
         low, high = np.clip([low, high], up.low - 100 * height, up.high + 100 * height)
         axes.fill_between(x, low, high, color=COLOURS[1], alpha=0.15, linewidth=0, zorder=0.5)
+        self._tick_times(panel)
+
+    def _tick_times(self, panel: Panel) -> None:
+        """Times are fitted as days since 1970, as Matplotlib has them, and periods as ordinals."""
+        reader = cast(LineReader, self.scored.rows.reader)
+        axes, dtype = panel.axes, reader.time_dtypes.get(panel.scores.labels[panel.pair][1])
+        if isinstance(dtype, pd.PeriodDtype):
+            first = pd.PeriodIndex.from_ordinals([0], freq=dtype.freq.base)[0]
+            axes.xaxis.set_major_locator(figures.SpacedLocator(integer=True))
+            axes.xaxis.set_major_formatter(lambda x, _: str(first + round(x)))
+        elif getattr(dtype, "kind", "") == "M" and max(map(abs, axes.get_xlim())) < _MOST_DAYS:
+            figures.tick_dates(axes, getattr(dtype, "tz", None))
 
     def printed(self, panel: Panel) -> list[str]:
         def reason(column: str) -> str:
@@ -238,7 +251,7 @@ class Calibration(Panels):
     def _intervals(self, rows: Rows, bin_of_row: np.ndarray, pair: int) -> np.ndarray:
         """Score the bins as groups, so that their intervals have the call's weights and units."""
         plan = self.scored.plan
-        key = np.full(self.scored.rows.frame_length, np.nan)
+        key = np.full(len(self.scored.rows.reader.frame), np.nan)
         key[rows.positions] = bin_of_row
         units = plan.keys.cluster or plan.keys.over
         keys = replace(

@@ -219,7 +219,13 @@ def _read_bare_scores(scores: pd.DataFrame | pd.Series) -> Result:
 
 
 def _tidy_regression(wide: pd.DataFrame) -> pd.DataFrame:
-    return _stacked(wide, _between(wide, "y", "r2"), "term", "coefficient")
+    tidy = _stacked(wide, _between(wide, "y", "r2"), "term", "coefficient")
+    if "reason" in tidy:  # it is that of the first undefined term, unless the whole fit failed
+        is_undefined = tidy["coefficient"].isna()
+        by_fit = is_undefined.groupby(tidy.index)
+        is_later = is_undefined & (by_fit.cumsum() > 1) & ~by_fit.transform("all")
+        tidy["reason"] = np.where(is_later, "undefined", tidy["reason"].astype(object))
+    return tidy
 
 
 def _column_of_variables(frame: pd.DataFrame) -> str | None:

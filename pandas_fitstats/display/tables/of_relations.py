@@ -55,7 +55,8 @@ def read_regression(frame: pd.DataFrame) -> Result:
 def regression(result: Result, notes: list[str], options: TableOptions) -> Contents:
     of_terms = [_estimate(result, options, "Coefficient", "coefficient", INTERVAL)]
     if "se" in result:
-        of_terms.append(_estimate(result, options, "SE", "se"))
+        errors = _estimate(result, options, "SE", "se")  # a reason need not stand twice
+        of_terms.append(errors.blank_where(np.isnan(result.grid("coefficient")[:, :, 0])))
     of_terms += contents.tests_of(result, 0)
     sentences = [f"Least-squares regression of {listed(result.actuals)}.", *notes]
     if "p_value" in result:
