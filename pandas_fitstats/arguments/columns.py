@@ -88,9 +88,11 @@ def names_of(sources: Sequence[Source]) -> list[Hashable]:
 
 
 def numbers_as_values(given: Any, schema: Callable[[], pd.DataFrame]) -> Any:
-    """Take a list of numbers as one column's values, unless the frame's labels are numbers."""
+    """Take a list of numbers or an index of times as values, unless they could be labels."""
     if not isinstance(given, list | pd.Index):
         return given
+    if isinstance(given, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
+        return given if any(label in schema().columns for label in given[:1]) else given.array
     first = next((value for value in given if value is not None), None)
     if not isinstance(first, Real) or any(isinstance(label, Real) for label in schema().columns):
         return given

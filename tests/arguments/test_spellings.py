@@ -86,6 +86,14 @@ def test_frames_and_dicts_pair_by_name_and_lists_by_position():
     assert spent.fit.score(spent, spent.add_suffix("_plan"), metric="mae").tolist() == [0, 0]
 
 
+def test_an_index_of_times_is_values_unless_it_names_columns():
+    days = pd.date_range("2024-01-01", periods=3)
+    frame = pd.DataFrame({"y": [1, 3, 5]}, days)
+    assert frame.fit.line("y", frame.index)["slope"].item() == pytest.approx(2)
+    across = pd.DataFrame([[1, 2, 4]] * 3, columns=days)
+    assert across.fit.score(days[0], days[1:], metric="mae").tolist() == [1, 3]
+
+
 def test_frames_that_share_some_labels_are_not_paired_out_of_step():
     spent = pd.DataFrame({"Jan": [1], "Feb": [2]})
     with pytest.raises(ValueError, match="'Feb' would be paired with 'Mar'"):
