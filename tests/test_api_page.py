@@ -1,29 +1,32 @@
-"""docs/api.md says which method takes which option."""
+"""docs/api.md names every method, option and public function, and nothing that does not exist."""
 
-import inspect
 import re
 from pathlib import Path
 
-import pytest
-
-from pandas_fitstats import FitAccessor
+import pandas_fitstats
+from pandas_fitstats.arguments.options import OPTIONS
 
 PAGE = (Path(__file__).parents[1] / "docs" / "api.md").read_text(encoding="utf-8")
-METHODS = [name for name, _ in inspect.getmembers(FitAccessor, callable) if name[0] != "_"]
 
 
-def names_in_first_table(text):
-    """Give the names in the first and in the last cell of each row."""
-    rows = re.search(r"(^\|.*\n)+", text, re.MULTILINE)[0].splitlines()[2:]
-    cells = [row.split("|") for row in rows]
-    return [[re.findall(r"`(\w+)[^`]*`", row[at]) for at in (1, -2)] for row in cells]
+def names_under(heading):
+    """Give the names in the first column of the table that has this heading."""
+    table = re.search(rf"^\| {heading} \|.*\n((\|.*\n)+)", PAGE, re.MULTILINE)[1]
+    cells = [row.split("|")[1] for row in table.splitlines()]
+    return sorted(re.findall(r"`(\w+)`", " ".join(cells)))
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_method_takes_the_options_that_are_listed_for_it(method):
-    (listed,) = [own for methods, own in names_in_first_table(PAGE) if method in methods]
-    for options, not_in in names_in_first_table(PAGE.split("## Options")[1]):
-        if method not in [*not_in, "long"]:
-            listed += options
-    _, *taken = inspect.signature(getattr(FitAccessor, method)).parameters
-    assert sorted(listed) == sorted(taken)
+def test_the_methods():
+    methods = [name for name in dir(pandas_fitstats.FitAccessor) if not name.startswith("_")]
+    assert names_under("Method") == methods
+
+
+def test_the_options():
+    assert names_under("Option") == sorted(OPTIONS)
+
+
+def test_the_names_of_the_package():
+    types_of_results = {"Chunks", "LongFit"}
+    assert names_under("In `pandas_fitstats`") == sorted(
+        {*pandas_fitstats.__all__} - types_of_results
+    )
