@@ -3,20 +3,24 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 import pandas_fitstats
+from pandas_fitstats.support.threads import thread_count
 
 pytest.importorskip("numba")
 pytestmark = pytest.mark.slow
 
 # It prints whether it compiled, the loops that ran, and some values.
 SCRIPT = """
-import ctypes, json, os, sys
+import ctypes, json, os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 import numpy as np, pandas as pd
 import pandas_fitstats
 from pandas_fitstats.engine import numpy_loop
@@ -24,6 +28,9 @@ from pandas_fitstats.engine.native import compiled_loop
 
 if "embedded" in sys.argv:
     sys.executable = "/no/such/application"
+if "frozen" in sys.argv:  # as PyInstaller marks it; its executable may be called python-tool
+    import subprocess
+    sys.frozen, subprocess.Popen = True, None
 if "homeless" in sys.argv:
     import pwd
     os.environ.pop("HOME", None), os.environ.pop("XDG_CACHE_HOME", None)
@@ -40,7 +47,7 @@ if "varied" in sys.argv:
     df = df.assign(a=row.astype("f4"), b=row.astype("i2"), c=pd.array(row), k=df["g"].astype(str))
     metrics = ["mape", "max_error", "spearman", "error_sd", pandas_fitstats.metrics.huber(1)]
     df.fit.summary("y", list("pabc"), by=["k", "g"], weights="b", metrics=metrics)
-assert "embedded" in sys.argv or "numba" not in sys.modules
+assert {"embedded", "frozen"} & set(sys.argv) or "numba" not in sys.modules
 print(json.dumps(["pandas_fitstats.engine.native.build" in sys.modules, sorted(loops), values]))
 """
 COMPILED, NUMPY = ["CompiledLoop"], ["NumpyLoop"]
@@ -96,8 +103,28 @@ def test_a_folder_that_cannot_be_written_costs_a_compilation(cache):
     assert outcome(start(PANDAS_FITSTATS_CACHE=cache / "below")) == [True, COMPILED, VALUES]
 
 
-def test_an_application_that_embeds_python_compiles_in_its_own_process(tmp_path):
-    assert outcome(start("embedded", PANDAS_FITSTATS_CACHE=tmp_path)) == [True, COMPILED, VALUES]
+@pytest.mark.parametrize("kind", ["embedded", "frozen"])
+def test_an_application_that_holds_python_compiles_in_its_own_process(tmp_path, kind):
+    assert outcome(start(kind, PANDAS_FITSTATS_CACHE=tmp_path)) == [True, COMPILED, VALUES]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="signals")
+def test_ctrl_c_ends_the_first_compile_at_once(tmp_path):
+    """The signal goes to the calling process alone, and the compilers would never end."""
+    package, started = copy_of_the_package(tmp_path), tmp_path / "started"
+    started.mkdir()
+    (package / "engine" / "native" / "kernels" / "compiling.py").write_text(
+        f"import os, time\nos.mkdir(f'{started}/{{os.getpid()}}')\ntime.sleep(100)"
+    )
+    process = start(package=tmp_path, PANDAS_FITSTATS_CACHE=tmp_path / "cache")
+    while process.poll() is None and len(list(started.iterdir())) < min(thread_count(), 4):
+        time.sleep(0.05)
+    process.send_signal(signal.SIGINT)
+    process.communicate(timeout=30)
+    assert process.returncode == -signal.SIGINT
+    for compiler in started.iterdir():
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(compiler.name), 0)
 
 
 def copy_of_the_package(folder):
@@ -141,7 +168,7 @@ import llvmlite.binding as llvm
 from pandas_fitstats.engine.native.kernels import target
 from pandas_fitstats.engine.native.machine_code import MachineCode
 
-def compile_share(share, shares):
+def compile_share(share, shares, is_embedded):
     signatures = MachineCode.from_bytes(open({stored!r}, "rb").read()[32:]).signatures
     text = "declare i64 @no_such_symbol()" + "".join(
         " define weak i64 @pandas_fitstats_%s() {{ %s ret i64 1 }}" % (name, {body!r})

@@ -7,14 +7,16 @@ nor settings behind, and can crash without harm.
 import marshal
 import os
 import re
-import subprocess
 import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
+from subprocess import PIPE, STDOUT, Popen
 from typing import Any
 
 from pandas_fitstats.engine.native.machine_code import MachineCode
-from pandas_fitstats.support.threads import in_threads, thread_count
+from pandas_fitstats.support.threads import thread_count
 
 _MOST_PROCESSES = 4
 
@@ -37,41 +39,47 @@ _ANSWER = re.compile(rb"<answer>([0-9a-f]+)</answer>")  # a site's hooks may pri
 
 def tried_code() -> MachineCode:
     """Give code that has loaded and answered a known case, or raise."""
-    is_embedded = not Path(sys.executable or "").name.lower().startswith("python")
-    call = _call_here if is_embedded else _call_in_a_process
+    # A frozen application would start itself again, whatever its executable is called.
+    is_python = Path(sys.executable or "").name.lower().startswith("python")
+    is_embedded = getattr(sys, "frozen", False) or not is_python
+    call = _call_here if is_embedded else _call_in_processes
     shares = 1 if is_embedded else min(thread_count(), _MOST_PROCESSES)
 
-    def compile_share(share: int) -> tuple[bytes, dict[str, Any]]:
-        return call(
-            "pandas_fitstats.engine.native.kernels.compiling", "compile_share", share, shares
-        )
-
-    code = MachineCode([], {})
-    for object_file, signatures in in_threads(compile_share, range(shares)):
+    code, jobs = MachineCode([], {}), [(share, shares, is_embedded) for share in range(shares)]
+    for object_file, signatures in call(f"{__package__}.kernels.compiling", "compile_share", jobs):
         code.object_files.append(object_file)
         code.signatures.update(signatures)
-    call("pandas_fitstats.engine.native.known_case", "check", code.to_bytes())
+    call(f"{__package__}.known_case", "check", [(code.to_bytes(),)])
     return code
 
 
-def _call_here(module: str, function: str, *arguments: Any) -> Any:
-    return getattr(import_module(module), function)(*arguments)
+def _call_here(module: str, function: str, jobs: Sequence[tuple[Any, ...]]) -> list[Any]:
+    return [getattr(import_module(module), function)(*arguments) for arguments in jobs]
 
 
-def _call_in_a_process(module: str, function: str, *arguments: Any) -> Any:
-    package_folder = str(Path(__file__).parents[2])
-    job = list(map(str, sys.path)), package_folder, module, function, arguments
+def _call_in_processes(module: str, function: str, jobs: Sequence[tuple[Any, ...]]) -> list[Any]:
+    """This thread alone waits for them, since Ctrl-C reaches no other."""
+    place = list(map(str, sys.path)), str(Path(__file__).parents[2]), module, function
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")
     }
-    process = subprocess.run(
-        [sys.executable, "-c", _SCRIPT],
-        input=marshal.dumps(job),
-        env=environment | {"OPENBLAS_NUM_THREADS": "1"},  # its threads would spin for nothing
-        capture_output=True,
-    )
-    answer = _ANSWER.search(process.stdout)
-    if process.returncode or not answer:
-        errors = process.stderr.decode(errors="replace")
-        raise RuntimeError(f"{module} ended with the code {process.returncode}:\n{errors}")
+    environment["OPENBLAS_NUM_THREADS"] = "1"  # its threads would spin for nothing
+    command = [sys.executable, "-c", _SCRIPT]
+    with ExitStack() as running:
+        processes = []
+        for arguments in jobs:
+            process: Any = Popen(command, stdin=PIPE, stdout=PIPE, stderr=STDOUT, env=environment)
+            running.enter_context(process)
+            running.callback(process.kill)
+            with process.stdin as job:
+                job.write(marshal.dumps((*place, arguments)))
+            processes.append(process)
+        return [_answer(process) for process in processes]
+
+
+def _answer(process: Any) -> Any:
+    output = process.stdout.read()
+    if process.wait() or not (answer := _ANSWER.search(output)):
+        errors = output.decode(errors="replace")
+        raise RuntimeError(f"A build process ended with the code {process.returncode}:\n{errors}")
     return marshal.loads(bytes.fromhex(answer[1].decode()))

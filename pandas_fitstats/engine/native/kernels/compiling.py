@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import llvmlite.binding as llvm
 import numba
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, register_jitable
 
 from pandas_fitstats.engine.native import kernels
@@ -92,11 +92,13 @@ def _signature(function: Callable[..., int]) -> Any:
     return result(*parameters)
 
 
-def compile_share(share: int, shares: int) -> tuple[bytes, dict[str, list[str]]]:
+def compile_share(share: int, shares: int, is_embedded: bool) -> tuple[bytes, dict[str, list[str]]]:
     """Give the object file and the signatures of some of the kernels in this package's modules.
 
     They are dealt out from the longest down, to and fro, so that the shares take about as long.
     """
+    if not is_embedded:  # Numba would spend an eighth of the time on machine code that never runs
+        codegen.JitEngine.finalize_object = lambda engine: None
     for source in pkgutil.iter_modules(kernels.__path__):
         import_module(f"{kernels.__name__}.{source.name}")
     by_length = sorted(KERNELS.values(), key=lambda kernel: -len(kernel.__code__.co_code))
