@@ -2,6 +2,7 @@
 
 import ctypes
 import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -98,6 +99,28 @@ def words(array: Array) -> Column | None:
         return values.view(f"u{size}"), missing
 
     return read_words
+
+
+def changes(array: Array) -> Callable[[slice], np.ndarray] | None:
+    """Mark the rows of a slice, after its first, that may differ from the row before."""
+    if (chunked := arrow_strings(array)) is not None:
+        from pyarrow import compute
+
+        def of_text(rows: slice) -> np.ndarray:
+            differs = compute.not_equal(chunked[rows][1:], chunked[rows][:-1])
+            marks, missing = _arrow_numbers(differs, np.dtype(bool))
+            return marks if missing is None else marks | missing
+
+        return of_text
+    if not (read := words(array)):
+        return None
+
+    def of_words(rows: slice) -> np.ndarray:
+        values, missing = read(rows)
+        marks = values[1:] != values[:-1]
+        return marks if missing is None else marks | (missing[1:] != missing[:-1])
+
+    return of_words
 
 
 def unsigned(integers: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from pandas_fitstats.engine.sample import Codes, Column
 from pandas_fitstats.keys import buffers
 from pandas_fitstats.keys.buffers import Array, take
 from pandas_fitstats.keys.factorize import factorize, rank
-from pandas_fitstats.keys.hashing import hashed
+from pandas_fitstats.keys.hashing import Hashed, hashed, recall, remember
 from pandas_fitstats.support.threads import scan
 
 __all__ = ["Encoding", "encode", "numbered", "take", "with_gaps", "with_missing"]
@@ -47,14 +47,11 @@ def numbered(array: Array) -> Encoding:
     if (decoded := buffers.without_dictionary(array)) is not array:  # Arrow sorts no dictionary
         plain = numbered(decoded)
         return plain._replace(labels=lambda codes: plain.labels(codes).astype(array.dtype))
-    if (starts := run_starts(array)) is not None:
-        codes, values = rank(buffers.take_ascending(array, starts), kernels_for(len(array)))
-        read = spread(np.where(codes < 0, len(values), codes), starts)
-    elif by_kernel := hashed(array):
-        read, values = by_kernel
-    else:
+    if not (found := recall(array) or _by_runs(array) or hashed(array)):
         codes, values = factorize(array)
         return _stored(codes, len(values), partial(take, values))
+    remember(array, found)
+    read, values = found
     return with_missing(len(array), read, len(values), partial(take, values))
 
 
@@ -152,28 +149,22 @@ def _extremes_from_zero(values: np.ndarray) -> tuple[int, int]:
     return (0, high) if high < sign_bit else _extremes(values)
 
 
-def run_starts(array: buffers.Array) -> np.ndarray | None:
-    """Give the first row of each run of equal bits, if those are long."""
-    if len(array) < _FROM_ROWS or not (words := buffers.words(array)):
+def _by_runs(array: Array) -> Hashed | None:
+    """Number one row of each run of equal keys, if those are long, as in a frame sorted by them."""
+    if len(array) < _FROM_ROWS or not (changes := buffers.changes(array)):
         return None
 
-    def starts(rows: slice) -> np.ndarray:
+    def starts_in(rows: slice) -> np.ndarray:
         before = max(rows.start - 1, 0)
-        values, missing = words(slice(before, rows.stop))
-        changes = values[1:] != values[:-1]
-        if missing is not None:
-            changes |= missing[1:] != missing[:-1]
-        return np.flatnonzero(changes) + (before + 1)
+        return np.flatnonzero(changes(slice(before, rows.stop))) + (before + 1)
 
     quarter = len(array) // 4 + 1
     glances = (slice(start, start + _GLANCE) for start in range(0, len(array), quarter))
-    if any(len(starts(rows)) * _RUN > _GLANCE for rows in glances):
+    if any(len(starts_in(rows)) * _RUN > _GLANCE for rows in glances):
         return None
-    return np.concatenate([[0], *scan(starts, len(array))])
-
-
-def spread(codes: np.ndarray, starts: np.ndarray) -> Callable[[slice], np.ndarray]:
-    """Make a reader of the rows' codes from those of the runs."""
+    starts = np.concatenate([[0], *scan(starts_in, len(array), _BLOCK)])
+    codes, values = rank(buffers.take_ascending(array, starts), kernels_for(len(array)))
+    codes[codes < 0] = len(values)
 
     def read(rows: slice) -> np.ndarray:
         first_run = starts.searchsorted(rows.start, "right") - 1
@@ -181,4 +172,4 @@ def spread(codes: np.ndarray, starts: np.ndarray) -> Callable[[slice], np.ndarra
         bounds = np.concatenate([[rows.start], starts[first_run + 1 : stop_run], [rows.stop]])
         return codes[first_run:stop_run].repeat(np.diff(bounds))
 
-    return read
+    return read, values

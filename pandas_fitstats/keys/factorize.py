@@ -5,7 +5,6 @@ of Arrow, which take far longer to compare the texts in pairs.
 """
 
 import math
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -52,8 +51,9 @@ def factorize(array: Array) -> tuple[np.ndarray, Array]:
     parts = blocks(len(array), min(math.ceil(len(array) / threads), longest))
     numbers_by_part, values_by_part = zip(*in_threads(number, parts), strict=True)
     concat = np.concatenate if isinstance(array, np.ndarray) else array._concat_same_type
-    codes_by_part, uniques = unify(concat(values_by_part), values_by_part)
-    codes = np.empty(len(array), codes_by_part[0].dtype)
+    ranks, uniques = rank(concat(values_by_part), None)
+    codes_by_part = np.split(ranks, np.cumsum([len(values) for values in values_by_part])[:-1])
+    codes = np.empty(len(array), ranks.dtype)
 
     def renumber(part: int) -> None:
         code_of = np.insert(codes_by_part[part], len(codes_by_part[part]), -1)  # so that -1 stays
@@ -91,14 +91,6 @@ def _has_odd_text(objects: np.ndarray) -> bool:
         return False
 
 
-def unify(
-    joined: Array, parts: Sequence[Array], kernels: Kernels | None = None
-) -> tuple[list[np.ndarray], Array]:
-    """Give the final codes of each part's distinct values, which ``joined`` holds end to end."""
-    codes, uniques = rank(joined, kernels)
-    return np.split(codes, np.cumsum([len(part) for part in parts])[:-1]), uniques
-
-
 def rank(values: Array, kernels: Kernels | None) -> tuple[np.ndarray, Array]:
     """Factorize values that are mostly distinct. They are then faster to sort than to hash."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
@@ -115,24 +107,26 @@ def ranked_texts(kernels: Kernels, values: Array) -> tuple[np.ndarray, Array] | 
     if len(values) < _FROM_TEXTS or (located := _located(kernels, values)) is None:
         return None
     texts, is_missing = located
-    present = np.flatnonzero(~is_missing)
-    starts, stops = texts.starts[present], texts.stops[present]
-    if not len(present) or (longest := int((stops - starts).max())) > _LONGEST:
+    order = np.flatnonzero(~is_missing)
+    if not len(order) or (longest := int((texts.stops - texts.starts).max())) > _LONGEST:
         return None
 
-    order = np.arange(len(present))
-    is_first = order == 0  # of the texts that are equal so far
-    heads, tails = np.empty((2, len(present)), np.uint64)
-    for _ in range(0, longest, _PER_ROUND):
-        ends = np.minimum(starts + _PER_ROUND, stops)
-        texts._replace(starts=starts, stops=ends).pack(kernels, False, heads, tails)
-        order = _refined(order, is_first, tails.byteswap())
-        starts = ends
+    is_first = order == order[0]  # in each run of texts that are equal so far
+    tied: np.ndarray | slice = slice(None)  # the places of those that equal a neighbour so far
+    for offset in range(0, longest, _PER_ROUND):
+        rows = order[tied]
+        starts, stops = texts.starts.take(rows), texts.stops.take(rows)
+        np.minimum(starts + offset, stops, out=starts)
+        np.minimum(starts + _PER_ROUND, stops, out=stops)
+        heads, tails = np.empty((2, len(rows)), np.uint64)
+        texts._replace(starts=starts, stops=stops).pack(kernels, False, heads, tails)
+        by_key, is_first[tied] = _refined(is_first[tied], tails.byteswap(inplace=True))
+        order[tied] = rows[by_key]
+        tied = np.flatnonzero(~(is_first & np.append(is_first[1:], True)))
 
-    rows = present[order]
-    codes = np.full(len(values), -1)
-    codes[rows] = np.cumsum(is_first) - 1
-    return codes, values.take(rows[is_first])
+    codes = np.full(len(values), -1, np.int32)
+    codes[order] = np.cumsum(is_first, dtype=np.int32) - 1
+    return codes, values.take(order[is_first])
 
 
 def _located(kernels: Kernels, values: Array) -> tuple[Strings, np.ndarray] | None:
@@ -148,15 +142,14 @@ def _located(kernels: Kernels, values: Array) -> tuple[Strings, np.ndarray] | No
     return texts, is_other
 
 
-def _refined(order: np.ndarray, is_first: np.ndarray, keys: np.ndarray) -> np.ndarray:
+def _refined(is_first: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray | slice, np.ndarray]:
     """Sort each run of texts that are equal so far by a further key, and mark the new runs."""
-    keys = keys.take(order)
-    if not (~is_first[1:] & (keys[1:] != keys[:-1])).any():
-        return order
-    by_key = keys.argsort()
-    if is_first[1:].any():
-        runs = np.cumsum(is_first).take(by_key)
-        by_key = by_key.take((runs * len(order) + np.arange(len(order))).argsort())
-    keys = keys.take(by_key)
+    by_key: np.ndarray | slice = slice(None)
+    if (~is_first[1:] & (keys[1:] < keys[:-1])).any():
+        by_key = keys.argsort()
+        if is_first[1:].any():  # back into their runs, by sort, which is faster than argsort
+            ranks = np.sort(np.cumsum(is_first).take(by_key) << 32 | np.arange(len(keys)))
+            by_key = by_key.take(ranks & (2**32 - 1))
+    keys = keys[by_key]
     is_first[1:] |= keys[1:] != keys[:-1]
-    return order.take(by_key)
+    return by_key, is_first

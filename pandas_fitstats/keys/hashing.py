@@ -1,10 +1,7 @@
 """Codes by the compiled hash table, which reads keys straight from an array's memory.
 
-Threads only gather the rows whose bytes are equal. One row of each lot then goes to ``unify``,
-which alone decides which values are equal, missing or first in order.
-
-A notebook groups by the same names call after call, and hashing them is half of each. Arrow data
-cannot change: pandas gives an edited column a new array.
+Threads only gather the rows whose bytes are equal. One row of each distinct key then goes to
+``rank``, which alone decides which values are equal, missing or first in order.
 """
 
 from __future__ import annotations
@@ -23,12 +20,13 @@ from pandas_fitstats.engine.native.loading import kernels_for
 from pandas_fitstats.engine.sample import Column
 from pandas_fitstats.keys import buffers
 from pandas_fitstats.keys.buffers import Array, Strings
-from pandas_fitstats.keys.factorize import unify
+from pandas_fitstats.keys.factorize import rank
 from pandas_fitstats.support.threads import blocks, in_threads, shares, thread_count
 
 BLOCK = 1 << 16  # the most rows that are numbered at a time
 _CACHED = 1 << 13  # strings whose originals need no prefetching
-_ROOMY_SLOTS = 1 << 22  # up to this size, the hash table is kept mostly empty
+_ROOMY_SLOTS = 1 << 21  # up to this size, the hash table is kept mostly empty
+_MOST_GROWTH = 16  # of the table at a time, since its size is a guess
 _NO_GAPS = np.zeros(0, bool)
 
 Hashed: TypeAlias = tuple[Callable[[slice], np.ndarray], Array]  # a reader of codes, and the values
@@ -50,6 +48,7 @@ class _Share(NamedTuple):
     rows: slice
     numbers: np.ndarray  # of each of its rows, in 16 bits while those suffice
     first_rows: np.ndarray  # of each number
+    numbering: Numbering
 
 
 _Keys: TypeAlias = Callable[[slice], Iterator[_Piece]]
@@ -62,35 +61,38 @@ def hashed(array: Array) -> Hashed | None:
     """
     kernels = kernels_for(len(array)) if 0 < len(array) < 2**31 else None
     if kernels and (keys := _keys(kernels, array)):
-        if known := recall(array):
-            return known
         for whole in (False, True):  # the ends of long strings tell most of them apart
             with suppress(CollisionError):
-                numbered = _hashed(kernels, array, keys, whole)
-                remember(array, numbered)
-                return numbered
+                return _hashed(kernels, array, keys, whole)
     return None
 
 
 def _hashed(kernels: checked.Kernels, array: Array, keys: _Keys, whole: bool) -> Hashed:
     def number(rows: slice) -> _Share:
-        return _number(Numbering(kernels, whole), keys, rows)
+        return _number(Numbering(kernels, whole, rows.stop - rows.start), keys, rows)
 
     numbered = in_threads(number, shares(len(array), min(thread_count(), len(array))))
-    first_rows = [share.first_rows for share in numbered]
-    one_of_each = buffers.take_ascending(array, np.concatenate(first_rows))
-    codes_by_share, values = unify(one_of_each, first_rows, kernels)
-    tables = [np.append(-1, codes).astype(np.int32) for codes in codes_by_share]  # 0 is a gap
-    for table in tables:
-        table[table < 0] = len(values)
+    first, *others = numbered
+    first_rows, renumbered = [first.first_rows], [np.arange(first.numbering.count + 1)]
+    for share in others:
+        numbers, new = first.numbering.absorb(share.numbering)
+        first_rows.append(share.first_rows[new])
+        renumbered.append(np.append(0, numbers))
+    codes, values = rank(buffers.take_ascending(array, np.concatenate(first_rows)), kernels)
+    codes = np.append(-1, codes).astype(np.int32)  # the number 0 is a gap
+    codes[codes < 0] = len(values)
+    tables = [
+        (share.rows, share.numbers, codes[own])
+        for share, own in zip(numbered, renumbered, strict=True)
+    ]
 
     def read(rows: slice) -> np.ndarray:
         codes = np.empty(rows.stop - rows.start, np.int32)
-        for share, table in zip(numbered, tables, strict=True):
-            start, stop = max(rows.start, share.rows.start), min(rows.stop, share.rows.stop)
+        for share, numbers, table in tables:
+            start, stop = max(rows.start, share.start), min(rows.stop, share.stop)
             if start < stop:
-                numbers = share.numbers[start - share.rows.start : stop - share.rows.start]
-                _look_up(kernels, numbers, table, codes[start - rows.start :])
+                part = numbers[start - share.start : stop - share.start]
+                _look_up(kernels, part, table, codes[start - rows.start :])
         return codes
 
     return read, values
@@ -125,7 +127,7 @@ def _number(numbering: Numbering, keys: _Keys, rows: slice) -> _Share:
                 numbers = wider
             numbers[done : done + piece.length] = scratch[: piece.length]
             done += piece.length
-    return _Share(rows, numbers, np.concatenate(first_rows))
+    return _Share(rows, numbers, np.concatenate(first_rows), numbering)
 
 
 def _keys(kernels: checked.Kernels, array: Array) -> _Keys | None:
@@ -167,8 +169,9 @@ class CollisionError(Exception):
 class Numbering:
     """Gives keys the numbers 1, 2, 3, ... in the order of their first rows, and a gap 0."""
 
-    def __init__(self, kernels: checked.Kernels, whole: bool) -> None:
+    def __init__(self, kernels: checked.Kernels, whole: bool, rows: int) -> None:
         self.kernels = kernels
+        self.rows, self.seen = rows, 0  # that there will be, and that were added
         self.whole = whole  # hash all of a long string, and not just its two ends
         self.count = 0
         self.slots = np.zeros(0, np.uint32)  # a hash table of numbers, with 0 where it is empty
@@ -183,6 +186,7 @@ class Numbering:
     ) -> np.ndarray:
         """Write each row's number to ``out``, and give the rows that brought a new key."""
         self._reserve()
+        self.seen += len(out)
         if isinstance(keys, Strings):
             return self._add_strings(keys, missing, out)
         words = checked.laid_out(keys, np.uint64)
@@ -196,19 +200,32 @@ class Numbering:
         if strings.widths is not None:
             self._tails[:rows] ^= strings.widths
         new_rows = self._enter(self._heads, self._tails, missing, out)
-        if not has_long:
-            return new_rows
-
-        if len(new_rows):
+        if has_long:
             self._memory.append(strings.memory)
+            self._match(strings, out)
+        return new_rows
+
+    def _match(self, strings: Strings, numbers: np.ndarray) -> None:
+        """Raise unless each long string equals the first of its number."""
         if len(self.originals) <= 2 * self.count:
             self.originals = np.pad(self.originals, (0, 2 * self.count + 2))
-        numbers = checked.indices(out, rows, below=self.count + 1)
+        known = checked.indices(numbers, len(numbers), below=self.count + 1)
         originals = checked.writes(self.originals, 2 * (self.count + 1))
-        prefetched = rows if self.count > _CACHED else 0
-        if not self.kernels.run("match", *strings.where(), numbers, originals, prefetched):
+        prefetched = len(numbers) if self.count > _CACHED else 0
+        if not self.kernels.run("match", *strings.where(), known, originals, prefetched):
             raise CollisionError
-        return new_rows
+
+    def absorb(self, other: Numbering) -> tuple[np.ndarray, np.ndarray]:
+        """Give each key of another thread's table its number here, and list the new ones."""
+        numbers, new = np.empty(other.count, np.uint32), []
+        for part in blocks(other.count, BLOCK):
+            self._reserve()
+            heads, tails = other.words[1:][part].T.copy()
+            new.append(part.start + self._enter(heads, tails, None, numbers[part]))
+        starts, lengths = other.originals.reshape(-1, 2)[1 : other.count + 1].T.copy()
+        if len(starts):
+            self._match(Strings(starts, starts + lengths, 0, starts), numbers[: len(starts)])
+        return numbers, np.concatenate(new)
 
     def _reserve(self) -> None:
         """Make room for a block of new keys. Mostly empty slots spare nearly all probing."""
@@ -216,11 +233,13 @@ class Numbering:
         is_sparse = len(self.slots) >= min(6 * self.count, _ROOMY_SLOTS)
         if has_room and is_sparse:
             return
-        count = self.count
-        known = self.words[1 : count + 1]
-        least_slots = max(4 * count + 2 * BLOCK - 1, min(12 * count, _ROOMY_SLOTS))
+        count, known = self.count, self.words[1 : self.count + 1]
+        # As in the birthday problem, the repeats so far tell how many keys there will be.
+        likely = self.seen * count // (2 * (self.seen - count) + 1)
+        expected = max(min(likely, self.rows, _MOST_GROWTH * count), count)
+        least_slots = max(4 * expected + 2 * BLOCK - 1, min(12 * expected, _ROOMY_SLOTS - 1))
         self.slots = np.zeros(min(1 << least_slots.bit_length(), 2**32), np.uint32)
-        self.words = np.zeros((2 * count + 3 * BLOCK // 2, 2), np.uint64)
+        self.words = np.zeros((2 * expected + 3 * BLOCK // 2, 2), np.uint64)
         self.count = 0
         for part in blocks(count, BLOCK):
             heads, tails = known[part].T.copy()
@@ -261,6 +280,10 @@ _entries: dict[int, _Entry] = {}  # by the id of an Arrow array, which cannot be
 
 
 def recall(array: Array) -> Hashed | None:
+    """Give the codes of Arrow text that was numbered before, as in a notebook's next call.
+
+    Arrow data cannot change: pandas gives an edited column a new array.
+    """
     text = buffers.arrow_strings(array)
     if text is None or (entry := _entries.get(id(text))) is None:
         return None

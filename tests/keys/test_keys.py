@@ -212,7 +212,7 @@ def test_only_objects_that_rows_share_are_told_apart_by_address():
 @given(data=st.data(), options=flags)
 def test_one_key_in_long_runs(kind, data, options):
     key = data.draw((KEYS | ARROW_KEYS)[kind])
-    lengths = [1, 65_535, 1, 65_535, 1, 1, *range(100, 1500, 100)]  # some end where blocks do
+    lengths = [1, 65_535, 1, 196_607, 1, 1, *range(100, 1500, 100)]  # some end where blocks do
     rows = np.repeat(np.arange(20), lengths)
     key = pd.concat([key.take(rows), key.take(rows[:-3000:-1])], ignore_index=True)
     assert_like_groupby(key.to_frame("k"), "k", **options)
@@ -305,6 +305,12 @@ def test_a_long_string_with_the_ends_of_a_short_one(dtype, longer):
     keys = ["x" * 8, "x" * (8 + longer), "\u7878" * 4]
     result = pd.DataFrame({"y": range(3)}).fit.rmse("y", "y", by=pd.Series(keys, dtype=dtype))
     assert result["key"].tolist() == keys
+
+
+@pytest.mark.parametrize("dtype", [object, pytest.param("string[pyarrow]", marks=needs_arrow)])
+def test_threads_that_each_meet_one_of_two_strings_with_the_same_ends(dtype):
+    halves = [[f"{'x' * 9}{middle}{'x' * 9}{k % 3}" for k in range(40)] for middle in "ab"]
+    assert_like_groupby(pd.Series(halves[0] + halves[1], dtype=dtype).to_frame("k"), "k")
 
 
 @needs_arrow
