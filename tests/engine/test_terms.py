@@ -1,12 +1,15 @@
 """Terms that are traced into the kernel give what NumPy gives."""
 
+from itertools import count
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from pandas_fitstats import metrics
 from pandas_fitstats.engine.accumulate import accumulate
 from pandas_fitstats.engine.native.compiled_loop import CompiledLoop
-from pandas_fitstats.engine.native.program import is_traceable
+from pandas_fitstats.engine.native.program import Program
 from pandas_fitstats.engine.record import Record
 from pandas_fitstats.engine.sample import Codes, Sample, column_of
 from pandas_fitstats.moments.rows import INFINITE_VALUE, Block
@@ -31,6 +34,10 @@ EXACT = {
     "where": lambda a, b: np.where(a > b, a, np.where(b > 0, np.nan, 3)),
     "a constant": lambda a, b: 2.5,
 }
+
+
+def is_traceable(term):
+    return not Program(Record(Needs(terms=(term,)), 1)).untraced
 
 
 def by_the_kernel(function, *columns):
@@ -66,20 +73,83 @@ def test_every_metric_has_a_peer_in_the_benchmark():
     assert formulas.untimed() == []
 
 
-def test_only_the_function_of_a_user_stays_with_numpy():
-    untraced = set()
-    for name, case in formulas.CASES.items():
+def test_every_built_in_term_is_traced():
+    for case in formulas.CASES.values():
         for metric in case.metrics:
             needs = formulas.METRICS.get(metric, metric).needs
-            if not all(is_traceable(need) for need in needs if isinstance(need, Term)):
-                untraced.add(name)
-    assert untraced == {"mean_loss"}
+            assert all(is_traceable(need) for need in needs if isinstance(need, Term))
 
 
-def test_tracing_never_calls_the_function_of_a_user():
-    calls = []
-    assert not is_traceable(metrics.mean_loss(lambda y, p: calls.append(y)).loss)
-    assert calls == []
+def catches_everything(y, p):
+    try:
+        return y - p if len(y) else y
+    except:  # noqa: E722
+        return y + p
+
+
+def in_place(y, p):
+    p -= y
+    return p
+
+
+TRACED = {
+    "shortfall": lambda y, p: np.maximum(y - p, 0),
+    "clipped": lambda y, p: np.float64(3) * (y - p).clip(min=0) + np.clip(p, -1, y),
+    "squared": lambda y, p: (y - p) ** 2 / abs(y),
+    "costs": lambda y, p: np.where(y > p, 5, 1) * np.sqrt(abs(y - p)),
+    "a share": lambda y, p: (y > 0) & ~(p > 0) | (y == p),
+    "a count": lambda y, p: 2 * (y > 0) + (p > 0),
+}
+LEFT_TO_NUMPY = {
+    "a sum of bools": lambda y, p: (y > 0) + (p > 0),
+    "a sum of chosen bools": lambda y, p: np.where(y > 1, p > 0, True) + (p > 1),
+    "bits": lambda y, p: np.where(y > 0, 3, 5) & np.where(p > 0, 6, 1),
+    "a short float": lambda y, p: (y > p) * np.float32(0.1) * 3,
+    "a logarithm": lambda y, p: np.log(abs(y)) >= np.log(3),
+    "a cube": lambda y, p: (y - p) ** 3,
+    "isinstance": lambda y, p: y - p if isinstance(y, np.ndarray) else y + p,
+    "hasattr": lambda y, p: y - p if hasattr(y, "shape") else y + p,
+    "a caught error": catches_everything,
+    "in place": in_place,
+}
+
+
+@pytest.mark.parametrize("name", [*TRACED, *LEFT_TO_NUMPY])
+def test_a_users_function_means_what_it_does_on_arrays(engine, name):
+    function = (TRACED | LEFT_TO_NUMPY)[name]
+    metric = metrics.mean_loss(function, name="loss")
+    assert is_traceable(metric.loss) == (name in TRACED)
+    y, p = np.mgrid[-3:4, -3:4].reshape(2, -1).astype(float)
+    frame = pd.DataFrame({"y": y, "p": p, "row": range(len(y))})
+    result = frame.fit.summary("y", ["p", "y"], by="row", metrics=metric)["value"]
+    with np.errstate(all="ignore"):
+        expected = np.column_stack([function(y, p.copy()), function(y, y.copy())]).ravel()
+    np.testing.assert_array_equal(result, np.where(np.isfinite(expected), expected, np.nan))
+
+
+def test_a_users_function_is_traced_afresh_for_each_call(engine):
+    frame, cost = pd.DataFrame({"y": range(9)}).eval("p = y + 1"), [2]
+    metric = metrics.mean_loss(lambda y, p: cost[0] * (p - y), name="cost")
+    assert frame.fit.score("y", "p", metric=metric) == 2
+    cost[0] = 5
+    assert frame.fit.score("y", "p", metric=metric) == 5
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda y, p: p - y.mean(), "among other rows"),
+        (lambda y, p: p - np.mean(y), "among other rows"),
+        (lambda y, p: p - y[0], "among other rows"),
+        (lambda y, p, calls=count(): p * next(calls), "among other rows"),  # noqa: B008
+        (lambda y, p: y if y > p else p, "use np.where for if"),
+    ],
+)
+def test_a_function_that_is_no_loss_of_single_rows_is_refused(engine, function, message):
+    with pytest.raises(ValueError, match=message):
+        pd.DataFrame({"y": range(9), "p": 1}).fit.score(
+            "y", "p", metric=metrics.mean_loss(function)
+        )
 
 
 @pytest.mark.parametrize("in_order", [False, True])

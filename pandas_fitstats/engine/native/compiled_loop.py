@@ -63,7 +63,7 @@ class CompiledLoop:
 
     def block_length(self, loops: int) -> int:
         """Where NumPy works out a term for the block, that should stay in the cache."""
-        return 1 << 16 if self.program.untraced else 1 << 19
+        return 1 << 17 if self.program.untraced else 1 << 19
 
     @quiet
     def add(self, codes: np.ndarray, block: Block, groups: slice) -> None:

@@ -5,8 +5,7 @@ So a term is written once, and the kernel repeats it as a list of vector operati
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from functools import partial
+from collections.abc import Callable
 from itertools import count
 from typing import Any, NamedTuple, NoReturn
 
@@ -117,6 +116,7 @@ _OPERATIONS: dict[np.ufunc, int] = {
 }
 _COMPOSED: dict[np.ufunc, Callable[..., Traced]] = {
     np.negative: lambda step, x: step(code.MULTIPLY, x, -1),
+    np.square: lambda step, x: step(code.MULTIPLY, x, x),
     np.greater: lambda step, x, y: step(code.LESS, y, x),
     np.greater_equal: lambda step, x, y: step(code.LESS_EQUAL, y, x),
     np.not_equal: lambda step, x, y: ~step(code.EQUAL, x, y),
@@ -167,26 +167,25 @@ class Program:
     """The steps for one kind of record, with each value given a column of the batch.
 
     ``arguments`` gives them to the kernel. The batch starts with the actual, the weights, the
-    predictions and their extra columns. Next come the terms that cannot be traced, such as a
-    user's function, which NumPy works out.
+    predictions and their extra columns. Next come the terms that cannot be traced, as some of a
+    user's, which NumPy works out.
     """
 
     def __init__(self, record: Record) -> None:
         self.record, self.slots = record, Slots.of(record)
         self.labels = record.needs.columns
         self.inspected = code.PREDICTION_COLUMN + record.models * (1 + len(self.labels))
-        self.untraced = [term for term in record.needs.terms if not is_traceable(term)]
-        self.columns = self.inspected + record.models * len(self.untraced)
-        self._lay_out(self._trace())
+        self.untraced: list[tuple[Term, int]] = []  # each with the position of its prediction
+        trace = self._trace()
+        self.columns = self.inspected + len(self.untraced)
+        self._lay_out(trace)
 
     def columns_of(self, block: Block) -> list[np.ndarray | None]:
         """Give what the first columns of the batch are read from."""
         columns = [block.actual, block.weights, *block.predictions]
         if self.labels:
             columns += [extra[label] for extra in block.extra for label in self.labels]
-        if self.untraced:
-            for pair in block.pairs():
-                columns += [term.of_rows(pair) for term in self.untraced]
+        columns += [term.of_rows(block.pair(model)) for term, model in self.untraced]
         return columns
 
     def _trace(self) -> Trace:
@@ -198,10 +197,13 @@ class Program:
             Pair(actual, predicted, {label: next(columns) for label in self.labels})
             for predicted in predictions
         ]
-        given = {(term, pair): next(columns) for pair in pairs for term in self.untraced}
 
         def values_of(term: Term, pair: Pair) -> Real:
-            return given[term, pair] if term in self.untraced else term.of_rows(pair)
+            try:
+                return term.of_rows(pair)
+            except UntraceableError:
+                self.untraced.append((term, pairs.index(pair)))
+                return next(columns)
 
         def addend_of(term: Term, pair: Pair) -> Real:
             values = values_of(term, pair)
@@ -258,16 +260,6 @@ class Program:
 
 def _checked(integers: list[int], below: int) -> checked.Checked:
     return checked.indices(np.array(integers, np.int64), len(integers), below)
-
-
-def is_traceable(term: Term) -> bool:
-    stand_in = partial(Trace().column, 0)
-    columns: dict[Hashable, Real] = {label: stand_in() for label in term.columns}
-    try:
-        term.of_rows(Pair(stand_in(), stand_in(), columns))
-    except UntraceableError:
-        return False
-    return True
 
 
 def _in_fours(count: int) -> int:
