@@ -1,18 +1,11 @@
-"""``transform``: on each row, the score of its group or of the last few rows of that group.
-
-A group is cut into blocks as long as the window. A window is then the end of one block and the
-start of the next, so two running sums give every window, and nothing is ever subtracted.
-
-Arrays here are places in a block × blocks, in which a running sum is one vector addition a place.
-"""
+"""``transform``: on each row, the score of its group or of the last few rows of that group."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from math import isqrt
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,12 +14,12 @@ from pandas_fitstats.arguments import option_sets
 from pandas_fitstats.arguments.call import counting_of
 from pandas_fitstats.arguments.columns import ColumnsLike
 from pandas_fitstats.arguments.metrics import MetricLike, parse_metric, why_rows_are_needed
+from pandas_fitstats.engine.sliding import Blocks, GroupedRows
 from pandas_fitstats.inputs import lookup
+from pandas_fitstats.inputs.times import no_times_error, read_times
 from pandas_fitstats.methods.score import names_of_pairs
 from pandas_fitstats.metrics.metric import Metric
-from pandas_fitstats.moments.pooling import Ranges, roll
-from pandas_fitstats.moments.state import Moments, RowMoments
-from pandas_fitstats.moments.wide import Wide
+from pandas_fitstats.moments.pooling import Ranges
 from pandas_fitstats.pipeline.evidence import evidence_of
 from pandas_fitstats.pipeline.front import FrameFront
 from pandas_fitstats.pipeline.levels import levels
@@ -36,10 +29,6 @@ from pandas_fitstats.support.checks import column_label, whole_number
 from pandas_fitstats.support.threads import scan
 
 _TILE = 1 << 17  # rows that are worked out together; with fewer, threads wait for the GIL
-
-_LEAST_STRIDE = 32
-# In units of 1e-16, a window's sums lose up to their cancellation times two strides.
-_MOST_ROUNDING = 8000
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -65,17 +54,24 @@ class Transform(PredictionPlan):
         if self.window is None:
             return super().answer(frame)
         reader = self.read(frame)
-        for sample, _ in reader.samples:
+        codes = reader.grouping.codes
+        in_time = None if self.on is None else _order_of(frame, self.on, self.columns.missing)
+        is_kept = np.ones(codes.size, bool)
+        if self.keys.dropna:
+            by_key = reader.grouping.split(np.arange(codes.size))
+            for encoding, key_codes in zip(reader.encodings, by_key, strict=True):
+                is_kept &= key_codes != encoding.missing
+        values = np.full((len(self.columns), len(frame)), np.nan)
+        for sample, positions in reader.samples:
             sample.verify()
-        in_time = (
-            None if self.on is None else _order_of(reader.frame, self.on, self.columns.missing)
-        )
-        pairs = reader.rows(in_time)
-        groups = reader.runs(pairs[0].order)
-        values = np.full((len(pairs), len(reader.frame)), np.nan)
-        for blocks in self._blocks(groups, self.window):
-            for rows, scores in zip(pairs, values, strict=True):
-                self._score_windows(rows, blocks, scores)
+            alone = sample.split(len(frame))
+            baseline = None
+            if len(alone) > len(positions):
+                baseline = GroupedRows.of(alone.pop(), codes, is_kept, in_time).block
+            for position, one in zip(positions, alone, strict=True):
+                rows = GroupedRows.of(one, codes, is_kept, in_time)._replace(baseline=baseline)
+                for blocks in self._blocks(rows.groups, self.window):
+                    self._score_windows(rows, blocks, values[position])
         return pd.DataFrame(values.T, copy=False)
 
     def _blocks(self, groups: Ranges, window: int) -> Iterator[Blocks]:
@@ -88,20 +84,17 @@ class Transform(PredictionPlan):
             for length in np.unique(lengths).tolist():
                 yield Blocks.of(short.take(lengths == length), length)
 
-    def _score_windows(self, rows: RowMoments, blocks: Blocks, scores: np.ndarray) -> None:
-        metric, counting = self.metrics[0], self.counting
+    def _score_windows(self, rows: GroupedRows, blocks: Blocks, scores: np.ndarray) -> None:
+        fewest = blocks.length if self.needs_full_window else 1
 
         def score_tile(part: slice) -> None:
             # The block before them starts their windows, and its own are another tile's.
             tile = blocks.take(slice(max(part.start - 1, 0), part.stop))
-            positions, counted = tile.positions()
-            counted[:, 0] &= part.start == 0
-            positions, counted = positions.ravel(), counted.ravel()
-            moments, scored = rows.take(positions), counted
-            if self.needs_full_window:
-                scored = counted & (usable_rows(moments, tile) == tile.length)
-            values, _ = metric.evaluate(slide(moments, tile, scored), counting)
-            scores[rows.order[positions[scored]]] = values[scored]
+            moments, of_rows = rows.slide(tile, self.needs, fewest)
+            values, _ = self.metrics[0].evaluate(moments, self.counting)
+            values[moments.n < fewest] = np.nan
+            numbers = rows.numbers[blocks.take(part).rows()].astype(np.intp)
+            scores[numbers] = values[of_rows][-len(numbers) :]
 
         if count := len(blocks.continues):
             scan(score_tile, count, max(_TILE // blocks.length, 4))
@@ -178,171 +171,14 @@ def _order_of(frame: pd.DataFrame, on: Hashable, missing: str) -> np.ndarray | N
 
 
 def _sortable(times: pd.Series, on: Hashable) -> pd.Series:
-    """The alphabet would put "10/1/2024" before "9/1/2024", and week "10" before week "9"."""
-    if isinstance(times.dtype, pd.CategoricalDtype):
-        if times.dtype.ordered:
-            return times
-        times = pd.Series(np.asarray(times))
-    if pd.api.types.infer_dtype(times) not in ("string", "mixed", "mixed-integer", "bytes"):
+    """The alphabet would put "10 Jan 2024" before "9 Jan 2024", and week "10" before week "9"."""
+    is_ordered = isinstance(times.dtype, pd.CategoricalDtype) and times.dtype.ordered
+    if is_ordered or times.dtype.kind in "biufmM":
         return times
-    try:
-        return pd.to_datetime(times, format="ISO8601", utc=True)
-    except (ValueError, TypeError) as error:
-        raise TypeError(
-            f"on: column {on!r} must hold times or numbers, but it holds "
-            f"{times.dropna().iloc[0]!r:.80}. Convert it with pd.to_datetime or pd.to_numeric."
-        ) from error
-
-
-class Blocks(NamedTuple):
-    """Runs of a group's positions, each of one length but for the group's last."""
-
-    length: int
-    ranges: Ranges
-    continues: np.ndarray  # the block before it is of the same group
-
-    @classmethod
-    def of(cls, groups: Ranges, length: int) -> Blocks:
-        ranges, owner = groups.cut(length)
-        return cls(length, ranges, ranges.first > groups.first[owner])
-
-    @property
-    def stride(self) -> int:
-        """Give the places that one running sum covers, so that a long window rounds little."""
-        return max(isqrt(self.length), _LEAST_STRIDE)
-
-    def take(self, part: slice) -> Blocks:
-        """Give these blocks, of which the first continues none."""
-        continues = self.continues[part].copy()
-        continues[0] = False
-        return Blocks(self.length, self.ranges.take(part), continues)
-
-    def reach(self) -> np.ndarray:
-        """Give the rows that the window holds at each place."""
-        return np.where(self.continues, self.length, np.arange(1, self.length + 1)[:, None])
-
-    def positions(self) -> tuple[np.ndarray, np.ndarray]:
-        """Give the position at each place, and which count: a short block repeats its last."""
-        places = np.arange(self.length)[:, None]
-        first, length = self.ranges
-        return first + np.minimum(places, length - 1), places < length
-
-
-def slide(rows: Moments, blocks: Blocks, wanted: np.ndarray) -> Moments:
-    """From each row's moments, in the order of ``positions``, give those of its window.
-
-    They are exact where ``wanted`` is set.
-    """
-    if rows.see is None and not any(isinstance(array, Wide) for array in rows.arrays()):
-        try:
-            with np.errstate(over="raise", under="raise", invalid="ignore", divide="ignore"):
-                windows, doubtful = _by_sums(rows, blocks)
-        except FloatingPointError:
-            pass
-        else:
-            if not (doubtful & wanted).any():
-                return windows
-    return _by_merges(rows, blocks)
-
-
-def usable_rows(rows: Moments, blocks: Blocks) -> np.ndarray:
-    """Count the usable rows of each window."""
-    return blocks.reach().ravel() if rows.n.all() else _window_sums(rows.n, blocks)
-
-
-def _window_sums(values: np.ndarray, blocks: Blocks, combine: np.ufunc = np.add) -> np.ndarray:
-    """Combine the values of each window, flat as they are given."""
-    values = values.reshape(blocks.length, -1)
-    return _joined(values, values[:, :-1], blocks, combine)
-
-
-def _joined(
-    values: np.ndarray, earlier: np.ndarray, blocks: Blocks, combine: np.ufunc = np.add
-) -> np.ndarray:
-    """Combine each block up to a place with the block before it, from after that place."""
-    windows = _running(values, blocks.stride, combine)
-    rest = _running(earlier[:0:-1], blocks.stride, combine)[::-1]
-    rest[:, np.flatnonzero(~blocks.continues[1:])] = 0
-    combine(windows[:-1, 1:], rest, out=windows[:-1, 1:])
-    return windows.ravel()
-
-
-def _running(values: np.ndarray, stride: int, combine: np.ufunc) -> np.ndarray:
-    """Accumulate down the places: within strides, and then from one stride into the next."""
-    running = np.empty(values.shape, values.dtype)
-    running[::stride] = values[::stride]
-    for place in range(1, min(stride, len(values))):
-        later = running[place::stride]
-        combine(values[place::stride], running[place - 1 :: stride][: len(later)], out=later)
-    for start in range(stride, len(values), stride):
-        later = running[start : start + stride]
-        combine(later, running[start - 1], out=later)
-    return running
-
-
-class _Centred(NamedTuple):
-    """A column less its anchors: the first usable value of the block in which a window ends."""
-
-    anchors: np.ndarray  # one for each window
-    current: np.ndarray
-    earlier: np.ndarray  # every block but the last, less the anchor of the next
-
-    @classmethod
-    def of(cls, values: np.ndarray, first_usable: np.ndarray, length: int) -> _Centred:
-        values = values.reshape(length, -1)
-        anchors = values[first_usable, np.arange(values.shape[1])]
-        return cls(np.tile(anchors, length), values - anchors, values[:, :-1] - anchors[1:])
-
-    def times(self, weights: np.ndarray) -> _Centred:
-        return self._replace(current=self.current * weights, earlier=self.earlier * weights[:, :-1])
-
-
-def _by_sums(rows: Moments, blocks: Blocks) -> tuple[Moments, np.ndarray]:
-    """Add up about an anchor that lies in the window, and mark where that cancels too much."""
-    windows = Moments(rows=rows.rows, n=usable_rows(rows, blocks), faults=rows.faults)
-    is_plain = bool((rows.weight == 1).all())  # as rows with no weights and no gaps are
-    windows.weight = windows.n.astype(float) if is_plain else _window_sums(rows.weight, blocks)
-    if rows.faults.any():
-        windows.faults = _window_sums(rows.faults, blocks, np.bitwise_or)
-    for term, values in rows.terms.items():
-        windows.terms[term] = _window_sums(values, blocks, term.combine)
-
-    weights = rows.weight.reshape(blocks.length, -1)
-    first_usable = (weights > 0).argmax(axis=0)
-    divisor = windows.weight + (windows.n == 0)
-    doubtful = np.zeros(len(rows), bool)
-
-    def moments_of(column: _Centred) -> tuple[_Centred, np.ndarray, np.ndarray]:
-        """Give the column times the weights, its mean's offset, and its sum of squares."""
-        weighted = column if is_plain else column.times(weights)
-        total = _joined(weighted.current, weighted.earlier, blocks)
-        about_anchor, offset = _products(weighted, column, blocks), total / divisor
-        squares = about_anchor - total * offset
-        doubtful[about_anchor > squares * (_MOST_ROUNDING / (2 * blocks.stride))] = True
-        return weighted, offset, squares
-
-    actual = _Centred.of(rows.actual_anchor, first_usable, blocks.length)
-    weighted_actual, windows.actual_offset, windows.syy = moments_of(actual)
-    windows.actual_anchor = actual.anchors
-    if rows.spp is not None:
-        predicted = _Centred.of(rows.predicted_anchor, first_usable, blocks.length)
-        _, windows.predicted_offset, windows.spp = moments_of(predicted)
-        windows.predicted_anchor = predicted.anchors
-        of_means = windows.actual_offset * windows.predicted_offset * windows.weight
-        windows.syp = _products(weighted_actual, predicted, blocks) - of_means
-    if rows.baseline is not None:
-        windows.baseline, of_baseline = _by_sums(rows.baseline, blocks)
-        doubtful |= of_baseline
-    return windows, doubtful
-
-
-def _products(left: _Centred, right: _Centred, blocks: Blocks) -> np.ndarray:
-    return _joined(left.current * right.current, left.earlier * right.earlier, blocks)
-
-
-def _by_merges(rows: Moments, blocks: Blocks) -> Moments:
-    """Merge the rows one with another, which is slower and exact for any input."""
-    count = len(blocks.continues)
-    in_order = np.arange(len(rows)).reshape(blocks.length, count).T.ravel()
-    by_place = np.arange(len(rows)).reshape(count, blocks.length).T.ravel()
-    return roll(rows[in_order], blocks.reach().T.ravel())[by_place]
+    described = f"on: column {on!r}"
+    if (read := read_times(times, described)) is not None:
+        return pd.Series(read)
+    values = pd.Series(np.asarray(times))
+    if any(isinstance(value, str | bytes) for value in values.unique()):
+        raise no_times_error(times, "times or numbers", described)
+    return values

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pandas_fitstats import from_chunks
+from pandas_fitstats import from_chunks, metrics
 from tests.reference import Exact, expected, row_reason, triples, usable
 from tests.strategies import hard_frames, panels, seeds, weights_of
 
@@ -39,7 +39,7 @@ def test_groupby_resample_and_several_predictions(sales):
     st.sampled_from([None, 1]),
     seeds,
 )
-def test_a_window_is_exact_for_its_own_rows(frame, metric, window, min_n, rng):
+def test_a_window_is_exact_for_its_own_rows(engine, frame, metric, window, min_n, rng):
     options = {"metric": metric, "window": window, "min_n": min_n, "weights": weights_of(frame)}
     frame = frame.assign(got=frame.fit.transform("y", "p", by="g", **options))
     for _, group in frame.groupby("g"):
@@ -54,7 +54,7 @@ def test_a_window_is_exact_for_its_own_rows(frame, metric, window, min_n, rng):
 
 
 @pytest.mark.parametrize("window", [20, 300, 5000])
-def test_an_outlier_leaves_no_trace_in_later_windows(window):
+def test_an_outlier_leaves_no_trace_in_later_windows(engine, window):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(1e6, 1, (270_000, 2)), columns=["y", "p"])
     frame.loc[[0, 15_000, 131_050], "y"] = 1e15
@@ -67,7 +67,7 @@ def test_an_outlier_leaves_no_trace_in_later_windows(window):
 
 @pytest.mark.parametrize("min_n", [None, 3])
 @pytest.mark.parametrize("kind", ["times", "text", "index"])
-def test_windows_follow_on_as_pandas_would_after_sorting(sales, min_n, kind):
+def test_windows_follow_on_as_pandas_would_after_sorting(engine, sales, min_n, kind):
     sales.loc[[4, 90], "day"], sales.loc[[7, 300], "p"] = pd.NaT, np.nan
     errors = sales.dropna(subset="day").sort_values("day", kind="stable").eval("e = abs(p - y)")
     want = errors.groupby("store")["e"].rolling(9, min_periods=min_n).mean().droplevel(0)
@@ -79,7 +79,39 @@ def test_windows_follow_on_as_pandas_would_after_sorting(sales, min_n, kind):
     np.testing.assert_allclose(got, want.reindex(sales.index), rtol=1e-11)
 
 
-def test_a_window_against_a_baseline_and_one_longer_than_the_data(sales):
+@pytest.mark.parametrize(("window", "min_n"), [(1, None), (6, None), (6, 2), (70, 1)])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"metric": "ccc"},
+        {"metric": "wape", "weights": "w"},
+        {"metric": "kge", "weights": "w", "missing": "pairwise"},
+        {"metric": "r2_baseline", "baseline": "base"},
+        {"metric": metrics.mase("scale")},
+        {"metric": metrics.mean_loss(lambda y, p: np.log(p / y), name="loss")},
+    ],
+    ids=lambda options: str(options["metric"]),
+)
+def test_a_window_has_the_score_of_its_rows_as_a_group(
+    engine, monkeypatch, sales, options, window, min_n
+):
+    monkeypatch.setattr("pandas_fitstats.methods.transform._TILE", 100)
+    frame = sales[:300].assign(base=50.0, scale=sales["w"] + 1)
+    frame["store"] = frame["store"].where(frame.index % 29 > 0).where(frame.index % 37 > 0, 9)
+    frame.loc[::41, "p"], frame.loc[::53, "scale"], frame.loc[::47, "w"] = np.nan, np.nan, 0
+    frame.loc[100, "q"], frame.loc[200, "w"] = np.inf, -1
+    got = frame.fit.transform(
+        "y", ["p", "q"], by="store", dropna=True, window=window, min_n=min_n, **options
+    )
+    rows = frame.dropna(subset="store")
+    rows = rows.assign(place=rows.groupby("store").cumcount())
+    pairs = rows.merge(rows[["store", "place"]].reset_index(), on="store", suffixes=("", "_end"))
+    windows = pairs[(pairs["place_end"] - pairs["place"]).between(0, window - 1)]
+    want = windows.fit.score("y", ["p", "q"], by="index", min_n=min_n or window, **options)
+    np.testing.assert_allclose(got, want.reindex(frame.index), rtol=1e-10, atol=1e-12)
+
+
+def test_a_window_against_a_baseline_and_one_longer_than_the_data(engine, sales):
     options = {"metric": "relative_mae", "baseline": "q"}
     got = sales.fit.transform("y", "p", window=10**15, min_n=1, **options)
     errors = sales[["p", "q"]].sub(sales["y"], axis=0).abs().cumsum()

@@ -27,6 +27,8 @@ USABLE_AT, DROPPED_AT, ANCHORS_AT = range(3)
 SPARE_RECORDS = 16  # after those of the groups; rows that only fill up a Four go there
 FAULTS_SHIFT = 56  # the faults are kept above the count of dropped rows
 
+WINDOW_SUMS = 9  # that a sliding window keeps
+
 # The types that a column may have.
 FLOAT64, FLOAT32, INT64, INT32, ABSENT = range(5)
 

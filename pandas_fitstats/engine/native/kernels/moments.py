@@ -44,7 +44,7 @@ carry = inlined(terms.carry)
 
 
 @inlined
-def _addends(y: float, p: float, w: float, y0: float, p0: float) -> tuple[float, ...]:
+def moment_addends(y: float, p: float, w: float, y0: float, p0: float) -> tuple[float, ...]:
     dy, dp, e = y - y0, p - p0, p - y
     wy, wp = w * dy, w * dp
     return w, w * w, wy, wy * dy, w * e * e, wp, wp * dp, wy * dp
@@ -100,7 +100,7 @@ def add_first_model(
         _count(ahead(records, at[2]), 1, row + 2, y, p, anchored, chain, new_rows, due_rows)
         _count(ahead(records, at[3]), 1, row + 3, y, p, anchored, chain, new_rows, due_rows)
         y0, p0 = gather(anchors, at), gather(ahead(anchors, 1), at)
-        addends = _addends(four(y, row), four(p, row), four(w, row), y0, p0)
+        addends = moment_addends(four(y, row), four(p, row), four(w, row), y0, p0)
         if anchored:
             add_tile(sums, at, addends[:4])
             add_tile(ahead(sums, 4), at, addends[4:])
@@ -124,7 +124,7 @@ def add_other_model(
         prefetch(upcoming + 8 * row)
         at = places[row], places[row + 1], places[row + 2], places[row + 3]
         y0, p0 = gather(anchors, at), gather(ahead(anchors, (1 + model) * anchored), at)
-        addends = _addends(four(y, row), four(p, row), four(w, row), y0, p0)
+        addends = moment_addends(four(y, row), four(p, row), four(w, row), y0, p0)
         if anchored:
             add_tile(ahead(sums, 4 + 4 * model), at, addends[4:])
         else:
@@ -151,7 +151,7 @@ def add_model_by_runs(
         y0, p0 = record[ANCHORS_AT], record[ANCHORS_AT + (1 + model) * anchored]
         totals = _NO_SUMS
         for row in range(start, start + rows):
-            totals = plus(totals, (*_addends(y[row], p[row], w[row], y0, p0), term[row]))
+            totals = plus(totals, (*moment_addends(y[row], p[row], w[row], y0, p0), term[row]))
         if model == 0:
             add_to(ahead(group_sums, 2), totals[2:4])
             if weighted:
