@@ -1,7 +1,7 @@
 """``line``, ``ols`` and ``corr`` beside other tools, and how often their tests reject a true null.
 
-Name some of the parts to run only those: line, ols, ols_shapes, residuals, corr, corr_many,
-subjects, tests.
+Name some of the parts to run only those: line, ols, ols_shapes, residuals, predict, within,
+corr, corr_many, subjects, tests.
 """
 
 import sys
@@ -134,7 +134,8 @@ def race_shapes_of_regressions():
     race_regressions(4, 1000, 10)
 
 
-def race_residuals(rows=5_000_000):
+def race_rows(method, rows=5_000_000):
+    """polars-ds gives predictions and residuals from one call."""
     import polars as pl
     import polars_ds
 
@@ -142,10 +143,32 @@ def race_residuals(rows=5_000_000):
     y, *x = frame.columns.drop("g")
     fit = polars_ds.lin_reg(*x, target=y, add_bias=True, return_pred=True)
     calls = {
-        "ours": lambda: frame.fit.residuals(y, x, by="g"),
+        "ours": lambda: getattr(frame.fit, method)(y, x, by="g"),
         "polars-ds": partial(pl.from_pandas(frame).select, fit.over("g")),
     }
-    print_race(f"`residuals`, 4 x, {described(rows, GROUPS)}", calls, 2)
+    print_race(f"`{method}`, 4 x, {described(rows, GROUPS)}", calls, 2)
+
+
+def less_means(frame):
+    return frame.drop(columns="g") - frame.groupby("g").transform("mean")
+
+
+def fitted_by_hand(frame):
+    """Solve the normal equations for the coefficients alone, which is the fastest way."""
+    columns = less_means(frame).to_numpy()
+    products = columns.T @ columns
+    return np.linalg.solve(products[1:, 1:], products[0, 1:])
+
+
+def race_fixed_effects(rows=5_000_000):
+    for values in (GROUPS, 100_000):
+        frame = normal_columns(5, rows, values)
+        y, *x = frame.columns.drop("g")
+        calls = {
+            "ours": partial(frame.fit.ols, y, x, within="g"),
+            "pandas by hand": partial(fitted_by_hand, frame),
+        }
+        print_race(f"`ols`, 4 x, {rows:,} rows, `within` {values:,} values", calls, 3)
 
 
 def race_few_columns():
@@ -173,7 +196,7 @@ def race_many_columns():
 
 
 def centred_by_hand(frame):
-    return (frame.drop(columns="g") - frame.groupby("g").transform("mean")).corr()
+    return less_means(frame).corr()
 
 
 def print_subjects(count=100):
@@ -206,7 +229,9 @@ RACES = {
     "line": race_lines,
     "ols": partial(race_regressions, 4, 5_000_000, GROUPS),
     "ols_shapes": race_shapes_of_regressions,
-    "residuals": race_residuals,
+    "residuals": partial(race_rows, "residuals"),
+    "predict": partial(race_rows, "predict"),
+    "within": race_fixed_effects,
     "corr": race_few_columns,
     "corr_many": race_many_columns,
 }

@@ -20,7 +20,6 @@ from pandas_fitstats.methods.regression.grouped_rows import batch_size
 from pandas_fitstats.methods.regression.refinement import (
     Fit,
     RowsOf,
-    ScaledRows,
     rows_per_block,
     times_matrix_of_group,
     whitened_products,
@@ -55,7 +54,7 @@ class Jackknife:
         self, fit: Fit, counts: Moments, loadings: np.ndarray, weight_kind: str | None
     ) -> None:
         self._fit, self._counts, self._loadings = fit, counts, loadings
-        self._weight_kind = weight_kind
+        self._equation, self._weight_kind = fit.equation(), weight_kind
 
     def errors(self, of_fit: UnitsOfFit, wanted: np.ndarray) -> StandardError:
         """Give fields of statistics × groups. A group that is not wanted is given no units."""
@@ -81,13 +80,14 @@ class Jackknife:
             copies, w = w, copies
         part = narrow(in_range(np.divide, w, self._counts.weight[group]))
 
-        rows = ScaledRows(self._fit.equation, columns, group)
+        deviations = self._equation.deviations(columns, group)
+        whitened = times_matrix_of_group(self._fit.solution.whitening, deviations, group)
         constant = np.full((1, len(group)), float(self._fit.intercept))
-        z = np.concatenate([constant, rows.whitened(self._fit.solution.whitening)])
+        z = np.concatenate([constant, whitened])
         length = dot(z, z)
         kept = 1 - part * length  # one less the leverage: the eigenvalue of I − H that is not 1
         along_z = times_matrix_of_group(self._loadings, z, group)
-        change = along_z * (-part * rows.residuals() / kept)
+        change = along_z * (-part * self._equation.residuals(columns, group) / kept)
         tolerance = self._tolerance(group)
         if len(alone := np.flatnonzero(usable & (kept < tolerance))):
             cosines = along_z[:, alone] / np.sqrt(length[alone]) / self._lengths(group[alone])

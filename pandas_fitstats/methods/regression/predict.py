@@ -25,7 +25,7 @@ from pandas_fitstats.methods.regression.design import (
 from pandas_fitstats.methods.regression.estimates import Regression
 from pandas_fitstats.methods.regression.ols import OlsReader, checked_plan
 from pandas_fitstats.methods.regression.plan import FitsOfRows
-from pandas_fitstats.methods.regression.refinement import Equation, ScaledRows, rows_per_block
+from pandas_fitstats.methods.regression.refinement import Equation
 from pandas_fitstats.methods.regression.solving import Scaling
 from pandas_fitstats.metrics.reasons import CODE, DEFINED
 from pandas_fitstats.moments.wide import quiet
@@ -34,6 +34,8 @@ from pandas_fitstats.pipeline.front import FrameFront
 from pandas_fitstats.pipeline.levels import levels
 from pandas_fitstats.support.checks import is_label
 from pandas_fitstats.support.threads import scan
+
+_BLOCK = 1 << 15
 
 
 def read_for_rows(
@@ -89,20 +91,23 @@ def _fits(reader: OlsReader) -> FitsOfRows:
     return FitsOfRows(reader, level, 0)
 
 
+@quiet
 def _residuals(
     fits: FitsOfRows, variables: ColumnSet, groups: Codes, subjects: Codes | None
 ) -> np.ndarray:
     if fits.effects is not None and subjects is not None:
         variables = fits.effects.demeaned(variables, subjects)
-    equation, constants = _equations(fits)
+    exponent, anchor, offset, *of_terms, constants = map(_joined, *fits.each_block(_kept_of))
+    scaling = Scaling(exponent, anchor, offset)
+    equation = Equation(scaling, *of_terms)
     with_constants = np.flatnonzero(~np.isnan(constants).all(axis=1))
     values = np.empty(groups.rows)
 
     @quiet
     def fill(part: slice) -> None:
         (columns, weights), group = variables.read(part), groups.read(part)
-        scaled = ScaledRows(equation, columns, group).residuals()
-        residuals = np.ldexp(scaled, equation.scaling.exponent[-1].take(group), out=values[part])
+        scaled = equation.residuals(columns, group)
+        residuals = np.ldexp(scaled, scaling.exponent[-1].take(group), out=values[part])
         # A gap or an infinite value in any column has left its mark on the residual.
         unknown = ~np.isfinite(residuals)
         if weights is not None:
@@ -111,29 +116,23 @@ def _residuals(
             unknown |= abs(columns[column] - constants[column].take(group)) > 0
         residuals[unknown] = np.nan
 
-    scan(fill, groups.rows, rows_per_block(len(variables.columns)))
+    scan(fill, groups.rows, _BLOCK)
     return values
 
 
-def _equations(fits: FitsOfRows) -> tuple[Equation, np.ndarray]:
-    """Fit all groups, and add one for the rows of no group. Without a fit, a group gives NaN.
+def _kept_of(_: slice, regression: Regression) -> list[np.ndarray]:
+    """Keep the equations, and each x that is constant, of whose other values a fit knows nothing."""
+    scaling, solution, _intercept = regression.fit
+    coefficients = np.where(regression.reason == DEFINED, solution.coefficients, np.nan)
+    is_constant = ~np.isin(regression.left_out, [DEFINED, CODE["reference_category"]])
+    constants = np.where(is_constant, scaling.centre[:-1], np.nan)
+    return [*scaling, coefficients, solution.remainders, solution.is_refined, constants]
 
-    Give too the value of each x that was left out as constant: a fit knows nothing of any other.
-    """
 
-    def of_block(_: slice, regression: Regression) -> list[np.ndarray]:
-        scaling, coefficients, remainders, is_refined = regression.fit.equation
-        coefficients = np.where(regression.reason == DEFINED, coefficients, np.nan)
-        is_constant = ~np.isin(regression.left_out, [DEFINED, CODE["reference_category"]])
-        constants = np.where(is_constant, scaling.centre[:-1], np.nan)
-        return [*scaling, coefficients, remainders, is_refined, constants]
-
-    def joined(*parts: np.ndarray) -> np.ndarray:
-        none = np.full((*parts[0].shape[:-1], 1), np.nan if parts[0].dtype == float else False)
-        return np.concatenate([*parts, none], axis=-1)
-
-    exponent, anchor, offset, *of_terms, constants = map(joined, *fits.each_block(of_block))
-    return Equation(Scaling(exponent, anchor, offset), *of_terms), constants
+def _joined(*blocks: np.ndarray) -> np.ndarray:
+    """Add a last group without a fit, for the rows of no group."""
+    none = np.full((*blocks[0].shape[:-1], 1), np.nan if blocks[0].dtype == float else False)
+    return np.concatenate([*blocks, none], axis=-1)
 
 
 def _x_in(new: pd.DataFrame, source: Source, fitted: Regressor, reader: OlsReader) -> list[Column]:

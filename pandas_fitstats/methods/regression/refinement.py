@@ -43,13 +43,56 @@ _WORTH_SORTING = 40  # products for each row
 RowsOf: TypeAlias = Callable[[np.ndarray], tuple[ColumnSet, Codes]]
 
 
-class Equation(NamedTuple):
-    """As much of each group's fit as its residuals need."""
+class Equation:
+    """Each group's fit, ready to be applied to rows. It gives values in the scaled units."""
 
-    scaling: Scaling
-    coefficients: np.ndarray
-    remainders: np.ndarray
-    is_refined: np.ndarray
+    def __init__(
+        self,
+        scaling: Scaling,
+        coefficients: np.ndarray,
+        remainders: np.ndarray,
+        is_refined: np.ndarray,
+    ) -> None:
+        self._scaling, self._is_refined = scaling, is_refined
+        self._coefficients, self._remainders = coefficients, remainders
+        self._shifts = -scaling.exponent
+        self._height = scaling.offset[-1] - dot(coefficients[1:], scaling.offset[:-1])  # at anchors
+
+    def deviations(self, columns: list[np.ndarray], group: np.ndarray) -> np.ndarray:
+        """Give x less its centre."""
+        from_anchors = [self._from_anchor(columns, x, group) for x in range(len(columns) - 1)]
+        return np.array(from_anchors) - self._scaling.offset[:-1].take(group, axis=1)
+
+    def residuals(self, columns: list[np.ndarray], group: np.ndarray) -> np.ndarray:
+        """Only a fit that was refined needs them in twice the precision."""
+        residuals = self._from_anchor(columns, -1, group)
+        for x, slopes in enumerate(self._coefficients[1:]):
+            term = self._from_anchor(columns, x, group)
+            term *= slopes.take(group)
+            residuals -= term
+        residuals -= self._height.take(group)
+        if len(refined := np.flatnonzero(self._is_refined.take(group))):
+            rows = [values[refined] for values in columns]
+            residuals[refined] = self.exact_residuals(rows, group[refined])
+        return residuals
+
+    def exact_residuals(self, columns: list[np.ndarray], group: np.ndarray) -> np.ndarray:
+        """Subtract the terms from y one by one, and keep what each rounding leaves out."""
+        *x, y = np.ldexp(columns, self._shifts.take(group, axis=1))
+        coefficients = self._coefficients.take(group, axis=1)
+        remainders = self._remainders.take(group, axis=1)
+        residuals, left_out = _exact_sum(y, -coefficients[0])
+        left_out -= remainders[0]
+        for values, slope, remainder in zip(x, coefficients[1:], remainders[1:], strict=True):
+            product, of_product = _exact_product(slope, values)
+            residuals, of_sum = _exact_sum(residuals, -product)
+            left_out += of_sum - of_product - remainder * values
+        return residuals + left_out
+
+    def _from_anchor(self, columns: list[np.ndarray], column: int, group: np.ndarray) -> np.ndarray:
+        scaled = np.ldexp(columns[column], self._shifts[column].take(group))
+        scaled -= self._scaling.anchor[column].take(group)
+        return scaled
 
 
 class Fit(NamedTuple):
@@ -60,7 +103,6 @@ class Fit(NamedTuple):
     def take(self, groups: np.ndarray) -> Fit:
         return Fit(self.scaling.take(groups), self.solution.take(groups), self.intercept)
 
-    @property
     def equation(self) -> Equation:
         of = self.solution
         return Equation(self.scaling, of.coefficients, of.remainders, of.is_refined)
@@ -70,43 +112,18 @@ def rows_per_block(columns: int) -> int:
     return min(max((1 << 19) // columns**2, 1 << 11), 1 << 15)
 
 
-class ScaledRows:
-    """Some rows, in the units of each one's group."""
-
-    def __init__(self, equation: Equation, columns: list[np.ndarray], group: np.ndarray) -> None:
-        self._equation, self._group = equation, group
-        scaling = equation.scaling.take(group)
-        self._scaled = in_units(np.array(columns), scaling.exponent)
-        self._deviations = scaling.deviations(self._scaled)
-
-    def whitened(self, whitening: np.ndarray) -> np.ndarray:
-        return times_matrix_of_group(whitening, self._deviations[:-1], self._group)
-
-    def residuals(self, exactly: bool = False) -> np.ndarray:
-        """Only a fit that was refined, or is about to be, needs them in twice the precision."""
-        equation, group = self._equation, self._group
-        refined = equation.is_refined.take(group)
-        if exactly or refined.all():
-            return _exact_residuals(self._scaled, equation, group)
-        slopes = equation.coefficients[1:].take(group, axis=1)
-        residuals = self._deviations[-1] - dot(slopes, self._deviations[:-1])
-        if refined.any():
-            scaled = self._scaled[:, refined]
-            residuals[refined] = _exact_residuals(scaled, equation, group[refined])
-        return residuals
-
-
 def whitened_products(
     fit: Fit, groups: np.ndarray, variables: ColumnSet, codes: Codes
 ) -> CrossProducts:
     """Add up by code the products of z and the residuals. ``groups`` has the group of each code."""
-    columns = np.empty((len(variables.columns), codes.rows))
+    columns, equation = np.empty((len(variables.columns), codes.rows)), fit.equation()
 
     @quiet
     def fill(part: slice) -> None:
-        rows = ScaledRows(fit.equation, variables.read(part)[0], groups.take(codes.read(part)))
-        columns[:-1, part] = rows.whitened(fit.solution.whitening)
-        columns[-1, part] = rows.residuals(exactly=True)
+        rows, group = variables.read(part)[0], groups.take(codes.read(part))
+        deviations = equation.deviations(rows, group)
+        columns[:-1, part] = times_matrix_of_group(fit.solution.whitening, deviations, group)
+        columns[-1, part] = equation.exact_residuals(rows, group)
 
     scan(fill, codes.rows, rows_per_block(len(columns)))
     whitened = ColumnSet([column_of(values) for values in columns], variables.weights)
@@ -191,20 +208,6 @@ def times_matrix_of_group(matrices: np.ndarray, rows: np.ndarray, group: np.ndar
         run = slice(first, first + length)
         products[:, run] = np.ascontiguousarray(matrices[:, :, group[first]]) @ rows[:, run]
     return products
-
-
-def _exact_residuals(scaled: np.ndarray, equation: Equation, group: np.ndarray) -> np.ndarray:
-    """Subtract the terms from y one by one, and keep what each rounding leaves out."""
-    *x, y = scaled
-    coefficients = equation.coefficients.take(group, axis=1)
-    remainders = equation.remainders.take(group, axis=1)
-    residuals, left_out = _exact_sum(y, -coefficients[0])
-    left_out -= remainders[0]
-    for values, slope, remainder in zip(x, coefficients[1:], remainders[1:], strict=True):
-        product, of_product = _exact_product(slope, values)
-        residuals, of_sum = _exact_sum(residuals, -product)
-        left_out += of_sum - of_product - remainder * values
-    return residuals + left_out
 
 
 def _exact_sum(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -69,9 +69,6 @@ class Scaling(NamedTuple):
     def take(self, groups: np.ndarray) -> Scaling:
         return Scaling(*(values.take(groups, axis=1) for values in self))
 
-    def deviations(self, scaled: np.ndarray) -> np.ndarray:
-        return (scaled - self.anchor) - self.offset
-
     def coefficient_exponents(self) -> np.ndarray:
         """Give the power of two that takes each term back to the units of the data."""
         of_x, of_y = self.exponent[:-1], self.exponent[-1:]
