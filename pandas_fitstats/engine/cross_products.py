@@ -7,7 +7,7 @@ serves them, and with it totals, chunks and Dask.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial, reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -46,7 +46,7 @@ from pandas_fitstats.support.threads import (
 
 ProductTable: TypeAlias = CompiledProducts | MatrixProducts
 
-_BLOCK = 1 << 21  # numbers
+_BLOCK, _CACHED = 1 << 21, 1 << 17  # numbers
 _RUN = 256  # rows of a group that a block should hold, since short matrix products are slow
 _LARGE_TABLE = 1 << 23  # numbers; from here, codes without rows get no room in it
 _OFF_CENTRE = 4  # the squares about an anchor, over those about the mean
@@ -149,22 +149,31 @@ def _fill(
     return table
 
 
-@quiet
 def _centre(tables: list[ProductTable], variables: ColumnSet, codes: Codes) -> Crossed:
-    groups = np.flatnonzero(np.logical_or.reduce([table.occupied() for table in tables]))
-    sums = [table.sums(groups) for table in tables]
-    moments, cancelled, overflowed = centre_sums(sums)
-    about_anchors = sum(of_table.actual.squares for of_table in sums)
-    off_centre = about_anchors > _OFF_CENTRE * narrow(moments.syy)
-    vanishing = (narrow(moments.syy) < VANISHING) | (narrow(moments.spp) < VANISHING)
-    vanishing &= moments.n > 1
-    if moments.weight_squares is not None:
-        weight_squares = narrow(moments.weight_squares)
-        vanishing |= (weight_squares < VANISHING) & (moments.n > 0)
-        overflowed |= np.isnan(weight_squares)  # where it met another pair's gap
-    if vanishing.any() and _has_tiny_value(variables, codes.rows):
-        overflowed = overflowed | vanishing
-    return Crossed(groups, moments, cancelled, overflowed, off_centre)
+    groups = np.flatnonzero(reduce(np.logical_or, [table.occupied() for table in tables]))
+    has_tiny_value = cache(partial(_has_tiny_value, variables, codes.rows))
+
+    @quiet
+    def of_block(part: slice) -> Crossed:
+        sums = [table.sums(groups[part]) for table in tables]
+        moments, cancelled, overflowed = centre_sums(sums)
+        about_anchors = reduce(np.add, [of_table.actual.squares for of_table in sums])
+        off_centre = about_anchors > _OFF_CENTRE * narrow(moments.syy)
+        vanishing = (narrow(moments.syy) < VANISHING) | (narrow(moments.spp) < VANISHING)
+        vanishing &= moments.n > 1
+        if moments.weight_squares is not None:
+            weight_squares = narrow(moments.weight_squares)
+            vanishing |= (weight_squares < VANISHING) & (moments.n > 0)
+            overflowed |= np.isnan(weight_squares)  # where it met another pair's gap
+        if vanishing.any() and has_tiny_value():
+            overflowed = overflowed | vanishing
+        return Crossed(groups[part], moments, cancelled, overflowed, off_centre)
+
+    parts = scan(of_block, len(groups), max(_CACHED // len(variables.columns) ** 2, 64))
+    if len(parts) == 1:
+        return parts[0]
+    _, moments, *marks = zip(*parts, strict=True)
+    return Crossed(groups, Moments.concat(moments), *map(np.concatenate, marks))
 
 
 def _has_tiny_value(variables: ColumnSet, rows: int) -> bool:

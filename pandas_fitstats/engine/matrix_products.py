@@ -24,7 +24,7 @@ _CHAIN = 256  # BLAS adds up blocks of about so many products
 
 
 class Pieces(NamedTuple):
-    """Runs of one group's rows, from the shortest up. Each is padded by at most an eighth."""
+    """Runs of one group's rows, from the shortest up. Most are padded by an eighth or less."""
 
     rows: np.ndarray  # the block's row at each position
     padding: np.ndarray  # the positions that hold no row of their piece
@@ -39,6 +39,8 @@ class Pieces(NamedTuple):
         by_length = np.argsort(runs.length)
         (first, count), group = runs.take(by_length), group[by_length]
         step = 1 << np.maximum(np.frexp(count)[1] - 4, 0)
+        if len(count) * count.max(initial=0) <= _LONGEST // 2:  # padding costs less than batches
+            step[:] = count.max(initial=1)
         padded = Ranges.end_to_end(-(-count // step) * step)
         source = np.repeat(first - padded.first, padded.length)
         source += np.arange(len(source))

@@ -274,3 +274,8 @@ def test_a_robust_band_follows_the_refitted_lines(sales):
     heights = np.array([np.polyval(np.polyfit(rest["p"], rest["y"], 1), x) for rest in rests])
     want = [fitted(rows).predict(sm.add_constant(x)), np.sqrt(49 * heights.var(axis=0))]
     np.testing.assert_allclose(band(rows, x, robust=True), want, rtol=1e-9)
+
+
+def test_text_as_x_is_pointed_to_ols(sales):
+    with pytest.raises(TypeError, match=r"'region' holds categories, such as 'east'.*use ols"):
+        sales.fit.line("y", "region")

@@ -195,8 +195,7 @@ class Terms:
 
     def notes(self) -> list[str]:
         """Say what the coefficients are measured from, and in which units."""
-        notes = ["The fixed effects are absorbed, and R² is within them."] if self.within else []
-        shown = set(self.shown.values())
+        notes, shown = [], set(self.shown.values())
         for name, _, categories, time_dtype, _ in self.regressors:
             if time_dtype is not None:
                 notes.append(time_note(name, time_dtype))

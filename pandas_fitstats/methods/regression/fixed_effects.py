@@ -18,7 +18,7 @@ from pandas_fitstats.methods.regression.solving import CrossProducts
 from pandas_fitstats.moments.pooling import Ranges, Take, pool
 from pandas_fitstats.moments.state import Moments
 from pandas_fitstats.moments.terms import Term
-from pandas_fitstats.moments.wide import narrow, quiet
+from pandas_fitstats.moments.wide import Wide, narrow, quiet
 from pandas_fitstats.support.threads import in_threads, scan
 
 _SUBJECTS = Term("subjects", lambda rows: rows.y)  # counts those with a usable row
@@ -37,11 +37,22 @@ def within_products(subjects: Take, of_groups: Ranges, columns: int) -> Moments:
 
     def of_batch(batch: slice) -> Moments:
         some = pieces.take(batch)
-        return pool(demeaned(subjects(some.positions()[0])).take, Ranges.end_to_end(some.length))
+        return _summed(demeaned(subjects(some.positions()[0])), Ranges.end_to_end(some.length))
 
     parts = in_threads(of_batch, pieces.batches(batch_size(columns)) or [slice(0, 0)])
     by_group = Ranges.end_to_end(np.bincount(owner, minlength=len(of_groups.first)))
     return pool(Moments.concat(parts).take, by_group)
+
+
+@quiet
+def _summed(moments: Moments, runs: Ranges) -> Moments:
+    """With means of zero, plain sums do what merging does, unless they leave float64."""
+    if not any(isinstance(values, Wide) for values in moments.arrays()):
+        sums = moments.map(lambda values: np.add.reduceat(values, runs.first))
+        sums.faults = np.bitwise_or.reduceat(moments.faults, runs.first)
+        if all(np.isfinite(values).all() for values in sums.arrays()):
+            return sums
+    return pool(moments.take, runs)
 
 
 def effects_absorbed(groups: Moments) -> np.ndarray:

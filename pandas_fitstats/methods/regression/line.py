@@ -17,6 +17,7 @@ from pandas_fitstats.inputs.samples import samples
 from pandas_fitstats.methods.regression.design import (
     Regressor,
     Terms,
+    regressor_of,
     time_as_number,
     time_note,
     values_of_x,
@@ -86,7 +87,7 @@ class LinePlan(RegressionPlan, PredictionPlan):
 
 class LineReader(RegressionReader):
     def __init__(self, frame: pd.DataFrame, plan: LinePlan, encode: Encode) -> None:
-        self.terms = _TERMS
+        self.plan, self.terms = plan, _TERMS
         self.time_dtypes: dict[Hashable, Any] = {}  # of each x that holds times
         x = [self._as_numbers(frame, one) for one in plan.columns.predictions]
         self.samples = samples(frame, replace(plan.columns, predictions=x))
@@ -105,6 +106,9 @@ class LineReader(RegressionReader):
         if times := time_as_number(values, described):
             days, self.time_dtypes[x.name] = times
             return Prediction(x.column.holding(days), {})
+        if values.dtype.kind not in "biuf":
+            remedy = "A line needs numbers or times: use ols for a term for each, or by=."
+            regressor_of(x.name, values, described, self.plan.columns, no_categories=remedy)
         is_level = values.index is not frame.index
         return Prediction(x.column.holding(values.array), {}) if is_level else x
 

@@ -28,7 +28,7 @@ from pandas_fitstats.pipeline.cells import Cells
 from pandas_fitstats.pipeline.front import Front
 from pandas_fitstats.pipeline.reader import Batch, Encode
 from pandas_fitstats.pipeline.result import Grids, LabelColumn, build_result
-from pandas_fitstats.support.checks import flag, refuse_repeats
+from pandas_fitstats.support.checks import flag, is_label, refuse_repeats
 
 MAX_PRODUCTS = 100_000_000  # groups × terms²
 MAX_TERMS = 2_000  # the time of one fit grows with their cube
@@ -84,7 +84,11 @@ class OlsPlan(RegressionPlan):
         if not self.wide:
             labels["term"] = LabelColumn.of(list(terms.shown.values()))
         result = build_result(layout, labels | columns, len(self.columns.y) * each)
-        if notes := terms.notes():
+        notes = terms.notes()
+        if self.within:
+            keys = " and ".join(str(key) if is_label(key) else "within" for key in self.within)
+            notes.append(f"The fixed effects of {keys} are absorbed, and R² is within them.")
+        if notes:
             result.attrs["note"] = " ".join(notes)
         return result
 

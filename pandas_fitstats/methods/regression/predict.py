@@ -121,7 +121,7 @@ def _residuals(
 
 
 def _kept_of(_: slice, regression: Regression) -> list[np.ndarray]:
-    """Keep the equations, and each x that is constant, of whose other values a fit knows nothing."""
+    """Keep the equations, and the value of each constant x: a fit knows nothing of any other."""
     scaling, solution, _intercept = regression.fit
     coefficients = np.where(regression.reason == DEFINED, solution.coefficients, np.nan)
     is_constant = ~np.isin(regression.left_out, [DEFINED, CODE["reference_category"]])
