@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
+from pandas.api.extensions import no_default
+
 from pandas_fitstats.api.signatures import HasFront, takes
 from pandas_fitstats.arguments import option_sets
 from pandas_fitstats.arguments.columns import ColumnsLike, Labels
@@ -23,34 +25,22 @@ def change(
     predicted: ColumnsLike,
     *,
     on: Hashable = None,
-    before: object,
-    after: object,
+    before: object = no_default,
+    after: object = no_default,
     metric: MetricLike = "rmse",
     **options: Unpack[Options],
 ) -> Result:
-    """Say why a score moved: groups got worse (``rate``), or hard ones grew (``mix``).
-
-    Parameters
-    ----------
-    {columns}
-    on : label, optional
-        The column or index level that tells the two sets of rows apart. By default it is the
-        index, or its one level of times. Where it holds times, they are the units of a test.
-    before, after : value, list or slice
-        Values of ``on``. As in ``.loc``, a slice holds both its ends, and among times
-        a text such as "2024-05" stands for its whole period.
-    metric : str or Metric, default "rmse"
-        Only a mean of losses or its root has ``rate`` and ``mix``.
-    {options}
-
-    Returns
-    -------
-    DataFrame
-        One row per group and pair of columns, and then the total. Over the groups, ``rate``
-        and ``mix`` add up to the total's ``diff``.
+    """Find when a score broke, or compare it on two sets of rows, and say which groups moved it.
 
     Examples
     --------
+    >>> df = pd.DataFrame({"y": 0, "p": [1] * 8 + [3] * 6}, pd.date_range("2024-01", periods=14))
+    >>> df.fit.change("y", "p")[["since", "before", "after"]]
+           since  before  after
+    0 2024-01-09     1.0    3.0
+
+    A group adds to the total's ``diff`` by getting worse (``rate``) or by growing (``mix``):
+
     >>> df = pd.DataFrame({"year": [1, 1, 2, 2, 2, 2], "g": list("ababbb"), "y": 0})
     >>> df["p"] = [1, 5, 1, 5, 5, 5]
     >>> result = df.fit.change("y", "p", on="year", before=1, after=2, by="g", metric="mae")
@@ -59,11 +49,39 @@ def change(
     0    a     1.0    1.0   0.0   0.0  0.625
     1    b     5.0    5.0   0.0   0.0  0.375
     2  NaN     3.0    4.0   1.0   0.0  1.000
+
+    Parameters
+    ----------
+    {columns}
+    on : label, optional
+        The column or index level that tells the two sets of rows apart. By default it is the
+        index, or its one level of times. Where it holds times, they are the units of a test.
+        A search also takes a ``pd.Grouper``, to go by days or hours.
+    before, after : value, list or slice, optional
+        Values of ``on``. As in ``.loc``, a slice holds both its ends, and among times
+        a text such as "2024-05" stands for its whole period. Leave both out to search for the
+        time at which the score broke, in the total or in any group.
+    metric : str or Metric, default "rmse"
+        Only a mean of losses or its root has ``rate`` and ``mix``.
+    {options}
+
+    Returns
+    -------
+    DataFrame
+        One row per group and pair of columns, and then the total. Over the groups, ``rate``
+        and ``mix`` add up to the total's ``diff``. After a search, ``since`` is the first time
+        of the later side, and ``p_adjusted`` allows for all the times that were tried.
     """
+    from pandas_fitstats.methods.breaks import plan_break_search
     from pandas_fitstats.methods.change import parse_periods, plan_change
 
+    front = self._front
+    if before is no_default and after is no_default:
+        return front.run(plan_break_search(front, actual, predicted, on, metric, options))
+    if before is no_default or after is no_default:
+        raise TypeError("Pass both before and after, or neither to search for a break.")
     periods = parse_periods(on, before, after)
-    return self._front.run(plan_change(self._front, actual, predicted, periods, metric, options))
+    return front.run(plan_change(front, actual, predicted, periods, metric, options))
 
 
 @takes(option_sets.SLICES)
@@ -80,6 +98,15 @@ def slices(
     **options: Unpack[Options],
 ) -> Result:
     """Find the segments of the rows where a model does worst.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"shop": list("abc") * 100, "price": range(300), "y": 0, "p": 1})
+    >>> df.loc[(df["shop"] == "b") & (df["price"] >= 180), "p"] = 4
+    >>> found = df.fit.slices("y", "p", features=["shop", "price"])
+    >>> found[["slice", "value", "rest_value", "n"]]
+                             slice  value  rest_value   n
+    0  shop == 'b' and price > 179    4.0         1.0  40
 
     Parameters
     ----------
@@ -104,15 +131,6 @@ def slices(
     DataFrame
         The slices, best evidence first, without those that are only bad because they overlap
         an earlier one. ``df.query`` takes the text in ``slice``.
-
-    Examples
-    --------
-    >>> df = pd.DataFrame({"shop": list("abc") * 100, "price": range(300), "y": 0, "p": 1})
-    >>> df.loc[(df["shop"] == "b") & (df["price"] >= 180), "p"] = 4
-    >>> found = df.fit.slices("y", "p", features=["shop", "price"])
-    >>> found[["slice", "value", "rest_value", "n"]]
-                             slice  value  rest_value   n
-    0  shop == 'b' and price > 179    4.0         1.0  40
     """
     from pandas_fitstats.methods.slicing.findings import parse_search
     from pandas_fitstats.methods.slicing.slices import plan_slices
