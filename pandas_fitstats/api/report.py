@@ -33,19 +33,30 @@ def report(
     title: str | None = None,
     **options: Unpack[Options],
 ) -> Report:
-    """Put the best model, its bias and its weak spots on one page, with tables and plots.
+    """Put the best model, any break in its scores and its weak spots on one page, with plots.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"y": [3, 5, 4, 8, 6, 7], "a": [3, 6, 4, 7, 6, 8], "b": 6})
+    >>> df.fit.report("y", ["a", "b"])
+    Predictions of y
+    Best model: a has the best RMSE, 0.71, but the data cannot tell it from b (1.8).
+    Bias: On average, a predicts 0.17 too high, which may be chance.
+    Left out: No row was dropped.
 
     Parameters
     ----------
     {columns}
     on : label, optional
-        A column of times, or of steps such as years. The page follows the scores over it.
+        A column of times, or of steps such as years. By default it is the index of times, or else
+        the only column of times. The page follows the scores over it, and searches for a break.
         Without ``cluster`` or ``over``, its values are the units of the intervals and tests.
     features : label or list of labels, optional
         The columns in which ``slices`` searches for where the best model does worst.
     metrics : str or Metric, or a list of them, optional
-        The first that has a better direction, and is defined, decides what is best and worst.
-        By default RMSE, MAE, bias and R², and with quantiles WIS, coverage, MAE and bias.
+        The first that has a better direction ranks the models, and the first loss judges groups,
+        slices and breaks. By default RMSE, MAE, bias and R², and with quantiles WIS, coverage,
+        MAE and bias.
     title : str, optional
         The heading of the page.
     {options}
@@ -55,15 +66,6 @@ def report(
     Report
         It shows itself in a notebook, and its ``to_html(path)`` writes one file that needs
         nothing else. Printed, it gives its opening sentences.
-
-    Examples
-    --------
-    >>> df = pd.DataFrame({"y": [3, 5, 4, 8, 6, 7], "a": [3, 6, 4, 7, 6, 8], "b": 6})
-    >>> df.fit.report("y", ["a", "b"])
-    Predictions of y
-    Best model: a has the best RMSE, 0.71, but the data cannot tell it from b (1.8).
-    Bias: The data show no clear bias.
-    Left out: No row was dropped.
     """
     from pandas_fitstats.display.options import check_title
 

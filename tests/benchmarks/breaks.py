@@ -16,7 +16,7 @@ REPEATS = 300
 
 
 def daily(rng, days, rho, factor=1, rows=20):
-    """Draw errors whose size varies by day. In the last third they are ``factor`` times as large."""
+    """Draw errors whose size varies by day, and is ``factor`` times as large in the last third."""
     level = lfilter([np.sqrt(1 - rho**2)], [1, -rho], rng.normal(size=days + 50))[50:]
     size = np.exp(0.2 * level) * np.where(np.arange(days) < days * 2 // 3, 1, factor)
     errors = size.repeat(rows) * rng.normal(size=days * rows)

@@ -1,60 +1,28 @@
 """The report shows the numbers of the other methods, and claims only what their tests support."""
 
-import html
 import re
-from base64 import b64decode
-from xml.etree import ElementTree
+from concurrent.futures import ThreadPoolExecutor
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 
-import pandas_fitstats
+from tests.display.report_pages import (
+    assert_reads_as,
+    findings,
+    pictures,
+    result_of,
+    rows_of,
+    section,
+    tables_of,
+    text_of,
+)
 from tests.forecasts import QUANTILES, with_bands
 
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
 MODELS = ["q", "p"]
-
-
-def text_of(markup):
-    return html.unescape(re.sub(r"<style.*?</style>|<[^>]*>", "", markup, flags=re.DOTALL)).strip()
-
-
-def findings(report):
-    return dict(line.split(": ", 1) for line in repr(report).splitlines()[1:])
-
-
-def section(report, heading):
-    parts = re.findall(
-        r"<section>\s*<h2[^>]*>(.*?)</h2>(.*?)</section>", report.to_html(), re.DOTALL
-    )
-    return next((body for title, body in parts if title.startswith(heading)), None)
-
-
-def rows_of(report, heading):
-    rows = re.findall(r"<tr>(.*?)</tr>", section(report, heading), re.DOTALL)
-    rows = [row for row in rows if "<td" in row]
-    return [[text_of(x) for x in re.findall(r"<t[dh][^>]*>(.*?)</t[dh]>", row)] for row in rows]
-
-
-def result_of(report, purpose, df):
-    """Run the call that the page gives."""
-    calls = re.findall(r"<dt>(.*?)</dt>\s*<dd>(.*?)</dd>", section(report, "The calls"))
-    return eval(
-        text_of(dict(calls)[purpose]), {"df": df, "pd": pd, "pandas_fitstats": pandas_fitstats}
-    )
-
-
-def assert_reads_as(text, numbers):
-    for shown, number in zip(
-        re.findall(r"-?[\d,]*\.?\d+", text.replace(", ", " ")), numbers, strict=True
-    ):
-        last_digit = 10.0 ** -len(shown.partition(".")[2])
-        assert float(shown.replace(",", "")) == pytest.approx(number, abs=0.51 * last_digit)
-
-
-def pictures(report):
-    images = re.findall(r'src="data:image/svg\+xml;base64,([^"]*)"', report.to_html())
-    return [" ".join(ElementTree.fromstring(b64decode(x)).itertext()) for x in images]
 
 
 @pytest.fixture
@@ -82,7 +50,7 @@ def test_its_numbers_are_those_of_the_methods_and_of_the_calls_it_gives(uneven):
 
     by_store = uneven.fit.summary("y", MODELS, by="store", metrics=metrics, **shared)
     of_best, groups = by_store.query("predicted == 'p'"), rows_of(report, "Groups")
-    worst_first = of_best.query("metric == 'rmse'").sort_values("ci_low", ascending=False)["store"]
+    worst_first = of_best.query("metric == 'rmse'").sort_values("value", ascending=False)["store"]
     assert [int(row[0]) for row in groups] == worst_first.tolist()
     for store, _, *scores, _ in groups:
         assert_reads_as(
@@ -108,9 +76,9 @@ def test_what_is_planted_is_found(uneven):
     assert re.fullmatch(
         r"p has the best RMSE, \S+\. q \(\S+\) is clearly worse\.", found["Best model"]
     )
-    assert re.match(r"p clearly predicts too high, .* q clearly predicts too low", found["Bias"])
-    assert re.fullmatch(r"In 1 of the 6 groups by store, .*: store 3 \(\S+\)\.", found["Groups"])
-    assert "worse where store == 3" in found["Slices"]
+    assert re.search(r"p predicts \S+ too high and q .* too low, which is a clear", found["Bias"])
+    assert re.search(r"worst in store 3 .* That is clearly worse .* rows\.$", found["Groups"])
+    assert re.match(r"Where store == 3, .* clearly worse", found["Slices"])
 
 
 def test_noise_is_not_reported_as_a_finding():
@@ -120,9 +88,8 @@ def test_noise_is_not_reported_as_a_finding():
     report = frame.fit.report("y", list(frame)[:12], by="g", features="x")
     found = findings(report)
     assert re.search(r"but the data cannot tell it from .* or \d+ others\.", found["Best model"])
-    assert found["Bias"] == "The data show no clear bias."
-    assert found["Groups"].startswith("In none of the 200 groups")
-    assert found["Slices"].startswith("The data show no slice")
+    assert "clear" not in repr(report)
+    assert found["Groups"].endswith("The data cannot confirm that gap.")
     assert len(rows_of(report, "Groups")) == 15
     assert "185 more are not" in section(report, "Groups")
 
@@ -131,10 +98,10 @@ def test_with_on_the_units_are_times():
     """Each day has one error, which its 200 rows share."""
     frame = pd.DataFrame({"day": np.arange(2400) // 200, "y": 0.0})
     frame["p"] = np.tile([3, -2, 2, -2.5], 3)[frame["day"]]
-    assert "clearly" in findings(frame.fit.report("y", "p"))["Bias"]
+    assert "a clear bias" in findings(frame.fit.report("y", "p"))["Bias"]
     report = frame.fit.report("y", "p", on="day")
-    assert findings(report)["Bias"] == "The data show no clear bias."
-    assert "clustered by day, allowing for related errors" in report.to_html()
+    assert findings(report)["Bias"].endswith("which may be chance.")
+    assert "cluster='day', serial=True" in text_of(section(report, "The calls"))
 
 
 MINUTES = pd.date_range("2024", periods=12_000, freq="min")
@@ -147,17 +114,17 @@ def test_very_many_times_are_pooled_and_stay_in_order(times):
     """The error drifts about zero, in waves that last for thousands of rows."""
     frame = pd.DataFrame({"t": times, "y": 0, "p": np.sin(np.arange(12_000) / 700)})
     report = frame.fit.report("y", "p", on="t")
-    assert findings(report)["Bias"] == "The data show no clear bias."
-    assert "related errors" in report.to_html()
+    assert findings(report)["Bias"].endswith("which may be chance.")
 
 
-def test_a_tiny_group_does_not_lead_the_list():
+def test_a_tiny_group_leads_the_list_but_gets_no_verdict():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"g": ["tiny"] * 2 + ["bad"] * 100 + ["good"] * 100, "y": 0})
     frame["p"] = rng.normal(size=202) * frame["g"].map({"tiny": 50, "bad": 3, "good": 1})
     report = frame.fit.report("y", "p", by="g")
-    assert [row[0] for row in rows_of(report, "Groups")] == ["bad", "good", "tiny"]
-    assert "1 group could not be tested" in findings(report)["Groups"]
+    assert [row[0] for row in rows_of(report, "Groups")] == ["tiny", "bad", "good"]
+    said = findings(report)["Groups"]
+    assert re.search(r"tiny \(\S+ on 2 rows\).* cannot confirm .* 1 group is too small", said)
 
 
 def test_dropped_rows_and_undefined_scores_are_counted_by_reason(sales):
@@ -174,7 +141,9 @@ def test_dropped_rows_and_undefined_scores_are_counted_by_reason(sales):
     assert rows[6][:2] == ["Groups", "1\xa0score"]
     assert rows[6][2].startswith("Constant actual: the actual values are all equal")
     assert findings(report)["Left out"].startswith("21 of 600 rows (3.5%) could not be scored.")
-    assert "p and q are clearly better than the baseline, base" in findings(report)["Baseline"]
+    assert re.search(
+        r"base, is .* p \S+ and q \S+ are clearly better", findings(report)["Baseline"]
+    )
 
 
 @pytest.mark.parametrize("rows", [0, 1, 3])
@@ -192,7 +161,7 @@ def test_undefined_scores_and_no_intervals_make_no_claim(sales):
     assert "RMSE of q is undefined" in repr(sales.assign(q=np.inf).fit.report("y", MODELS))
     untested = sales.fit.report("y", MODELS, by="store", metrics="max_error")
     assert "not tested" in findings(untested)["Best model"]
-    assert "clearly" not in findings(untested)["Groups"]
+    assert "the RMSE of" in findings(untested)["Groups"]
 
 
 def test_a_metric_that_no_model_has_gives_way_to_the_next(uneven):
@@ -205,13 +174,13 @@ def test_a_metric_that_no_model_has_gives_way_to_the_next(uneven):
 
 def test_a_baseline_that_was_not_tested_is_not_called_as_good(sales):
     found = findings(sales[:3].fit.report("y", "p", baseline="q"))
-    assert found["Baseline"] == "There is too little data for a test against the baseline, q."
+    assert "There is too little data for a test against p" in found["Baseline"]
 
 
 def test_a_ratio_to_the_baseline_is_what_judges_the_baseline(sales):
     options = {"baseline": "q", "over": "store"}
     report = sales.fit.report("y", "p", metrics="relative_mae", **options)
-    assert findings(report)["Baseline"].startswith("By Relative MAE, ")
+    assert findings(report)["Baseline"].startswith("The Relative MAE of the baseline, q, is 1.00.")
     want = sales.fit.compare("y", "p", metric="relative_mae", **options)
     pd.testing.assert_frame_equal(result_of(report, "Baseline", sales), want)
 
@@ -225,11 +194,121 @@ def test_models_that_share_no_row_have_no_best(sales):
     )
 
 
-def test_a_group_has_the_same_digits_in_its_sentence_as_in_the_table(sales):
-    for frame in (sales, sales.assign(p=sales["p"] + 30 * (sales["store"] == 1))):
-        report = frame.fit.report("y", "p", by="store")
-        store, _, rmse, *_ = rows_of(report, "Groups")[0]
-        assert f"store {store} ({rmse.split()[0]})" in findings(report)["Groups"]
+@pytest.fixture
+def log():
+    rng = np.random.default_rng(0)
+    days = pd.date_range("2024-01-01", periods=60).repeat(40)
+    frame = pd.DataFrame({"day": days, "shop": list("abcd") * 600, "y": rng.normal(50, 9, 2400)})
+    return frame.assign(p=frame["y"] + rng.normal(size=2400), q=frame["y"] + rng.normal(0, 2, 2400))
+
+
+def lately(log, shop):
+    return (log["day"] >= "2024-02-10") & (log["shop"] == shop)
+
+
+def test_a_break_leads_even_in_a_model_that_is_not_the_best(log):
+    log["q"] += 40 * lately(log, "c")
+    report = log.fit.report("y", MODELS, by="shop")
+    topic, text = next(iter(findings(report).items()))
+    assert topic == "Break"
+    assert re.match(r"Since 2024-02-10, the RMSE of q has gone .* to 40\.\d+ in c, .* worse", text)
+    assert any("Actual" in picture for picture in pictures(report))
+
+
+def test_a_model_that_was_mended_is_said_to_be_better(log):
+    log["p"] += 40 * (log["day"] < "2024-02-10")
+    assert re.match("Since 2024-02-10, .* better", findings(log.fit.report("y", "p"))["Break"])
+
+
+def test_a_rise_in_missing_predictions_leads(log):
+    is_gone = lately(log, "b")
+    frame = log.assign(p=log["p"].mask(is_gone))
+    report = frame.fit.report("y", MODELS, by="shop")
+    topic, text = next(iter(findings(report).items()))
+    assert topic == "Missing"
+    assert re.match(r"Since 2024-02-10, .* that p predicts .* from 100.0% to 0.0% in b,", text)
+    assert result_of(report, "Missing", frame).query("shop == 'b'")["after"].tolist() == [1, 0]
+
+    long = frame.reset_index().melt(["index", "day", "shop", "y"], MODELS, "model").dropna()
+    of_long = long.fit.long("model", "index").report("y", "value", by="shop")
+    assert findings(of_long)["Missing"] == text
+    assert "Missing" not in findings(frame.assign(y=log["y"].mask(is_gone)).fit.report("y", "p"))
+
+
+@pytest.mark.parametrize(
+    ("form", "place"),
+    [
+        (lambda log: log, "the column day"),
+        (lambda log: log.assign(day=log["day"].dt.strftime("%d %b %Y")), "the column day"),
+        (
+            lambda log: log.assign(day=log["day"].dt.strftime("%Y%m%d").astype(int)),
+            "the column day",
+        ),
+        (
+            lambda log: log.assign(loaded=pd.Timestamp("2025"), left=log["day"][:99]),
+            "the column day",
+        ),
+        (lambda log: log.set_index("day").rename_axis(None), "the index"),
+        (lambda log: log.set_index(["shop", "day"]).assign(other=log["day"].array), "the index"),
+    ],
+)
+def test_it_finds_the_times_and_says_so(log, form, place):
+    log["p"] += 40 * lately(log, "c")
+    frame = form(log)
+    report = frame.fit.report("y", "p")
+    found = findings(report)
+    assert found.pop("Time") == f"The page takes its times from {place}."
+    assert found == findings(log.fit.report("y", "p", on="day"))
+    assert result_of(report, "Break", frame)["verdict"].item() == "worse"
+    assert len(pictures(report)) == 5
+
+
+def test_of_several_columns_of_times_it_takes_none_but_a_key_of_groups_does_not_count(log):
+    log["month"] = log["day"].dt.to_period("M")
+    assert "No break was searched for, since day and month" in repr(log.fit.report("y", "p"))
+    for report in (log.fit.report("y", "p", by="month"), log.groupby("month").fit.report("y", "p")):
+        assert findings(report)["Time"].endswith("the column day.")
+
+
+@pytest.mark.parametrize("as_values", [False, True])
+def test_a_baseline_that_leads_is_named_first_and_tops_the_leaderboard(log, as_values):
+    report = log.fit.report("y", "q", baseline=log["p"].rename("q") if as_values else "p")
+    topic, text = next(iter(findings(report).items()))
+    assert topic == "Baseline"
+    assert re.match(r"The baseline.* has the best RMSE, \S+ q \S+ is clearly worse", text)
+    (board,) = tables_of(report, "Leaderboard")
+    assert list(board.index) == ["the baseline" if as_values else "p (baseline)", "q"]
+
+
+def test_a_baseline_among_the_models_stands_once(log):
+    report = log.fit.report("y", MODELS, baseline="p")
+    (board,) = tables_of(report, "Leaderboard")
+    assert board["Against baseline"].to_dict() == {"p": "", "q": "worse"}
+
+
+def test_groups_are_judged_by_a_loss_and_not_by_r2(log):
+    """The shop a has the errors of the others, but its actuals hardly vary."""
+    log[["y", "p"]] = log[["y", "p"]].sub((log["y"] - 50) * (log["shop"] == "a"), axis=0)
+    report = log.fit.report("y", "p", by="shop", metrics="r2")
+    assert re.search("the RMSE of p .* cannot confirm", findings(report)["Groups"])
+    assert "Constant actual" in section(report, "What was left out")
+
+
+@pytest.mark.parametrize("dropna", [False, True])
+@pytest.mark.parametrize("sort", [False, True])
+def test_the_mark_lands_on_its_group_with_any_keys(log, dropna, sort):
+    log["group"] = np.tile([7, 3, np.nan], 800)
+    log["p"] += 5 * ((log["shop"] == "b") & (log["group"] == 3))
+    report = log[::-1].fit.report("y", "p", by=["shop", "group"], dropna=dropna, sort=sort)
+    (table,) = tables_of(report, "Groups")
+    assert list(table.index[table["Verdict"] == "worse"]) == [("b", "3")]
+
+
+def test_reports_in_two_threads_leave_the_users_style_alone(log):
+    with matplotlib.rc_context({"font.size": 17}), ThreadPoolExecutor(2) as pool:
+        before = dict(matplotlib.rcParams)
+        list(pool.map(lambda _: log.fit.report("y", "p"), range(2)))
+        assert dict(matplotlib.rcParams) == before
 
 
 @pytest.mark.parametrize(
@@ -237,8 +316,8 @@ def test_a_group_has_the_same_digits_in_its_sentence_as_in_the_table(sales):
     [
         (70, pd.Series, "in the week ending 2024-01-14"),
         (300, pd.Series, "in the month from 2024-01-01"),
-        (70, lambda days: days.to_period("W"), "in the period from 2024-01-08"),
-        (70, lambda days: days.strftime("%Y-%m"), "in the month from 2024-01-01"),
+        (70, lambda days: days.to_period("W"), "at 2024-01-08/2024-01-14"),
+        (70, lambda days: days.strftime("%Y-%m"), "at 2024-01"),
         (70, lambda days: days.day_of_year, "in the step from 10"),
     ],
 )
@@ -285,7 +364,7 @@ def test_the_coverage_of_a_model_that_leads_by_luck_is_not_called_wrong():
     options = {"quantiles": {0.1: "{model}-lo", 0.9: "{model}-hi"}}
     assert "clearly too many" in findings(frame.fit.report("y", "m0", **options))["Coverage"]
     among_twelve = frame.fit.report("y", [f"m{model}" for model in range(12)], **options)
-    assert re.search("of m0 .* agrees .* allowed for", findings(among_twelve)["Coverage"])
+    assert re.search("of m0 .* by chance.* allowed for", findings(among_twelve)["Coverage"])
 
 
 def test_a_groupby_and_a_long_frame_give_the_same_findings(uneven):
@@ -360,7 +439,8 @@ def test_in_a_notebook_its_styles_reach_nothing_else(sales):
     fragment = sales.fit.report("y", MODELS, by="region")._repr_html_()
     assert not re.search("<html|<body|<meta", fragment)
     css = "".join(re.findall(r"<style[^>]*>(.*?)</style>", fragment, re.DOTALL))
-    selectors = ",".join(re.findall(r"([^{}]+)\{", css.replace("@media print {", ""))).split(",")
+    css = re.sub(r":not\(.*?\)", "", css)
+    selectors = ",".join(re.findall(r"([^{}]+)\{", re.sub(r"@media.*?\{", "", css))).split(",")
     assert len(selectors) > 20
     assert all(re.match(r"\s*(#T_|(div)?\.fitstats-report)", selector) for selector in selectors)
 

@@ -36,7 +36,7 @@ def log():
         {"serial": False},
         {"sort": False, "adjust": None},
         {"metric": "r2"},
-        {"metric": "spearman"},
+        {"metric": "mae"},
         {"metric": "median_ae"},
     ],
     ids=str,
@@ -105,6 +105,7 @@ def test_every_front_end_gives_the_same(log):
 @pytest.mark.slow
 def test_dask_knows_the_columns_before_it_computes(log):
     dask = pytest.importorskip("dask.dataframe")
+    pytest.importorskip("pandas_fitstats.dask")
     options = {"on": "day", "by": "w", "ci": 0.95}
     lazy = dask.from_pandas(log, 3).fit.change("y", "p", **options)
     want = log.fit.change("y", "p", **options)

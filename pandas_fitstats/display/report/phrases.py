@@ -6,6 +6,7 @@ import numpy as np
 from markupsafe import Markup, escape
 
 from pandas_fitstats.display.digits import Notation
+from pandas_fitstats.display.groups import GroupKeys
 from pandas_fitstats.display.reading import Result
 
 MOST_NAMES = 5
@@ -44,4 +45,13 @@ def is_or_are(count: int) -> str:
 def value_texts(result: Result, metric: int) -> np.ndarray:
     """Write the values by group and model, with the digits of the report's tables."""
     cells = result.cells(metric, notation=Notation.of(result.metrics[metric], is_brief=True))
-    return np.frompyfunc(lambda cell: cell.digits.text(cell.value), 1, 1)(cells)
+    return np.array([[cell.digits.text(cell.value) for cell in row] for row in cells], object)
+
+
+def group_names(keys: GroupKeys, groups: np.ndarray) -> list[str]:
+    """Put its key before a bare number, which would read as a score."""
+
+    def described(key: str, text: str) -> str:
+        return text if text[:1].isalpha() else f"{key} {text}"
+
+    return [named(" / ".join(map(described, keys.names, texts))) for texts in keys.texts(groups)]

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 import re
-import warnings
 from base64 import b64encode
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from io import BytesIO
 from typing import NamedTuple
 
-import matplotlib
-import matplotlib.style
 import numpy as np
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 from pandas_fitstats.display.labels import listed
 from pandas_fitstats.display.options import TableOptions
-from pandas_fitstats.display.plots import metric_plots
-from pandas_fitstats.display.plots.figures import Canvas, lighten
-from pandas_fitstats.display.plots.metric_plots import key_at
+from pandas_fitstats.display.plots import metric_plots, series
+from pandas_fitstats.display.plots.figures import BareCanvas, lighten, plain_style
 from pandas_fitstats.display.plots.panels import Panel, Panels, Scored
 from pandas_fitstats.display.plots.row_plots import (
     Calibration,
@@ -29,116 +25,125 @@ from pandas_fitstats.display.plots.row_plots import (
     Scatter,
     shares_below,
 )
-from pandas_fitstats.display.report.phrases import counted, named, names
-from pandas_fitstats.display.report.sentences import clearly_worse, count_shown, worst_first
-from pandas_fitstats.display.report.study import Study
-from pandas_fitstats.display.tables import contents, of_scores
-from pandas_fitstats.display.tables.building import finished
+from pandas_fitstats.display.report.phrases import named, names
+from pandas_fitstats.display.report.study import FEWEST_ROWS, Study
+from pandas_fitstats.display.tables import building, contents, of_scores
 from pandas_fitstats.display.tables.contents import Contents, Measure
+from pandas_fitstats.inference.standings import badness
 
 _MOST_MODELS = 25
 _MOST_GROUPS_DRAWN = 10
+_MOST_TIMES_DRAWN = 400
 _BRIEF = TableOptions(is_brief=True)
 
-_SIDE = 3.0  # of a small picture, in inches
+_WIDTH = 4.8  # in inches: two pictures fit a page, and one stays legible on a phone
+_SIDE = 3.0  # of a picture of rows
 _LETTERS = 36  # that fit along it
-# The reader's browser draws the text, so it has the letters of every script.
-_SETTINGS = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "report",
-    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
-    "font.size": 9,
-}
+
+
+class Picture(NamedTuple):
+    title: str
+    notes: list[str]
+    address: str  # which holds the image itself
+    is_square: bool = False
 
 
 class Section(NamedTuple):
     heading: str
     sentences: list[str]
-    table: str = ""  # as HTML
-    small_pictures: tuple[Picture, ...] = ()  # side by side
-    picture: Picture | None = None
+    tables: tuple[str, ...] = ()  # as HTML
+    pictures: tuple[Picture, ...] = ()
 
 
 def sections(study: Study) -> list[Section]:
-    parts = (_leaderboard, _rows, _groups, _over_time, _slices)
+    """The time comes first where a break does."""
+    parts = [_leaderboard, _rows, _groups, _slices]
+    parts.insert(0 if any(found.is_clear for found in study.breaks) else 1, _over_time)
     return [section for part in parts if (section := part(study))]
 
 
 def _html(table: Contents, *more: Measure, models_down: bool = False) -> str:
     """The page says once how the scores were made, so a caption only explains reasons."""
     table = replace(table, measures=[*table.measures, *more], sentences=[], bold="")
-    html = finished(table, TableOptions(models_down=models_down)).to_html()
+    html = building.finished(table, TableOptions(models_down=models_down)).to_html()
     # An interval goes below its value, so that the table fits on paper.
-    return re.sub(r" (\[[^\]<]*\])</td>", r' <span class="interval">\1</span></td>', html)
+    return re.sub(r" (\[[^\]<]*\])(?=(</b>)?</td>)", r' <span class="interval">\1</span>', html)
 
 
-def _verdicts(verdicts: np.ndarray) -> Measure:
-    return contents.plain("Verdict", np.asarray(verdicts, object))
+def _verdicts(title: str, verdicts: list[object]) -> Measure:
+    return contents.plain(title, np.array([verdicts], object))
 
 
 def _leaderboard(study: Study) -> Section:
-    result, shown = study.overall.result, study.ranked_models[:_MOST_MODELS]
-    shared = study.on_shared_rows and study.on_shared_rows.only(models=shown)
-    table = of_scores.scores(
-        result.only(models=shown), [], _BRIEF._replace(sort_by=study.lead), shared
-    )
-    sentences, more = [], []
+    result, models = study.board.result, study.overall.result.models
+    shown, shared = study.ranked_models[:_MOST_MODELS], study.on_shared_rows
+    sentences = []
+    if study.board is not study.overall:
+        shared = building.on_shared_rows(study.front, study.board.plan, result)
+        losses = badness(
+            of_scores.comparable_values(result, shared)[0, :, study.lead], study.metric
+        )
+        behind = [at for at, model in enumerate(shown) if losses[model] > losses[-1]]
+        shown.insert(min(behind, default=len(shown)), len(models))
+    shared = shared and shared.only(models=shown)
+    options = _BRIEF._replace(sort_by=study.lead)
+    table = of_scores.scores(result.only(models=shown), [], options, shared)
     if len(shown) > 1:
         sentences.append(f"The order is by {result.titles[study.lead]}.")
         _, *on_ranks_and_signs = table.sentences  # the first names the columns, as the page has
         sentences += on_ranks_and_signs
     if table.bold:
         sentences.append("Bold marks the best value.")
-    if len(shown) < len(result.models):
-        sentences.append(f"The best {len(shown)} of {len(result.models):,} are shown.")
-    if study.contest:
-        more.append(_verdicts(study.contest.grid("verdict")[:, shown, 0]))
-        sentences.append("A verdict is from a test against the best model.")
-        if not (study.contest_has_all_rows or shared):
-            sentences.append("The order and the verdicts also count the rows with no baseline.")
-    return Section("Leaderboard", sentences, _html(table, *more, models_down=True))
+    if len(models) > _MOST_MODELS:
+        sentences.append(f"The best {_MOST_MODELS} of {len(models):,} are shown.")
+    if study.contest and not (study.contest_has_all_rows or shared):
+        sentences.append("The test of the models also counts the rows with no baseline.")
+
+    more = []
+    for title, tests in {
+        "Among models": study.contest,
+        "Against baseline": study.against_baseline,
+    }.items():
+        if tests:
+            verdicts = dict(zip(tests.models, tests.grid("verdict")[0, :, 0], strict=True))
+            more.append(_verdicts(title, [verdicts.get(result.models[at], "") for at in shown]))
+    return Section("Leaderboard", sentences, (_html(table, *more, models_down=True),))
 
 
 def _rows(study: Study) -> Section | None:
-    drawn = of_rows(study)
-    heading = f"The predictions of {study.best_name}"
-    return Section(heading, [], small_pictures=tuple(drawn)) if drawn else None
+    drawn = _pictures_of_rows(study)
+    return Section(f"The predictions of {study.best_name}", [], (), drawn) if drawn else None
 
 
 def _groups(study: Study) -> Section | None:
     if study.groups is None or not study.groups.result.keys.count:
         return None
-    result = study.groups.result
-    order = worst_first(result, study.lead)
-    order = order[: count_shown(len(order))]
-    shown, title = result.only(order), result.titles[study.lead]
-    sentences = [f"These are the scores of {named(result.models[0])}, worst first by {title}."]
-    if not np.isnan(result.numbers(study.lead)[1, :, 0]).all():
-        sentences.append(
-            "The order goes by the better end of the interval, so that a small group does not "
-            "come first by chance."
-        )
+    result, order = study.groups.result, study.groups_shown
+    shown, title = result.only(order), result.titles[study.loss]
+    sentences = [f"These are the scores of {named(study.best_name)}, worst first by {title}."]
     if hidden := result.keys.count - len(order):
-        sentences.append(f"The {len(order)} worst are shown, and {hidden:,} more are not.")
+        sentences.append(
+            f"The table has the worst group, any marked ones, and the next worst of those with "
+            f"{FEWEST_ROWS} rows or more. {hidden:,} more are not shown."
+        )
     if keyless := study.overall.result.rows_read().sum() - result.rows_read().sum():
         sentences.append(f"Rows with a missing key are in no group: {keyless:,}.")
 
     more = []
-    if study.groups_at_once:
-        is_worse = clearly_worse(study)[order]
-        if is_worse.any():
-            more.append(_verdicts(np.where(is_worse, "worse", "")[:, None]))
-            sentences.append("A group is marked where it is clearly worse than all rows together.")
+    if study.worse_groups is not None and study.worse_groups.any():
+        marks = np.where(study.worse_groups[order], "worse", "").astype(object)
+        more.append(contents.plain("Verdict", marks[:, None]))
+        sentences.append("A group is marked where it is clearly worse than the other rows.")
     table = _html(of_scores.scores(shown.only(models=[0]), [], _BRIEF), *more)
 
-    picture = None
-    if len(order) > 1 and not np.isnan(shown.values[:, :, study.lead]).all():
-        drawn = replace(
-            study.groups, result=result.only(order[:_MOST_GROUPS_DRAWN], metrics=[study.lead])
-        )
-        which = "the worst groups" if len(order) > _MOST_GROUPS_DRAWN else "the groups"
-        picture = of_metrics(drawn, f"{title} in {which}", _leaders(study), over_time=False)
-    return Section(f"Groups by {listed(result.keys.names)}", sentences, table, picture=picture)
+    pictures = []
+    if len(order) > 1 and not np.isnan(shown.values[:, :, study.loss]).all():
+        worst = result.only(order[:_MOST_GROUPS_DRAWN], metrics=[study.loss])
+        drawn = replace(study.groups, result=worst)
+        which = "the first groups" if len(order) > _MOST_GROUPS_DRAWN else "the groups"
+        picture = _picture(f"{title} in {which}", metric_plots.draw_dots, drawn, None)
+        pictures.append(picture._replace(notes=_leaders(study)))
+    return Section(f"Groups by {listed(result.keys.names)}", sentences, (table,), tuple(pictures))
 
 
 def _leaders(study: Study) -> list[str]:
@@ -150,7 +155,7 @@ def _leaders(study: Study) -> list[str]:
 
 def _over_time(study: Study) -> Section | None:
     scored, periods = study.over_time, study.periods
-    if scored is None or periods is None or np.isnan(scored.result.values).all():
+    if scored is None or periods is None or not study.rows:
         return None
     result = scored.result
     placed = result.only(np.flatnonzero(result.keys.values[0].notna()), models=[0])
@@ -165,10 +170,18 @@ def _over_time(study: Study) -> Section | None:
             f"By {periods.name}, the {result.titles[0]} of {named(study.best_name)} is lowest "
             f"{lowest} and highest {highest}."
         )
-    notes = ["Each point scores one period alone, and is not tested.", *_leaders(study)]
-    title = f"{names(result.titles)}, by {periods.name}"
-    picture = of_metrics(scored, title, notes, over_time=True)
-    return Section("Over time", sentences, picture=picture)
+    if study.breaks:
+        dates = names(list(dict.fromkeys(found.since for found in study.breaks)))
+        sentences.append(f"Below are the scores before and since {dates}.")
+    tables = tuple(_html(found.table(), models_down=True) for found in study.breaks)
+
+    pictures = []
+    if key := metric_plots.key_at(result.keys, 0):
+        title = f"{names(result.titles)}, by {periods.name}"
+        notes = ["Each point scores one period alone, and is not tested.", *_leaders(study)]
+        picture = _picture(title, metric_plots.draw_lines, scored, key, None)
+        pictures = [picture._replace(notes=notes), _picture_of_series(study)]
+    return Section("Over time", sentences, tables, tuple(pictures))
 
 
 def _slices(study: Study) -> Section | None:
@@ -180,26 +193,33 @@ def _slices(study: Study) -> Section | None:
         return Section(heading, ["Its scores are undefined, so no slice was searched."])
     in_pairs = ", alone and in pairs" if len(study.features) > 1 else ""
     sentences = [f"The search covered {listed(study.features)}{in_pairs}."]
-    is_clear = result.grid("verdict")[:, 0, 0] == "worse"
-    if unclear := int(np.sum(~is_clear)):
-        sentences.append(f"It leaves out {counted(unclear, 'slice')} that may be chance.")
-    result = result.only(np.flatnonzero(is_clear))
     if not result.keys.count:
         return Section(heading, [*sentences, "No slice stands out."])
-    return Section(heading, sentences, _html(of_scores.slices(result, [], _BRIEF)))
+    return Section(heading, sentences, (_html(of_scores.slices(result, [], _BRIEF)),))
 
 
-class Picture(NamedTuple):
-    title: str
-    notes: list[str]
-    address: str  # which holds the image itself
+def _picture_of_series(study: Study) -> Picture:
+    assert study.times is not None, "The report has times."
+    periods, overall = study.times.periods(_MOST_TIMES_DRAWN), study.overall
+    models = study.leaders if study.quantiles is None else [study.best]  # bands hide each other
+    plan = replace(overall.plan, columns=overall.plan.columns.only(models))
+    drawn = Scored(study.front, plan, overall.result.only(models=models), notes=[])
+    title = f"Actual and predicted values, by {periods.name}"
+    return _picture(title, series.draw, drawn, periods.key, None, None, study.has_point_forecast)
 
 
-def of_rows(study: Study) -> list[Picture]:
+def _picture(title: str, draw: Callable[..., None], *arguments: object) -> Picture:
+    with plain_style():
+        canvas = BareCanvas(_WIDTH)
+        draw(canvas, *arguments)
+        return Picture(title, canvas.notes, _address(canvas.figure))
+
+
+def _pictures_of_rows(study: Study) -> tuple[Picture, ...]:
     """Draw the best model's rows. Outcomes of yes or no make only a calibration plot."""
     scored, best = study.overall, study.best
     if not study.rows:
-        return []
+        return ()
     kinds: list[Panels] = []
     if study.has_point_forecast:
         is_binary = np.isin(scored.rows.of(0, best).actual, [0, 1]).all()
@@ -213,45 +233,30 @@ def of_rows(study: Study) -> list[Picture]:
 
     drawn: list[Picture] = []
     for kind in kinds:
-        picture = _of_panel(kind, best)
+        picture = _picture_of_panel(kind, best)
         said = {note for earlier in drawn for note in earlier.notes}
         drawn.append(picture._replace(notes=[note for note in picture.notes if note not in said]))
-    return drawn
+    return tuple(drawn)
 
 
-def _of_panel(kind: Panels, pair: int) -> Picture:
+def _picture_of_panel(kind: Panels, pair: int) -> Picture:
     scores = kind.scored.result
-    with _plain_style():
+    with plain_style():
         figure = Figure((_SIDE, _SIDE), layout="constrained")
         axes = figure.subplots()
         lighten(axes)
         kind.draw_without_heading(Panel(axes, 0, pair, scores), _LETTERS)
-        return Picture(kind.title, kind.notes(scores.only(models=[pair])), _address(figure))
-
-
-def of_metrics(scored: Scored, title: str, notes: list[str], over_time: bool) -> Picture:
-    """Draw all the groups of some scores, in their order."""
-    scored = replace(scored, notes=[])
-    key = key_at(scored.result.keys, 0) if over_time else None
-    with _plain_style():
-        canvas = Canvas("", None)
-        if key:
-            metric_plots.draw_lines(canvas, scored, key, None)
-        else:
-            metric_plots.draw_dots(canvas, scored, None)
-        canvas.figure.set_size_inches(9, max(0.7 * canvas.figure.get_figheight(), 1.8))
-        return Picture(title, notes, _address(canvas.figure))
-
-
-@contextmanager
-def _plain_style() -> Iterator[None]:
-    """A page is handed on, so it does not follow the style of its author's notebook."""
-    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield
+        notes = kind.notes(scores.only(models=[pair]))
+        return Picture(kind.title, notes, _address(figure), is_square=True)
 
 
 def _address(figure: Figure) -> str:
+    # Laid out here, the figure is spared the trial drawing that savefig would make first.
+    FigureCanvasSVG(figure)
+    figure.set_dpi(72)  # as in SVG, so that each text is measured once
+    if layout := figure.get_layout_engine():
+        layout.execute(figure)
+    figure.set_layout_engine(None)
     image = BytesIO()
     figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{b64encode(image.getvalue()).decode()}"

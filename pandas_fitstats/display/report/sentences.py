@@ -1,4 +1,4 @@
-"""The sentences that open a report. Each claims only what a test supports."""
+"""The sentences that open a report. Each gives a size, and then how sure it is."""
 
 from __future__ import annotations
 
@@ -14,18 +14,15 @@ from pandas_fitstats.display.report.left_out import Dropped, Undefined
 from pandas_fitstats.display.report.phrases import (
     MOST_NAMES,
     counted,
+    group_names,
     is_or_are,
     named,
     names,
     value_texts,
 )
-from pandas_fitstats.display.report.study import Study
-from pandas_fitstats.inference.standings import badness
-from pandas_fitstats.metrics.metric import Metric
+from pandas_fitstats.display.report.study import FEWEST_ROWS, MOST_MARKED, Study
 
 _FEW_ROWS = 60  # a slice has at least 30, and is tested against the rest
-
-_MOST_GROUPS, _WORST_GROUPS = 20, 15  # of more groups than the first, so many are shown
 
 
 class Statement(NamedTuple):
@@ -34,27 +31,51 @@ class Statement(NamedTuple):
 
 
 def findings(study: Study, dropped: list[Dropped], undefined: list[Undefined]) -> list[Statement]:
-    first_choice = study.deciding[0]
+    """A clear break comes first, and then a baseline that beats every model."""
+    by_topic: dict[str, list[str]] = {}
+    for found in sorted(study.breaks, key=lambda found: found.verdict != "worse"):
+        if found.is_clear:
+            by_topic["Missing" if found.is_of_gaps else "Break"] = found.sentences()
+
     if np.isnan(study.overall.result.values[0, study.best, study.lead]):
-        by_topic = {"Score": [_why_undefined(study, study.lead)]}
+        by_topic["Score"] = [_why_undefined(study, study.lead)]
     else:
-        by_topic = {}
-        if study.lead != first_choice:
+        if study.baseline_leads:
+            by_topic["Baseline"] = []  # keeps its place
+        if study.lead != study.deciding[0]:
             stand_in = f"The {study.overall.result.titles[study.lead]} decides in its place."
-            by_topic["Metric"] = [_why_undefined(study, first_choice), stand_in]
+            by_topic["Metric"] = [_why_undefined(study, study.deciding[0]), stand_in]
         if len(study.overall.result.models) > 1:
-            by_topic["Best model"] = best(study)
+            by_topic["Best model"] = _best_model(study)
         else:
-            by_topic["Score"] = only_model(study)
+            by_topic["Score"] = _only_model(study)
         by_topic |= {
-            "Baseline": baseline(study),
-            "Coverage": coverage(study),
-            "Bias": bias(study),
+            "Baseline": _baseline(study),
+            "Coverage": _coverage(study),
+            "Bias": _bias(study),
             "Groups": _groups(study),
             "Slices": _slices(study),
+            "Over time": _unclear_break(study),
         }
-    by_topic["Left out"] = _left_out(study, dropped, undefined)
+    by_topic |= {"Time": _time(study), "Left out": _left_out(study, dropped, undefined)}
     return [Statement(topic, " ".join(texts)) for topic, texts in by_topic.items() if texts]
+
+
+def _unclear_break(study: Study) -> list[str]:
+    for found in study.breaks:
+        if not found.is_of_gaps:
+            return [] if found.is_clear else found.sentences()
+    return ["There are too few times to search for a break."] if study.times else []
+
+
+def _time(study: Study) -> list[str]:
+    """Say what was taken for ``on``."""
+    found = study.times_found
+    if len(found) > 1:
+        columns = names([named(times.name) for times in found])
+        return [f"No break was searched for, since {columns} all hold times. Name one as on."]
+    places = [f"the column {named(one.name)}" if one.is_column else "the index" for one in found]
+    return [f"The page takes its times from {place}." for place in places]
 
 
 def _why_undefined(study: Study, metric: int) -> str:
@@ -66,74 +87,62 @@ def _why_undefined(study: Study, metric: int) -> str:
 def _groups(study: Study) -> list[str]:
     if study.groups is None or not study.groups.result.keys.count:
         return []
-    result = study.groups.result.only(models=[0], metrics=[study.lead])
-    score = f"the {result.titles[0]} of {named(result.models[0])}"
+    result, shown = study.groups.result, study.groups_shown
+    score = f"the {result.titles[study.loss]} of {named(study.best_name)}"
     groups = f"{counted(result.keys.count, 'group')} by {listed(result.keys.names)}"
-    values, low, _ = result.numbers(0)[:, :, 0]
     if result.keys.count == 1:
         return [f"There is only {groups}."]
-    if np.isnan(values).all():
+    if np.isnan(result.values[shown[0], 0, study.loss]):
         return [f"In all {groups}, {score} is undefined."]
-    order = worst_first(result, 0)
-    (first,) = _with_values(result, order, order[:1])
-    if np.isnan(low).all():
-        if (result.grid("ci_reason") == "no_interval").any():
-            return [f"Of the {groups}, {score} is worst in {first}. That cannot be tested."]
-        return [f"The {groups} have too little data to tell which are worse."]
 
-    clear = order[clearly_worse(study)[order]]
-    if len(clear):
-        described = _with_values(result, order, clear[:MOST_NAMES])
-        overall = value_texts(study.overall.result, study.lead)[0, study.best]
-        sentences = [
-            f"In {len(clear):,} of the {groups}, {score} is clearly worse than its overall "
-            f"{overall}: {names(described, count=len(clear))}."
-        ]
+    values = value_texts(result.only(shown, [0]), study.loss)[:, 0]
+    labels, rows = group_names(result.keys, shown), result.by_model("n")[:, 0]
+    is_tiny = rows < FEWEST_ROWS
+    few_rows = f", on {counted(rows[shown[0]], 'row')}" if is_tiny[shown[0]] else ""
+    opening = f"Of the {groups}, {score} is worst in {labels[0]} ({values[0]}{few_rows})"
+    if study.worse_groups is None:
+        return [f"{opening}. That cannot be tested."]
+    sentences = [f"{opening}, against {_on_board(study, study.loss)[study.best]} overall."]
+
+    is_worse = study.worse_groups[shown]
+    others = [f"{labels[at]} ({values[at]})" for at in np.flatnonzero(is_worse) if at]
+    if is_worse[0]:
+        too = f", as it is in {names(others)}" if others else ""
+        sentences.append(f"That is clearly worse than in the other rows{too}.")
     else:
-        sentences = [f"In none of the {groups} is {score} clearly worse than overall."]
-        of_all_rows = study.overall.result.values[0, study.best, study.lead]
-        if badness(values[order[0]], study.metric) > badness(of_all_rows, study.metric):
-            sentences.append(f"It looks worst in {first}, but the data cannot confirm that.")
-    if untested := int(np.isnan(low).sum()):
-        sentences.append(f"{counted(untested, 'group')} could not be tested.")
+        sentences.append("The data cannot confirm that gap.")
+        if others:
+            sentences.append(f"It is clearly worse than in the other rows in {names(others)}.")
+    if is_worse.sum() == MOST_MARKED:
+        sentences.append(f"The search stops at {MOST_MARKED} groups, so there may be more.")
+    if tiny := int(np.sum(is_tiny & (rows > 0))):
+        sentences.append(f"{counted(tiny, 'group')} {is_or_are(tiny)} too small for a test.")
     return sentences
-
-
-def _with_values(result: Result, worst_first: np.ndarray, groups: np.ndarray) -> list[str]:
-    """Name some groups, with their values as the table of groups writes them."""
-    in_table = worst_first[: count_shown(len(worst_first))]
-    written = np.union1d(in_table, groups)
-    values = value_texts(result.only(written), 0)[written.searchsorted(groups), 0]
-    described = []
-    for texts, value in zip(result.keys.texts(groups), values, strict=True):
-        # A bare number would read as a score.
-        keys = [
-            text if text[:1].isalpha() else f"{name} {text}"
-            for name, text in zip(result.keys.names, texts, strict=True)
-        ]
-        described.append(f"{named(' / '.join(keys))} ({value})")
-    return described
 
 
 def _slices(study: Study) -> list[str]:
-    result = study.slices
+    result, model = study.slices, named(study.best_name)
     if result is None:
         return []
-    model = named(study.best_name)
-    clear = result.only(np.flatnonzero(result.grid("verdict")[:, 0, 0] == "worse"))
-    if not clear.keys.count and study.rows < _FEW_ROWS:
+    if not result.keys.count and study.rows < _FEW_ROWS:
         return ["There is too little data to find slices."]
-    if not clear.keys.count:
-        return [f"The data show no slice of the features in which {model} clearly does worse."]
-    (query,) = clear.keys.joined(np.array([0]))
-    inside, outside = (clear.cells(0, column)[0, 0].text() for column in ("value", "rest_value"))
+    if not result.keys.count:
+        return [f"The search found no slice in which {model} does worse. It may miss a small one."]
+    (query,) = result.keys.joined(np.array([0]))
+    inside, outside = (result.cells(0, column)[0, 0].text() for column in ("value", "rest_value"))
+    is_clear = result.grid("verdict")[0, 0, 0] == "worse"
     sentences = [
-        f"{model} clearly does worse where {named(query)}: its {clear.titles[0]} is {inside} "
-        f"there, and {outside} elsewhere."
+        f"Where {named(query)}, the {result.titles[0]} of {model} is {inside}, against {outside} "
+        f"elsewhere, which {'is clearly worse' if is_clear else 'may be chance'}."
     ]
-    if extra := clear.keys.count - 1:
-        sentences.append(f"The search found {counted(extra, 'more such slice')}.")
+    if others := result.keys.count - 1:
+        sentences.append(f"The search found {counted(others, 'more such slice')}.")
     return sentences
+
+
+def _on_board(study: Study, metric: int) -> list[str]:
+    """Write each model's value as the leaderboard does. Any baseline's comes last."""
+    return list(value_texts(study.board.result, metric)[0])
 
 
 def _left_out(study: Study, dropped: list[Dropped], undefined: list[Undefined]) -> list[str]:
@@ -152,8 +161,8 @@ def _left_out(study: Study, dropped: list[Dropped], undefined: list[Undefined]) 
     return sentences
 
 
-def only_model(study: Study) -> list[str]:
-    result = study.overall.result
+def _only_model(study: Study) -> list[str]:
+    result = study.board.result
     cell = result.cells(study.lead, notation=Notation.of(study.metric, is_brief=True))[0, 0]
     title, model = result.titles[study.lead], named(result.models[0])
     rows = counted(result.by_model("n")[0, 0], "row")
@@ -166,22 +175,23 @@ def only_model(study: Study) -> list[str]:
     return sentences
 
 
-def best(study: Study) -> list[str]:
+def _best_model(study: Study) -> list[str]:
     result, contest = study.overall.result, study.contest
     title, leader = result.titles[study.lead], named(study.best_name)
+    if study.baseline_leads and not study.baseline_is_a_model:
+        title += " among the models"
     follows = f"The rest of the page follows {leader}."
     if contest is None and study.on_shared_rows:
         return ["The models have different rows, and were not tested against each other.", follows]
     if contest is None:
-        value = value_texts(result, study.lead)[0, study.best]
+        value = _on_board(study, study.lead)[study.best]
         return [f"{leader} has the best {title}, {value}. Its lead was not tested."]
     is_defined = ~np.isnan(contest.values[0, :, 0])
     if not is_defined[study.best]:
         return ["The models share too few rows to be tested against each other.", follows]
 
-    values, rows = list(value_texts(result, study.lead)[0]), ""
+    values, rows = _as_on_board(study, contest), ""
     if not study.contest_has_all_rows:
-        values = [cell.text() for cell in contest.cells(0, interval=())[0]]
         shared = counted(contest.by_model("n")[0, study.best], "row")
         rows = f", on the {shared} that all models have"
 
@@ -200,7 +210,7 @@ def best(study: Study) -> list[str]:
     if untested := competitors(is_defined & ~is_tested):
         sentences.append(f"{_obstacle(contest)} against {names(untested, 'or')}.")
     if lacking := [named(result.models[model]) for model in np.flatnonzero(~is_defined)]:
-        sentences.append(f"The {title} of {names(lacking)} is undefined.")
+        sentences.append(f"The {result.titles[study.lead]} of {names(lacking)} is undefined.")
     return sentences
 
 
@@ -209,37 +219,51 @@ def _obstacle(tests: Result) -> str:
     return "There is too little data for a test" if has_too_few else "No test is possible"
 
 
-def baseline(study: Study) -> list[str]:
+def _baseline(study: Study) -> list[str]:
     tests, plan = study.against_baseline, study.overall.plan
     if tests is None or plan.columns.baseline is None:
         return []
-    described = CallFacts(plan).baseline()
+    described, title = CallFacts(plan).baseline(), tests.titles[0]
     has_a_name = described == as_text(plan.columns.baseline.name)
-    verdicts = dict(zip(tests.models, tests.grid("verdict")[0, :, 0], strict=True))
-    if has_a_name:
-        verdicts.pop(described, None)  # it may be one of the models
+    the_baseline = f"baseline, {named(described)}," if has_a_name else "baseline"
+    values, of_baseline = (_as_on_board(study, tests, one) for one in ("value", "baseline_value"))
+    if study.baseline_leads:
+        sentences = [f"The {the_baseline} has the best {title}, {of_baseline[0]}."]
+    else:
+        sentences = [f"The {title} of the {the_baseline} is {of_baseline[0]}."]
+    if np.ptp(tests.by_model("n")):
+        sentences.append("Each model is tested against it on the rows that both have.")
+
+    is_tested = ~np.isnan(tests.grid("p_value")[0, :, 0])
+    verdicts = np.where(is_tested, tests.grid("verdict")[0, :, 0], "untested")
 
     def judged(verdict: str) -> list[str]:
-        ranked = (study.overall.result.models[model] for model in study.ranked_models)
-        return [named(model) for model in ranked if verdicts.get(model) == verdict]
+        meant = np.flatnonzero(verdicts == verdict)
+        return [f"{named(tests.models[model])} ({values[model]})" for model in meant]
 
-    title, better = tests.titles[0], judged("better")
-    the_baseline = f"the baseline, {named(described)}" if has_a_name else "the baseline"
-    if np.isnan(tests.grid("p_value")).all():
-        return [f"{_obstacle(tests)} against {the_baseline}."]
-    if better:
-        subject = f"{names(better)} {is_or_are(len(better))}"
-        sentences = [f"By {title}, {subject} clearly better than {the_baseline}."]
-    else:
-        sentences = [f"By {title}, the data show no model to be better than {the_baseline}."]
-    if worse := judged("worse"):
-        sentences.append(f"{names(worse)} {is_or_are(len(worse))} clearly worse.")
-    if better and (close := judged("inconclusive")):
-        sentences.append(f"The data cannot tell the baseline from {names(close, 'or')}.")
+    for verdict in ("better", "worse"):
+        if models := judged(verdict):
+            sentences.append(f"{names(models)} {is_or_are(len(models))} clearly {verdict}.")
+    if close := judged("inconclusive"):
+        sentences.append(f"The data cannot tell it from {names(close, 'or')}.")
+    if untested := judged("untested"):
+        sentences.append(f"{_obstacle(tests)} against {names(untested, 'or')}.")
     return sentences
 
 
-def coverage(study: Study) -> list[str]:
+def _as_on_board(study: Study, result: Result, column: str = "value") -> list[str]:
+    """Write another call's values with the digits that the leaderboard has for them, if any."""
+    texts = [cell.text() for cell in result.cells(0, column, ())[0]]
+    if result.metrics[0] in study.metrics:
+        metric = study.metrics.index(result.metrics[0])
+        on_board, board_texts = study.board.result.values[0, :, metric], _on_board(study, metric)
+        is_same = np.isclose(result.grid(column)[0, :, :1], on_board, rtol=1e-9, atol=0)
+        for model, same in zip(*is_same.nonzero(), strict=True):
+            texts[model] = board_texts[same]
+    return texts
+
+
+def _coverage(study: Study) -> list[str]:
     result, sentences = study.coverages, []
     if result is None:
         return []
@@ -250,12 +274,12 @@ def coverage(study: Study) -> list[str]:
         if np.isnan(low):
             verdict = "with too little data for a test"
         elif low <= metric.ideal <= high:
-            verdict = "which agrees with their level as far as the data can tell"
+            verdict = "which may differ from their level by chance"
             if _seems_off(study, metric.name)[study.best]:
                 verdict += ", once all the coverages that were tested are allowed for"
         else:
             verdict = f"which is clearly too {'few' if value < metric.ideal else 'many'}"
-        share = value_texts(study.overall.result, study.metrics.index(metric))[0, study.best]
+        share = _on_board(study, study.metrics.index(metric))[study.best]
         sentences.append(
             f"The {metric.ideal * 100:g}% intervals of {named(study.best_name)} hold "
             f"{share} of the actuals, {verdict}."
@@ -263,33 +287,33 @@ def coverage(study: Study) -> list[str]:
     return sentences
 
 
-def bias(study: Study) -> list[str]:
+def _bias(study: Study) -> list[str]:
+    """Name the models with a clear bias, and the best one in any case."""
     result = study.bias
     if result is None:
         return []
-    _, low, high = result.numbers(0)[:, 0]
-    if np.isnan(low).all():
-        return ["There is too little data to test for bias."]
-    sizes, sentences = [text.removeprefix("-") for text in value_texts(result, 0)[0]], []
-    for direction, is_clear in (("high", low > 0), ("low", high < 0)):
-        clear = [model for model in study.ranked_models if is_clear[model]]
-        if len(clear) == 1:
-            model, size = named(result.models[clear[0]]), sizes[clear[0]]
-            sentences.append(f"{model} clearly predicts too {direction}, by {size} on average.")
-        elif clear:
-            models = names(
-                [f"{named(result.models[model])} (by {sizes[model]})" for model in clear]
-            )
-            sentences.append(f"On average, {models} clearly predict too {direction}.")
-    seems_biased = _seems_off(study, "bias")
-    caveat = f", once the {len(sizes):,} models that were tested are allowed for"
-    if not sentences:
-        return [f"The data show no clear bias{caveat if seems_biased.any() else ''}."]
-    if low[study.best] <= 0 <= high[study.best]:
-        leader = named(study.best_name)
-        sentences.append(
-            f"{leader} shows no clear bias{caveat if seems_biased[study.best] else ''}."
-        )
+    values, low, high = result.numbers(0)[:, 0]
+    sizes = [text.removeprefix("-") for text in _as_on_board(study, result)]
+
+    def described(model: int) -> str:
+        direction = "high" if values[model] > 0 else "low"
+        miss = f"predicts {sizes[model]} too {direction}" if values[model] else "is exactly right"
+        return f"{named(result.models[model])} {miss}"
+
+    sentences, best = [], study.best
+    clear = [model for model in study.ranked_models if low[model] > 0 or high[model] < 0]
+    if clear:
+        shown = [described(model) for model in clear[: MOST_NAMES - 1]]
+        sentences.append(f"On average, {names(shown)}, which is a clear bias.")
+        if others := len(clear) - len(shown):
+            sentences.append(f"So is that of {counted(others, 'more model')}.")
+    if best not in clear and not np.isnan(values[best]):
+        doubt = ", which may be chance" if values[best] else ""
+        if np.isnan(low[best]):
+            doubt = ", with too little data for a test"
+        elif _seems_off(study, "bias")[best]:
+            doubt += f" among {len(sizes):,} models"
+        sentences.append(f"{'' if clear else 'On average, '}{described(best)}{doubt}.")
     return sentences
 
 
@@ -302,40 +326,3 @@ def _seems_off(study: Study, metric_name: str) -> np.ndarray:
     _, low, high = result.numbers(position)[:, 0]
     ideal = study.metrics[position].ideal
     return (low > ideal) | (high < ideal)
-
-
-def count_shown(groups: int) -> int:
-    return groups if groups <= _MOST_GROUPS else _WORST_GROUPS
-
-
-def worst_first(result: Result, metric: int) -> np.ndarray:
-    """Order the groups by how bad the first model at least is in each.
-
-    Groups with no interval follow in the order of their values, and undefined ones come last.
-    """
-    values, low, high = result.numbers(metric)[:, :, 0]
-    at_least, _ = _range_of_badness(low, high, result.metrics[metric])
-    return np.lexsort([-badness(values, result.metrics[metric]), -at_least])
-
-
-def clearly_worse(study: Study) -> np.ndarray:
-    """Mark the groups whose whole interval is worse than the whole interval of all rows.
-
-    Each of the two bounds fails with half of 1 − ci, that of the groups for all of them together.
-    """
-    assert study.groups_at_once is not None
-    _, low, high = study.groups_at_once.numbers(0)[:, :, 0]
-    at_least, _ = _range_of_badness(low, high, study.metric)
-    _, low, high = study.overall.result.numbers(study.lead)[:, :, study.best]
-    _, at_most = _range_of_badness(low, high, study.metric)
-    return at_least > at_most
-
-
-def _range_of_badness(
-    low: np.ndarray, high: np.ndarray, metric: Metric
-) -> tuple[np.ndarray, np.ndarray]:
-    at_low, at_high = badness(low, metric), badness(high, metric)
-    least = np.minimum(at_low, at_high)
-    if not metric.better:
-        least[(low <= metric.ideal) & (metric.ideal <= high)] = 0
-    return least, np.maximum(at_low, at_high)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from pandas_fitstats.arguments import option_sets
 from pandas_fitstats.arguments.columns import ColumnsLike, Labels
@@ -20,22 +22,32 @@ from pandas_fitstats.arguments.quantile_levels import (
     has_point_forecast,
     quantiles_read,
 )
+from pandas_fitstats.display.labels import as_text
 from pandas_fitstats.display.notes import CallFacts
 from pandas_fitstats.display.plots.panels import Scored
 from pandas_fitstats.display.reading import Result
-from pandas_fitstats.display.report.calls import CallKeys, Calls, TimeAxis, Times, code_of
+from pandas_fitstats.display.report.breaks import Break
+from pandas_fitstats.display.report.calls import CallKeys, Calls, code_of
+from pandas_fitstats.display.report.times import TimeAxis, Times, times_in
 from pandas_fitstats.display.tables import building, of_scores
 from pandas_fitstats.inference.standings import badness, is_ranked
-from pandas_fitstats.inputs.key_columns import resolve
+from pandas_fitstats.inputs.key_columns import encode_together, resolve
+from pandas_fitstats.methods.breaks import TooFewTimesError
 from pandas_fitstats.methods.scores import Scores, plan_scores
 from pandas_fitstats.methods.slicing.findings import parse_search
 from pandas_fitstats.methods.slicing.row_losses import criterion_of
 from pandas_fitstats.metrics.metric import Metric
 from pandas_fitstats.metrics.table import METRICS
 from pandas_fitstats.pipeline.front import FrameFront
+from pandas_fitstats.pipeline.plan import PredictionPlan
 from pandas_fitstats.support.checks import confidence_level, is_label
 
+MOST_MARKED = 15  # groups that are looked for as worse than the rest
+_MOST_GROUPS = 20  # that are all shown
+FEWEST_ROWS = 10  # of a group that is tested
 _LEADERS = 4  # the models that a figure shows
+_FEWEST_PERIODS, _MOST_PERIODS = 12, 100  # that a figure may have, by how many rows there are
+_ROWS_PER_PERIOD = 20
 
 
 class Study:
@@ -62,14 +74,19 @@ class Study:
                 f"on must be the label of a column of times, not {type(on).__name__}. "
                 "Add the times to the frame with assign. The report chooses their periods."
             )
-        self._times = None if on is None else Times(front, on)
-        if self._times and options["cluster"] is None and options["over"] is None:
-            given["cluster"] = self._times.units()
-            if self._times.are_steps and options["serial"] is None:
-                given["serial"] = True
         self._search = None if features is None else parse_search(features, depth=2, bins=5, top=10)
         for label in self.features:
             resolve(front.frame, label, "features")
+
+        by = front.key_list(options["by"], "by")
+        self.times_found = times_in(front, by) if on is None else []
+        self.times = None if on is None else Times(front, key=on)
+        if len(self.times_found) == 1:
+            self.times = self.times_found[0]
+        if self.times and options["cluster"] is None and options["over"] is None:
+            given["cluster"] = self.times.units()
+            if self.times.are_numbers and options["serial"] is None:
+                given["serial"] = True
 
         if metrics is None:
             metrics = usual_metrics(self.quantiles, options["baseline"] is not None)
@@ -77,16 +94,29 @@ class Study:
         if len(plan.columns.competitors()) > 1:
             raise ValueError("report takes one actual. Make a report for each, or use table.")
         self.metrics, self.deciding = list(plan.metrics), deciding(plan.metrics)
-        by = given.get("by", list(plan.keys.by))  # a groupby has its own
-        self._groups = CallKeys(plan.keys.by, code_of(by), "df", plan.keys.dropna, plan.keys.sort)
+        if (by or self.times or self.features) and not any(map(is_loss, self.metrics)):
+            self.metrics.append(METRICS["rmse" if self.has_point_forecast else "wis"])
+        code = code_of(given.get("by", by))  # a groupby has its own
+        self._groups = CallKeys(plan.keys.by, code, "df", plan.keys.dropna, plan.keys.sort)
         self.calls = Calls(front, actual, predicted, given)
 
     @cached_property
     def lead(self) -> int:
-        """The position of the metric that decides. One that no model has gives way to the next."""
+        """The position of the metric that ranks the models."""
+        return self._first_defined(self.deciding)
+
+    @cached_property
+    def loss(self) -> int:
+        """The position of the metric that judges groups, slices and breaks.
+
+        R² and its kin would not do, since they are lower within a group by nature.
+        """
+        return self._first_defined([at for at, one in enumerate(self.metrics) if is_loss(one)])
+
+    def _first_defined(self, metrics: list[int]) -> int:
+        """A metric that no model has gives way to the next."""
         is_defined = ~np.isnan(self.overall.result.values[0]).all(axis=0)
-        defined = [position for position in self.deciding if is_defined[position]]
-        return (defined or self.deciding)[0]
+        return next((position for position in metrics if is_defined[position]), metrics[0])
 
     @property
     def metric(self) -> Metric:
@@ -146,14 +176,35 @@ class Study:
     def leaders(self) -> list[int]:
         return self.ranked_models[:_LEADERS]
 
+    @property
+    def baseline_is_a_model(self) -> bool:
+        columns = self.overall.plan.columns
+        assert columns.baseline is not None, "The report has one."
+        given = columns.baseline.column.given
+        if columns.baseline.column.is_label:
+            return any(model.name == given for model in columns.predictions)
+        return any(model.column.given is given for model in columns.predictions)
+
+    @cached_property
+    def board(self) -> Scored:
+        """The models, and then any baseline that can be scored as they are."""
+        plan = self.overall.plan
+        if plan.columns.baseline is None or self.baseline_is_a_model or self.quantiles is not None:
+            return self.overall
+        scored = Scored.of(self.front, self.calls.with_baseline("With the baseline", plan))
+        name = scored.result.models[-1]
+        label = f"{name} (baseline)" if plan.columns.baseline.column.is_label else name
+        scored.result.labels[-1] = (scored.result.actuals[-1], label)
+        return replace(scored, result=scored.result.only())
+
     @cached_property
     def against_baseline(self) -> Result | None:
         """A baseline may have no quantiles, so it is judged by a metric of points."""
         baseline = self.overall.plan.columns.baseline
         if baseline is None:
             return None
-        is_a_model = any(name == baseline.name for _, name in self.overall.result.labels)
-        if is_a_model and self.front.has_models and len(self.overall.result.models) == 1:
+        is_a_model = self.baseline_is_a_model
+        if is_a_model and len(self.overall.result.models) == 1:
             return None
         testable = [
             metric
@@ -161,7 +212,19 @@ class Study:
             if is_comparable(metric) and (is_a_model or not quantiles_read(metric))
         ]
         plan = self.calls.compare("Baseline", testable[0])
-        return CallFacts(plan).read(self.front.run(plan))
+        tests = CallFacts(plan).read(self.front.run(plan))
+        ranked = [self.overall.result.models[model] for model in self.ranked_models]
+        itself = as_text(baseline.name) if is_a_model else None
+        return tests.only(models=[tests.models.index(name) for name in ranked if name != itself])
+
+    @property
+    def baseline_leads(self) -> bool:
+        if (tests := self.against_baseline) is None:
+            return False
+        of_models, of_baseline = (
+            badness(tests.grid(column), tests.metrics[0]) for column in ("value", "baseline_value")
+        )
+        return bool((of_baseline < of_models).any() and not (of_baseline >= of_models).any())
 
     @cached_property
     def bias(self) -> Result | None:
@@ -192,24 +255,86 @@ class Study:
         )
 
     @cached_property
-    def groups_at_once(self) -> Result | None:
-        """The best model in each group, with intervals that hold for all the groups at once."""
-        if not (self.groups and self.groups.result.keys.count > 1):
+    def worse_groups(self) -> np.ndarray | None:
+        """Mark the groups in which ``slices`` finds the best model worse than in the other rows."""
+        if not (self.groups and self.groups.result.keys.count > 1 and self._can_be_searched):
             return None
-        level = self._level_for(self.groups.result.keys.count)
-        metrics = self._on_same_rows([self.metric])
-        plan = self.calls.summary("Worst groups", metrics, self._groups, ci=level)
-        return self._of_models(plan, [self.best]).result
+        frame = self.front.data(self.groups.plan).copy(deep=False)
+        frame.columns = frame.columns.to_flat_index()
+        feature = "group"
+        while feature in [*frame.columns, *frame.index.names]:
+            feature += "_"
+        frame[feature] = _group_numbers(self.groups.plan, frame)
+
+        keys = self._groups
+        grouped = f"df.groupby({keys.code}, dropna={keys.dropna}, sort={keys.sort}, observed=True)"
+        plan = self.calls.slices(
+            "Worse groups",
+            self.overall.result.labels[self.best][1],
+            parse_search(feature, depth=1, bins=5, top=MOST_MARKED),
+            self.metrics[self.loss],
+            f"df.assign({feature}={grouped}.ngroup().astype('category'))",
+            min_n=max(self.groups.plan.counting.min_n, FEWEST_ROWS),
+        )
+        if self.front.has_models:
+            plan = replace(plan, columns=plan.columns.only([self.best]))
+        found = plan.answer(frame)
+
+        groups = pd.DataFrame(index=np.flatnonzero(self.groups.result.rows_read()))
+        groups[feature] = range(len(groups))
+        is_worse = np.zeros(self.groups.result.keys.count, bool)
+        for query in found["slice"][found["verdict"] == "worse"]:
+            is_worse[groups.query(query).index] = True
+        return is_worse
+
+    @cached_property
+    def groups_shown(self) -> np.ndarray:
+        """Order the groups by the best model's loss, with undefined ones last.
+
+        Of many, keep the worst, the marked ones, and then the worst that are not tiny.
+        """
+        assert self.groups is not None, "The report has groups."
+        result = self.groups.result
+        loss = badness(result.values[:, 0, self.loss], self.metrics[self.loss])
+        order = np.argsort(-loss, kind="stable")
+        if len(order) <= _MOST_GROUPS:
+            return order
+        is_named = np.arange(len(order)) == 0
+        if self.worse_groups is not None:
+            is_named |= self.worse_groups[order]
+        is_tiny = result.by_model("n")[order, 0] < FEWEST_ROWS
+        kept = np.lexsort([is_tiny, ~is_named])[: max(MOST_MARKED, is_named.sum())]
+        return order[np.sort(kept)]
+
+    @cached_property
+    def breaks(self) -> list[Break]:
+        """The likeliest break in the loss, and any clear rise in missing predictions."""
+        if self.times is None or not self.rows:
+            return []
+        on, breaks = self.times.units(), []
+        search = self.calls.break_search("Break", on, self.metrics[self.loss], self._groups)
+        with suppress(TooFewTimesError):
+            breaks.append(Break(search, self.front.run(search), self.best, is_of_gaps=False))
+        has_gaps = self.has_point_forecast and self.overall.result.by_model("n_dropped").any()
+        if has_gaps and (gaps := self.calls.gap_search("Missing", on, search, self._groups)):
+            search, frame = gaps
+            with suppress(TooFewTimesError):
+                found = Break(search, search.answer(frame), self.best, is_of_gaps=True)
+                breaks += [found] if found.is_clear else []
+        return breaks
 
     @cached_property
     def periods(self) -> TimeAxis | None:
-        return None if self._times is None else self._times.periods(self.rows)
+        most = int(np.clip(self.rows // _ROWS_PER_PERIOD, _FEWEST_PERIODS, _MOST_PERIODS))
+        return None if self.times is None else self.times.periods(most)
 
     @cached_property
     def over_time(self) -> Scored | None:
         if self.periods is None:
             return None
-        shown = list(dict.fromkeys([self.metric, *filter(shows_drift, self.metrics)]))[:2]
+        shown = list(dict.fromkeys([self.metrics[self.loss], *filter(shows_drift, self.metrics)]))[
+            :2
+        ]
         metrics = self._on_same_rows(shown)
         plan = self.calls.summary("Over time", metrics, self.periods.grouping, ci=None)
         scored = self._of_models(plan, self.leaders)
@@ -223,18 +348,21 @@ class Study:
 
     @cached_property
     def slices(self) -> Result | None:
-        """There are none to search where the scores are undefined."""
-        result = self.overall.result
-        is_defined = ~np.isnan(result.values[0, self.best])
-        if "n_undefined" in result:
-            is_defined &= result.grid("n_undefined")[0, self.best] == 0
-        if self._search is None or not is_defined.any():
+        """Those that are clearly worse, or else the likeliest one."""
+        if self._search is None or not self._can_be_searched:
             return None
-        defined = compress(self.metrics, is_defined)
-        metric = next(filter(is_searchable, defined), METRICS["rmse"])
-        name = result.labels[self.best][1]
+        name, metric = self.overall.result.labels[self.best][1], self.metrics[self.loss]
         frame = self.front.run(self.calls.slices("Slices", name, self._search, metric))
-        return of_scores.read_slices(frame[frame["predicted"].isin([name])], [metric])
+        frame = frame[frame["predicted"].isin([name])]
+        clear = frame[frame["verdict"] == "worse"]
+        return of_scores.read_slices(clear if len(clear) else frame[:1], [metric])
+
+    @property
+    def _can_be_searched(self) -> bool:
+        """``slices`` raises where the loss is undefined."""
+        result, at = self.overall.result, (0, self.best, self.loss)
+        has_undefined_parts = "n_undefined" in result and result.grid("n_undefined")[at] > 0
+        return not (np.isnan(result.values[at]) or has_undefined_parts)
 
     def _on_same_rows(self, metrics: list[Metric]) -> list[Metric]:
         """Add those that read extra columns, since a gap in one drops its row for all."""
@@ -254,6 +382,17 @@ class Study:
             return Scored.of(self.front, replace(plan, columns=plan.columns.only(list(models))))
         scored = Scored.of(self.front, plan)
         return replace(scored, result=scored.result.only(models=models))
+
+
+def _group_numbers(plan: PredictionPlan, frame: pd.DataFrame) -> ExtensionArray:
+    """Number each row's group as ``groupby`` does, and so as the result lists those with rows."""
+    keys = [resolve(frame, key, "by")._replace(sort=plan.keys.sort) for key in plan.keys.by]
+    encoding = encode_together([key.encode() for key in keys], one_missing=plan.keys.dropna)
+    codes = encoding.codes.array()
+    is_kept = codes != encoding.missing
+    numbers = np.full(len(frame), -1)
+    numbers[is_kept], distinct = pd.factorize(codes[is_kept], sort=plan.keys.sort)
+    return pd.Categorical.from_codes(numbers, pd.RangeIndex(len(distinct)))
 
 
 def usual_metrics(quantiles: Quantiles | None, has_baseline: bool) -> list[str | Metric]:
@@ -290,7 +429,7 @@ def is_testable(metric: Metric) -> bool:
     return is_comparable(metric) and not metric.is_ratio
 
 
-def is_searchable(metric: Metric) -> bool:
+def is_loss(metric: Metric) -> bool:
     """A search by bias finds slices in both directions, and not where a model does worst."""
     return _passes(partial(criterion_of, has_baseline=False), metric) and bool(metric.better)
 
