@@ -51,7 +51,7 @@ class Call(ABC):
     @property
     def leaves_units_out(self) -> bool:
         """Say if the jackknife runs, on the rows, clusters or periods of each group."""
-        return self.ci is not None and not self.keys.over
+        return self.ci is not None and bool(self.keys.cluster or not self.keys.over)
 
     @property
     def rows_are_units(self) -> bool:

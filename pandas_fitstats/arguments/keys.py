@@ -139,6 +139,7 @@ class Keys:
     sort: bool = True
     totals: bool = False
     serial: bool | None = None  # whether the units are in an order of time, if the call says
+    cluster_is_index: bool = False  # the call named none, and its index holds times
 
     @property
     def outer(self) -> list[NamedKey]:

@@ -1,76 +1,99 @@
-"""The spread of a mean of scores, whose units are the values of ``over`` or their clusters."""
+"""Student's (1908) interval for a mean of scores, whose units are the values of ``over``.
+
+Where clusters or times cut across those values, the units are their combinations, and are
+clustered both ways.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.inference.estimate import Estimate
-from pandas_fitstats.inference.moves import Moves, jackknife
-from pandas_fitstats.inference.spread import FEWEST_THAT_AGREE, MIN_EFFECTIVE_UNITS, Spread
-from pandas_fitstats.inference.tails import unseen_tail
+from pandas_fitstats.inference.estimate import (
+    FEWEST_THAT_AGREE,
+    MIN_EFFECTIVE_UNITS,
+    Estimate,
+    StandardError,
+)
+from pandas_fitstats.inference.jackknife import Design, Influences, jackknife
+from pandas_fitstats.inference.scores import score_of
+from pandas_fitstats.inference.units import Evidence, UnitBatch, for_each_unit
 from pandas_fitstats.metrics.metric import ACCURACY, Jackknife, Metric, Scale
-from pandas_fitstats.moments.averaging import Average
+from pandas_fitstats.moments.averaging import Average, run_sums
 from pandas_fitstats.moments.pooling import Ranges
 from pandas_fitstats.moments.wide import quiet
 
-_FEWEST_FOR_TAILS = 30  # the tails of fewer scores are mostly noise
-
 
 class MeanUnits(NamedTuple):
-    groups: Ranges  # of the cells that are averaged
-    clusters: Ranges | None  # of the cells of each group that are one unit, if not each alone
-    serial: bool
+    groups: Ranges  # of the values that are averaged
+    design: Design
+    parts: Ranges | None = None  # if clusters cut across the values, each one's combinations
 
 
 @quiet
-def spread_of_mean(average: Average, units: MeanUnits) -> Spread:
-    """Give predictions × groups, with the tails and the skew of the scores."""
+def influences_within(metric: Metric, evidence: Evidence, level: float) -> np.ndarray:
+    """Give each cluster's influence on the score of its value of ``over``, or NaN with no rows."""
+    groups, units = evidence.sampled()
+    score = score_of(metric, evidence._replace(units=units._replace(design=Design())), level)
+    slope = score.slope(np.array(0))
+
+    def measure(batch: UnitBatch) -> np.ndarray:
+        change = score.changes(batch)[-1 if metric.is_ratio else 0]
+        influence = np.nan_to_num(
+            change * slope[batch.group] * (1 - batch.share), posinf=0, neginf=0
+        )
+        return np.where(batch.unit.n > 0, influence, np.nan)
+
+    return for_each_unit(measure, groups, units)
+
+
+@quiet
+def error_of_mean(average: Average, units: MeanUnits, within: np.ndarray | None) -> StandardError:
+    """Give predictions × groups. ``within`` is predictions × parts, from ``influences_within``."""
     ranges = units.groups
-    if units.clusters is not None:
-        first = units.clusters.first.searchsorted(ranges.first)
-        ranges = Ranges(first, np.diff(first, append=len(units.clusters.first)))
-    magnitude, moved, share = average.without_each(units.clusters, ranges)
-    predictions = len(moved)
-    moved, share = moved.ravel(), share.ravel()
+    magnitude, change, share = average.without_each()
+    if units.parts is not None and within is not None:
+        ranges = Ranges.end_to_end(run_sums(units.parts.length, ranges))
+        within = within / magnitude.repeat(ranges.length, axis=1)
+        change, share = _of_parts(change, share, within, units.parts)
 
-    def moves_at(position: np.ndarray, group: np.ndarray) -> Moves:
-        run = slice(position[0], position[-1] + 1) if len(position) else slice(0, 0)
-        return Moves(moved[None, run], share[run], (share[run] > 0).astype(float))
+    def influences_at(position: np.ndarray, group: np.ndarray) -> Influences:
+        shares = share.take(position)
+        return Influences(change.take(position)[None], shares, (shares > 0).astype(float))
 
-    of_all = Ranges.end_to_end(np.tile(ranges.length, predictions))
-    (spread,) = jackknife(of_all, moves_at, units.serial)
-    spread = Spread(*(np.reshape(field, magnitude.shape) for field in spread))
+    # The predictions lie end to end, as so many more groups.
+    keys = tuple(key._replace(codes=np.tile(key.codes, len(change))) for key in units.design.keys)
+    of_all = Ranges.end_to_end(np.tile(ranges.length, len(change)))
+    (se,) = jackknife(of_all, influences_at, units.design._replace(keys=keys))
+    se = StandardError(*(np.reshape(field, magnitude.shape) for field in se)).as_normal()
     # A score is itself a mean of many rows, so two of them are enough.
-    few = np.less(spread.effective_units, MIN_EFFECTIVE_UNITS)
-    return spread._replace(error=spread.error * magnitude, few=few)
+    too_few = np.less(se.effective_units, MIN_EFFECTIVE_UNITS) | (average.count < 2)
+    return se._replace(error=se.error * magnitude, too_few=too_few)
 
 
-@quiet
-def spread_of_difference(
-    metric: Metric, differences: Average, model: Average, reference: Average, units: MeanUnits
-) -> Spread:
-    """Give that of the paired t test, with an allowance for a winner whose tail is longer."""
-    spread = spread_of_mean(differences, units).as_normal()
-    shows_tails = np.greater_equal(spread.units, _FEWEST_FOR_TAILS)
-    if metric.is_ratio or not isinstance(metric.spread, Jackknife) or not shows_tails.any():
-        return spread
-    of_model, of_reference = spread_of_mean(model, units), spread_of_mean(reference, units)
-    model_wins = differences.mean() * metric.better > 0
-    unseen = unseen_tail(spread, of_model, of_reference, model_wins, metric.better)
-    return spread._replace(error=np.hypot(spread.error, unseen * shows_tails))
+def _of_parts(
+    change: np.ndarray, share: np.ndarray, within: np.ndarray, parts: Ranges
+) -> tuple[np.ndarray, np.ndarray]:
+    """Divide each value's influence among its parts, and add how they differ among themselves."""
+    is_used = ~np.isnan(within)
+    count = np.maximum(run_sums(is_used.astype(float), parts), 1)
+    within = np.where(is_used, within, 0)
+    evenly = (np.nan_to_num(change) * (1 - share) - share * run_sums(within, parts)) / count
+    of_value = share.repeat(parts.length, axis=1) * is_used
+    influence = evenly.repeat(parts.length, axis=1) * is_used + of_value * within
+    share = of_value / count.repeat(parts.length, axis=1)
+    return influence / (1 - share), share
 
 
 @quiet
 def estimate_of_mean(
-    metric: Metric, value: np.ndarray, reason: np.ndarray, average: Average, units: MeanUnits
+    metric: Metric, value: np.ndarray, reason: np.ndarray, se: StandardError
 ) -> Estimate:
-    spread, scale = spread_of_mean(average, units).as_normal(), metric.scale
-    unvaried = spread.error <= (ACCURACY if metric.is_ratio else scale.accuracy(value))
-    is_smooth = isinstance(metric.spread, Jackknife) and not metric.spread.may_jump
-    if is_smooth:
+    scale = metric.scale
+    unvaried = se.error <= (ACCURACY if metric.is_ratio else scale.accuracy(value))
+    if isinstance(metric.spread, Jackknife) and not metric.spread.may_jump:
         perfect = scale.at_edge(value, ACCURACY) | (value == metric.ideal)
-        by_chance = unvaried & ~perfect & (spread.units < FEWEST_THAT_AGREE)
-        spread = spread._replace(few=spread.few | by_chance)
+        by_chance = unvaried & ~perfect & (se.units < FEWEST_THAT_AGREE)
+        se = se._replace(too_few=se.too_few | by_chance)
     else:
-        spread = spread._replace(error=np.where(unvaried, np.nan, spread.error))
-    return Estimate(value, reason, spread, scale if metric.is_ratio else Scale(*scale[:2]))
+        se = se._replace(error=np.where(unvaried, np.nan, se.error))
+    return Estimate(value, reason, se, scale if metric.is_ratio else Scale(*scale[:2]))

@@ -1,12 +1,14 @@
-"""The one path from an estimate and its spread to an interval and a p-value."""
+"""Student's interval and test, with the Cornish–Fisher correction for skew (Hall 1983).
+
+A share has Wilson's (1927) interval, at the effective sample size of Kish (1965).
+"""
 
 from dataclasses import dataclass
 from types import ModuleType
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from pandas_fitstats.inference.spread import Spread
 from pandas_fitstats.metrics.metric import ACCURACY, LINEAR, Scale
 from pandas_fitstats.metrics.reasons import CODE, DEFINED
 from pandas_fitstats.moments.wide import quiet
@@ -14,8 +16,35 @@ from pandas_fitstats.support.extras import require
 
 Arrays: TypeAlias = dict[str, np.ndarray]  # columns of a result, by name
 
+MIN_UNITS = 5
+MIN_EFFECTIVE_UNITS = 1.1  # below it, one unit has over 95% of the weight
+FEWEST_THAT_AGREE = 6  # five coins fall alike more than one time in twenty
+
 _NEAR_EDGE = 1e-6
 _FARTHEST_Z = 38  # beyond it, a normal tail is below the smallest float
+
+
+class StandardError(NamedTuple):
+    """One element per group. A textbook's formula gives only the first two."""
+
+    error: np.ndarray  # not finite where it is unknown
+    df: np.ndarray | float = np.inf  # its degrees of freedom
+    normal_df: np.ndarray | float = np.inf  # what they would be without heavy tails
+    skew: np.ndarray | float = 0.0  # of the estimate: positive where a few units raise it
+    units: np.ndarray | float = np.inf
+    effective_units: np.ndarray | float = np.inf  # (Σw)²/Σw² over the units
+    too_few: np.ndarray | bool = False  # the units are too few for an interval or a test
+    independent_error: np.ndarray | float = np.nan  # with no allowance for autocorrelation
+
+    def without_skew(self) -> "StandardError":
+        return self._replace(skew=0.0)
+
+    def as_normal(self) -> "StandardError":
+        """Leave out the skew and the tails, which gives Student's interval."""
+        return self._replace(df=self.normal_df, skew=0.0)
+
+    def where(self, kept: np.ndarray | np.bool_, other: "StandardError") -> "StandardError":
+        return StandardError(*(np.where(kept, *field) for field in zip(self, other, strict=True)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,23 +53,16 @@ class Estimate:
 
     value: np.ndarray
     reason: np.ndarray  # why the value can have no interval, or DEFINED
-    spread: Spread  # on the scale
+    standard_error: StandardError  # on the scale
     scale: Scale = LINEAR
-    null: np.ndarray | float = 0.0  # the true value that a p-value tests
-    perfect: np.ndarray | bool = False  # at the edge of the scale, so the spread is a plain one
-    competitor: Spread | None = None  # as borrowed from other groups; the more cautious one decides
+    perfect: np.ndarray | bool = False  # at the edge of the scale, so the error is a plain one
 
     @quiet
     def interval(self, level: float) -> Arrays:
         """Give ``ci_low``, ``ci_high`` and ``ci_reason``."""
-        low, high = self._bounds(self.spread, level)
-        if self.competitor is not None:
-            other_low, other_high = self._bounds(self.competitor, level)
-            low = np.where(other_low < low, other_low, low)
-            high = np.where(other_high > high, other_high, high)
-        known = np.isfinite(low) & np.isfinite(high)
-        reason = np.where(known, DEFINED, CODE["unstable"])
-        reason = np.where(self.spread.few, CODE["too_few_units"], reason)
+        low, high = self._bounds(level)
+        reason = np.where(np.isfinite(low) & np.isfinite(high), DEFINED, CODE["unstable"])
+        reason = np.where(self.standard_error.too_few, CODE["too_few_units"], reason)
         reason = np.where(self.reason == DEFINED, reason, self.reason).astype(np.int8)
         # Going to the scale and back may round a bound past the value.
         low = np.clip(low, self.scale.low, self.value)
@@ -51,7 +73,6 @@ class Estimate:
             "ci_reason": reason,
         }
 
-    @quiet
     def tested(self, level: float) -> Arrays:
         """Give the interval and the ``p_value`` that agrees with it."""
         interval = self.interval(level)
@@ -60,25 +81,25 @@ class Estimate:
 
     @quiet
     def p_value(self) -> np.ndarray:
-        """Test both ways whether the true value is ``null``. It is NaN with too few units."""
-        distance = self._on_scale(self.value) - self._on_scale(np.asarray(self.null))
-        p_value = _p_value(distance, self.spread)
-        if self.competitor is not None:
-            other = _p_value(distance, self.competitor)
-            p_value = np.where(other > p_value, other, p_value)
-        return np.where((self.reason != DEFINED) | self.spread.few, np.nan, p_value)
+        """Test both ways whether the true value is 0. It is NaN with too few units."""
+        distance, se = self._on_scale(), self.standard_error
+        t = t_statistic(distance, se.error)
+        if np.any(se.skew):
+            t = _without_skew(abs(t), -np.sign(distance) * se.skew, se.df)
+        return np.where((self.reason != DEFINED) | se.too_few, np.nan, two_sided_p(t, se.df))
 
-    def _on_scale(self, value: np.ndarray) -> np.ndarray:
-        return np.where(self.perfect, value, self.scale.forward(value))
+    def _on_scale(self) -> np.ndarray:
+        return np.where(self.perfect, self.value, self.scale.forward(self.value))
 
-    def _bounds(self, spread: Spread, level: float) -> tuple[np.ndarray, np.ndarray]:
-        t, z = t_quantile(spread.freedom, level, spread.error), z_quantile(level)
-        below = spread.error * reach(t, z, -spread.skew)
-        above = spread.error * reach(t, z, spread.skew)
+    def _bounds(self, level: float) -> tuple[np.ndarray, np.ndarray]:
+        se = self.standard_error
+        t, z = t_quantile(se.df, level, se.error), z_quantile(level)
+        below = se.error * _cornish_fisher(t, z, -se.skew)
+        above = se.error * _cornish_fisher(t, z, se.skew)
         margin = np.maximum(below, above)
         perfect_by_one_unit = self.perfect & (margin > _NEAR_EDGE)
         known = np.isfinite(margin) & ~perfect_by_one_unit
-        centre = np.where(known, self._on_scale(self.value), np.nan)
+        centre = np.where(known, self._on_scale(), np.nan)
         low, high = centre - below, centre + above
         return (
             np.where(self.perfect, low, self.scale.back(low)),
@@ -97,69 +118,69 @@ class BareEstimate(Estimate):
 class ShareEstimate(Estimate):
     """Has Wilson's bounds, for as many independent rows as would have the same error."""
 
-    def _bounds(self, spread: Spread, level: float) -> tuple[np.ndarray, np.ndarray]:
-        share = self.value
+    def _bounds(self, level: float) -> tuple[np.ndarray, np.ndarray]:
+        share, se = self.value, self.standard_error
         variance = share * (1 - share)
-        rows = variance / spread.error**2
+        rows = variance / se.error**2
         known = np.isfinite(rows) & (rows > 0) & (np.minimum(share, 1 - share) >= ACCURACY)
-        rows = np.where(known, rows, spread.effective_units)
-        pull = t_quantile(spread.freedom, level) ** 2 / rows
+        pull = t_quantile(se.df, level) ** 2 / np.where(known, rows, se.effective_units)
         centre, margin = share + pull / 2, np.sqrt(pull * variance + pull * pull / 4)
         return (centre - margin) / (1 + pull), (centre + margin) / (1 + pull)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class QuantileEstimate(Estimate):
-    """Has a plain standard error of its own on each side."""
+class BoundedEstimate(Estimate):
+    """Has margins that its own method has found."""
 
     below: np.ndarray
     above: np.ndarray
 
-    def _bounds(self, spread: Spread, level: float) -> tuple[np.ndarray, np.ndarray]:
-        t = t_quantile(spread.freedom, level)
-        return self.value - t * self.below, self.value + t * self.above
+    def _bounds(self, level: float) -> tuple[np.ndarray, np.ndarray]:
+        return self.value - self.below, self.value + self.above
 
 
-def reach(t: np.ndarray, z: np.ndarray | float, skew: np.ndarray | float) -> np.ndarray:
-    """Give the standard errors up to a bound, by Cornish and Fisher's expansion."""
+def _cornish_fisher(t: np.ndarray, z: np.ndarray | float, skew: np.ndarray | float) -> np.ndarray:
+    """Give the standard errors up to a bound."""
     return t + skew * (2 * z * z + 1) / 6 + skew * skew * 5 * z * (4 * z * z - 1) / 72
 
 
-def _p_value(distance: np.ndarray, spread: Spread) -> np.ndarray:
-    """Give the level 1 − p at which the interval just reaches so far. No distance gives 1."""
-    t = np.where(distance == 0, 0, abs(distance) / spread.error)
-    if np.any(spread.skew):
-        t = _without_skew(t, -np.sign(distance) * spread.skew, spread.freedom)
-    return np.asarray(2 * _special().stdtr(spread.freedom, -t))
-
-
-def _without_skew(errors: np.ndarray, skew: np.ndarray, freedom: np.ndarray | float) -> np.ndarray:
-    """Find the t that reaches so many standard errors, by halving steps in its logarithm."""
+def _without_skew(errors: np.ndarray, skew: np.ndarray, df: np.ndarray | float) -> np.ndarray:
+    """Find the t whose bound lies so many standard errors away, by bisection of its logarithm."""
     special = _special()
     log_t, step = np.zeros(errors.shape), 32.0
     while step > 1e-10:
         t = np.exp(log_t)
-        z = np.minimum(-special.ndtri(special.stdtr(freedom, -t)), _FARTHEST_Z)
-        log_t += np.where(reach(t, z, skew) <= errors, step, -step)
+        z = np.minimum(-special.ndtri(special.stdtr(df, -t)), _FARTHEST_Z)
+        log_t += np.where(_cornish_fisher(t, z, skew) <= errors, step, -step)
         step /= 2
     return np.where(errors > 0, np.exp(log_t), errors)
 
 
-def t_quantile(
-    freedom: np.ndarray | float, level: float, error: np.ndarray | None = None
-) -> np.ndarray:
-    """Give the standard errors that a two-sided interval of this level reaches each way.
+def t_statistic(distance: np.ndarray, error: np.ndarray) -> np.ndarray:
+    return np.where(distance == 0, 0.0, distance / error)
+
+
+def two_sided_p(t: np.ndarray, df: np.ndarray | float = np.inf) -> np.ndarray:
+    return np.asarray(2 * _special().stdtr(df, -abs(t)))
+
+
+def t_quantile(df: np.ndarray | float, level: float, error: np.ndarray | None = None) -> np.ndarray:
+    """Give the critical value of a two-sided interval of this level.
 
     It is slow, so it is found once for each number of degrees, and not where ``error`` is NaN.
     """
     if error is not None:
-        freedom = np.where(np.isnan(error), 1.0, freedom)
-    distinct, which = np.unique(freedom, return_inverse=True)
-    return -_special().stdtrit(distinct, (1 - level) / 2)[which].reshape(np.shape(freedom))
+        df = np.where(np.isnan(error), 1.0, df)
+    distinct, which = np.unique(df, return_inverse=True)
+    return -_special().stdtrit(distinct, (1 - level) / 2)[which].reshape(np.shape(df))
 
 
 def z_quantile(level: float) -> float:
     return float(-_special().ndtri((1 - level) / 2))
+
+
+def percent(level: float) -> str:
+    return f"{level * 100:g}%"
 
 
 def _special() -> ModuleType:

@@ -16,8 +16,7 @@ _FEW_RIVALS = 64  # up to here, matching each with all others is faster than sor
 
 
 def is_ranked(metric: Metric) -> bool:
-    """These describe a column, and not a fit."""
-    return metric.name not in ("actual_mean", "predicted_mean", "actual_sum", "predicted_sum")
+    return metric.describes is None
 
 
 def badness(values: np.ndarray, metric: Metric) -> np.ndarray:

@@ -15,10 +15,14 @@ from pandas_fitstats.arguments.columns import ColumnsLike
 from pandas_fitstats.arguments.keys import Keys, SideKey
 from pandas_fitstats.arguments.metrics import MetricLike, check_comparable, parse_metric
 from pandas_fitstats.arguments.options import Options, refuse_units_without_ci
-from pandas_fitstats.inference.sides import Contrast, Sides
-from pandas_fitstats.inference.verdicts import judged
+from pandas_fitstats.inference.differences import test_name
+from pandas_fitstats.inference.estimate import z_quantile
+from pandas_fitstats.inference.standings import badness, is_ranked
+from pandas_fitstats.inference.two_samples import Side, Sides, between_sides
+from pandas_fitstats.inference.verdicts import INCONCLUSIVE, adjusted, adjustment_phrase, verdicts
 from pandas_fitstats.inputs.key_columns import KeyColumn, resolve
 from pandas_fitstats.inputs.selection import examples, selected
+from pandas_fitstats.inputs.times import holds_times, time_levels
 from pandas_fitstats.metrics.metric import Metric, Share
 from pandas_fitstats.metrics.reasons import CODE, DEFINED, first_reason
 from pandas_fitstats.moments.state import Moments
@@ -34,15 +38,16 @@ from pandas_fitstats.pipeline.result import (
     LabelColumn,
     build_result,
     by_pair,
+    described,
     lay_out,
     pair_labels,
 )
 from pandas_fitstats.pipeline.sides import FIRST, NEITHER, SECOND, side_by_side
-from pandas_fitstats.pipeline.units import holds_times, levels_of
 from pandas_fitstats.support.checks import column_label
 
 _SIDES = {FIRST: "before", SECOND: "after"}
 _EXAMPLES = 20
+_CLEARLY_MORE = 0.01  # of a side's rows, by which it must lack more than the other
 
 _OUT_OF_RANGE = CODE["out_of_range"]
 _HEAD = 1 << 14  # rows that often show a time twice
@@ -56,6 +61,11 @@ class Periods(NamedTuple):
     @property
     def column(self) -> str:
         return "index" if self.on is None else f"column {self.on!r}"
+
+    @property
+    def note(self) -> str:
+        name = "the index" if self.on is None else getattr(self.on, "key", self.on)
+        return f"Before is {name} {_worded(self.before)}, and after is {_worded(self.after)}."
 
     @property
     def spans_values(self) -> bool:
@@ -141,6 +151,13 @@ def _shown(value: object) -> str:
     return repr(str(value)) if isinstance(value, str) else str(value).removesuffix(" 00:00:00")
 
 
+def _worded(side: object) -> str:
+    if not isinstance(side, slice):
+        return _listed([_shown(value) for value in (side if isinstance(side, list) else [side])])
+    ends = {"from": side.start, "up to": side.stop}
+    return " ".join(f"{word} {_shown(end)}" for word, end in ends.items() if end is not None)
+
+
 def _listed(texts: list[str]) -> str:
     if len(texts) >= _EXAMPLES:
         texts = [*texts[: _EXAMPLES // 2], "...", *texts[-_EXAMPLES // 2 :]]
@@ -157,7 +174,7 @@ class Change(PredictionPlan):
         reader = super().read(frame, encode)
         if self.expects_times:
             values = reader.key_columns[-1].values
-            if not holds_times(values) and values.notna().any():
+            if not holds_times(values, "on") and values.notna().any():
                 raise ValueError(replace(self, keys=replace(self.keys, cluster=[])).needs_rows())
         return reader
 
@@ -176,12 +193,14 @@ class Change(PredictionPlan):
     def _report(self, batches: Iterable[Batch], check_sides: bool) -> pd.DataFrame:
         by_level: dict[int, Level] = {}
         of_pairs: dict[int, list[Grids]] = {}  # the columns of each level
+        methods = []
 
         def add(batch: Batch) -> None:
             if check_sides:
                 self.periods.refuse_empty_sides(batch.cells.keys[0])
             sided = side_by_side(batch.cells, self, batch.reader)
             by_level.update(enumerate(level for level, _ in sided))
+            methods.append(self._method(sided[-1].sides[0]))
             for position, pair in enumerate(batch.positions):
                 of_pairs[pair] = self._of_pair([sides[position] for _, sides in sided])
 
@@ -193,10 +212,34 @@ class Change(PredictionPlan):
             [by_pair([of_pairs[pair][number] for pair in pairs]) for number in by_level]
         )
         if self.ci is not None:
-            worse = grids["diff"] * self.metrics[0].better < 0
-            grids |= judged(grids["p_value"], worse, self.adjust, self.ci)
+            grids |= self._judged(grids, self.ci)
         labels = pair_labels(self.columns) | {"metric": LabelColumn.of([self.metrics[0].name])}
-        return build_result(layout, labels | grids, len(self.columns))
+        result = build_result(layout, labels | grids, len(self.columns))
+        result.attrs["note"] = self.periods.note
+        return described(result, self, methods[0])
+
+    def _method(self, sides: Sides) -> str | None:
+        if self.ci is None:
+            return None
+        return (
+            f"{self.ci * 100:g}% intervals by the two-sample {test_name(self.metrics[0])} "
+            f"{sides.first.design.phrase}, with pooled variance or, where the sides share their "
+            f"units, paired{adjustment_phrase(self.adjust)}."
+        )
+
+    @quiet
+    def _judged(self, grids: Grids, level: float) -> Grids:
+        metric, p_values = self.metrics[0], grids["p_value"]
+        p_adjusted = adjusted(p_values.ravel(), self.adjust).reshape(p_values.shape)
+        worsening = badness(grids["after"], metric) - badness(grids["before"], metric)
+        verdict = verdicts(p_adjusted, worsening > 0, level)
+        if not metric.better:  # it may have crossed its ideal, to lie as far from it as it did
+            crossed = (grids["after"] > metric.ideal) != (grids["before"] > metric.ideal)
+            margin = (grids["ci_high"] - grids["ci_low"]) / 2
+            verdict[crossed & (abs(worsening) < margin)] = INCONCLUSIVE
+        # A model that skips its hard rows scores better on the others.
+        verdict[_lacks_more(grids, level) * worsening < 0] = INCONCLUSIVE
+        return {"p_adjusted": p_adjusted, "verdict": verdict}
 
     def _of_pair(self, by_level: list[Sides]) -> list[Grids]:
         """Give the columns of the groups, and then of the total if that is another level."""
@@ -213,9 +256,11 @@ class Change(PredictionPlan):
             after, of_after = sides.second.evaluate(metric)
             reason = first_reason(of_before, of_after)
         else:
-            difference = Contrast.of(metric, sides, self.ci).difference()
+            first, second = (Side.of(metric, side, self.ci) for side in sides)
+            # A bias that stays as it is may come with errors of another size.
+            difference = between_sides(first, second, pooled=bool(metric.better))
             before, after, reason = difference.reference, difference.value, difference.reason
-            tests = difference.tested(self.ci)
+            tests = difference.tested(self.ci) | sides.first.design.n_units(difference.errors[0])
 
         groups = sides.first.groups, sides.second.groups
         totals = total.first.groups, total.second.groups
@@ -225,7 +270,19 @@ class Change(PredictionPlan):
             columns["rate"], columns["mix"] = rate_and_mix(metric, groups, totals)
         for name in columns.keys() & {"diff", "rate", "mix"}:
             _undefine(columns, name, np.where(np.isinf(columns[name]), _OUT_OF_RANGE, DEFINED))
-        return columns | {"n_before": groups[0].n, "n_after": groups[1].n} | tests
+        columns["n_before"], columns["n_after"] = (side.n for side in groups)
+        columns["n_dropped_before"], columns["n_dropped_after"] = (s.rows - s.n for s in groups)
+        return columns | tests
+
+
+def _lacks_more(grids: Grids, level: float) -> np.ndarray:
+    """Give 1 where the second side drops clearly more of its rows, and −1 where the first does."""
+    dropped = np.array([grids["n_dropped_before"], grids["n_dropped_after"]])
+    rows = dropped + np.array([grids["n_before"], grids["n_after"]])
+    before, after = dropped / rows
+    overall = dropped.sum(axis=0) / rows.sum(axis=0)
+    by_chance = z_quantile(level) * np.sqrt(overall * (1 - overall) * (1 / rows).sum(axis=0))
+    return np.sign(after - before) * (abs(after - before) > np.maximum(by_chance, _CLEARLY_MORE))
 
 
 @quiet
@@ -258,9 +315,7 @@ def plan_change(
     if "within" in chosen.needs:
         raise ValueError("change has no 'r2_within'. Use metric='r2', whose groups are the same.")
     if options["ci"] is not None:
-        check_comparable(chosen, "change with ci=")
-        if chosen.name == "sse":
-            raise ValueError("'sse' grows with the rows, so change cannot judge it. Use 'mse'.")
+        _check_testable(chosen)
 
     on = _index_of_times(front) if periods.on is None else periods.on
     key = front.key_list(on, "on")[0] if periods.on is None else on
@@ -283,6 +338,16 @@ def plan_change(
     )
 
 
+def _check_testable(metric: Metric) -> None:
+    if metric.is_sum or metric.name == "sse":
+        raise ValueError(
+            f"{metric.name!r} grows with the rows, so change cannot judge it. "
+            "Use a mean, such as 'mse' or 'bias'."
+        )
+    if metric.spread is None or not is_ranked(metric):
+        check_comparable(metric, "change with ci=")
+
+
 def _may_be_units(periods: Periods, keys: Keys) -> bool:
     """The values of ``on`` cannot be, where the missing one is selected: it is no unit."""
     return not keys.cluster and keys.serial is not False and not periods.selects_missing
@@ -291,7 +356,7 @@ def _may_be_units(periods: Periods, keys: Keys) -> bool:
 def _times_hold_several_rows(front: Front[Any], on: Hashable, options: Options) -> bool:
     """Where each time is one row, the rows in order are the same units, and far cheaper."""
     values = resolve(front.schema(), on, "on").values
-    if not holds_times(values):
+    if not holds_times(values, "on"):
         return False
     times = pd.Index(values)
     if options["weight_kind"] == "frequency" or times.hasnans:
@@ -303,8 +368,7 @@ def _times_hold_several_rows(front: Front[Any], on: Hashable, options: Options) 
 def _index_of_times(front: Front[Any]) -> pd.Grouper:
     if not isinstance(front, FrameFront):
         return pd.Grouper(level=0)
-    levels = levels_of(front.schema().index)
-    of_times = [position for position, level in enumerate(levels) if holds_times(level)]
+    of_times = time_levels(front.schema().index)
     if len(of_times) != 1:
         raise TypeError(
             "on is left out, so the index must hold the times, in one level. "

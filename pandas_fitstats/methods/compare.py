@@ -15,13 +15,11 @@ from pandas_fitstats.arguments import option_sets
 from pandas_fitstats.arguments.call import counting_of
 from pandas_fitstats.arguments.columns import ColumnsLike, Predictions
 from pandas_fitstats.arguments.metrics import MetricLike, check_comparable, parse_metric
-from pandas_fitstats.inference.averages import spread_of_difference
-from pandas_fitstats.inference.contest import Contest
-from pandas_fitstats.inference.differences import Difference
-from pandas_fitstats.inference.evidence import Evidence
-from pandas_fitstats.inference.paired import against_baseline
+from pandas_fitstats.inference.averages import error_of_mean
+from pandas_fitstats.inference.differences import Contest, Difference, against_baseline, test_name
 from pandas_fitstats.inference.standings import badness, wins_against
-from pandas_fitstats.inference.verdicts import BEST, adjusted, verdicts
+from pandas_fitstats.inference.units import Evidence
+from pandas_fitstats.inference.verdicts import BEST, adjusted, adjustment_phrase, verdicts
 from pandas_fitstats.methods.over.cell_scores import (
     CellScores,
     joined,
@@ -42,11 +40,13 @@ from pandas_fitstats.pipeline.result import (
     Layout,
     build_result,
     by_pair,
+    described,
     pair_labels,
 )
 from pandas_fitstats.support.checks import confidence_level
 
-_AGAINST_ITSELF = {"ci_low": 0, "ci_high": 0, "ci_reason": DEFINED, "p_value": 1, "p_adjusted": 1}
+_AGAINST_ITSELF = {"ci_low": 0, "ci_high": 0, "ci_reason": DEFINED}
+_AGAINST_ITSELF |= {"statistic": 0, "p_value": 1, "p_adjusted": 1}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -84,11 +84,24 @@ class Comparison(Scores):
         tests = self._judged(tests, is_itself)
         labels = pair_labels(self.columns)
         labels |= {"baseline": baseline, "metric": LabelColumn.of([self.metric.name])}
-        return build_result(layout, labels | tests | beside | count_grids(layout, self), len(names))
+        columns = labels | tests | beside | count_grids(layout, self)
+        return described(build_result(layout, columns, len(names)), self, self.method(layout))
+
+    def method(self, layout: Layout) -> str:
+        assert layout.design is not None, "A test has units."
+        name = "t test of the scores" if self.keys.over else test_name(self.metric)
+        name = "t test of the log ratios" if self.keys.over and self.metric.is_ratio else name
+        adjustment = adjustment_phrase(self.adjust)
+        if adjustment and not self.is_paired:
+            adjustment += " for all pairs of models"
+        test = f"the paired {name} {layout.design.phrase}"
+        return f"{self.ci * 100:g}% intervals by {test}{adjustment}."
 
     def _against_baseline(self, batches: Iterable[Batch]) -> tuple[Layout, Grids]:
         def test(evidence: Evidence, level: int, pair: int) -> Grids:
-            return against_baseline(self.metric, evidence, self.ci).columns(self.ci)
+            return against_baseline(self.metric, evidence, self.ci).columns(
+                self.ci, evidence.design
+            )
 
         layout, by_level = self.measure(batches, test)
         return layout, layout.in_order([by_pair(pairs) for pairs in by_level])
@@ -102,7 +115,9 @@ class Comparison(Scores):
             return contest
 
         def test(pair: int, contest: Contest) -> Grids:
-            return contest.against_best(pair).columns(self.ci) | {"best": contest.best}
+            return contest.against_best(pair).columns(self.ci, contest.design) | {
+                "best": contest.best
+            }
 
         layout, by_level = self.measure(batches, enter)
         tests = [by_pair([test(*entry) for entry in enumerate(pairs)]) for pairs in by_level]
@@ -120,10 +135,8 @@ class Comparison(Scores):
             p_adjusted = adjusted(p_values.ravel(), self.adjust).reshape(p_values.shape)
         else:
             p_adjusted = np.empty(p_values.shape)
-            for (
-                competitors
-            ) in self.columns.competitors():  # the tests of one group and actual are a family
-                p_adjusted[:, competitors] = adjusted(p_values[:, competitors], self.adjust)
+            for family in self.columns.competitors():  # the tests of one group and actual
+                p_adjusted[:, family] = adjusted(p_values[:, family], self.adjust, all_pairs=True)
 
         verdict = verdicts(p_adjusted, tests["diff"] * self.metric.better < 0, self.ci)
         if not self.is_paired:
@@ -186,14 +199,18 @@ def _against_baseline(plan: Comparison, cells: CellScores) -> Grids:
     (scores,), of_baseline = cells.scores, cells.of_baseline
     scores[np.isnan(of_baseline)] = np.nan
     cells.keep_common(scores)
-    blocks = cells.blocks_of_pairs()
-    return joined([_tested(plan, cells, pairs, of_baseline[pairs]) for pairs in blocks])
+
+    def of_pairs(pairs: slice) -> Grids:
+        within = cells.within(0, cells.each_pair(pairs))
+        return _tested(plan, cells, pairs, of_baseline[pairs], within)
+
+    return joined([of_pairs(pairs) for pairs in cells.blocks_of_pairs()])
 
 
 def _against_best(plan: Comparison, cells: CellScores) -> Grids:
     (scores,), runs = cells.scores, cells.arrangement.runs
     cells.keep_common(scores)
-    blocks = list(cells.blocks_of_pairs())
+    blocks = cells.blocks_of_pairs()
     means = np.concatenate([cells.average(scores[pairs], pairs).mean() for pairs in blocks])
     best = np.empty(means.shape, np.intp)
     for competitors in plan.columns.competitors():
@@ -201,7 +218,9 @@ def _against_best(plan: Comparison, cells: CellScores) -> Grids:
 
     def of_pairs(pairs: slice) -> Grids:
         of_best = np.take_along_axis(scores, best[pairs].repeat(runs.length, axis=1), axis=0)
-        return _tested(plan, cells, pairs, of_best) | {"best": best[pairs]}
+        if (within := cells.within(0, cells.each_pair(pairs))) is not None:
+            within -= cells.within(0, best[pairs])
+        return _tested(plan, cells, pairs, of_best, within) | {"best": best[pairs]}
 
     return joined([of_pairs(pairs) for pairs in blocks])
 
@@ -215,20 +234,31 @@ def _best_of(competitors: list[int], means: np.ndarray, metric: Metric) -> np.nd
 
 
 @quiet
-def _tested(plan: Comparison, cells: CellScores, pairs: slice, reference: np.ndarray) -> Grids:
+def _tested(
+    plan: Comparison,
+    cells: CellScores,
+    pairs: slice,
+    reference: np.ndarray,
+    within: np.ndarray | None,
+) -> Grids:
     metric, scores = plan.metric, cells.scores[0][pairs]
     reference = np.where(np.isnan(scores), np.nan, reference)
     of_model, of_reference = (on_averaging_scale(side, metric) for side in (scores, reference))
     differences = cells.average(of_model - of_reference, pairs)
     model, other = cells.average(of_model, pairs), cells.average(of_reference, pairs)
+    se = error_of_mean(differences, cells.arrangement.units, within)
     difference = Difference(
         metric,
         value=mean_score(model, metric),
         reference=mean_score(other, metric),
         reason=reason_of(differences),
-        spread=spread_of_difference(metric, differences, model, other, cells.arrangement.units),
+        errors=[se, se] if metric.is_ratio else [se],  # a ratio is averaged on its scale
         one_more=1 / cells.effective_rows(pairs),
-        on_scale=metric.is_ratio,
+        is_ratio=metric.is_ratio,
     )
     wins = {"win_rate": differences.of(wins_against(scores, reference, metric))}
-    return difference.columns(plan.ci) | wins | cells.group_counts(differences)
+    return (
+        difference.columns(plan.ci, cells.arrangement.units.design)
+        | wins
+        | cells.group_counts(differences)
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -32,13 +32,15 @@ from pandas_fitstats.pipeline.result import (
     build_result,
     by_pair,
     counts_of,
+    described,
     evaluate,
     lay_out,
     pair_labels,
 )
 
 if TYPE_CHECKING:
-    from pandas_fitstats.inference.evidence import Evidence
+    from pandas_fitstats.inference.jackknife import Design
+    from pandas_fitstats.inference.units import Evidence
 
 T = TypeVar("T")
 
@@ -85,12 +87,14 @@ class Scores(PredictionPlan):
         from pandas_fitstats.pipeline.evidence import evidence_of
 
         by_level: dict[int, Level] = {}
+        designs: list[Design] = []
         moments: dict[tuple[int, int], Moments] = {}
         results: dict[tuple[int, int], T] = {}
 
         def measure_batch(batch: Batch) -> None:
             for number, level in enumerate(levels(batch.cells, self, batch.reader)):
                 by_level[number] = level._replace(units=[])
+                designs[:] = [units.design for units in level.units[:1]]
                 of_pairs = evidence_of(level, self, batch.reader)
                 for pair, evidence in zip(batch.positions, of_pairs, strict=True):
                     moments[number, pair] = evidence.groups
@@ -104,6 +108,7 @@ class Scores(PredictionPlan):
             groups = replace(level.groups, moments=[moments[number, pair] for pair in pairs])
             by_level[number] = level._replace(groups=groups)
         layout = lay_out(list(by_level.values()), self)
+        layout.design = next(iter(designs), None)
         return layout, [[results[number, pair] for pair in pairs] for number in by_level]
 
     def _scores(self, evidence: Evidence) -> Grids:
@@ -114,13 +119,21 @@ class Scores(PredictionPlan):
 
         from pandas_fitstats.inference.scores import estimates
 
-        # Windows are no sample of groups, and one must not depend on what follows it.
-        borrow = self.keys.window is None
         columns = []
-        for estimate in estimates(self.metrics, evidence, self.ci, borrow):
+        for estimate in estimates(self.metrics, evidence, self.ci):
             scores = {"value": estimate.value, "reason": estimate.reason}
-            columns.append(scores | estimate.interval(self.ci))
+            n_units = evidence.design.n_units(estimate.standard_error)
+            columns.append(scores | estimate.interval(self.ci) | n_units)
         return by_pair(columns)
+
+    def method(self, layout: Layout) -> str | None:
+        """Say in a sentence how the intervals were made."""
+        if self.ci is None or layout.design is None:
+            return None
+        from pandas_fitstats.inference.scores import method_names
+
+        names = "Student's t of the mean score" if self.keys.over else method_names(self.metrics)
+        return f"{self.ci * 100:g}% intervals by {names} {layout.design.phrase}."
 
 
 def r2_metric(given: Mapping[str, Any]) -> str:
@@ -183,11 +196,11 @@ def arranged(grids: Grids, layout: Layout, plan: Scores) -> pd.DataFrame:
     """Put the keys and labels before the scores, with the metrics down or across."""
     columns, names = plan.columns, [metric.name for metric in plan.metrics]
     if plan.wide:
-        return build_result(layout, {**pair_labels(columns), **_across(grids, names)}, len(columns))
-
-    labels: dict[Hashable, LabelColumn] = pair_labels(columns, each=len(names))
-    labels["metric"] = LabelColumn.of(names)
-    return build_result(layout, {**labels, **grids}, len(columns) * len(names))
+        result = build_result(layout, pair_labels(columns) | _across(grids, names), len(columns))
+    else:
+        labels = pair_labels(columns, each=len(names)) | {"metric": LabelColumn.of(names)}
+        result = build_result(layout, labels | grids, len(columns) * len(names))
+    return described(result, plan, plan.method(layout))
 
 
 def count_grids(layout: Layout, plan: Scores) -> Grids:
@@ -230,7 +243,7 @@ _SUFFIXES = {"value": "", "ci_low": "_low", "ci_high": "_high"}
 _SHARED: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "reason": _first_reason,
     "ci_reason": _first_reason,
-    "n_groups": lambda counts: counts.min(axis=-1),
+    **dict.fromkeys(["n_groups", "n_units"], lambda counts: counts.min(axis=-1)),
     "n_undefined": lambda counts: counts.max(axis=-1),
     **dict.fromkeys(["n", "n_dropped", "weight_sum", "n_eff"], lambda counts: counts[..., 0]),
 }

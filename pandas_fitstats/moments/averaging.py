@@ -81,19 +81,15 @@ class Average:
         return np.where(np.isfinite(sd), sd, np.nan)
 
     @quiet
-    def without_each(
-        self, clusters: Ranges | None, runs: Ranges
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Leave out each score, or each cluster of neighbours, of which the averages have ``runs``.
+    def without_each(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Leave out each score in turn.
 
-        Give each average's magnitude, how many of those the mean moves, and the share that left.
+        Give each average's magnitude, by how many of those the mean changes, and the score's share.
         """
         magnitude, _, deviations = self._centred
-        pull, weights = deviations * self._weights, self._weights.astype(float, copy=False)
-        if clusters is not None:
-            pull, weights = run_sums(pull, clusters), run_sums(weights, clusters)
-        total = _per_cell(self._total, runs)
-        return magnitude, pull / (weights - total), weights / total
+        total = _per_cell(self._total, self._runs)
+        weights = self._weights.astype(float, copy=False)
+        return magnitude, deviations * weights / (weights - total), weights / total
 
     @quiet
     def median(self) -> np.ndarray:

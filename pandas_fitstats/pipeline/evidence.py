@@ -9,9 +9,11 @@ from typing import TypeAlias
 import numpy as np
 
 from pandas_fitstats.arguments.call import Call
+from pandas_fitstats.engine.influences import power_sums
+from pandas_fitstats.engine.native.loading import kernels_for
 from pandas_fitstats.engine.sample import Sample
-from pandas_fitstats.engine.sorting import Buckets, Matrix
-from pandas_fitstats.inference.evidence import Evidence, Ordered
+from pandas_fitstats.engine.sorting import Buckets, Matrix, bucketed
+from pandas_fitstats.inference.units import Changes, Evidence, Ordered
 from pandas_fitstats.metrics.order_statistics import (
     ErrorQuantile,
     OrderStatistic,
@@ -19,6 +21,7 @@ from pandas_fitstats.metrics.order_statistics import (
     shares_of,
 )
 from pandas_fitstats.moments.rows import is_usable
+from pandas_fitstats.moments.state import Moments
 from pandas_fitstats.moments.wide import quiet
 from pandas_fitstats.pipeline.cells import Level
 from pandas_fitstats.pipeline.reader import FrameReader, group_of_codes
@@ -33,13 +36,17 @@ def evidence_of(
 ) -> list[Evidence]:
     """Give each pair's. ``index`` picks groups by position, where -1 picks an empty one."""
     rows = None if reader is None else _LevelRows(level, plan, reader, index)
+    may_compile = not (plan.counting.frequency or any(metric.order for metric in plan.metrics))
     evidence = []
     for pair, groups in enumerate(level.groups.moments):
         units = level.units[pair] if level.units else None
         if index is not None:
             groups, units = groups.take(index), units and units.of_groups(index)
         ordered = None if rows is None else partial(rows.ordered, pair)
-        evidence.append(Evidence(groups, plan.counting, units, ordered))
+        compiled = None
+        if rows and units and units.design.is_of_rows and may_compile:
+            compiled = partial(rows.power_sums, pair)
+        evidence.append(Evidence(groups, plan.counting, units, ordered, compiled))
     return evidence
 
 
@@ -50,8 +57,7 @@ class _LevelRows:
         self, level: Level, plan: Call, reader: FrameReader, index: np.ndarray | None
     ) -> None:
         self._level, self._reader, self._index = level, reader, index
-        self._has_units = plan.leaves_units_out
-        self._is_paired = plan.is_paired
+        self._has_units, self._is_paired = plan.leaves_units_out, plan.is_paired
 
     @cached_property
     def _group_of_codes(self) -> np.ndarray:
@@ -69,20 +75,30 @@ class _LevelRows:
 
     @cached_property
     def _samples(self) -> dict[int, Sample]:
-        """Give each pair's prediction alone, and then its baseline if that is scored too."""
+        """Give each pair's prediction alone, and then any baseline."""
         samples = {}
         for shared, positions in self._reader.samples:
+            has_baseline = len(shared.predictions) > len(positions)
+            if len(positions) == 1:
+                samples[positions[0]] = shared
+                continue
             apart = shared.split(len(self._reader.frame))
             for sample, position in zip(apart, positions, strict=False):
-                if self._is_paired and len(apart) > len(positions):
-                    predictions = sample.predictions + apart[-1].predictions
-                    sample = sample._replace(predictions=predictions, extra=())
+                if has_baseline:
+                    sample = sample._replace(
+                        predictions=sample.predictions + apart[-1].predictions,
+                        extra=[*sample.extra, *apart[-1].extra],
+                    )
                 samples[position] = sample
         return samples
 
-    def ordered(self, pair: int, statistic: OrderStatistic, of_baseline: bool) -> Ordered:
-        from pandas_fitstats.engine.sorting import bucketed
+    def power_sums(self, pair: int, changes: Changes, groups: Moments) -> np.ndarray | None:
+        if kernels_for(len(self._reader.frame)) is None:
+            return None
+        codes = self._reader.grouping.codes
+        return power_sums(self._samples[pair], codes, self._group_of_codes, changes, groups)
 
+    def ordered(self, pair: int, statistic: OrderStatistic, of_baseline: bool) -> Ordered:
         sample, cells = self._samples[pair], self._reader.cells.moments[pair]
         complete = all((one.n == one.rows).all() for one in (cells, cells.baseline) if one)
         unit_of_rows = self._unit_of_rows if self._has_units else None
@@ -97,7 +113,9 @@ class _LevelRows:
                 columns.append(unit_of_rows[rows].astype(float))
             if complete:
                 return columns, None
-            usable = is_usable(*block.floats()) & np.isfinite(block.predictions[-1])
+            usable = is_usable(*block.floats())
+            if self._is_paired:
+                usable &= np.isfinite(block.predictions[-1])
             return columns, np.flatnonzero(usable)
 
         groups = len(self._level.groups if self._index is None else self._index)
@@ -148,17 +166,17 @@ class OrderedRows:
         unit_parts = np.bincount(unit, parts, self._units)
         return unit_parts / np.where(unit_shares > 0, unit_shares, 1), mean_square
 
-    def reach(self, margin: np.ndarray) -> np.ndarray:
-        quantile, reach = self._statistic, np.full((2, len(self.value)), np.nan)
+    def margins(self, margin: np.ndarray) -> np.ndarray:
+        quantile, margins = self._statistic, np.full((2, len(self.value)), np.nan)
         assert isinstance(quantile, ErrorQuantile), "Only a quantile has a level to move."
 
         def step(
             groups: np.ndarray, columns: list[np.ndarray], weights: Weights, matrix: Matrix
         ) -> None:
-            reach[:, groups] = quantile.reach(columns[0], weights, margin[groups])
+            margins[:, groups] = quantile.reach(columns[0], weights, margin[groups])
 
         self._for_each_size(step)
-        return reach
+        return margins
 
     def _for_each_size(self, step: _Step) -> None:
         @quiet

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Generic, Literal, TypeVar
 
@@ -26,8 +27,9 @@ from pandas_fitstats.arguments.keys import Keys, Window
 from pandas_fitstats.arguments.metrics import refuse_actual_as_weights
 from pandas_fitstats.arguments.options import Options, OptionSet, checked_options
 from pandas_fitstats.inputs.extra_columns import ExtraColumns
-from pandas_fitstats.inputs.key_columns import as_keys
+from pandas_fitstats.inputs.key_columns import KeyColumn, as_keys
 from pandas_fitstats.inputs.samples import hold_same_numbers
+from pandas_fitstats.inputs.times import time_levels
 from pandas_fitstats.metrics.metric import Metric
 from pandas_fitstats.pipeline.plan import Plan
 from pandas_fitstats.pipeline.reader import FrameReader
@@ -70,7 +72,7 @@ class Front(ABC, Generic[Result]):
                 "serial=True needs one key whose values have an order, but cluster or over has "
                 "several. Combine them into one column, such as a date."
             )
-        return Keys(
+        keys = Keys(
             side=side,
             over=over,
             by=self.key_list(options["by"], "by"),
@@ -82,6 +84,27 @@ class Front(ABC, Generic[Result]):
             totals=options["totals"],
             serial=options["serial"],
         )
+        if over and options["ci"] is not None and (timed := self._with_index_as_cluster(keys)):
+            return timed
+        return keys
+
+    def row_index(self) -> pd.Index:
+        """Give the index of the rows that a plan reads, or at least one of its type."""
+        return self.schema().index
+
+    def on_index_of_times(self, keys: Keys) -> Keys | None:
+        """Give the keys under which errors allow for an index of times, if that rule applies."""
+        return self._with_index_as_cluster(keys)
+
+    def _time_level(self, keys: Keys) -> int | None:
+        if keys.serial is False or keys.inner:
+            return None
+        return next(iter(time_levels(self.row_index())), None)
+
+    def _with_index_as_cluster(self, keys: Keys) -> Keys | None:
+        if (level := self._time_level(keys)) is None:
+            return None
+        return replace(keys, cluster=[pd.Grouper(level=level)], cluster_is_index=True)
 
     def predictions(
         self,
@@ -181,6 +204,20 @@ class FrameFront(Front[pd.DataFrame]):
     def data(self, plan: Plan) -> pd.DataFrame:
         """Give the frame that holds what a plan names."""
         return self.frame
+
+    def on_index_of_times(self, keys: Keys) -> Keys | None:
+        return None if self._time_level(keys) is None else keys  # the rows stay the units
+
+    def _with_index_as_cluster(self, keys: Keys) -> Keys | None:
+        if (level := self._time_level(keys)) is None:
+            return None
+        times = self.row_index().get_level_values(level)
+        if times.is_unique or times.isna().all():  # no time joins two values of over
+            return None
+        if times.hasnans:  # a cluster drops such rows, but the index must not change the value
+            times = times.fillna(times.dropna()[0])
+        cluster = KeyColumn("the index" if times.name is None else times.name, times, "cluster")
+        return replace(keys, cluster=[cluster], cluster_is_index=True)
 
     def read(self, plan: Plan) -> FrameReader:
         return plan.read(self.data(plan))

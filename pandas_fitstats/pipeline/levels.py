@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,18 +11,18 @@ from pandas_fitstats.arguments.call import Call
 from pandas_fitstats.pipeline.cells import Cells, Groups, Level
 from pandas_fitstats.pipeline.reader import FrameReader
 
-if TYPE_CHECKING:
-    pass
-
 
 def levels(cells: Cells, plan: Call, reader: FrameReader | None) -> list[Level]:
     """Give the finest level first. There is no reader where the rows came in chunks."""
     keys = plan.keys
     cells = _placed(cells, keys.depth, keys.dropna)
     if keys.window:
+        from pandas_fitstats.pipeline.units import with_periods_as_units
         from pandas_fitstats.pipeline.windows import windows
 
-        return list(windows(cells, plan, keys.window))
+        return [
+            with_periods_as_units(level, keys.serial) for level in windows(cells, plan, keys.window)
+        ]
 
     source = Groups(cells)
     if keys.inner:

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,7 +20,6 @@ from pandas_fitstats.inputs.key_columns import KeyColumn, key_columns
 from pandas_fitstats.inputs.samples import SharedRows, samples
 from pandas_fitstats.keys.encoding import Encoding
 from pandas_fitstats.keys.grouping import first_rows, group, occupied
-from pandas_fitstats.moments.pooling import Ranges
 from pandas_fitstats.moments.state import Moments, RowMoments
 from pandas_fitstats.pipeline.cells import Cells, keys_of
 from pandas_fitstats.support.threads import blocks
@@ -76,9 +74,15 @@ def _in_block(sample: Sample, models: int, rows: slice) -> np.ndarray:
         values, mask = column(rows)
         return np.isnan(values) if mask is None else mask | np.isnan(values)
 
-    shared = [sample.actual, *sample.predictions[models:], *filter(None, [sample.weights])]
-    present = ~np.any([missing(column) for column in shared], axis=0)
-    gaps = np.array([missing(column)[present] for column in sample.predictions[:models]])
+    def of_model(model: int) -> list[Column]:
+        return [sample.predictions[model], *(sample.extra[model].values() if sample.extra else ())]
+
+    def any_missing(columns: list[Column]) -> np.ndarray:
+        return np.any([missing(column) for column in columns], axis=0)
+
+    baseline = of_model(models) if len(sample.predictions) > models else []
+    present = ~any_missing([sample.actual, *baseline, *filter(None, [sample.weights])])
+    gaps = np.array([any_missing(of_model(model))[present] for model in range(models)])
     count = gaps.sum(axis=0)
     common, itself, others = np.broadcast_to(count == 0, gaps.shape), ~gaps, count == gaps
     return np.array([marks.any(axis=1) for marks in (common, itself, others)])
@@ -129,16 +133,6 @@ class FrameReader:
             pairs |= _by_pair(positions, moments)
         return cell_codes, [pairs[position] for position in sorted(pairs)]
 
-    @cached_property
-    def _codes(self) -> np.ndarray:
-        return self.grouping.codes.array()
-
-    def runs(self, order: np.ndarray) -> Ranges:
-        """Find each cell's rows in an order that ``rows`` gave."""
-        codes = self._codes if len(order) == len(self._codes) else self._codes[order]
-        counts = np.bincount(codes)
-        return Ranges.end_to_end(counts[counts > 0])
-
     def overlap(self) -> Overlap:
         """Look at the rows again only where the pass over them has found none to use."""
         moments = self.cells.moments
@@ -149,16 +143,10 @@ class FrameReader:
         if len(self.cells.moments) > 1:
             self.overlap().refuse_none(self.plan.columns)
 
-    def rows(self, among: np.ndarray | None = None) -> list[RowMoments]:
-        """Give each pair's rows cell by cell, without those that ``dropna`` leaves out.
-
-        ``among`` lists the rows to take, in the order that they are to have within a cell.
-        """
-        keys, count, size = self.plan.keys, len(self.frame), self.grouping.codes.size
-        if among is None:
-            order = stable_order(self._codes, size)
-        else:
-            order = among[stable_order(self._codes[among], size)]
+    def rows(self) -> list[RowMoments]:
+        """Give each pair's rows cell by cell, without those that ``dropna`` leaves out."""
+        keys, count, codes = self.plan.keys, len(self.frame), self.grouping.codes
+        order = stable_order(codes.array(), codes.size)
         if keys.dropna:
             for encoding in self.encodings[: keys.depth]:
                 order = order[encoding.codes.array()[order] != encoding.missing]

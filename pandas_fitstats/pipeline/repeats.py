@@ -8,9 +8,9 @@ import pandas as pd
 
 from pandas_fitstats.arguments.keys import Keys
 from pandas_fitstats.engine.sample import Codes, Column
+from pandas_fitstats.inputs.times import time_levels
 from pandas_fitstats.keys.grouping import group
 from pandas_fitstats.pipeline.reader import FrameReader
-from pandas_fitstats.pipeline.units import time_level
 
 _HEAD = 1 << 14  # rows that often show that the labels do not stand for observations
 _FEWEST_OBSERVATIONS = 20  # a level with fewer values holds classes, as after a groupby
@@ -24,7 +24,7 @@ def refuse_repeated_observations(reader: FrameReader, actual: Column | None = No
     the rows of a label always agree on the actual, beyond chance.
     """
     keys, index = reader.plan.keys, reader.frame.index
-    if keys.inner or keys.window or keys.serial is False:
+    if (keys.inner and not keys.cluster_is_index) or keys.window or keys.serial is False:
         return
     actual = actual or reader.samples[0].sample.actual
     for labels, code, of_totals in _places_to_look(index, keys):
@@ -42,7 +42,7 @@ def _places_to_look(index: pd.Index, keys: Keys) -> Iterator[tuple[pd.Index, str
     if not (index.is_monotonic_increasing and index.is_unique):  # pandas finds both in one pass
         labellings.append((index, "df.index"))
         yield index, "df.index", False
-    if not keys.over and time_level(index) is not None:
+    if not keys.over and time_levels(index):
         return  # the rows of one time count once already
     if isinstance(index, pd.MultiIndex):
         for position, (name, level) in enumerate(zip(index.names, index.levels, strict=True)):
@@ -82,7 +82,7 @@ def _repeats(
 
     of_over: list[Codes] = []
     of_groups: list[Codes] = []
-    for (argument, _), encoding in zip(reader.plan.keys.grouping, reader.encodings, strict=True):
+    for (argument, _), encoding in zip(reader.plan.keys.grouping, reader.encodings, strict=False):
         codes = encoding.codes._replace(rows=rows)
         if argument == "over":
             of_over.append(codes)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,11 +19,15 @@ from pandas_fitstats.inference.verdicts import VERDICTS
 from pandas_fitstats.keys.buffers import Array
 from pandas_fitstats.keys.encoding import with_gaps
 from pandas_fitstats.metrics.reasons import REASONS
+from pandas_fitstats.metrics.table import METRICS
 from pandas_fitstats.moments.pooling import Ranges
 from pandas_fitstats.moments.state import Moments
 from pandas_fitstats.moments.wide import Real, in_range, narrow
 from pandas_fitstats.pipeline.cells import Key, Level
 from pandas_fitstats.support.threads import scan
+
+if TYPE_CHECKING:
+    from pandas_fitstats.inference.jackknife import Design
 
 Grids: TypeAlias = dict[str, np.ndarray]  # columns of a result, each groups × pairs × metrics
 
@@ -82,6 +86,7 @@ class Layout:
     depth: np.ndarray | None  # with totals, each group's level
     moments: list[Moments]
     order: np.ndarray | slice  # each group's position among the levels laid end to end
+    design: Design | None = None  # of the units, if the call has intervals
 
     def __len__(self) -> int:
         return len(self.moments[0])
@@ -109,9 +114,10 @@ def lay_out(levels: list[Level], plan: Call) -> Layout:
     """Order the groups of all levels. Their keys are those of ``by``, and then any period."""
     plan.check_size(sum(len(level.groups) for level in levels))
     finest, keys, count = levels[0].groups, plan.keys, len(plan.keys.by)
+    design = levels[0].units[0].design if levels[0].units else None
     if len(levels) == 1 and keys.sort:
         depth = np.full(len(finest), count) if keys.totals else None
-        return Layout(finest.keys, depth, finest.moments, slice(None))
+        return Layout(finest.keys, depth, finest.moments, slice(None), design)
 
     def codes_of(level: Level, position: int) -> np.ndarray:
         if position >= count:  # a window's period
@@ -137,6 +143,7 @@ def lay_out(levels: list[Level], plan: Call) -> Layout:
         depth[order] if keys.totals else None,
         [Moments.concat(parts)[order] for parts in pairs],
         order,
+        design,
     )
 
 
@@ -209,6 +216,9 @@ def build_result(
         else:
             arrays[name] = values.ravel() if isinstance(values, np.ndarray) else values
 
+    if "n_units" in arrays:
+        arrays["n_units"] = arrays.pop("n_units")  # last, after the counts of rows
+
     keys: dict[Hashable, Array] = {}
     for position, (name, values) in enumerate(layout.key_columns()):
         if name is None:
@@ -219,6 +229,15 @@ def build_result(
 
     labels = _index(*keys, *arrays).copy(deep=True)  # before pandas 3.1, users can write to it
     return _frame([*keys.values(), *arrays.values()], labels)
+
+
+def described(result: pd.DataFrame, plan: Call, method: str | None) -> pd.DataFrame:
+    """Note how any intervals were made, and how to show the metrics that the user has made."""
+    if method is not None:
+        result.attrs["method"] = method
+    if made := [metric for metric in plan.metrics if metric is not METRICS.get(metric.name)]:
+        result.attrs["metrics"] = {metric.name: metric.presentation() for metric in made}
+    return result
 
 
 def _for_rows(of_groups: Any, rows: int | np.ndarray) -> Array:

@@ -123,6 +123,7 @@ def _of_pairs_apart(level: Level, plan: CorrelationCall, reader: PairReader | No
     for evidence in evidence_of(level, plan, reader):
         (estimate,) = estimates(plan.metrics, evidence, plan.ci)
         columns = {"value": estimate.value, "reason": estimate.reason, **estimate.tested(plan.ci)}
+        columns |= evidence.design.n_units(estimate.standard_error)
         pairs.append(columns | counts_of(evidence.groups, plan))
     return by_pair(pairs)
 

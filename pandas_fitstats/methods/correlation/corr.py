@@ -16,7 +16,7 @@ from pandas_fitstats.arguments.columns import ColumnsLike, Source, Variables, na
 from pandas_fitstats.arguments.keys import KeysLike
 from pandas_fitstats.arguments.options import Options, refuse_units_without_ci
 from pandas_fitstats.engine.sample import floats
-from pandas_fitstats.inference.verdicts import adjusted
+from pandas_fitstats.inference.verdicts import adjusted, adjustment_phrase
 from pandas_fitstats.inputs.key_columns import KeyColumn
 from pandas_fitstats.inputs.numbers import is_ordered
 from pandas_fitstats.methods.correlation.coefficients import of_batches, of_cells
@@ -54,7 +54,20 @@ class CorrelationPlan(CorrelationCall, Plan):
     def _result(self, layout: Layout, grids: Grids, reader: PairReader | None) -> pd.DataFrame:
         if self.wide:
             return as_matrix(layout, grids["value"], self)
-        return as_pairs(layout, grids, self, reader)
+        result = as_pairs(layout, grids, self, reader)
+        if self.ci is not None:
+            result.attrs["method"] = self._method(layout, self.ci)
+        return result
+
+    def _method(self, layout: Layout, level: float) -> str:
+        if self.robust and layout.design is not None:
+            name = "the influence function" if self.is_ranked else "the jackknife"
+            how = f"intervals and tests by {name} on Fisher's z scale {layout.design.phrase}"
+        elif self.is_ranked:
+            how = "intervals by Bonett and Wright's method, and exact or t tests, over rows"
+        else:
+            how = "intervals by Fisher's z, and t tests, over rows"
+        return f"{level * 100:g}% {how}{adjustment_phrase(self.adjust)}."
 
 
 def plan_correlations(
@@ -90,13 +103,14 @@ def plan_correlations(
     variables = front.variables(x, y, options, by_model="y" if y else "x")
     _check_variables(variables, by_default=columns is None)
 
+    timed = None if options["ci"] is None else front.on_index_of_times(keys)
     plan = CorrelationPlan(
         columns=variables,
-        keys=keys,
+        keys=timed or keys,
         counting=counting_of(options),
         ci=options["ci"],
         metrics=[METHODS[method]],
-        robust=options["ci"] is not None and needs_jackknife(options),
+        robust=options["ci"] is not None and (needs_jackknife(options) or timed is not None),
         adjust=options["adjust"],
         wide=options["wide"],
     )

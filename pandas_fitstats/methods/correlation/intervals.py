@@ -3,16 +3,13 @@
 Without a relation every order of the rows is as likely, so no p-value is below the chance of one.
 """
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from pandas_fitstats.inference.estimate import Arrays, Estimate
-from pandas_fitstats.inference.evidence import Evidence
-from pandas_fitstats.inference.scores import estimates, with_borrowed
-from pandas_fitstats.inference.spread import Spread
-from pandas_fitstats.inference.units import Units
+from pandas_fitstats.inference.estimate import Arrays, Estimate, StandardError
+from pandas_fitstats.inference.scores import estimates
+from pandas_fitstats.inference.units import Evidence, Units
 from pandas_fitstats.methods.correlation.pairs import METHODS, flat
 from pandas_fitstats.metrics.metric import CORRELATION, Counting
 from pandas_fitstats.metrics.reasons import CODE, DEFINED
@@ -30,7 +27,7 @@ def textbook(
 ) -> Arrays:
     """Give Fisher's interval and Student's test, for so many free rows. Ranks have ``log_ties``."""
     reason = np.where((reason == DEFINED) & (rows < 3), CODE["too_few_rows"], reason)
-    by_student = Spread(np.sqrt((1 - r) * (1 + r) / (rows - 2)), rows - 2)
+    by_student = StandardError(np.sqrt((1 - r) * (1 + r) / (rows - 2)), rows - 2)
     p_value = Estimate(r, reason, by_student).p_value()
     centre, variance = r, np.ones(1)
     if log_ties is not None:
@@ -40,7 +37,7 @@ def textbook(
         centre = np.clip(r, -highest, highest)
         variance = 1 + centre * centre / 2  # Bonett and Wright's, since ranks vary more
 
-    by_fisher = Spread(np.sqrt(variance / np.maximum(rows - 3, 1)))
+    by_fisher = StandardError(np.sqrt(variance / np.maximum(rows - 3, 1)))
     interval = Estimate(centre, reason, by_fisher, CORRELATION).interval(level)
     low, high = np.minimum(interval["ci_low"], r), np.maximum(interval["ci_high"], r)
     if log_ties is not None:  # the interval claims no more than the test does
@@ -65,29 +62,10 @@ def over_clusters(groups: Moments, units: Units, counting: Counting, level: floa
 
     first = units.ranges.first[:, None] + cells * np.arange(pairs)
     ranges = Ranges(first.ravel(), units.ranges.length.repeat(pairs))
-    evidence = Evidence(flat(groups), counting, units._replace(take=take, ranges=ranges))
-    (estimate,) = estimates([METHODS["pearson"]], evidence, level, borrow=False)
-    return _borrowing_by_pair(estimate, pairs).tested(level)
-
-
-def _borrowing_by_pair(estimate: Estimate, pairs: int) -> Estimate:
-    """Let small groups borrow as those of a metric do, but only from the same pair of columns."""
-    error, freedom = np.full((2, len(estimate.value)), np.nan)
-    for pair in range(pairs if len(estimate.value) > pairs else 0):
-        groups = slice(pair, None, pairs)
-        of_pair = replace(
-            estimate,
-            value=estimate.value[groups],
-            reason=estimate.reason[groups],
-            spread=Spread(*(np.asarray(field)[groups] for field in estimate.spread)),
-            perfect=np.asarray(estimate.perfect)[groups],
-        )
-        competitor = with_borrowed(of_pair).competitor
-        if competitor is not None:
-            error[groups], freedom[groups] = competitor.error, competitor.freedom
-    if np.isnan(error).all():
-        return estimate
-    return replace(estimate, competitor=estimate.spread._replace(error=error, freedom=freedom))
+    keys = (key._replace(codes=np.tile(key.codes, pairs)) for key in units.design.keys)
+    units = Units(take, ranges, units.design._replace(keys=tuple(keys)))
+    (estimate,) = estimates([METHODS["pearson"]], Evidence(flat(groups), counting, units), level)
+    return estimate.tested(level) | units.design.n_units(estimate.standard_error)
 
 
 def rank_p_value(

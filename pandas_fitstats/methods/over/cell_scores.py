@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from pandas_fitstats.inference.averages import MeanUnits
-from pandas_fitstats.inference.evidence import Evidence
+from pandas_fitstats.arguments.keys import Keys
+from pandas_fitstats.inference.averages import MeanUnits, influences_within
+from pandas_fitstats.inference.estimate import MIN_UNITS
+from pandas_fitstats.inference.jackknife import Clustering, Design, clusters_of
+from pandas_fitstats.inference.units import Evidence, Units
 from pandas_fitstats.metrics.metric import ACCURACY, Metric
 from pandas_fitstats.metrics.reasons import CODE, DEFINED
 from pandas_fitstats.moments.averaging import Average, run_sums, run_sums_of_weights
@@ -21,7 +24,7 @@ from pandas_fitstats.pipeline.levels import levels
 from pandas_fitstats.pipeline.plan import Plan, PredictionPlan
 from pandas_fitstats.pipeline.reader import Batch
 from pandas_fitstats.pipeline.result import Grids, Layout, lay_out
-from pandas_fitstats.pipeline.units import serial_codes
+from pandas_fitstats.pipeline.units import design_of, names_of_keys
 from pandas_fitstats.pipeline.windows import with_empty_periods
 from pandas_fitstats.support.threads import blocks
 
@@ -40,8 +43,7 @@ class Arrangement:
         """The level's groups are the cells. ``last_key`` is the cluster, if there is one."""
         cells, keys = level.groups, plan.keys
         by = cells.keys[len(keys.over) :]
-        unit_codes, serial = _unit_codes(level, last_key, plan)
-        sorting = [key.codes for key in by] + ([] if unit_codes is None else [unit_codes])
+        sorting = [key.codes for key in by]
         self._source = np.lexsort(sorting[::-1]) if sorting else None
         order = slice(None) if self._source is None else self._source
 
@@ -61,11 +63,11 @@ class Arrangement:
             self._add_empty_groups(filled.groups)
 
         self.values = run_sums(self.in_order(np.ones(len(cells), np.int64), 0), self.runs)
-        clusters = None
-        if keys.cluster and unit_codes is not None:
-            owners = np.arange(len(self.groups)).repeat(self.runs.length)
-            clusters = Ranges.of_runs([owners, self.in_order(unit_codes, 0)], len(owners))
-        self.units = MeanUnits(self.runs, clusters, serial)
+        self.units = MeanUnits(self.runs, Design())
+        if plan.ci is not None:
+            self.units = self.units._replace(design=self._design_of_values(level, plan.keys))
+            if keys.cluster and len(cells):
+                self.units = self._with_clusters(level.units[0], last_key.missing, plan.keys)
 
     def __len__(self) -> int:
         return int(self.runs.length.sum())
@@ -79,6 +81,55 @@ class Arrangement:
         filling = np.array([empty], getattr(of_cells, "dtype", float))
         return np.concatenate([of_cells, filling])[self._source]
 
+    def parts_in_order(self, of_clusters: np.ndarray, empty: float) -> np.ndarray:
+        """Do the same for something of each cluster of each cell."""
+        return np.append(of_clusters, np.array(empty, of_clusters.dtype))[self._parts]
+
+    def _design_of_values(self, level: Level, keys: Keys) -> Design:
+        if len(keys.over) > 1:
+            return Design(names_of_keys(keys.over, "over"))
+        is_for_cluster = keys.serial and keys.cluster and not keys.cluster_is_index
+        serial = None if is_for_cluster else keys.serial
+        design = design_of(level.groups.keys[0], keys.over, "over", serial)
+        times = (key._replace(codes=self.in_order(key.codes, 0)) for key in design.keys)
+        return design._replace(keys=tuple(times))
+
+    def _with_clusters(self, units: Units, missing: int, keys: Keys) -> MeanUnits:
+        """Clusters may hold whole values of ``over``, lie within them, or cut across them."""
+        first, length = units.ranges
+        parts = Ranges(self.in_order(first, len(units.clusters)), self.in_order(length, 1))
+        self._parts, value = parts.positions()
+        parts = Ranges.end_to_end(parts.length)
+        is_named = self.parts_in_order(units.clusters != missing, False)
+        name, of_values = str(units.design.name), self.units.design
+        clusters = [
+            key._replace(codes=self.parts_in_order(key.codes, 0) * is_named)
+            for key in units.design.keys or [Clustering(name, units.clusters, is_time=False)]
+        ]
+        if not keys.cluster_is_index and run_sums(is_named.astype(np.intp), parts).max() <= 1:
+            fewest = 1 if len(clusters) == 1 else MIN_UNITS
+            whole = (
+                key._replace(codes=run_sums(key.codes, parts), fewest=fewest) for key in clusters
+            )
+            return MeanUnits(self.runs, Design(name, tuple(whole), has_floor=False))
+
+        named = value[is_named]
+        group = np.arange(len(self.groups)).repeat(self.runs.length)[named]
+
+        def cuts_across(key: Clustering) -> bool:
+            cluster, owners = clusters_of(key.codes[is_named], group)
+            one_value = np.empty(len(owners), np.intp)
+            one_value[cluster] = named
+            return bool((one_value[cluster] != named).any())
+
+        crossed = [key._replace(fewest=MIN_UNITS) for key in clusters if cuts_across(key)]
+        if not crossed:
+            return self.units
+        each_alone = Clustering(str(of_values.name), np.arange(len(self)), is_time=False)
+        (values,) = of_values.keys or [each_alone]
+        design = of_values._replace(keys=(values._replace(codes=values.codes[value]), *crossed))
+        return MeanUnits(self.runs, design, parts)
+
     def _add_empty_groups(self, groups: Cells) -> None:
         has_rows = groups.moments[0].rows > 0
         lengths = np.ones(len(groups), np.intp)
@@ -86,28 +137,6 @@ class Arrangement:
         source = np.full(lengths.sum(), -1)
         source[has_rows.repeat(lengths)] = self.in_order(np.arange(len(self)), 0)
         self.groups, self.runs, self._source = groups, Ranges.end_to_end(lengths), source
-
-
-def _unit_codes(level: Level, last_key: Key, plan: Plan) -> tuple[np.ndarray | None, bool]:
-    """Give each cell's cluster or time, if it has one, and say if their order matters."""
-    if plan.ci is None:
-        return None, False
-    if plan.keys.cluster:
-        return _clusters_of_cells(level, last_key), bool(level.units[0].serial)
-    codes = serial_codes(level.groups.keys[0], plan.keys)
-    return codes, codes is not None
-
-
-def _clusters_of_cells(level: Level, cluster: Key) -> np.ndarray:
-    units = level.units[0]
-    is_named = units.clusters != cluster.missing
-    if (run_sums(is_named.astype(np.intp), units.ranges) > 1).any():
-        raise ValueError(
-            "over and cluster can be combined only where each value of over lies within one "
-            "cluster, as a store does in its region. Here one spans several, so leave over out "
-            "to take the clusters as units, or cluster to take the values of over."
-        )
-    return np.maximum.reduceat(np.where(is_named, units.clusters, 0), units.ranges.first)
 
 
 class CellScores:
@@ -122,6 +151,9 @@ class CellScores:
         shape = len(plan.columns), len(arrangement)
         self.scores = [np.empty(shape) for _ in plan.metrics]
         self.of_baseline = np.empty(shape) if plan.is_paired else np.empty(0)
+        # Where clusters cut across the cells, their influences on each metric's scores. Under a
+        # baseline, they are those on the difference from it.
+        self._within: list[dict[int, np.ndarray]] = [{} for _ in plan.metrics]
         self.counts: dict[int, Moments] = {}  # of each pair's groups
         self._weights: dict[int, Wide] = {}
         self._latest_weights = Wide([])
@@ -133,6 +165,13 @@ class CellScores:
         if self.plan.is_paired:
             of_baseline = _countable(self.plan.metrics[0], evidence.of_baseline())
             self.of_baseline[pair] = in_order(of_baseline, np.nan)
+
+        if self.arrangement.units.parts is not None and (level := self.plan.ci):
+            for within, metric in zip(self._within, self.plan.metrics, strict=True):
+                influences = influences_within(metric, evidence, level)
+                if self.plan.is_paired:
+                    influences -= influences_within(metric, evidence.of_baseline(), level)
+                within[pair] = self.arrangement.parts_in_order(influences, np.nan)
 
         runs = self.arrangement.runs
         counts = Moments(rows=self.arrangement.groups.moments[0].rows)
@@ -154,8 +193,24 @@ class CellScores:
         groups = replace(self.arrangement.groups, moments=counts)
         return Level(len(groups.keys), groups, [])
 
-    def blocks_of_pairs(self) -> Iterator[slice]:
-        yield from blocks(len(self.plan.columns), BLOCK // max(len(self.arrangement), 1) + 1)
+    def within(self, metric: int, pairs: np.ndarray) -> np.ndarray | None:
+        """Give the clusters' influences, for the pair that is named for each group in each row."""
+        units, by_pair = self.arrangement.units, self._within[metric]
+        if units.parts is None:
+            return None
+        of_parts = pairs.repeat(run_sums(units.parts.length, units.groups), axis=1)
+        within = np.full(of_parts.shape, np.nan)
+        for pair in np.unique(pairs[pairs >= 0]):
+            np.copyto(within, by_pair[pair], where=of_parts == pair)
+        return within
+
+    def each_pair(self, pairs: slice) -> np.ndarray:
+        return np.arange(pairs.start, pairs.stop)[:, None].repeat(len(self.arrangement.groups), 1)
+
+    def blocks_of_pairs(self) -> list[slice]:
+        parts = self.arrangement.units.parts
+        units = len(self.arrangement) if parts is None else int(parts.length.sum())
+        return blocks(len(self.plan.columns), BLOCK // max(units, 1) + 1)
 
     def average(self, scores: np.ndarray, pairs: slice) -> Average:
         """Average scores of these pairs in each group."""
@@ -238,7 +293,9 @@ def scored_cells(
     for batch in batches:
         add(batch)
         del batch  # before the next is summed
-    return lay_out([scores.level() for scores in by_level], plan), by_level
+    layout = lay_out([scores.level() for scores in by_level], plan)
+    layout.design = by_level[-1].arrangement.units.design
+    return layout, by_level
 
 
 def _dropping_unnamed(cells: Cells, over: int) -> Cells:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pandas_fitstats.inference.averages import estimate_of_mean
+from pandas_fitstats.inference.averages import error_of_mean, estimate_of_mean
 from pandas_fitstats.inference.standings import Standings, is_ranked
 from pandas_fitstats.methods.over.cell_scores import (
     BLOCK,
@@ -17,7 +17,6 @@ from pandas_fitstats.methods.over.cell_scores import (
     reason_of,
     scored_cells,
 )
-from pandas_fitstats.metrics.metric import Metric
 from pandas_fitstats.moments.averaging import run_sums
 from pandas_fitstats.moments.wide import quiet
 from pandas_fitstats.pipeline.plan import PredictionPlan
@@ -33,14 +32,14 @@ def averages(
 
 
 def _of_level(cells: CellScores) -> Grids:
-    of_metrics = zip(cells.plan.metrics, cells.scores, strict=True)
-    columns = [_described(metric, scores, cells) for metric, scores in of_metrics]
+    columns = [_described(position, cells) for position in range(len(cells.scores))]
     return {name: np.stack([one[name] for one in columns], axis=-1) for name in columns[0]}
 
 
 @quiet
-def _described(metric: Metric, scores: np.ndarray, cells: CellScores) -> Grids:
-    plan = cells.plan
+def _described(position: int, cells: CellScores) -> Grids:
+    plan, units = cells.plan, cells.arrangement.units
+    metric, scores = plan.metrics[position], cells.scores[position]
     cells.keep_common(scores)
     standings = Standings.of(scores, metric, plan.columns.competitors(), BLOCK)
     shared = _shared(scores, cells) if plan.columns.missing == "pairwise" else None
@@ -52,8 +51,9 @@ def _described(metric: Metric, scores: np.ndarray, cells: CellScores) -> Grids:
         value, reason = mean_score(average, metric), reason_of(average)
         columns = {"value": value, "reason": reason}
         if plan.ci is not None:
-            estimate = estimate_of_mean(metric, value, reason, average, cells.arrangement.units)
-            columns |= estimate.interval(plan.ci)
+            se = error_of_mean(average, units, cells.within(position, cells.each_pair(pairs)))
+            columns |= estimate_of_mean(metric, value, reason, se).interval(plan.ci)
+            columns |= units.design.n_units(se)
         columns |= {"median": plain.median(), "sd": plain.sd()}
 
         ranked, of_shared = average, {}

@@ -11,7 +11,6 @@ import pandas as pd
 from pandas_fitstats.engine.sample import Codes
 from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.key_columns import KeyColumn
-from pandas_fitstats.inputs.times import holds_iso_times
 from pandas_fitstats.methods.slicing.queries import Operand, cut_between, name_in_query, operand
 from pandas_fitstats.support.threads import blocks
 
@@ -44,7 +43,7 @@ def feature_operand(frame: pd.DataFrame, label: Hashable) -> Operand:
             f"features: df.query cannot name the column {label!r}, so no slice could. "
             f"Rename it, for example with rename(columns={{{label!r}: 'feature'}})."
         )
-    return operand(name, values, "datetime64[us]" if holds_iso_times(values) else None)
+    return operand(name, values)
 
 
 def as_feature(column: Operand, copies: np.ndarray, bins: int, min_n: int) -> Feature:

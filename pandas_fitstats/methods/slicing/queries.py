@@ -81,9 +81,9 @@ def _confuses_numexpr(name: str) -> bool:
     return is_forbidden or name in _NUMEXPR_FUNCTIONS.split()
 
 
-def operand(name: str, values: pd.Series, dtype: str | None = None) -> Operand:
-    """Convert the values to this dtype, or else only as far as a query needs."""
-    target: Any = dtype or _dtype_for_query(values)
+def operand(name: str, values: pd.Series) -> Operand:
+    """Convert the values only as far as a query needs."""
+    target: Any = _dtype_for_query(values)
     if target is None:
         return Operand(name, "", values)
     if isinstance(values.dtype, pd.CategoricalDtype):  # each category is converted once

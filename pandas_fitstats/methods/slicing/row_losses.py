@@ -117,12 +117,17 @@ class _Wape(_Relative):
         return rows.abs_error - self.metric.compute(group, Counting()) * rows.abs_actual
 
 
+class _Accuracy(_Relative):
+    def loss(self, rows: Pair, group: Moments) -> Real:
+        return -_Wape(METRICS["wape"]).loss(rows, group)
+
+
 class _RelativeBias(_Relative):
     def loss(self, rows: Pair, group: Moments) -> Real:
-        return np.where(group.actual_mean < 0, -rows.error, rows.error)
+        return rows.error
 
 
-_RATIOS = {"wape": _Wape, "relative_bias": _RelativeBias}
+_RATIOS = {"wape": _Wape, "forecast_accuracy": _Accuracy, "relative_bias": _RelativeBias}
 
 
 def criterion_of(metric: Metric, has_baseline: bool) -> Criterion:

@@ -30,8 +30,14 @@ from pandas_fitstats.pipeline.levels import levels
 from pandas_fitstats.pipeline.plan import PredictionPlan
 from pandas_fitstats.pipeline.reader import Batch, Encode, FrameReader, PredictionReader
 from pandas_fitstats.pipeline.repeats import refuse_repeated_observations
-from pandas_fitstats.pipeline.result import LabelColumn, Layout, build_result, lay_out, pair_labels
-from pandas_fitstats.pipeline.units import units_are_times
+from pandas_fitstats.pipeline.result import (
+    LabelColumn,
+    Layout,
+    build_result,
+    described,
+    lay_out,
+    pair_labels,
+)
 
 _NOTHING_TO_SEARCH = [CODE[name] for name in ("no_rows", "zero_weight", "too_few_rows")]
 
@@ -75,12 +81,14 @@ class Slices(PredictionPlan):
             combinations += outcome.combinations
 
         scores = exact_scores(slices, groups_by_pair, self.criterion, self.counting)
+        method = None
         if self.ci is not None:
             from pandas_fitstats.methods.slicing.tests import SliceTests
 
-            tests = SliceTests(reader.frame, self, self.criterion, self.ci, units_are_times(reader))
+            tests = SliceTests(reader.frame, self, self.criterion, self.ci)
             scores |= tests.verdicts(slices, combinations)
-        return slices_result(slices, scores, layout, self.columns, reader)
+            method = tests.method(reader)
+        return described(slices_result(slices, scores, layout, self.columns, reader), self, method)
 
     def _searchable(self, groups: Moments, layout: Layout) -> np.ndarray:
         """Mark the groups with enough rows. A fault raises, since a list would hide it."""

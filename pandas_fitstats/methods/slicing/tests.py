@@ -7,21 +7,18 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.inference.differences import Difference
-from pandas_fitstats.inference.estimate import Estimate
-from pandas_fitstats.inference.evidence import Evidence
-from pandas_fitstats.inference.paired import against_baseline
-from pandas_fitstats.inference.sides import Contrast, Sides
-from pandas_fitstats.inference.spread import Spread
+from pandas_fitstats.inference.differences import Difference, against_baseline, test_name
+from pandas_fitstats.inference.estimate import two_sided_p
+from pandas_fitstats.inference.two_samples import Side, Sides, between_sides
+from pandas_fitstats.inference.units import Evidence
 from pandas_fitstats.inference.verdicts import verdicts
 from pandas_fitstats.methods.slicing.findings import Slice
 from pandas_fitstats.methods.slicing.row_losses import Criterion
-from pandas_fitstats.metrics.reasons import DEFINED
 from pandas_fitstats.moments.wide import quiet
 from pandas_fitstats.pipeline.plan import PredictionPlan
+from pandas_fitstats.pipeline.reader import FrameReader
 from pandas_fitstats.pipeline.sides import FIRST, NEITHER, SECOND, side_by_side
-
-_WIDENING_PER_SKEW = 1.5  # about what Cornish and Fisher's expansion gives at a level of 1%
+from pandas_fitstats.pipeline.units import design_of_call
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,7 +27,14 @@ class SliceTests:
     plan: PredictionPlan
     criterion: Criterion
     ci: float
-    serial: bool  # the units are times
+
+    def method(self, reader: FrameReader) -> str:
+        test = "two-sample" if self.plan.columns.baseline is None else "paired"
+        return (
+            f"Verdicts at {self.ci * 100:g}% by the {test} {test_name(self.criterion.metric)} "
+            f"{design_of_call(reader).phrase}; p-values adjusted for the search by Bonferroni's "
+            "method."
+        )
 
     def verdicts(self, slices: list[Slice], combinations: int) -> dict[str, np.ndarray]:
         """Give ``p_adjusted`` and ``verdict``."""
@@ -52,7 +56,7 @@ class SliceTests:
         other.
         """
         z = np.maximum([one.finding.z for one in slices], 0.0)
-        p_values = Estimate(z, np.full(len(z), DEFINED), Spread(np.ones(len(z)))).p_value()
+        p_values = two_sided_p(z)
         for only_open in (True, False):
             # One pass over the frame tests a slice of each group.
             passes: dict[tuple[int, int], list[int]] = defaultdict(list)
@@ -76,28 +80,18 @@ class SliceTests:
         return self._against_the_baseline(sides.second, groups, directions)
 
     def _against_the_rest(self, sides: Sides, directions: np.ndarray) -> np.ndarray:
-        """Large losses widen their own side's error, so a slice's heavy tails need no allowance.
-
-        But a small rest often holds none of them, so it is taken to vary at least as the slice
-        does. A two-sided metric may be out on the short side of its tails, so it pools both.
-        """
-        contrast = Contrast.of(self.criterion.metric, sides, self.ci)
-        difference = contrast.difference(pooled=self.criterion.is_two_sided)
-        of_rest, of_slice = contrast.spreads
-        times_the_rest = of_slice.effective_units / of_rest.effective_units
-        of_small_rest = of_slice.error * np.sqrt(np.maximum(times_the_rest - 1, 0))
-        spread = difference.spread._replace(
-            error=np.maximum(difference.spread.error, of_small_rest),
-            freedom=np.minimum(of_rest.normal_freedom, of_slice.normal_freedom),
-            few=of_rest.few | of_slice.few,
-        )
-        p_values = _p_value(difference._replace(spread=spread), directions)
+        """The search favours slices that vary more than the rest, so no variance is assumed."""
+        metric = self.criterion.metric
+        rest, inside = (Side.of(metric, side, self.ci) for side in sides)
+        too_few = rest.errors[0].too_few | inside.errors[0].too_few
+        difference = between_sides(rest, inside, pooled=False)
+        p_values = np.where(too_few, np.nan, self._p_value(difference, directions))
         if not self.criterion.is_two_sided:
             return p_values
         # A slice that differs from the rest may still be right, where it is the rest that errs.
-        ideal = np.full(len(directions), float(self.criterion.metric.ideal))
-        from_ideal = difference._replace(reference=ideal, spread=of_slice.as_normal())
-        return np.maximum(p_values, _p_value(from_ideal, directions))
+        ideal = np.full(len(directions), float(metric.ideal))
+        from_ideal = difference._replace(reference=ideal, errors=inside.errors[:1])
+        return np.maximum(p_values, self._p_value(from_ideal, directions))
 
     def _against_the_baseline(
         self, inside: Evidence, groups: Evidence, directions: np.ndarray
@@ -106,15 +100,22 @@ class SliceTests:
 
         Most slices miss the baseline's rare large errors, and would seem to lose to it for certain.
         """
-        difference = against_baseline(self.criterion.metric, inside, self.ci, tails=False)
-        of_slice = difference.spread.as_normal()
-        of_group = against_baseline(self.criterion.metric, groups, self.ci, tails=False).spread
-        floor = of_group.error * np.sqrt(of_group.effective_units / of_slice.effective_units)
-        # Where a few units favour the model, the whole group has probably missed larger ones.
-        skew_for_model = np.maximum(-of_group.skew * directions, 0)
-        floor *= 1 + _WIDENING_PER_SKEW * skew_for_model
-        spread = of_slice._replace(error=np.maximum(of_slice.error, floor))
-        return _p_value(difference._replace(spread=spread), directions)
+        difference = against_baseline(self.criterion.metric, inside, self.ci)
+        of_groups = against_baseline(self.criterion.metric, groups, self.ci).errors
+        errors = []
+        for se, of_group in zip(difference.errors, of_groups, strict=True):
+            least = of_group.error * np.sqrt(of_group.effective_units / se.effective_units)
+            errors.append(se._replace(error=np.maximum(se.error, least)))
+        return self._p_value(difference._replace(errors=errors), directions)
+
+    def _p_value(self, difference: Difference, directions: np.ndarray) -> np.ndarray:
+        """Give the two-sided p-value of a difference that points the way of the finding, or 1.
+
+        Large losses widen their own side's error, so heavy tails need no allowance.
+        """
+        points_that_way = (difference.value - difference.reference) * directions > 0
+        as_normal = difference._replace(errors=[se.as_normal() for se in difference.errors])
+        return np.where(points_that_way, as_normal.tested(self.ci)["p_value"], 1.0)
 
     def _sides(
         self, slices: list[Slice], tested: list[np.ndarray], second: list[np.ndarray]
@@ -132,9 +133,7 @@ class SliceTests:
         plan = replace(
             self.plan,
             columns=self.plan.columns.only([slices[0].pair]),
-            keys=replace(
-                self.plan.keys, side=side, by=[owner], sort=True, dropna=False, serial=self.serial
-            ),
+            keys=replace(self.plan.keys, side=side, by=[owner], sort=True, dropna=False),
             counting=self.plan.counting._replace(min_n=1),
         )
         reader = plan.read(self.frame)
@@ -146,9 +145,3 @@ def _tested_rows(one: Slice, only_open: bool) -> np.ndarray:
     if only_open and one.finding.open_rows is not None:
         return one.usable & one.finding.open_rows
     return one.usable
-
-
-def _p_value(difference: Difference, directions: np.ndarray) -> np.ndarray:
-    """Give the two-sided p-value of a difference that points the way of the finding, or else 1."""
-    points_that_way = (difference.value - difference.reference) * directions > 0
-    return np.where(points_that_way, difference.estimate().p_value(), 1.0)
