@@ -2,8 +2,8 @@
 
 import math
 import os
+from _thread import start_new_thread
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -79,12 +79,20 @@ def in_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
             except BaseException as error:
                 errors.append(error)
 
-    with ThreadPoolExecutor(threads - 1) as pool:
-        with suppress(RuntimeError):  # where no thread can start, this one does all the work
-            for _ in range(threads - 1):
-                pool.submit(copy_context().run, work)
-        pool.shutdown(wait=False)  # so each ends when it is done, and need not be woken for that
+    def work_and_report() -> None:
         work()
+        finished.put(None)
+
+    finished: SimpleQueue[None] = SimpleQueue()
+    started = 0
+    with suppress(RuntimeError):  # where no thread can start, this one does all the work
+        while started < threads - 1:
+            # Thread.start would wait until the new thread runs, which takes as long as a small job.
+            start_new_thread(copy_context().run, (work_and_report,))
+            started += 1
+    work()
+    for _ in range(started):
+        finished.get()
     if errors:
         raise min(errors, key=lambda error: isinstance(error, Exception))  # Ctrl-C comes first
     return [results[position] for position in range(len(items))]

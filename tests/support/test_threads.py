@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import pandas as pd
@@ -30,10 +29,10 @@ def test_an_error_on_any_thread_reaches_the_caller(eight_threads):
 
 
 def test_the_calling_thread_works_alone_where_none_can_start(engine, monkeypatch):
-    def refuse(thread):
+    def refuse(function, arguments):
         raise RuntimeError("can't start new thread")
 
-    monkeypatch.setattr(threading.Thread, "start", refuse)
+    monkeypatch.setattr(threads, "start_new_thread", refuse)
     frame = pd.DataFrame({"y": np.arange(600_000.0), "g": np.arange(600_000) % 2})
     result = frame.assign(p=frame["y"] + 2).fit.rmse("y", "p", by="g")
     assert result[["value", "n"]].to_numpy().tolist() == [[2, 300_000]] * 2
