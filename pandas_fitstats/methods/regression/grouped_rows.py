@@ -30,7 +30,7 @@ def has_room_for_all(columns: int, codes: Codes) -> bool:
 
 def add_up(variables: ColumnSet, codes: Codes, finest: bool = False) -> tuple[np.ndarray, Moments]:
     """Act as ``cross_products``, but give a lone x and y as a pair, whose loop is the faster."""
-    if len(variables.columns) > 2:
+    if len(variables.columns) > 2 or finest:
         return cross_products(variables, codes, finest)
     x, y = variables.columns
     return one_pair(Sample(y, [x], variables.weights), codes)

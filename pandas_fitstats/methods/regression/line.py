@@ -28,7 +28,7 @@ from pandas_fitstats.methods.variables import needs_jackknife
 from pandas_fitstats.metrics.table import METRICS
 from pandas_fitstats.pipeline.front import Front
 from pandas_fitstats.pipeline.plan import PredictionPlan
-from pandas_fitstats.pipeline.reader import Batch, Encode
+from pandas_fitstats.pipeline.reader import Batch, Encode, FrameReader
 from pandas_fitstats.pipeline.result import Grids, build_result, pair_labels
 
 _INTERCEPT, _SLOPE = range(2)
@@ -96,10 +96,11 @@ class LineReader(RegressionReader):
         # Where several lines share their rows, y has the gaps of all.
         by_position = {}
         for sample, positions in self.samples:
-            sample.verify()
             for position, one in zip(positions, sample.split(len(frame)), strict=True):
                 by_position[position] = ColumnSet([one.predictions[0], one.actual], one.weights)
         self.variables = [by_position[position] for position in sorted(by_position)]
+
+    _sum = FrameReader._sum  # in which lines that share their rows share a pass
 
     def _as_numbers(self, frame: pd.DataFrame, x: Prediction) -> Prediction:
         values, described = values_of_x(frame, x.column)
