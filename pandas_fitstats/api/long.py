@@ -156,9 +156,10 @@ class _LongFront(FrameFront):
 
         frame = pd.DataFrame(dict(enumerate(columns.values())), range(len(pivot)), copy=False)
         frame.columns = pd.Index(list(columns), dtype=object, tupleize_cols=False)
+        names_a_cluster = plan.keys.cluster and not plan.keys.cluster_is_index
         if plan.keys.window and plan.keys.window.on is None:
             frame.index = pd.Index(pivot.shared(time_key(self.frame, plan.keys.window)))
-        elif plan.ci is not None and (len(self._ids) == 1 or not plan.keys.cluster):
+        elif plan.ci is not None and (len(self._ids) == 1 or not names_a_cluster):
             frame.index = self.row_index()
         return frame
 

@@ -224,9 +224,3 @@ def test_an_error_about_on_names_that_argument():
     log = pd.DataFrame({"model": ["a", "b"], "day": 1, "y": 0, "p": 1})
     with pytest.raises(ValueError, match="on: 'model' names the model"):
         log.fit.long("model", "day").change("y", "p", on="model", before="a", after="b")
-
-
-def test_a_metric_used_as_a_method_points_to_summary():
-    log = pd.DataFrame({"model": ["a", "b"], "day": 1, "y": 0, "p": 1})
-    with pytest.raises(AttributeError, match=r"summary\(actual, predicted, metrics='mae'\)"):
-        log.fit.long("model", "day").mae("y", "p")

@@ -147,7 +147,7 @@ def related_days():
 
 
 @pytest.mark.parametrize("method", ["line", "ols", "corr"])
-def test_robust_errors_take_times_in_order_and_the_textbook_s_do_not(related_days, method):
+def test_tests_take_an_index_of_times_in_order(related_days, method):
     def p_value(front, **options):
         return getattr(front, method)("y", "x", ci=0.95, **options)["p_value"].iloc[-1]
 
@@ -159,7 +159,38 @@ def test_robust_errors_take_times_in_order_and_the_textbook_s_do_not(related_day
     independent = p_value(plain, robust=True)
     assert independent < related
     assert p_value(on_times, robust=True, serial=False) == pytest.approx(independent)
-    assert p_value(on_times) == p_value(plain)
+    assert p_value(on_times) == pytest.approx(related)
+    assert p_value(in_chunks(related_days.set_index("day"))) == pytest.approx(related)
+    assert p_value(on_times, serial=False) == p_value(plain)
+
+
+@pytest.mark.parametrize("method", ["line", "ols"])
+def test_a_result_says_how_its_errors_were_found(sales, method):
+    fit = getattr(sales.fit, method)
+    assert fit("y", "p").attrs == {}
+    assert "of least squares" in fit("y", "p", ci=0.9).attrs["method"]
+    by_rows, by_stores = fit("y", "p", robust=True), fit("y", "p", cluster="store", by="region")
+    assert "over rows" in by_rows.attrs["method"] and "n_units" not in by_rows
+    assert "values of store" in by_stores.attrs["method"]
+    assert by_stores.groupby("region")["n_units"].max().to_dict() == {"east": 4, "west": 2}
+    timed = getattr(sales.set_index("day").fit, method)("y", "p", ci=0.95)
+    assert "HAC" in timed.attrs["method"] and set(timed["n_units"]) == {40}
+
+
+@pytest.mark.parametrize("within", [None, "firm"])
+def test_two_way_clusters_are_near_those_of_statsmodels(within):
+    rng = np.random.default_rng(0)
+    firm, year = np.divmod(np.arange(3600), 60)
+    of_firm, of_year = rng.normal(size=(2, 2, 60))
+    x, y = of_firm[:, firm] + of_year[:, year] + rng.normal(size=(2, 3600))
+    frame = pd.DataFrame({"x": x, "y": y, "firm": firm, "year": year})
+    got = frame.fit.ols("y", "x", within=within, cluster=["firm", "year"])["se"].iloc[-1]
+    if within:
+        frame -= frame.groupby("firm")[["x", "y"]].transform("mean")
+    fit = sm.OLS(frame["y"], sm.add_constant(frame["x"])).fit(
+        "pinv", "cluster", {"groups": np.c_[firm, year]}
+    )
+    assert got == pytest.approx(fit.bse["x"], rel=0.05)
 
 
 @pytest.mark.parametrize("method", ["line", "ols", "corr"])

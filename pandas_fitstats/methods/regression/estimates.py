@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.inference.estimate import Estimate
-from pandas_fitstats.inference.spread import Spread as StandardError
+from pandas_fitstats.inference.estimate import Estimate, StandardError
 from pandas_fitstats.methods.regression.design import Terms
 from pandas_fitstats.methods.regression.fixed_effects import effects_absorbed
 from pandas_fitstats.methods.regression.jackknife import Jackknife, UnitsOfFit
@@ -118,13 +117,18 @@ class Regression:
         self.units = units
         errors = self.jackknife(units, loadings_of(solution.whitening, scaling, intercept))
         self.standard_error = errors._replace(error=np.where(solution.mse == 0, 0.0, errors.error))
-        reason = _unless(self._of_errors, np.asarray(errors.few), "too_few_units")
+        reason = _unless(self._of_errors, np.asarray(errors.too_few), "too_few_units")
         self._of_errors = _unless(reason, ~np.isfinite(self.standard_error.error), "unstable")
 
     def jackknife(self, units: UnitsOfFit, loadings: np.ndarray) -> StandardError:
         """Give the errors of some statistics, each a sum of the fit's height and slopes on z."""
         jackknife = Jackknife(self.fit, self.counts, loadings, self._weight_kind)
         return jackknife.errors(units, wanted=self._of_fit_errors == DEFINED)
+
+    def n_units(self) -> dict[str, np.ndarray]:
+        if self.units is None:
+            return {}
+        return self.units.units.design.n_units(self.standard_error)
 
     def coefficients(self) -> Reasoned:
         return self._in_units_of_data(self.fit.solution.coefficients, self._of_terms)

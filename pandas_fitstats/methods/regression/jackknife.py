@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pandas_fitstats.engine.sample import ColumnSet, largest_size
-from pandas_fitstats.inference.moves import Moves as Influences
-from pandas_fitstats.inference.moves import jackknife
-from pandas_fitstats.inference.spread import Spread as StandardError
+from pandas_fitstats.inference.estimate import StandardError
+from pandas_fitstats.inference.jackknife import Influences, jackknife
 from pandas_fitstats.inference.units import Units
 from pandas_fitstats.methods.regression.grouped_rows import batch_size
 from pandas_fitstats.methods.regression.refinement import (
@@ -67,8 +66,8 @@ class Jackknife:
                 return self._of_rows(of_fit.rows.take(units.order[position]), group)
             return self._of_clusters(of_fit, position, group)
 
-        errors = jackknife(units.ranges, influences_at, units.serial, batch)
-        return StandardError(*map(np.array, zip(*errors, strict=True))).upright()
+        errors = jackknife(units.ranges, influences_at, units.design, batch)
+        return StandardError(*map(np.array, zip(*errors, strict=True))).without_skew()
 
     def _of_rows(self, variables: ColumnSet, group: np.ndarray) -> Influences:
         columns, weights = variables.read(slice(None))

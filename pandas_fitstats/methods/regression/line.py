@@ -52,8 +52,8 @@ class LinePlan(RegressionPlan, PredictionPlan):
         (batch,) = batches
         layout, columns = self.tabulate(batch, _TERMS, self._columns_of, rows=1)
         result = build_result(layout, pair_labels(self.columns) | columns, len(self.columns))
-        if isinstance(batch.reader, LineReader) and (times := batch.reader.time_dtypes):
-            result.attrs["note"] = " ".join(map(time_note, times, times.values()))
+        times = batch.reader.time_dtypes if isinstance(batch.reader, LineReader) else {}
+        result.attrs = self.attrs(layout, [time_note(*time) for time in times.items()])
         return result
 
     def _columns_of(self, regression: Regression) -> Grids:
@@ -137,7 +137,7 @@ def _band(regression: Regression, slope: np.ndarray, slope_se: np.ndarray) -> Gr
         "x_centre": x_mean + distance,
         "y_centre": y_mean + distance * slope,
         "centre_se": ratio * x_deviation * slope_se,
-        "freedom": np.broadcast_to(regression.standard_error.freedom, (2, len(slope)))[_SLOPE],
+        "freedom": np.broadcast_to(regression.standard_error.df, (2, len(slope)))[_SLOPE],
     }
 
 

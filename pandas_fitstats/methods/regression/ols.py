@@ -88,8 +88,7 @@ class OlsPlan(RegressionPlan):
         if self.within:
             keys = " and ".join(str(key) if is_label(key) else "within" for key in self.within)
             notes.append(f"The fixed effects of {keys} are absorbed, and R² is within them.")
-        if notes:
-            result.attrs["note"] = " ".join(notes)
+        result.attrs = self.attrs(layout, notes)
         return result
 
     def _terms_of(self, chunks: Cells) -> Terms:

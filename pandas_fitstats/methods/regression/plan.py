@@ -12,6 +12,7 @@ import numpy as np
 from pandas_fitstats.arguments.call import counting_of
 from pandas_fitstats.arguments.options import Options
 from pandas_fitstats.engine.sample import Codes, ColumnSet
+from pandas_fitstats.inference.estimate import percent
 from pandas_fitstats.inference.units import Units
 from pandas_fitstats.keys.encoding import Encoding
 from pandas_fitstats.methods.regression.design import Terms
@@ -91,6 +92,7 @@ class RegressionPlan(Plan):
 
         def fill(groups: slice, regression: Regression) -> None:
             columns = columns_of(regression) | counts_of(regression.counts, self)
+            columns |= {name: counts[-1] for name, counts in regression.n_units().items()}
             for name, values in columns.items():
                 if name not in grids:  # another thread may be here too
                     grids.setdefault(name, np.empty(shape, values.dtype))
@@ -103,12 +105,26 @@ class RegressionPlan(Plan):
             first += len(level.groups)
         return layout, {name: values[layout.order] for name, values in grids.items()}
 
+    def attrs(self, layout: Layout, notes: list[str]) -> dict[Hashable, str]:
+        """Say how the errors were found, and how the coefficients are to be read."""
+        attrs: dict[Hashable, str] = {"note": " ".join(notes)} if notes else {}
+        how = "of least squares, for independent rows"
+        if self.robust and layout.design is not None:
+            how = f"by the jackknife {layout.design.phrase}"
+        if self.ci is not None:
+            attrs["method"] = f"{percent(self.ci)} intervals and t tests {how}."
+        elif self.robust:
+            attrs["method"] = f"Standard errors {how}."
+        return attrs
+
 
 def shared_fields(
     front: Front[Any], options: Options, robust: bool, within: Any = None
 ) -> dict[str, Any]:
     """Give the fields of a ``RegressionPlan``, but for its columns."""
     keys, subjects = front.keys(options), front.key_list(within, "within")
+    if options["ci"] is not None and (timed := front.on_index_of_times(keys)):
+        keys, robust = timed, True
     in_memory = isinstance(front, FrameFront)
     if subjects and not in_memory and not keys.cluster:
         keys = replace(keys, within=subjects)
