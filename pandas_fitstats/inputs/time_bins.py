@@ -76,7 +76,7 @@ def _times_or_steps(values: _Values, periods: pd.Grouper | Window, described: st
     if (times := read_times(values, described)) is not None:
         return times
     if values.empty:  # as in the schema of a Dask frame, whose values may yet be times
-        return pd.DatetimeIndex([]).as_unit("us")
+        return pd.to_datetime(["2000-01-01"])[:0]
     return values if are_numbers else pd.Series(values.to_numpy(object)).infer_objects()
 
 

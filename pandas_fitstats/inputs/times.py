@@ -38,8 +38,9 @@ _ZONE = r" ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)"
 _ZONE_NAME = r" [A-Z]{3,5}|\[[\w/+-]+\]"  # it is left out, since CST alone has three meanings
 
 
-def _pattern(*forms: str, then: str = "") -> re.Pattern[str]:
-    return re.compile(f"(?:{'|'.join(forms)}){then}", re.IGNORECASE | re.ASCII)
+def _pattern(*forms: str, then: str = "") -> str:
+    """Leave it to ``re`` to compile a pattern when it is needed, which keeps the import fast."""
+    return f"(?ai)(?:{'|'.join(forms)}){then}"
 
 
 _DATE = _pattern(
@@ -79,7 +80,7 @@ def holds_times(values: Any, described: str) -> bool:
     if _has_time_dtype(values):
         return True
     sample = _sample(values)
-    if sample and all(isinstance(value, str) and _DATE.fullmatch(value) for value in sample):
+    if sample and all(isinstance(value, str) and re.fullmatch(_DATE, value) for value in sample):
         return True  # any other text among them raises when they are read
     return _distinct_times(values, sample, described) is not None
 
@@ -111,9 +112,14 @@ def time_ticks(values: Any, described: str) -> np.ndarray | None:
 
 def time_levels(index: pd.Index) -> list[int]:
     """Give the positions of the levels that hold times, the one with the most values first."""
-    levels = list(index.levels) if isinstance(index, pd.MultiIndex) else [index]
-    found = [at for at, level in enumerate(levels) if holds_times(level, "The index")]
-    return sorted(found, key=lambda at: -len(levels[at]))
+    if not isinstance(index, pd.MultiIndex):
+        return [0] if holds_times(index, "The index") else []
+    found = []
+    for at, (level, codes) in enumerate(zip(index.levels, index.codes, strict=True)):
+        # A level keeps the values of rows that were dropped, such as a line of totals.
+        if holds_times(pd.Categorical.from_codes(codes, level, validate=False), "The index"):
+            found.append(at)
+    return sorted(found, key=lambda at: -len(index.levels[at]))
 
 
 def time_columns(frame: pd.DataFrame) -> list[Hashable]:
@@ -133,14 +139,14 @@ def time_dtype(values: pd.Series) -> str | None:
         return str(_in_pandas(values[:0]).dtype)
     if values.dtype.type not in (str, np.object_):
         return None
-    if any(_LABEL.fullmatch(_text(value)) for value in _sample(values)):
-        return None
-    with suppress(TypeError, ValueError):
+    for text in map(_text, _sample(values)):
+        match = re.fullmatch(_DATE, text)
+        if re.fullmatch(_LABEL, text) or (match and match["zone_name"]):  # astype reads neither
+            return None
+    with suppress(UnreadableTimesError):
         times = read_times(values, "")
         if isinstance(times, pd.DatetimeIndex) and times.tz is None:
-            first = values[times.notna()][:1]
-            if (first.astype(times.dtype) == times.dropna()[0]).all():
-                return str(times.dtype)
+            return "datetime64[s]" if holds_dates(values) else "datetime64[us]"
     return None
 
 
@@ -168,11 +174,11 @@ def named_time(text: str, described: str) -> pd.Period | pd.Timestamp | None:
     times: Any = read_times(np.array([text], object), described)
     if times is None:
         return None
-    if label := _LABEL.fullmatch(text):  # weeks are left out, since their calendars differ
+    if label := re.fullmatch(_LABEL, text):  # weeks are left out, since their calendars differ
         return pd.Period(times[0], "Q") if label["quarter"] or label["quarter_first"] else None
-    with suppress(ValueError):
-        return times[0] if times.tz else pd.Period(text)
-    return times[0]
+    match = re.fullmatch(_DATE, text)
+    is_instant = times.tz or (match and match["zone_name"])
+    return times[0] if is_instant else pd.Period(text)
 
 
 def no_times_error(values: Any, wanted: str, described: str) -> TypeError:
@@ -215,13 +221,14 @@ def _sample(values: Any) -> list[Any]:
     """Take some values from all over the rows, and no missing one."""
     if isinstance(values, pd.RangeIndex):
         return []
+
+    def present_in(array: Any) -> list[Any]:
+        spread = (array[row] for row in range(0, len(array), len(array) // _SAMPLED + 1))
+        return [value for value in spread if pd.isna(value) is not True]
+
     array = _array(values)
-    step = len(array) // _SAMPLED + 1
-    sample = [array[row] for row in range(0, len(array), step)]
-    present = [value for value in sample if pd.isna(value) is not True]
-    if 2 * len(present) >= len(sample):
-        return present
-    return _sample(array[~pd.isna(array)])
+    sample = present_in(array)
+    return sample if len(sample) > _SAMPLED // 3 else present_in(array[~pd.isna(array)])
 
 
 def _text(value: Any) -> str:
@@ -229,13 +236,15 @@ def _text(value: Any) -> str:
     return str(int(value) if is_whole else value).strip()
 
 
-def _form_of(value: Any) -> re.Pattern[str] | None:
+def _form_of(value: Any) -> str | None:
     if isinstance(value.left if isinstance(value, pd.Interval) else value, _TIME_OBJECTS):
         return _DATE
     text = _text(value)
-    if _DATE.fullmatch(text) or _LABEL.fullmatch(text):
+    if not isinstance(value, str):
+        return _DATE_OR_ID if re.fullmatch(_DATE_OR_ID, text) else None
+    if re.fullmatch(_DATE, text) or re.fullmatch(_LABEL, text):
         return _DATE
-    return next((form for form in (_DATE_OR_ID, _AMBIGUOUS) if form.fullmatch(text)), None)
+    return next((form for form in (_DATE_OR_ID, _AMBIGUOUS) if re.fullmatch(form, text)), None)
 
 
 def _distinct_times(
@@ -295,8 +304,8 @@ def _parsed(texts: list[str], local: bool, described: str) -> pd.DatetimeIndex:
     """Give NaT for a text that does not have exactly one reading."""
     readable, zones = [], set()
     for text in texts:
-        if not (match := _DATE.fullmatch(text)):
-            readable.append(text if _DATE_OR_ID.fullmatch(text) else _start_of_label(text))
+        if not (match := re.fullmatch(_DATE, text)):
+            readable.append(text if re.fullmatch(_DATE_OR_ID, text) else _start_of_label(text))
             continue
         text = text.removesuffix(match["zone_name"] or "")
         readable.append(text.removesuffix(match["zone"] or "").rstrip() if local else text)
@@ -307,12 +316,11 @@ def _parsed(texts: list[str], local: bool, described: str) -> pd.DatetimeIndex:
             "or convert them with pd.to_datetime(..., format='mixed', utc=True)."
         )
     objects = np.array(readable, object)
-    times = pd.to_datetime(objects, format="mixed", errors="coerce", utc=len(zones) > 1)
-    return times if times.nanosecond.any() and not times.hasnans else times.as_unit("us")
+    return pd.to_datetime(objects, format="mixed", errors="coerce", utc=len(zones) > 1)
 
 
 def _start_of_label(text: str) -> str | None:
-    if not (label := _LABEL.fullmatch(text)):
+    if not (label := re.fullmatch(_LABEL, text)):
         return None
     if label["start"]:
         return label["start"]
@@ -326,16 +334,16 @@ def _start_of_label(text: str) -> str | None:
     return None
 
 
-def _refuse_unless_ids(unread: list[str], usual_form: re.Pattern[str], described: str) -> None:
-    if usual_form is _AMBIGUOUS:
+def _refuse_unless_ids(unread: list[str], usual_form: str, described: str) -> None:
+    if usual_form == _AMBIGUOUS:
         if formats := _formats_that_fit(unread):
-            example = next(filter(_AMBIGUOUS.fullmatch, unread))
+            example = next(text for text in unread if re.fullmatch(_AMBIGUOUS, text))
             options = " or ".join(f"format={format!r}" for format in formats)
             raise UnreadableTimesError(
                 f"{described} must hold times that need no guessing, but it holds {example!r}. "
                 f"Convert it with pd.to_datetime(..., {options})."
             )
-    elif usual_form is _DATE or not any(map(str.isdigit, "".join(unread))):
+    elif usual_form == _DATE or not any(map(str.isdigit, "".join(unread))):
         raise UnreadableTimesError(
             f"{described} holds times, but also {unread[0]!r:.80}, which is not a date with one "
             "reading. Correct it or make it missing, as read_csv does with na_values=, or convert "
@@ -345,7 +353,7 @@ def _refuse_unless_ids(unread: list[str], usual_form: re.Pattern[str], described
 
 def _formats_that_fit(texts: list[str]) -> list[str]:
     """Find the formats that read the most of some ambiguous dates, or none if they are ids."""
-    matches = [match for match in map(_AMBIGUOUS.fullmatch, texts) if match]
+    matches = [match for text in texts if (match := re.fullmatch(_AMBIGUOUS, text))]
     days = pd.unique(np.array([match[0].removesuffix(match["clock"] or "") for match in matches]))
     if not len(days):
         return []

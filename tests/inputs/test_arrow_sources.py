@@ -56,7 +56,7 @@ def as_lazy_frame(frame, folder):
 
 
 def as_dataset(frame, folder):
-    return pytest.importorskip("pyarrow.dataset").dataset(as_folder(frame, folder))
+    return pytest.importorskip("pyarrow.dataset").dataset(as_file(frame, folder))
 
 
 SOURCES = [
