@@ -5,8 +5,8 @@ so are numbers such as 20240131. Text such as 03/04/2024 raises, since its forma
 """
 
 import re
-from collections.abc import Hashable
-from contextlib import suppress
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -102,24 +102,28 @@ def read_times(values: Any, described: str, *, local: bool = False) -> pd.Index 
 
 def time_ticks(values: Any, described: str) -> np.ndarray | None:
     """Give integers that rise with the times of an interval's units. A gap gets the lowest."""
-    try:
+    with _if_they_are_ids("pass serial=False"):
         times: Any = read_times(values, described)
-    except UnreadableTimesError as error:
-        hint = "If they are ids and not times, pass serial=False."
-        raise UnreadableTimesError(f"{error} {hint}") from None
     return None if times is None else times.asi8
 
 
 def time_levels(index: pd.Index) -> list[int]:
     """Give the positions of the levels that hold times, the one with the most values first."""
-    if not isinstance(index, pd.MultiIndex):
-        return [0] if holds_times(index, "The index") else []
-    found = []
-    for at, (level, codes) in enumerate(zip(index.levels, index.codes, strict=True)):
+    with _if_they_are_ids("reset the index"):
+        if not isinstance(index, pd.MultiIndex):
+            return [0] if holds_times(index, "The index") else []
         # A level keeps the values of rows that were dropped, such as a line of totals.
-        if holds_times(pd.Categorical.from_codes(codes, level, validate=False), "The index"):
-            found.append(at)
+        levels = map(pd.Categorical.from_codes, index.codes, index.levels)
+        found = [at for at, level in enumerate(levels) if holds_times(level, "The index")]
     return sorted(found, key=lambda at: -len(index.levels[at]))
+
+
+@contextmanager
+def _if_they_are_ids(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except UnreadableTimesError as error:
+        raise UnreadableTimesError(f"{error} If they are ids and not times, {remedy}.") from None
 
 
 def time_columns(frame: pd.DataFrame) -> list[Hashable]:
@@ -384,7 +388,3 @@ def _clock_format(clock: str) -> str:
     for directive in ("%I" if has_half_days else "%H", "%M", "%S"):
         clock = re.sub(r"\d\d?", directive, clock, count=1)
     return re.sub(r"\d+", "%f", clock)
-
-
-def holds_iso_times(values: pd.Series) -> bool:
-    return values.dtype.type in (str, np.object_) and time_dtype(values) == "datetime64[us]"

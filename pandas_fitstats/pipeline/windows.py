@@ -194,8 +194,7 @@ def _level(cells: Cells, periods: Timeline, length: int, plan: Call) -> Level:
         return distinct[np.arange(len(distinct)).repeat(alike.length)]
 
     groups = Cells(periods.keys, [rolled(pair) for pair in cells.moments], periods.first)
-    serial = plan.keys.serial is not False
-    units = [Units(pair.take, held, serial=serial) for pair in cells.moments if plan.ci]
+    units = [Units(pair.take, held) for pair in cells.moments if plan.ci]
     return Level(len(cells.keys) - 1, groups, units)
 
 

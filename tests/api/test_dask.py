@@ -204,7 +204,7 @@ def test_an_error_names_the_partition(sales):
 
 
 def test_tasks_start_no_threads_of_their_own(engine, monkeypatch):
-    monkeypatch.setattr("pandas_fitstats.support.threads.ThreadPoolExecutor", None)
+    monkeypatch.setattr("pandas_fitstats.support.threads.start_new_thread", None)
     frame = pd.DataFrame({"y": np.arange(1_200_000.0), "g": np.arange(1_200_000) % 3})
     result = dd.from_pandas(frame, npartitions=2).fit.r2("y", "y", by="g").compute()
     assert result["value"].tolist() == [1, 1, 1]
