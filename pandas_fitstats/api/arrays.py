@@ -46,20 +46,21 @@ def score(
     metric : str or Metric, or a list of them, default "r2"
     {options}
     """
-    actual, predicted = _tuple_as_list(actual), _tuple_as_list(predicted)
-    given: Any = {name: _tuple_as_list(value) for name, value in options.items()}
-    columns = [_first_column(one) for one in (actual, predicted, *given.values())]
-    if is_label(columns[0]) and np.ndim(columns[0]) == 0:
+    actual, predicted = _as_array(actual), _as_array(predicted)
+    columns = [_first_column(one) for one in (actual, predicted, *options.values())]
+    if not pd.api.types.is_list_like(columns[0]):
         raise TypeError(
             f"actual must hold values, not {columns[0]!r}. For labels, call df.fit.score."
         )
     indexed = [one.index for one in columns if isinstance(one, pd.Series | pd.DataFrame)]
     frame = _without_columns(indexed[0] if indexed else pd.RangeIndex(len(columns[0])))
-    return FitAccessor(frame).score(actual, predicted, metric=metric, **given)
+    return FitAccessor(frame).score(actual, predicted, metric=metric, **options)
 
 
-def _tuple_as_list(given: Any) -> Any:
-    return list(given) if isinstance(given, tuple) else given  # with no frame, it is no label
+def _as_array(given: Any) -> Any:
+    """As in scikit-learn, a tuple is no label, and nested lists are rows and not columns."""
+    is_nested = isinstance(given, list) and given and isinstance(given[0], list | tuple)
+    return np.array(given) if is_nested or isinstance(given, tuple) else given
 
 
 def _first_column(given: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Generic
 import pandas as pd
 
 from pandas_fitstats.api import compare, correlation, diagnosis, display, regression, report, scores
-from pandas_fitstats.metrics.table import metric_named
+from pandas_fitstats.metrics.table import metric_spelled
 from pandas_fitstats.pipeline.front import FrameFront, Front, Result
 
 _KINDS = {
@@ -76,7 +76,7 @@ class Methods(ABC, Generic[Result]):
             """Any other metric is a method too, under any of its spellings."""
             if name.startswith("_"):
                 raise AttributeError(f"There is no attribute {name!r}.")
-            metric = metric_named(name)
+            metric = metric_spelled(name)
             if metric is None:
                 raise AttributeError(f"There is no method {name!r}. {self._advice(name)}")
             declared = getattr(type(self), metric.name, None)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 from pandas_fitstats import metrics
-from pandas_fitstats.metrics.table import bare_spelling, metric_named
+from pandas_fitstats.metrics.table import bare_spelling, metric_named, metric_spelled
 
 # What other libraries call an argument. The first of its names that the method has is the one.
 _ARGUMENTS = {
@@ -95,7 +95,7 @@ def formula_advice(formula: str, method: str) -> str:
 
 
 def _related_metric(name: str) -> str | None:
-    if metric := metric_named(name.removeprefix("neg_")):  # as scikit-learn's scorers are named
+    if metric := metric_spelled(name.removeprefix("neg_")):  # as scikit-learn's scorers are named
         return f"Did you mean {metric.name!r}?"
     for guesses, meant in _NEAR_METRICS.items():
         if bare_spelling(name) in guesses.split():

@@ -381,6 +381,10 @@ def metric_named(name: str) -> Metric | None:
     maker, _, number = name.casefold().rpartition("_")
     if maker in OF_A_NUMBER and re.fullmatch(r"-?\d*\.?\d+(e[-+]\d+)?", number):
         return OF_A_NUMBER[maker](float(number))
+    return metric_spelled(name)
+
+
+def metric_spelled(name: str) -> Metric | None:
     return _spellings().get(bare_spelling(name))
 
 

@@ -97,6 +97,8 @@ def test_a_method_in_any_spelling_and_on_chunks(sales, name, metric):
 def test_a_metric_with_a_parameter_points_to_its_maker(sales):
     with pytest.raises(AttributeError, match=r"pandas_fitstats\.metrics\.mase\(history="):
         sales.fit.mase("y", "p")
+    assert not hasattr(sales.fit, "tweedie_1")
+    assert not hasattr(sales.fit, "pinball_1")
 
 
 def test_a_bare_accessor_shows_the_methods_that_it_has(sales):

@@ -19,7 +19,7 @@ FOLDS = KFold(3, shuffle=True, random_state=0)
 
 @pytest.mark.parametrize("kind", [np.array, list, tuple, pd.Series, pd.Index, pd.array])
 def test_any_kind_of_array(sales, kind):
-    y, p, w = (kind(sales[name].tolist()) for name in "ypw")
+    y, p, w = kind(sales["y"].tolist()), kind(sales["p"].tolist()), sales["w"].tolist()
     assert score(y, p) == pytest.approx(r2_score(y, p))
     want = mean_absolute_error(y, p, sample_weight=w)
     assert score(y, p, metric="mae", weights=w) == pytest.approx(want)
@@ -47,6 +47,9 @@ def test_gaps_no_rows_and_wrong_arguments():
     assert np.isnan(score(np.empty(0), np.empty(0)))
     with pytest.raises(ValueError, match="predicted has length 2"):
         score([1, 2, 3], [1, 2])
+    assert score([[1], [2]], [[1], [4]], metric="mae") == 1
+    with pytest.raises(ValueError, match="it has 2 columns"):
+        score([[1, 2], [3, 4]], [[1, 2], [3, 5]])
     with pytest.raises(TypeError, match=r"df\.fit\.score"):
         score("y", "p")
 
