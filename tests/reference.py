@@ -79,9 +79,9 @@ def _accuracy(s):
     return wape if isinstance(wape := _wape(s), str) else 1 - wape
 
 
-def _is_within_a_half(y, p):
+def _is_within_a_sixteenth(y, p):
     """The error and its ratio to the actual are rounded, as docs/metrics.md states."""
-    return p == y or (y != 0 and abs(p - y) / abs(y) <= Fraction(1, 2) + Fraction(1, 2**54))
+    return p == y or (y != 0 and abs(p - y) / abs(y) <= Fraction(1, 16) + Fraction(1, 2**57))
 
 
 def _ccc(s):
@@ -179,7 +179,7 @@ FORMULAS = {
     "huber_2": (1, "", *_mean_of(_huber)),
     **{f"tweedie_{rho:g}": _tweedie(Fraction(rho)) for rho in (-1, 1, 1.5, 1.75, 2, 3)},
     "hit_rate_3": (1, "", *_unitless(lambda s: s.mean(lambda y, p: abs(p - y) <= 3))),
-    "relative_hit_rate_0.5": (1, "", *_unitless(lambda s: s.mean(_is_within_a_half))),
+    "relative_hit_rate_0.0625": (1, "", *_unitless(lambda s: s.mean(_is_within_a_sixteenth))),
     "error_quantile_0.9": (1, "", *_relative(lambda s: s.quantile(Fraction(9, 10)))),
     "larger": (1, "", *_mean_of(lambda y, p: max(abs(y), abs(p)))),
 }  # fmt: skip
@@ -190,7 +190,7 @@ MADE = [
     made.huber(2),
     *map(made.tweedie, (-1, 1, 1.5, 1.75, 2, 3)),
     made.hit_rate(3),
-    made.hit_rate(0.5, relative=True),
+    made.hit_rate(0.0625, relative=True),
     made.error_quantile(0.9),
     made.mean_loss(larger),
 ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Hashable
 from datetime import timedelta
 from functools import cache
@@ -100,19 +99,9 @@ wape = method_of("wape", "The sum of absolute errors over that of the actuals.",
 def _listing_metrics(method: Method) -> Method:
     """Put the names from the metric table in the place of ``{metrics}`` in a docstring."""
     names = {family: [metric.name for metric in members] for family, members in FAMILIES.items()}
-    names["Made by ``pandas_fitstats.metrics``"] = [
-        name for name in makers.__all__ if name.islower()
-    ]
-    lines = [
-        textwrap.fill(
-            f"{family}: {', '.join(listed)}.",
-            88,
-            initial_indent="    - ",
-            subsequent_indent=" " * 6,
-        )
-        for family, listed in names.items()
-    ]
-    method.__doc__ = (method.__doc__ or "").replace("    {metrics}", "\n".join(lines))
+    names["Made by ``pandas_fitstats.metrics``"] = list(filter(str.islower, makers.__all__))
+    lines = "\n    ".join(f"- {family}: {', '.join(listed)}." for family, listed in names.items())
+    method.__doc__ = (method.__doc__ or "").replace("{metrics}", lines)
     return method
 
 

@@ -97,7 +97,7 @@ def takes(options: OptionSet) -> Callable[[Method], Method]:
 
 
 def _described(options: OptionSet) -> str:
-    return "\n".join(f"{name} : {option.description}" for name, option in options.items())
+    return "\n".join(option.described(name) for name, option in options.items())
 
 
 def _refuse_formula(arguments: list[Any], method: str, known: list[str]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 from pandas_fitstats import metrics
-from pandas_fitstats.metrics.table import bare_spelling, metric_named, metric_spelled
+from pandas_fitstats.metrics.table import bare_spelling, metric_spelled
 
 # What other libraries call an argument. The first of its names that the method has is the one.
 _ARGUMENTS = {
@@ -110,8 +110,3 @@ def _related_metric(name: str) -> str | None:
 
 def _nearest(wrong: str, known: Iterable[str]) -> str | None:
     return next(iter(get_close_matches(wrong.casefold(), list(known), 1, cutoff=0.7)), None)
-
-
-def maker_of(name: str) -> str | None:
-    """Give the printed name as a call takes it."""
-    return repr(name) if metric_named(name) else None

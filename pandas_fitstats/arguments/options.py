@@ -23,8 +23,13 @@ def _as_given(argument: str, value: Any) -> Any:
 
 class Option(NamedTuple):
     default: Any
-    description: str  # as a NumPy docstring has it after the name
+    kind: str  # its type, as a NumPy docstring has it
+    meaning: str
     check: Callable[[str, Any], Any] = _as_given
+
+    def described(self, name: str) -> str:
+        default = "optional" if self.default is None else f"default {self.default!r}"
+        return f"{name} : {self.kind}, {default}\n    {self.meaning}"
 
 
 def one_of(*allowed: str | None) -> Callable[[str, Any], Any]:
@@ -36,78 +41,80 @@ _count = partial(whole_number, least=0)
 
 # fmt: off
 class Options(TypedDict, total=False):
-    by: Annotated[KeysLike, Option(None, """key or list of keys, optional
-    As ``DataFrame.groupby`` takes them: column labels, index level names,
+    by: Annotated[KeysLike, Option(None, "key or list of keys",
+    """As ``DataFrame.groupby`` takes them: column labels, index level names,
     ``pd.Grouper``, Series or arrays.""")]
 
-    over: Annotated[KeysLike, Option(None, """key or list of keys, optional
-    Score each of its values (series, folds, dates) apart, and average the scores.
+    over: Annotated[KeysLike, Option(None, "key or list of keys",
+    """Score each of its values (series, folds, dates) apart, and average the scores.
     Intervals and tests then take those values as their units.""")]
 
     average: Annotated[Literal["equal", "weighted"] | None, Option(None,
-    """{"equal", "weighted"}, optional
-    With "weighted", a value of ``over`` counts by its weight, or else by its rows.
+    '{"equal", "weighted"}',
+    """With "weighted", a value of ``over`` counts by its weight, or else by its rows.
     By default all count alike.""", one_of("equal", "weighted"))]
 
-    weights: Annotated[ColumnsLike, Option(None, """label, Series or array, optional
-    A weight for each row. A Series is aligned on the index.""")]
+    weights: Annotated[ColumnsLike, Option(None, "label, Series or array",
+    """A weight for each row. A Series is aligned on the index.""")]
 
     weight_kind: Annotated[Literal["sampling", "frequency", "precision"], Option("sampling",
-    """{"sampling", "frequency"}, default "sampling"
-    With sampling weights only their ratios matter. Frequency weights are whole
+    '{"sampling", "frequency"}',
+    """With sampling weights only their ratios matter. Frequency weights are whole
     numbers, and act like repeating the rows.""", one_of("sampling", "frequency"))]
 
     missing: Annotated[Literal["common", "pairwise", "raise"], Option("common",
-    """{"common", "pairwise", "raise"}, default "common"
-    Rows with a missing value are dropped and counted. "common" scores all
+    '{"common", "pairwise", "raise"}',
+    """Rows with a missing value are dropped and counted. "common" scores all
     predictions of one actual on the same rows, "pairwise" each on its own.""",
     one_of("common", "pairwise", "raise"))]
 
-    min_n: Annotated[int, Option(1, """int, default 1
-    A group with fewer usable rows reports ``too_few_rows``.""", _count)]
+    min_n: Annotated[int, Option(1, "int",
+    """A group with fewer usable rows reports ``too_few_rows``.""", _count)]
 
-    n_params: Annotated[int | None, Option(None, """int, optional
-    Fitted parameters with the intercept, for ``r2_adjusted`` and ``residual_se``.""", _count)]
+    n_params: Annotated[int | None, Option(None, "int",
+    """Fitted parameters with the intercept, for ``r2_adjusted`` and ``residual_se``.""", _count)]
 
-    dropna: Annotated[bool, Option(False, """bool, default False
-    Leave out rows with a missing key. Otherwise they form a group.""", flag)]
+    dropna: Annotated[bool, Option(False, "bool",
+    """Leave out rows with a missing key. Otherwise they form a group.""", flag)]
 
-    sort: Annotated[bool, Option(True, """bool, default True
-    Sort the groups by key. Otherwise they come in the order of their first rows.""", flag)]
+    sort: Annotated[bool, Option(True, "bool",
+    """Sort the groups by key. Otherwise they come in the order of their first rows.""", flag)]
 
-    totals: Annotated[bool, Option(False, """bool, default False
-    Add subtotals and the grand total, pooled from the rows, and a column ``level``.""", flag)]
+    totals: Annotated[bool, Option(False, "bool",
+    """With ``by=["region", "store"]``, add a row for each region and one for all.""", flag)]
 
-    baseline: Annotated[ColumnsLike, Option(None, """label, Series or array, optional
-    Reference predictions, scored on the same rows, for ``r2_baseline``.""")]
+    baseline: Annotated[ColumnsLike, Option(None, "label, Series or array",
+    """Reference predictions, scored on the same rows, for ``r2_baseline``.""")]
 
-    quantiles: Annotated[Quantiles | None, Option(None, """dict of level to label, optional
-    The columns of each prediction's quantiles, for ``wis``, ``coverage`` and the like,
+    quantiles: Annotated[Quantiles | None, Option(None, "dict of level to label",
+    """The columns of each prediction's quantiles, for ``wis``, ``coverage`` and the like,
     as in ``{0.1: "{model}-lo-80", 0.9: "{model}-hi-80"}``. ``{model}`` stands for the
     label of the prediction, or of the baseline.""", checked_quantiles)]
 
-    ci: Annotated[float | None, Option(None, """float, optional
-    A confidence level, or True for 0.95. Adds ``ci_low``, ``ci_high`` and ``ci_reason``.""",
+    ci: Annotated[float | None, Option(None, "float",
+    """A confidence level, or True for 0.95. Adds ``ci_low``, ``ci_high`` and ``ci_reason``.""",
     confidence_level)]
 
-    cluster: Annotated[KeysLike, Option(None, """key or list of keys, optional
-    Rows that share it (a day, a customer) have related errors and count as one
-    unit in intervals and tests. Rows where it is missing are dropped.""", some_keys)]
+    cluster: Annotated[KeysLike, Option(None, "key or list of keys",
+    """Rows that share it (a day, a customer) have related errors and count as one
+    unit in intervals and tests. Several keys are clustered both ways. Rows where it
+    is missing are dropped.""", some_keys)]
 
-    serial: Annotated[bool | None, Option(None, """bool, optional
-    Set True if the rows or clusters are a time series, so that intervals and tests allow
-    for autocorrelation. By default they do where the index or the clusters are times.""", flag)]
+    serial: Annotated[bool | None, Option(None, "bool",
+    """Set True if the rows or clusters are a time series, so that intervals and tests allow
+    for autocorrelation. By default they do where the index or the clusters are times,
+    and False takes those as independent.""", flag)]
 
-    robust: Annotated[bool, Option(False, """bool, default False
-    Use the jackknife in place of the textbook's formulas, which assume normal errors
+    robust: Annotated[bool, Option(False, "bool",
+    """Use the jackknife in place of the textbook's formulas, which assume normal errors
     of equal variance. Sampling weights and ``cluster`` always do.""", flag)]
 
     adjust: Annotated[Literal["holm", "fdr"] | None, Option("holm",
-    """{"holm", "fdr", None}, default "holm"
-    How ``p_adjusted`` allows for the many tests in the result.""", one_of("holm", "fdr", None))]
+    '{"holm", "fdr", None}',
+    """How ``p_adjusted`` allows for the many tests in the result.""", one_of("holm", "fdr", None))]
 
-    wide: Annotated[bool, Option(False, """bool, default False
-    Give a column per metric, and one row per group and pair of columns.""", flag)]
+    wide: Annotated[bool, Option(False, "bool",
+    """Give a column per metric, and one row per group and pair of columns.""", flag)]
 # fmt: on
 
 

@@ -1,12 +1,13 @@
 """The levels of a call's quantiles, and the metrics that depend on them."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from enum import Enum
 from itertools import pairwise
 from typing import Any, TypeAlias
 
 from pandas_fitstats.metrics.metric import Metric, as_number, example_of_fraction
-from pandas_fitstats.metrics.quantiles import SAME_LEVEL, WIS, LevelledMetric, Quantile, coverage
+from pandas_fitstats.metrics.quantiles import SAME_LEVEL, WIS, Quantile, coverage
 from pandas_fitstats.moments.terms import Term
 
 Quantiles: TypeAlias = Mapping[float, Any]  # each level's column, in ascending order once checked
@@ -63,8 +64,8 @@ def are_in_rows(quantiles: Quantiles | None) -> bool:
 
 def at_levels(metric: Metric, quantiles: Quantiles | None) -> Metric:
     """Let ``wis`` and ``pinball`` read the quantiles that the call has."""
-    if quantiles is not None and isinstance(metric, LevelledMetric):
-        return metric.at(list(quantiles))
+    if quantiles is not None and metric.of_levels is not None:
+        return replace(metric.of_levels(list(quantiles)), name=metric.name, title=metric.title)
     return metric
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,8 +39,7 @@ class Constant(Computed):
         return np.full(len(frame), self._number)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class ExtraColumns:
+class ExtraColumns(NamedTuple):
     """Finds a prediction's column for each name that a term reads."""
 
     metrics: Sequence[Metric]
@@ -74,7 +73,7 @@ class ExtraColumns:
             return self._with_extra(column, are_several=True)
         # Terms of its quantiles are added up and never read, so any column can stand for them.
         extra = {
-            name: column if isinstance(name, Quantile) else self._source(name, column)
+            name: column if isinstance(name, Quantile) else self._column_for(name, column)
             for name in self._names()
         }
         return Prediction(column, extra)
@@ -112,7 +111,7 @@ class ExtraColumns:
         extra = {}
         for name in self._names():
             level = matching(name.level, by_level) if isinstance(name, Quantile) else None
-            extra[name] = self._source(name, column) if level is None else by_level[level]
+            extra[name] = self._column_for(name, column) if level is None else by_level[level]
         return Prediction(column, extra)
 
     def _quantile(self, level: float, given: Any, column: Source, are_several: bool) -> Source:
@@ -137,7 +136,7 @@ class ExtraColumns:
             )
         return Source.of_label("quantiles", label)
 
-    def _source(self, name: Hashable, column: Source) -> Source:
+    def _column_for(self, name: Hashable, column: Source) -> Source:
         if isinstance(name, History):
             from pandas_fitstats.inputs.history import naive_scale
 

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
@@ -30,9 +30,7 @@ class Scale(NamedTuple):
     high: float
     forward: _Function = np.asarray
     back: _Function = np.asarray
-    # The slope of ``forward``. A scale has it where errors on it have no unit, so that those of
-    # one group say something of another's.
-    slope: _Function | None = None
+    slope: _Function | None = None  # of ``forward``, for the metrics of ranks
 
     def at_edge(self, value: np.ndarray, within: float) -> np.ndarray:
         """Mark a perfect fit, near which ``forward`` is infinite or only magnifies rounding."""
@@ -42,10 +40,6 @@ class Scale(NamedTuple):
         if self.forward is _logit:
             return at_zero | (value > 1 - within)
         return (abs(value) if self.low == -1 else value) > 1 - within
-
-    def moved(self, value: np.ndarray, plain_move: np.ndarray) -> np.ndarray:
-        """Give how far on this scale a value moves."""
-        return self.forward(value + plain_move) - self.forward(value)
 
     def accuracy(self, value: np.ndarray) -> np.ndarray:
         """Give how far rounding may have moved a value."""
@@ -69,23 +63,16 @@ def _slope_of_logit(share: np.ndarray) -> np.ndarray:
 LINEAR = Scale(-np.inf, np.inf)
 SHARE = Scale(0, 1)
 UP_TO_ONE = Scale(-np.inf, 1)
-LOG = Scale(0, np.inf, np.log, np.exp, np.reciprocal)
+LOG = Scale(0, np.inf, np.log, np.exp)
 LOGIT = Scale(0, 1, _logit, _logistic, _slope_of_logit)
 ROOT = Scale(0, np.inf, np.sqrt, lambda z: np.maximum(z, 0) ** 2)
-SKILL = Scale(
-    -np.inf,
-    1,
-    forward=lambda value: -np.log1p(-value),
-    back=lambda z: -np.expm1(-z),
-    slope=lambda value: 1 / (1 - value),
-)
+SKILL = Scale(-np.inf, 1, lambda value: -np.log1p(-value), lambda z: -np.expm1(-z))
 CORRELATION = Scale(-1, 1, np.arctanh, np.tanh, lambda r: 1 / (1 - r * r))
 SQUARED_CORRELATION = Scale(
     0,
     1,
     forward=lambda value: np.arctanh(np.sqrt(value)),
     back=lambda z: np.tanh(np.maximum(z, 0)) ** 2,
-    slope=lambda value: 1 / (2 * np.sqrt(value) * (1 - value)),
 )
 
 
@@ -141,10 +128,10 @@ _ALWAYS: tuple[Condition, ...] = (
 
 
 class Jackknife(NamedTuple):
-    """Leave each unit out of a smooth formula, and see how far it moves on the metric's scale."""
+    """The jackknife of a smooth formula, on the metric's scale."""
 
     parts: tuple[Formula, ...] = ()  # set if it is 1 less the distance of these from all being 1
-    may_jump: bool = False  # as a count of misses does, so units that all agree prove little
+    may_jump: bool = False  # as a count of misses does, so that agreeing units prove little
 
 
 class Share:
@@ -190,6 +177,8 @@ class Metric:
     is_sum: bool = False
     weighted_by_actual: bool = False  # a relative error in which a row counts by its actual
     of_probabilities: bool = False  # the actual is an outcome of 0 or 1
+    # Set if its term depends on which quantiles the call has. It makes the metric for their levels.
+    of_levels: "Callable[[Sequence[float]], Metric] | None" = None
 
     @property
     def order(self) -> OrderStatistic | None:

@@ -4,7 +4,7 @@ A term names the extra columns that it reads: by a ``Quantile``, or else by a la
 ``{model}`` stands for the prediction's.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -37,16 +37,6 @@ class Quantile:
     def at(cls, level: float) -> "Quantile":
         """Give (1 − 0.8) / 2 the name of 0.1, so that their column is read once."""
         return cls(float(f"{level:.12g}"))
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LevelledMetric(Metric):
-    """A metric whose term depends on which quantiles the call has."""
-
-    of_levels: Callable[[Sequence[float]], Metric]
-
-    def at(self, levels: Sequence[float]) -> Metric:
-        return replace(self.of_levels(levels), name=self.name, title=self.title)
 
 
 def coverage(c: float, *, name: str | None = None) -> Metric:
@@ -179,7 +169,7 @@ def pinball(q: float, *, name: str | None = None) -> Metric:
     q, text = fraction("pinball", "q", q)
     term = Term(f"pinball {q}", partial(_pinball_of_prediction, q))
     of_prediction = mean_of(term, f"pinball_{text}", f"Pinball {text}")
-    return named(LevelledMetric(**vars(of_prediction), of_levels=partial(_pinball_at, q)), name)
+    return named(replace(of_prediction, of_levels=partial(_pinball_at, q)), name)
 
 
 def _pinball_at(q: float, levels: Sequence[float]) -> Metric:
@@ -236,4 +226,4 @@ def _has_crossed(crossed: Term, moments: Moments, counting: Counting) -> Real:
 
 
 # It stands in the table with one level. A call gives it its own, or else raises for lack of them.
-WIS = LevelledMetric(**vars(_wis_at([0.5])), of_levels=_wis_at)
+WIS = replace(_wis_at([0.5]), of_levels=_wis_at)

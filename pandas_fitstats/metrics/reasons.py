@@ -71,8 +71,7 @@ _OF_INTERVALS = {
         "No sound interval is known for this metric; use one such as error_quantile(0.95)."
     ),
     "too_few_units": (
-        "There are under five rows, clusters or times (with over=, under two values), under six "
-        "that all agree, too few beyond a quantile, or one has nearly all the weight; "
+        "There are too few independent rows, clusters or times to measure the uncertainty; "
         "use larger groups or finer units."
     ),
     "same_column": "A column is paired with itself, which is no test; read the other pairs.",

@@ -53,6 +53,7 @@ def test_groups_and_their_total_are_exact(engine, frame):
 
 @settings(max_examples=settings().max_examples // 2)
 @given(hard_frames(), cuts)
+@pytest.mark.slow
 def test_any_split_is_exact(frame, cuts):
     frame = frame.abs()  # which the logarithms and deviances are defined for
     options = {"weights": weights_of(frame), "metrics": MERGING, "n_params": N_PARAMS}
@@ -137,6 +138,7 @@ def test_long_data_and_the_mean_over_groups(sales, metric):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_tables_and_plots_name_every_metric(sales, kind):
     metrics = KINDS[kind]
     sales, needed = suited(metrics[0], sales)

@@ -16,6 +16,7 @@ ORDERED = ["spearman", "median_ae", error_quantile(0.9)]
 
 
 @given(panels(), st.booleans(), st.booleans(), st.sampled_from([None, "c"]))
+@pytest.mark.slow
 def test_totals_rank_their_rows_anew(engine, frame, sort, dropna, cluster):
     frame = frame.round({"y": 1, "p": 1}).assign(c=frame["c"].mask(frame["c"] == 3))
     options = {"sort": sort, "dropna": dropna, "cluster": cluster, "ci": 0.9, "weights": "w"}
