@@ -2,7 +2,9 @@
 
 A group is cut into blocks as long as the window. A window is then the end of one block and the
 start of the next, so two running sums give every window, and nothing is ever subtracted.
-In NumPy, arrays are places in a block × blocks, so a running sum is one addition a place.
+
+A kernel does that for ordinary rows. In NumPy, arrays are places in a block × blocks, so that a
+running sum is one vector addition a place.
 """
 
 from __future__ import annotations
@@ -64,6 +66,7 @@ class Blocks(NamedTuple):
         return np.where(self.continues, self.length, np.arange(1, self.length + 1)[:, None])
 
     def rows(self) -> slice:
+        """Give the rows of all blocks, which lie end to end."""
         first, length = self.ranges
         return slice(first[0], first[-1] + length[-1])
 
@@ -85,31 +88,27 @@ class GroupedRows(NamedTuple):
     baseline: Block | None = None  # of the same rows
 
     @classmethod
-    def of(
-        cls, sample: Sample, codes: Codes, is_kept: np.ndarray, order: np.ndarray | None
-    ) -> GroupedRows:
-        """``is_kept`` marks the codes to take. ``order`` lists the rows, if not all as they lie."""
+    def of(cls, sample: Sample, codes: Codes, order: np.ndarray | None) -> GroupedRows:
+        """``order`` lists the rows to take, unless those are all as they lie."""
         whole = sample.read(slice(0, codes.rows))
         if order is not None:
             codes = Codes.of(codes.array()[order], codes.size)
 
         def read(rows: slice) -> tuple[list[np.ndarray], None]:
             numbers = np.arange(rows.start, rows.stop) if order is None else order[rows]
-            block = whole.take(rows if order is None else numbers)
-            y, p, w = block.floats()
-            weights = [] if block.weights is None else [w]
-            return [numbers, y, p, *weights, *block.extra_of(0).values()], None
+            block = whole.take(rows if order is None else numbers).as_floats()
+            weights = [] if block.weights is None else [block.weights]
+            columns = [block.actual_with_gaps(), *block.predictions, *weights]
+            return [numbers, *columns, *block.extra_columns()], None
 
-        group_of = np.where(is_kept, np.arange(codes.size), codes.size)
         width = len(read(slice(0, 0))[0])
-        buckets = bucketed(codes, group_of, codes.size, read, width, complete=True)
+        buckets = bucketed(codes, np.arange(codes.size), codes.size, read, width, complete=True)
         numbers, y, p, *others = buckets.columns
         weights = None if whole.weights is None else others.pop(0)
         extra = [dict(zip(labels, others, strict=True)) for labels in sample.extra]
         groups = buckets.groups.take(buckets.groups.length > 0)
-        return cls(
-            Block(y, [p], weights, None, extra), numbers, groups.take(groups.first.argsort())
-        )
+        in_order = groups.take(groups.first.argsort())
+        return cls(Block(y, [p], weights, None, extra), numbers, in_order)
 
     def slide(
         self, blocks: Blocks, needs: Needs, fewest: int

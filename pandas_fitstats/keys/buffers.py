@@ -132,6 +132,8 @@ def take(array: Array, index: np.ndarray) -> Array:
     """Pick values by position, where -1 picks a missing value."""
     if (index < 0).any():
         return pd.api.extensions.take(array, index, allow_fill=True)
+    if len(index) == len(array) and (index[1:] > index[:-1]).all():  # all of them, as they lie
+        return array.copy()  # which in Arrow costs nothing
     return array.take(index)
 
 

@@ -126,7 +126,7 @@ def ranked_texts(kernels: Kernels, values: Array) -> tuple[np.ndarray, Array] | 
 
     codes = np.full(len(values), -1, np.int32)
     codes[order] = np.cumsum(is_first, dtype=np.int32) - 1
-    return codes, values.take(order[is_first])
+    return codes, buffers.take(values, order[is_first])
 
 
 def _located(kernels: Kernels, values: Array) -> tuple[Strings, np.ndarray] | None:

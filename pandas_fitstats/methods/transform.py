@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -54,24 +55,20 @@ class Transform(PredictionPlan):
         if self.window is None:
             return super().answer(frame)
         reader = self.read(frame)
-        codes = reader.grouping.codes
         in_time = None if self.on is None else _order_of(frame, self.on, self.columns.missing)
-        is_kept = np.ones(codes.size, bool)
-        if self.keys.dropna:
-            by_key = reader.grouping.split(np.arange(codes.size))
-            for encoding, key_codes in zip(reader.encodings, by_key, strict=True):
-                is_kept &= key_codes != encoding.missing
+        grouped = partial(GroupedRows.of, codes=reader.grouping.codes, order=in_time)
         values = np.full((len(self.columns), len(frame)), np.nan)
         for sample, positions in reader.samples:
             sample.verify()
             alone = sample.split(len(frame))
-            baseline = None
-            if len(alone) > len(positions):
-                baseline = GroupedRows.of(alone.pop(), codes, is_kept, in_time).block
+            baseline = grouped(alone.pop()).block if len(alone) > len(positions) else None
             for position, one in zip(positions, alone, strict=True):
-                rows = GroupedRows.of(one, codes, is_kept, in_time)._replace(baseline=baseline)
+                rows = grouped(one)._replace(baseline=baseline)
                 for blocks in self._blocks(rows.groups, self.window):
                     self._score_windows(rows, blocks, values[position])
+        for key in reader.encodings:
+            if self.keys.dropna and key.missing >= 0:
+                values[:, key.codes.array() == key.missing] = np.nan
         return pd.DataFrame(values.T, copy=False)
 
     def _blocks(self, groups: Ranges, window: int) -> Iterator[Blocks]:

@@ -72,11 +72,12 @@ class Block(NamedTuple):
 
         A row that misses any value, in a extra column too, has a NaN among these.
         """
-        y, p = _as_floats(self.actual), _as_floats(self.predictions[0])
-        if (missing := self._missing_elsewhere()) is not None:
-            y = np.where(missing, np.nan, y)
-        w = np.ones(len(y)) if self.weights is None else _as_floats(self.weights)
-        return y, p, w
+        w = np.ones(len(self.actual)) if self.weights is None else _as_floats(self.weights)
+        return self.actual_with_gaps(), _as_floats(self.predictions[0]), w
+
+    def actual_with_gaps(self) -> np.ndarray:
+        y, missing = _as_floats(self.actual), self._missing_elsewhere()
+        return y if missing is None else np.where(missing, np.nan, y)
 
     def usable(self) -> np.ndarray:
         """Mark the rows that count for the first prediction."""

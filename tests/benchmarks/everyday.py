@@ -10,6 +10,12 @@ import pandas_fitstats  # noqa: F401
 from tests.benchmarks.timing import best_times, ms, print_header, print_row
 
 
+def make(rows, groups):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": rng.integers(0, groups, rows), "y": rng.normal(50, 9, rows)})
+    return frame.assign(p=frame["y"] + rng.normal(0, 3, rows))
+
+
 def calls(frame, window):
     """Give each tool's correlation of a row's group, or of its window."""
     ours = partial(frame.fit.transform, "y", "p", metric="pearson", by="g", window=window)
@@ -45,9 +51,7 @@ def scores(frame):
 def main():
     print_header("ms", "rows", "groups", "df.fit", "Polars", "pandas", "speed-up")
     for rows, groups in [(5_000_000, 1000), (5_000_000, 200_000), (1000, 10)]:
-        rng = np.random.default_rng(0)
-        frame = pd.DataFrame({"g": rng.integers(0, groups, rows), "y": rng.normal(50, 9, rows)})
-        frame["p"] = frame["y"] + rng.normal(0, 3, rows)
+        frame = make(rows, groups)
         cases = {"score": scores(frame), "transform": calls(frame, None)}
         cases["transform, window of 20"] = calls(frame, 20)
         if groups == 200_000:  # pandas takes seconds for each round

@@ -22,8 +22,8 @@ def ours(frame, shape, by, models):
     return getattr(frame.fit, shape.method)("y", models, by=by, **options)
 
 
-def measure(shape, rows, context=False):
-    """Check that all tools agree, then give their times."""
+def measure(shape, rows, context=False, with_pandas=True):
+    """Check that all tools agree, then give their times. On many rows, pandas is the slowest."""
     frame, by, models = make(shape, rows)
     job = peers.Job(by, models, shape.weighted, shape.method == "summary", shape.missing > 0)
     calls = {
@@ -31,8 +31,10 @@ def measure(shape, rows, context=False):
         "Polars": partial(peers.polars, frame, job),
         "DuckDB": partial(peers.duckdb_sql, frame, job),
         "DuckDB on Arrow": partial(peers.duckdb_arrow, frame, job),
-        "pandas": partial(peers.pandas_by_hand, frame, job),
     }
+    if with_pandas:
+        calls["pandas"] = partial(peers.pandas_by_hand, frame, job)
+    peer_names = [name for name in calls if name != "df.fit"]
     if context:
         calls["native"] = partial(peers.polars_native, peers.to_polars(frame), job)
     result = calls["df.fit"]()
@@ -41,9 +43,7 @@ def measure(shape, rows, context=False):
     if context:
         parts = np.array_split(np.ones(frame.memory_usage().sum() // 8), thread_count())
         calls["read"] = partial(in_threads, np.max, parts)
-    competitors = {
-        name: calls.pop(name) for name in ["Polars", "DuckDB", "DuckDB on Arrow", "pandas"]
-    }
+    competitors = {name: calls.pop(name) for name in peer_names}
     times = best_against(calls, competitors, rounds=4)
     times["DuckDB"] = min(times["DuckDB"], times.pop("DuckDB on Arrow"))
     if context and shape.groups <= 1000:

@@ -111,6 +111,13 @@ def test_a_window_has_the_score_of_its_rows_as_a_group(
     np.testing.assert_allclose(got, want.reindex(frame.index), rtol=1e-10, atol=1e-12)
 
 
+def test_windows_leave_out_the_missing_one_of_two_sparse_keys(engine):
+    frame = pd.DataFrame({"a": [0, 50_000, None] * 2, "b": [0, 50_000, 7] * 2, "y": range(6)})
+    frame = frame.astype({"a": "Int64"}).assign(p=0)
+    got = frame.groupby(["a", "b"]).fit.transform("y", "p", metric="mae", window=2)
+    np.testing.assert_array_equal(got, [np.nan, np.nan, np.nan, 1.5, 2.5, np.nan])
+
+
 def test_a_window_against_a_baseline_and_one_longer_than_the_data(engine, sales):
     options = {"metric": "relative_mae", "baseline": "q"}
     got = sales.fit.transform("y", "p", window=10**15, min_n=1, **options)
