@@ -52,23 +52,25 @@ class ErrorQuantile:
         part = lacking / (shares * tied).sum(axis=1, keepdims=True)
         return np.where(tied, np.clip(part, 0, 1), above) - (1 - self.q)
 
-    def reach(self, errors: np.ndarray, weights: Weights, margin: np.ndarray) -> np.ndarray:
-        """Give how far the quantile moves down and up when q moves by a margin, after Woodruff.
+    def margins(self, errors: np.ndarray, weights: Weights, margin: np.ndarray) -> np.ndarray:
+        """Give the lower and upper margins of Woodruff's interval, from the margin of the level q.
 
-        Among ties it does not move at all. It then gets its part of the step to the next value.
+        Among ties they would be zero. They then get their part of the step to the next value.
         """
         distribution = Distribution(errors, weights)
         value, shares = distribution.quantile(self.q), shares_of(weights, errors)
-        moves = []
+        margins = []
         for sign, tail in ((-1, self.q), (1, 1 - self.q)):
-            move = sign * (distribution.quantile(self.q + sign * margin[:, None]) - value)
+            shift = sign * (distribution.quantile(self.q + sign * margin[:, None]) - value)
             beyond = sign * (errors - value[:, None])
             step = np.where(beyond > 0, beyond, np.inf).min(axis=1)
             tied = tail - (shares * (beyond > 0)).sum(axis=1)
-            moves.append(np.where(move > 0, move, step * np.minimum(margin / abs(tied), 1)))
-        down, up = moves
+            margins.append(np.where(shift > 0, shift, step * np.minimum(margin / abs(tied), 1)))
+        down, up = margins
         # With no value beyond it, one side takes after the other. With none at all, it is unknown.
         return np.array([np.where(np.isinf(down), up, down), np.where(np.isinf(up), down, up)])
+
+    reach = margins
 
 
 class RankCorrelation:

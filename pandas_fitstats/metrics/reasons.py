@@ -77,7 +77,7 @@ _OF_INTERVALS = {
     "same_column": "A column is paired with itself, which is no test; read the other pairs.",
     "unstable": (
         "Without one row or cluster the metric is undefined, perfect or out of range, or none of "
-        "them moves it; look at the rows, and do not rely on the value."
+        "them changes it; look at the rows, and do not rely on the value."
     ),
 }
 
