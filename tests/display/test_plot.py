@@ -85,12 +85,15 @@ def test_labels_are_drawn_as_typed_and_reasons_in_words(kind, timed):
     )
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [*KINDS, "series"])
 @settings(max_examples=settings().max_examples // 10)
 @given(frame=hard_frames())
 def test_hard_input_draws_without_a_warning(kind, frame):
     options = {"by": "g", "weights": weights_of(frame), "ci": 0.9}
     options["metrics"] = None if kind == "line" else ["r2", "rmse", "wape"]
+    options["on"] = "step" if kind == "series" else None
+    frame = frame.assign(step=np.arange(len(frame)) // 2)
     assert "by g" in drawn_text(frame.fit.plot("y", "p", kind=kind, **options))
 
 
@@ -258,7 +261,7 @@ def test_each_panel_has_its_own_rows_under_over_and_unsorted_periods():
         for axes in figure.axes
         if axes.collections
     }
-    assert drawn == {"2024-01-01": [1], "2024-03-01": [3, 5, 4]}
+    assert drawn == {"2024-01-01": [1], "2024-03-01": [3, 4, 5]}
 
 
 @pytest.mark.parametrize("rows", [200, 5000])

@@ -387,3 +387,19 @@ def test_a_metric_may_be_named_in_any_spelling(sales):
 def test_a_brief_value_keeps_two_digits_beside_a_wide_interval(metric, numbers, want):
     digits = choose_digits(np.reshape(numbers, (3, 1, 1)), Notation.of(METRICS[metric], True))
     assert [each.text(number) for each, number in zip(digits.flat, numbers, strict=True)] == want
+
+
+def test_a_small_table_shows_itself_as_text():
+    table = pd.DataFrame({"y": [0], "p": [2]}).fit.table("y", "p", metrics="mae")
+    assert repr(table).split() == [
+        "n",
+        "MAE",
+        "All",
+        "rows",
+        "1",
+        "2.00",
+        "Actual:",
+        "y.",
+        "Predicted:",
+        "p.",
+    ]

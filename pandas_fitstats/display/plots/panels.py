@@ -49,13 +49,15 @@ class PanelRows:
     """Finds the usable rows of each group and total of a result."""
 
     def __init__(self, front: FrameFront, plan: PredictionPlan, groups: GroupKeys) -> None:
-        reader = front.read(replace(plan, ci=None))
-        self.reader, self._pairs = reader, reader.rows()
+        self.reader = reader = front.read(replace(plan, ci=None))
+        self._pairs = reader.rows(among=np.arange(0))  # their blocks, which need no sorting
+        self._kept = np.ones(len(reader.frame), bool)
+        for key in reader.encodings[: plan.keys.depth] if plan.keys.dropna else []:
+            self._kept &= key.codes.array() != key.missing
         self._applies = groups.applies
         self._numbers = []  # of each key's values, in the groups and in the rows
-        for values, key in zip(
-            groups.values, reader.encodings[len(plan.keys.over) :], strict=False
-        ):
+        by = reader.encodings[len(plan.keys.over) : plan.keys.depth]
+        for values, key in zip(groups.values, by, strict=True):
             of_rows, codes = pd.factorize(key.codes.array())
             numbers, _ = pd.factorize(pd.Index(values).append(pd.Index(key.labels(codes))))
             self._numbers.append((numbers[: groups.count], numbers[groups.count :][of_rows]))
@@ -68,9 +70,10 @@ class PanelRows:
         return self._latest[group, pair]
 
     def _gathered(self, group: int, pair: int) -> Rows:
-        positions = self._pairs[pair].order
+        in_group = self._kept.copy()
         for of_groups, of_rows in compress(self._numbers, self._applies[group]):
-            positions = positions[of_rows[positions] == of_groups[group]]
+            in_group &= of_rows == of_groups[group]
+        positions = np.flatnonzero(in_group)
         actual, predicted, weights = self._pairs[pair].block.take(positions).floats()
         usable = is_usable(actual, predicted, weights)
         weights = weights[usable]

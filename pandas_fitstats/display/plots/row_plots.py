@@ -228,7 +228,7 @@ class Calibration(Panels):
             bin_of_row = _by_weight(rows.predicted, rows.weights, self._bins)
         else:  # as in pd.cut, a bin holds its upper edge; the outer bins also hold what lies beyond
             bin_of_row = self._bins[1:-1].searchsorted(rows.predicted)
-        _, bin_of_row = np.unique(bin_of_row, return_inverse=True)
+        bin_of_row = (np.cumsum(np.bincount(bin_of_row) > 0) - 1)[bin_of_row]  # skip empty bins
         shares = rows.weights / np.bincount(bin_of_row, rows.weights)[bin_of_row]
         predicted, actual = (
             drawable(np.bincount(bin_of_row, shares * column))
@@ -251,8 +251,9 @@ class Calibration(Panels):
     def _intervals(self, rows: Rows, bin_of_row: np.ndarray, pair: int) -> np.ndarray:
         """Score the bins as groups, so that their intervals have the call's weights and units."""
         plan = self.scored.plan
-        key = np.full(len(self.scored.rows.reader.frame), np.nan)
-        key[rows.positions] = bin_of_row
+        codes = np.full(len(self.scored.rows.reader.frame), -1, np.int16)
+        codes[rows.positions] = bin_of_row
+        key = pd.Categorical.from_codes(codes, pd.RangeIndex(bin_of_row.max() + 1))
         units = plan.keys.cluster or plan.keys.over
         keys = replace(
             plan.keys, by=[key], over=[], cluster=units, dropna=True, sort=True, totals=False
@@ -273,11 +274,15 @@ class Calibration(Panels):
 
 def _by_weight(values: np.ndarray, weights: np.ndarray, bins: int) -> np.ndarray:
     """Cut at equal parts of the weight. Equal values stay together, where their middle falls."""
-    _, level = np.unique(values, return_inverse=True)
-    of_levels = np.bincount(level, weights)
+    if weights.min() == weights.max():  # counting is several times as fast
+        levels, of_levels = np.unique(values, return_counts=True)
+    else:
+        levels, level = np.unique(values, return_inverse=True)
+        of_levels = np.bincount(level, weights)
     middle = (np.cumsum(of_levels) - of_levels / 2) / of_levels.sum()
     # A middle on a cut goes above it, whichever way the sums were rounded.
-    return np.minimum((middle * bins + 1e-9).astype(int), bins - 1)[level]
+    bin_of_level = np.minimum((middle * bins + 1e-9).astype(int), bins - 1)
+    return levels[np.flatnonzero(np.diff(bin_of_level))].searchsorted(values)
 
 
 def shares_below(quantiles: Quantiles | None) -> list[Metric]:

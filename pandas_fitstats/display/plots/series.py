@@ -100,7 +100,8 @@ def _means(scored: Scored, window: Window, levels: list[float]) -> _Means:
         time = OrderedKey(0, keys.names[0], np.full(keys.count, np.nan))
     if time is None:
         described = f"on: {keys.names[0]!r}"
-        read_times(keys.values[0], described)  # which says why, where text is plainly of times
+        if read_times(keys.values[0], described) is not None:  # it raises for ambiguous dates
+            raise ValueError(f"{described} has times too far off to draw. Make those missing.")
         raise TypeError(f"{described} must hold times or numbers to draw over.")
     # The groups of the scores come first, so they keep their positions as numbers.
     numbers, _ = GroupKeys.concat(scored.result.keys, keys.without(0)).numbered()
@@ -109,7 +110,7 @@ def _means(scored: Scored, window: Window, levels: list[float]) -> _Means:
     has_time, notes = ~pd.isna(time.places), []
     if (rows[has_time] > 1).any():
         period = getattr(window.every, "freqstr", window.every)
-        of_one = f"period of {period}" if period else "time"
+        of_one = f"period ({period})" if period else "time"
         notes.append(f"The rows of one {of_one} are averaged.")
     notes += time.unplaced(rows[~has_time & ~keys.is_total].sum())
     return _Means(time, numbers[scored.result.keys.count :], figures.drawable(values), notes)

@@ -29,6 +29,7 @@ class Table(Styler):
     # pandas' stubs leave these out. Only the first is private: no method sets a formatter for
     # each cell in less than a millisecond.
     _display_funcs: dict[tuple[int, ...], Any]
+    data: pd.DataFrame
     caption: str | tuple[str, str] | None
     table_styles: list[Any] | None
 
@@ -140,6 +141,10 @@ class Table(Styler):
         if isinstance(self.caption, markup.Caption):
             return self.caption.written_in(language)
         return self.caption
+
+    def __repr__(self) -> str:
+        """Show a small table outside a notebook too. A notebook asks for this beside the HTML."""
+        return self.to_string().rstrip() if self.data.size <= 1000 else super().__repr__()
 
     def __copy__(self) -> Table:
         return _as_table(super().__copy__())
