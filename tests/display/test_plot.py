@@ -134,6 +134,13 @@ def test_with_over_a_panel_has_its_groups_rows_and_mean_score(sales, options):
         assert f"MAE = {mean:.2f}" in axes.texts[0].get_text()
 
 
+def test_a_row_with_no_cluster_is_not_drawn(sales):
+    sales["store"] = sales["store"].mask(sales.index < 9)
+    (axes,) = sales.fit.plot("y", "p", ci=0.9, cluster="store").axes
+    assert axes.collections[0].get_offsets()[:, 1].tolist() == sales["y"][9:].tolist()
+    assert "n = 591" in axes.texts[0].get_text()
+
+
 @pytest.mark.parametrize("over", [None, "store"])
 def test_a_week_with_no_rows_has_an_empty_panel(sales, over):
     sales, week = sales[~sales["day"].dt.day.between(11, 17)], pd.Grouper(key="day", freq="W")

@@ -319,6 +319,13 @@ def test_a_baseline_that_was_made_from_a_column_is_not_called_that_column(sales)
     assert "The baseline is given as values." in caption(sales["q"].to_numpy())
 
 
+def test_the_caption_has_the_results_method_and_the_table_counts_its_units(sales):
+    options = {"ci": 0.9, "cluster": "day"}
+    table = sales.fit.table("y", "p", **options)
+    assert sales.fit.summary("y", "p", **options).attrs["method"] in table.to_string()
+    assert table.data["Units"].tolist() == [40]
+
+
 def test_a_ratio_that_is_averaged_says_how(sales):
     table = sales.fit.table("y", "p", baseline="q", over="store", metrics=["mae", "relative_mae"])
     assert "For Relative MAE, the ratios of errors are averaged geometrically." in table.caption

@@ -1,5 +1,7 @@
 """``pandas_fitstats.table`` shows the result of any method, from its columns alone."""
 
+import pickle
+import re
 from io import BytesIO, StringIO
 
 import numpy as np
@@ -122,11 +124,62 @@ def test_the_totals_of_windows_keep_their_periods():
     assert table(result, columns="t").data.to_numpy().tolist() == [[1, 2], [3, 6], [2, 4]]
 
 
-def test_a_metric_that_the_user_named_marks_no_model(sales):
-    named = metrics.hit_rate(2, name="close")
-    shown = table(sales.fit.summary("y", MODELS, metrics=[named, metrics.pinball(0.9)]))
-    assert list(shown.data.columns.unique(0)) == ["n", "close", "Pinball 0.9"]
-    assert styled(shown, "bold") == {(0, 3)}
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize("stored", ["as it is", "pickle", "parquet", "concat"])
+def test_a_metric_that_the_user_named_keeps_its_format_and_direction(sales, stored, wide):
+    close = metrics.hit_rate(5, name="close")
+    result = sales.fit.summary("y", MODELS, metrics=close, wide=wide)
+    if stored == "pickle":
+        result = pickle.loads(pickle.dumps(result))
+    elif stored == "parquet":
+        pytest.importorskip("pyarrow")
+        result = pd.read_parquet(BytesIO(result.to_parquet()))
+    elif stored == "concat":
+        result = pd.concat([sales.fit.summary("y", x, metrics=close, wide=wide) for x in MODELS])
+    shares = [((sales[model] - sales["y"]).abs() <= 5).mean() for model in MODELS]
+    assert cells(table(result)) == [["600", *(f"{share:.1%}" for share in shares)]]
+    assert styled(table(result), "bold") == {(0, 1)}
+
+
+@pytest.mark.parametrize("method", ["compare", "change", "rolling", "slices"])
+def test_every_result_carries_the_format_of_its_metric(sales, method):
+    options = {
+        "compare": {"baseline": "q"},
+        "change": {"on": "store", "before": 0, "after": 1},
+        "rolling": {"on": "day", "window": None},
+        "slices": {"features": ["store"]},
+    }
+    sales["p"] += 9 * (sales["store"] == 3)
+    close = metrics.hit_rate(5, name="close")
+    shown = table(getattr(sales.fit, method)("y", "p", metric=close, **options[method]))
+    column = next(at for at, title in enumerate(shown.data) if title.startswith("close"))
+    assert cells(shown)[0][column].endswith("%")
+
+
+def test_without_attrs_only_the_usual_names_are_known(sales):
+    chosen = [metrics.hit_rate(2, name="coverage_80"), metrics.pinball(0.9), metrics.mase(2)]
+    result = sales.fit.summary("y", MODELS, metrics=chosen)
+    result.attrs = {}
+    shown = table(result)
+    assert list(shown.data.columns.unique(0)) == ["n", "coverage_80", "Pinball 0.9", "MASE"]
+    assert styled(shown, "bold") == {(0, 3), (0, 5)}
+
+
+def test_a_change_says_what_its_sides_are_and_counts_what_they_dropped(sales):
+    sales.loc[sales.query("store == 1").index[:3], "p"] = np.nan
+    result = sales.fit.change("y", "p", on="store", before=0, after=1)
+    assert re.search("Before is .*0.* after is .*1", table(result).caption)
+    assert table(result).data["Dropped after"].tolist() == [3]
+    assert "Dropped before" not in table(result).data
+
+
+def test_a_break_that_was_found_has_its_date(sales):
+    result = sales.fit.change("y", "p", on="store", before=0, after=1)
+    result.attrs = {}
+    july, august = (result.assign(since=pd.Timestamp(2024, month, 15)) for month in (7, 8))
+    assert "After is since 2024-07-15," in table(july).caption
+    joined = pd.concat({"a": july, "b": august}, names=["run"])
+    assert table(joined).data["Since"].tolist() == ["2024-07-15", "2024-08-15"]
 
 
 def test_a_comparison_has_its_difference_test_and_verdict(sales):
@@ -153,7 +206,7 @@ def test_a_change_has_both_sides_and_its_parts():
     frame = pd.DataFrame({"year": [1, 1, 2, 2, 2, 2], "g": list("ababbb"), "y": 0})
     frame["p"] = [1, 5, 2, 5, 5, 5]
     shown = table(frame.fit.change("y", "p", on="year", before=1, after=2, by="g", metric="mae"))
-    assert shown.data.loc["Total", "MAE before":].to_dict() == pytest.approx(
+    assert shown.data.loc["Total", "MAE before":"Mix"].to_dict() == pytest.approx(
         {"MAE before": 3, "MAE after": 4.25, "Change": 1.25, "Rate": 0.375, "Mix": 0.875}
     )
 
@@ -239,14 +292,16 @@ def test_a_result_says_its_own_method_and_note(sales):
     assert table(result).caption.endswith("A note. By &lt;a&gt; method.")
 
 
-def test_an_interval_beside_an_adjusted_p_has_a_word_on_the_adjustment(sales):
-    def caption(**options):
-        return table(
-            sales.fit.compare("y", "p", baseline=sales["p"][::-1].values, **options)
-        ).caption
-
-    assert "an interval can exclude 0" in caption(by="store")
-    assert "can exclude 0" not in caption() + caption(by="store", adjust=None)
+def test_an_inconclusive_interval_that_excludes_0_has_a_word_on_the_adjustment():
+    # Each of four groups has t = 3.1 on 7 degrees of freedom, and so p = 0.017.
+    errors = np.tile([0.0, 2.0] * 4, 4) + 0.17
+    frame = pd.DataFrame({"g": np.arange(32) // 8, "y": 0, "p": 9 + errors, "q": 9})
+    results = {
+        adjust: frame.fit.compare("y", "p", baseline="q", by="g", metric="mae", adjust=adjust)
+        for adjust in ("holm", None)
+    }
+    assert "inconclusive interval can exclude 0" in table(results["holm"]).caption
+    assert "can exclude 0" not in table(results[None]).caption
 
 
 @pytest.mark.parametrize("by", [None, "region", ["region", "store"]])

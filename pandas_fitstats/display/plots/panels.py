@@ -50,13 +50,19 @@ class PanelRows:
 
     def __init__(self, front: FrameFront, plan: PredictionPlan, groups: GroupKeys) -> None:
         self.reader = reader = front.read(replace(plan, ci=None))
-        self._pairs = reader.rows(among=np.arange(0))  # their blocks, which need no sorting
-        self._kept = np.ones(len(reader.frame), bool)
-        for key in reader.encodings[: plan.keys.depth] if plan.keys.dropna else []:
-            self._kept &= key.codes.array() != key.missing
+        keys, count = plan.keys, len(reader.frame)
+        self._samples = {
+            pair: of_pair
+            for sample, pairs in reader.samples
+            for pair, of_pair in zip(pairs, sample.split(count), strict=False)
+        }
+        self._kept = np.ones(count, bool)
+        for position, key in enumerate(reader.encodings):
+            if keys.dropna or position >= keys.depth:  # a row with no cluster is always dropped
+                self._kept &= key.codes.array() != key.missing
         self._applies = groups.applies
         self._numbers = []  # of each key's values, in the groups and in the rows
-        by = reader.encodings[len(plan.keys.over) : plan.keys.depth]
+        by = reader.encodings[len(keys.over) : keys.depth]
         for values, key in zip(groups.values, by, strict=True):
             of_rows, codes = pd.factorize(key.codes.array())
             numbers, _ = pd.factorize(pd.Index(values).append(pd.Index(key.labels(codes))))
@@ -74,7 +80,8 @@ class PanelRows:
         for of_groups, of_rows in compress(self._numbers, self._applies[group]):
             in_group &= of_rows == of_groups[group]
         positions = np.flatnonzero(in_group)
-        actual, predicted, weights = self._pairs[pair].block.take(positions).floats()
+        block = self._samples[pair].read(slice(0, len(in_group)))
+        actual, predicted, weights = block.take(positions).floats()
         usable = is_usable(actual, predicted, weights)
         weights = weights[usable]
         return Rows(actual[usable], predicted[usable], weights / weights.max(), positions[usable])

@@ -25,7 +25,6 @@ _COUNTS = {
     "n_dropped": "Dropped",
     "n_dropped_before": "Dropped before",
     "n_dropped_after": "Dropped after",
-    "n_units": "Units",
 }
 
 
@@ -91,11 +90,13 @@ def count(title: str, values: np.ndarray) -> Measure:
 
 
 def _counts(result: Result) -> list[Measure]:
-    """Count the rows and units that were used, and those that were dropped if there are any."""
+    """Count the rows and units that were used, and the rows that were dropped if there are any."""
     counts = []
     for column, title in _COUNTS.items():
         if column in result and ("dropped" not in column or np.nansum(result.by_model(column))):
             counts.append(count(title, result.by_model(column)))
+    if "n_units" in result and "n_groups" not in result:  # or else the groups are the units
+        counts.append(count("Units", result.by_model("n_units")))
     return counts
 
 
@@ -151,14 +152,13 @@ def tests_of(result: Result, metric: int) -> list[Measure]:
 
 def adjustment(result: Result) -> list[str]:
     """Say why an interval can exclude 0 beside the verdict "inconclusive"."""
-    if not (result.has_intervals and "p_adjusted" in result and "p_value" in result):
+    if not all(column in result for column in ("ci_low", "p_value", "p_adjusted", "verdict")):
         return []
-    if not (result.grid("p_adjusted") > result.grid("p_value")).any():
+    excludes_zero = (result.grid("ci_low") > 0) | (result.grid("ci_high") < 0)
+    is_adjusted = result.grid("p_adjusted") > result.grid("p_value")
+    if not (excludes_zero & is_adjusted & (result.grid("verdict") == "inconclusive")).any():
         return []
-    return [
-        "The adjusted p allows for making several tests and the intervals do not, so an interval "
-        "can exclude 0 where the test is inconclusive."
-    ]
+    return ["An inconclusive interval can exclude 0, since only p is adjusted for several tests."]
 
 
 def bold_where(is_marked: np.ndarray) -> np.ndarray:

@@ -76,11 +76,11 @@ def comparison(result: Result, notes: list[str], options: TableOptions) -> Conte
             position, "diff", notation=Notation(metric.percent), decimals=decimals
         )
         tests = [Measure("Difference", differences), *contents.tests_of(result, position)]
+        if "win_rate" in result:
+            tests.insert(0, contents.plain("Wins", result.grid("win_rate")[:, :, position], SHARE))
         if names_a_best:  # it is not tested against itself
             is_best = result.grid("verdict")[:, :, position] == "best"
             tests[:-1] = [test.blank_where(is_best) for test in tests[:-1]]
-        if "win_rate" in result:
-            measures.append(contents.plain("Wins", result.grid("win_rate")[:, :, position], SHARE))
         by_metric.append(measures + tests)
 
     if has_one_baseline:
@@ -167,24 +167,24 @@ def change(result: Result, notes: list[str], options: TableOptions) -> Contents:
             for side in ("before", "after")
         ]
         cells = result.cells(position, "diff", notation=as_difference, decimals=decimals)
-        measures.append(Measure("Change", cells))
+        measures += [Measure("Change", cells), *contents.tests_of(result, position)]
         for part in ["rate", "mix"] if has_parts else []:
             cells = result.cells(position, part, (), notation=as_difference, decimals=decimals)
             measures.append(Measure(part.capitalize(), cells))
-        by_metric.append(measures + contents.tests_of(result, position))
+        by_metric.append(measures)
 
         before, after = (result.grid(side)[:, :, position] for side in ("before", "after"))
         worsening = badness(after, metric) - badness(before, metric)
         rankings.append(Badness(worsening, worsening, result.competitors()))
 
-    counts = []
+    measures = contents.of_each_metric(result, by_metric)
     for side in ["before", "after"] if result.keys.names else []:
-        counts.append(contents.plain(f"Share {side}", result.by_model(f"share_{side}"), SHARE))
+        measures.append(contents.plain(f"Share {side}", result.by_model(f"share_{side}"), SHARE))
     sentences = [pairs_in_words(result), *notes, *contents.adjustment(result)]
     if "since" in result:
         since = np.array(key_texts(result.frame["since"]), object)
         if result.frame["since"].nunique() > 1:  # results that were joined
-            counts.append(contents.plain("Since", since[result.places.max(axis=2)]))
+            measures.insert(0, contents.plain("Since", since[result.places.max(axis=2)]))
         elif result.frame["since"].notna().any():
             sentences.insert(1, f"After is since {max(since)}, and before is the time until then.")
     if has_parts:
@@ -192,8 +192,7 @@ def change(result: Result, notes: list[str], options: TableOptions) -> Contents:
             "Rate is the part of the total's change that comes from a group's own score, "
             "and Mix the part that comes from its share."
         )
-    table = Contents.of(result, contents.of_each_metric(result, by_metric), sentences)
-    return replace(table, counts=table.counts + counts, rankings=rankings)
+    return replace(Contents.of(result, measures, sentences), rankings=rankings)
 
 
 def read_slices(frame: pd.DataFrame, metrics: Sequence[Metric] | None = None) -> Result:
