@@ -193,7 +193,7 @@ def plot(
     ax : matplotlib.axes.Axes, optional
         Where to draw a plot that has one panel. Its axes may have a log scale.
     on : label, optional
-        For "series" and ``window``: the column of times or steps, by default the index.
+        For "series" and ``window``: the column of times or steps, as in ``rolling``.
     window : int, duration or None, optional
         For kind="metric": draw the scores of ``rolling`` over so many periods.
     every : frequency or int, optional

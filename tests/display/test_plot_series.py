@@ -107,6 +107,6 @@ def test_what_holds_no_times_is_refused(sales):
     with pytest.raises(TypeError, match="format="):
         sales.assign(day=sales["day"].dt.strftime("%d/%m/%Y")).fit.plot("y", "p", on="day")
     with pytest.raises(TypeError, match="on is left out"):
-        sales.fit.plot("y", "p", kind="series")
+        sales.drop(columns="day").fit.plot("y", "p", kind="series")
     with pytest.raises(KeyError, match=r"on: .*'day'"):
         sales.fit.plot("y", "p", on="dya")

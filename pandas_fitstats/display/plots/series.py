@@ -53,7 +53,7 @@ def draw(
     limit: int | None = None,
     has_point_forecast: bool = True,
 ) -> None:
-    """Draw a panel for each group and actual. ``on=None`` stands for the index."""
+    """Draw a panel for each group and actual. Without ``on``, the times are looked for."""
     result, extra = scored.result, scored.plan.columns.predictions[0].extra
     levels = sorted(name.level for name in extra if isinstance(name, Quantile))
     means = _means(scored, Window(on, 1, every), levels)
