@@ -62,6 +62,12 @@ class RegressionPlan(Plan):
     def weight_kind(self) -> str | None:
         return None if self.columns.weights is None else self.columns.weight_kind
 
+    @property
+    def clusters_hold_subjects(self) -> bool:
+        """Then leaving a cluster out changes no subject's means."""
+        subject, *others = self.within
+        return not others and is_label(subject) and subject in filter(is_label, self.keys.cluster)
+
     def needs_rows(self) -> str | None:
         if self.within and self.robust and self.keys.cluster != self.within:
             return (
@@ -250,7 +256,9 @@ class FitsOfRows(Fits):
         variables, clusters = self.variables, None
         if self.plan.keys.cluster:
             clusters = self._cluster_of_rows(int(units.ranges.length.sum()))
-        if self.effects is not None:
+        if self.effects is not None and self.plan.clusters_hold_subjects:
+            variables = self.effects.demeaned(variables, self.effects.codes)
+        elif self.effects is not None:
             variables = self.effects.for_jackknife(clusters, self.plan.counting.frequency)
         if clusters is None:
             return UnitsOfFit(units, rows=variables.held(self.group.rows))
