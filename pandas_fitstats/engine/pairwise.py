@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.engine.accumulate import accumulate
 from pandas_fitstats.engine.cross_products import cross_products, first_pass, kernels_to_cross
+from pandas_fitstats.engine.cross_products import one_pair as one_pair
 from pandas_fitstats.engine.matrix_products import Axes
 from pandas_fitstats.engine.sample import (
     Codes,
@@ -17,7 +17,6 @@ from pandas_fitstats.engine.sample import (
 )
 from pandas_fitstats.moments.rows import INFINITE_VALUE, NEGATIVE_WEIGHT
 from pandas_fitstats.moments.state import Moments, merge
-from pandas_fitstats.moments.terms import Needs
 from pandas_fitstats.moments.wide import Real, rearranged
 from pandas_fitstats.support.threads import scan
 
@@ -132,14 +131,6 @@ def _pairwise(crossing: Crossing, codes: Codes) -> tuple[np.ndarray, Moments]:
     moments = square.map(lambda values: _of_pairs(values, crossing.y, crossing.x))
     if doubtful.any():
         _repair(moments, doubtful, crossing, codes, groups)
-    return groups, moments
-
-
-def one_pair(sample: Sample, codes: Codes) -> tuple[np.ndarray, Moments]:
-    groups, (moments,) = accumulate(
-        sample, codes, Needs(sample.weights is not None, predicted=True)
-    )
-    moments.terms = {}  # the squared error means nothing here
     return groups, moments
 
 

@@ -125,6 +125,11 @@ def race_regressions(count, rows, groups, rounds=5):
     }
     if count <= 10:  # a thousand products take gigabytes
         calls |= raw_sums(frame)
+    if rows <= 10_000:  # converting the frames is most of a small call
+        fits = polars_ds.lin_reg(*x, target=y, add_bias=True)
+        calls["polars-ds from and to pandas"] = lambda: (
+            pl.from_pandas(frame).group_by("g").agg(fits).sort("g").to_pandas()
+        )
     print_race(f"`ols`, {count} x, {described(rows, groups)}", calls, rounds)
 
 

@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 from pandas_fitstats import from_chunks
-from pandas_fitstats.methods.regression import grouped_rows
+from pandas_fitstats.engine import cross_products
 
 NUMBERS = ["coefficient", "se", "ci_low", "ci_high", "p_value"]
 PRECISION = {"weights": "w", "weight_kind": "precision"}
@@ -42,10 +42,10 @@ def panel():
 def batches(request, monkeypatch):
     """Take a small frame the way of one whose cross products would outgrow its rows."""
     if request.param == "in batches":
-        monkeypatch.setattr(grouped_rows, "_BATCH", 1)
-        monkeypatch.setattr(grouped_rows, "_FEWEST", 2)
-        monkeypatch.setattr(grouped_rows, "_SMALL_TABLE", 0)
-        monkeypatch.setattr(grouped_rows, "_COPIES", 0)
+        monkeypatch.setattr(cross_products, "_BATCH", 1)
+        monkeypatch.setattr(cross_products, "_FEWEST", 2)
+        monkeypatch.setattr(cross_products, "_SMALL_TABLE", 0)
+        monkeypatch.setattr(cross_products, "_COPIES", 0)
 
 
 def fitted(formula, rows, weighted=False):
@@ -252,6 +252,7 @@ def test_huge_and_tiny_units_only_rescale_a_fit_within(panel, factor):
     assert_allclose(got[["coefficient", "se", "r2"]], want[["coefficient", "se", "r2"]], 1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"cluster": "firm", "weights": "w"}], ids=str)
 def test_chunks_and_dask_absorb_the_same_effects(panel, options):
     options = {"by": "g", "totals": True, "within": "firm", "ci": 0.95, **options}

@@ -10,10 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
+from pandas_fitstats.engine.cross_products import GroupedRows, batch_size
 from pandas_fitstats.engine.sample import Codes, Column, ColumnSet, column_of, floats
 from pandas_fitstats.keys.encoding import Encoding
 from pandas_fitstats.keys.grouping import group, occupied
-from pandas_fitstats.methods.regression.grouped_rows import GroupedRows, batch_size
 from pandas_fitstats.methods.regression.solving import CrossProducts
 from pandas_fitstats.moments.pooling import Ranges, Take, pool
 from pandas_fitstats.moments.state import Moments

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pandas_fitstats.engine.cross_products import batch_size
 from pandas_fitstats.engine.sample import ColumnSet, largest_size
 from pandas_fitstats.inference.estimate import StandardError
 from pandas_fitstats.inference.jackknife import Influences, jackknife
 from pandas_fitstats.inference.units import Units
-from pandas_fitstats.methods.regression.grouped_rows import batch_size
 from pandas_fitstats.methods.regression.refinement import (
     Fit,
     RowsOf,

@@ -37,7 +37,7 @@ _OTHER_COLUMNS = {"level", "y", "r2", "r2_adjusted", "residual_se", "reason"}
 _OTHER_COLUMNS |= {"n", "n_dropped", "weight_sum", "n_eff", "n_units"}
 _CATEGORIES_NEED_ROWS = (
     "Their terms need the rows in memory, since one pass does not know them in advance. "
-    "Pass it as within= or by=, or add a column of booleans for each value but one."
+    "Pass it as within= or by=, or drop its gaps and add booleans for each value but one."
 )
 # Chunks pass on nothing but moments, so those also say for each x if it holds booleans.
 _IS_BOOLEAN = Term("is_boolean", lambda rows: 1.0, combine=np.maximum)

@@ -11,6 +11,12 @@ import numpy as np
 
 from pandas_fitstats.arguments.call import counting_of
 from pandas_fitstats.arguments.options import Options
+from pandas_fitstats.engine.cross_products import (
+    GroupedRows,
+    batch_size,
+    has_room_for_all,
+    products_of,
+)
 from pandas_fitstats.engine.sample import Codes, ColumnSet
 from pandas_fitstats.inference.estimate import percent
 from pandas_fitstats.inference.units import Units
@@ -21,12 +27,6 @@ from pandas_fitstats.methods.regression.fixed_effects import (
     FixedEffects,
     demeaned,
     within_products,
-)
-from pandas_fitstats.methods.regression.grouped_rows import (
-    GroupedRows,
-    add_up,
-    batch_size,
-    has_room_for_all,
 )
 from pandas_fitstats.methods.regression.jackknife import UnitsOfFit
 from pandas_fitstats.methods.regression.refinement import RowsOf
@@ -163,7 +163,7 @@ class RegressionReader(FrameReader):
         for variables in self.variables:
             if not self.cells_hold_products:
                 variables = ColumnSet(variables.columns[-1:] * 2, None)
-            codes, moments = add_up(variables, self.grouping.codes, not self.plan.in_memory)
+            codes, moments = products_of(variables, self.grouping.codes, not self.plan.in_memory)
             by_fit.append(moments)
         return codes, by_fit
 

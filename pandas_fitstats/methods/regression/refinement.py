@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from pandas_fitstats.engine.cross_products import products_by_code
 from pandas_fitstats.engine.sample import Codes, ColumnSet, column_of
-from pandas_fitstats.methods.regression.grouped_rows import products_by_code
 from pandas_fitstats.methods.regression.solving import (
     CrossProducts,
     Scaling,
