@@ -22,7 +22,7 @@ from pandas_fitstats.support.threads import in_threads, thread_count
 if TYPE_CHECKING:
     from pandas_fitstats.pipeline.chunks import Partial
 
-_RUNS_PER_THREAD = 8  # between merges
+_RUNS_PER_THREAD = 8  # between merges, where their cells take little memory
 _MOST_WAITING_PARTS = 16
 _MOST_WAITING_CELLS = 1 << 16
 
@@ -94,10 +94,12 @@ def _answer(
 
     # Each thread reads the rows that it sums. Their count does not change the order of merges.
     parts: list[Partial] = []
-    while some_runs := list(islice(runs, _RUNS_PER_THREAD * thread_count())):
+    per_thread = 1
+    while some_runs := list(islice(runs, per_thread * thread_count())):
         for run_parts in in_threads(parts_of, some_runs):
             for part in run_parts:
                 add(parts, part)
+        per_thread = _RUNS_PER_THREAD if sum(map(len, parts)) < _MOST_WAITING_CELLS else 1
     if not parts:
         raise ValueError(
             "from_chunks got no chunks. If they come from a one-shot iterator, "

@@ -49,7 +49,7 @@ class _Columns(NamedTuple):
     names: list[str]
     key_types: dict[str, pa.DataType]  # of the folders' keys, where a file gives them none
     text_dtypes: dict[Hashable, Any]
-    plain: set[Hashable]  # the numbers and texts on which pandas' metadata has nothing to add
+    plain: set[Hashable]  # those whose label and dtype need none of pandas' metadata
     needs_range: bool
 
     @property
@@ -84,13 +84,9 @@ class ParquetFiles(ChunkSource):
         fields = [schema.field(at) for at in positions]
         texts = [field.name for field in fields if _is_text(field.type) and field.name in empty]
         text_dtypes: dict[Hashable, Any] = {label: empty[label].dtype for label in texts}
-        numbers = empty.select_dtypes([np.floating, np.integer]).dtypes
-        plain = {
-            *texts,
-            *(label for label, dtype in numbers.items() if isinstance(dtype, np.dtype)),
-        }
+        plain = {label for label, dtype in empty.dtypes.items() if isinstance(dtype, np.dtype)}
         names = [field.name for field in fields]
-        columns = _Columns(names, key_types, text_dtypes, plain, needs_range)
+        columns = _Columns(names, key_types, text_dtypes, plain.union(texts), needs_range)
         has_rows = False
         for run in _runs(files, columns):
             has_rows = True
@@ -205,9 +201,8 @@ def _runs(files: list[_File], columns: _Columns) -> Iterator[list[_RowGroups]]:
     run, rows, labels = [], 0, RowLabels()
     for file in files:
         metadata = _metadata(file)
-        labels.start(
-            saved_range(metadata.schema.to_arrow_schema()) if columns.needs_range else None
-        )
+        if columns.needs_range:
+            labels.start(saved_range(metadata.schema.to_arrow_schema()))
         groups, own_rows = [], 0
         for group in range(metadata.num_row_groups):
             groups.append(group)
@@ -264,13 +259,10 @@ def _frame(table: pa.Table, labels: pd.Index | None, columns: _Columns) -> pd.Da
         if name not in columns.plain or column.null_count or not (is_number or is_coded):
             return to_frame(table, labels)
         array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        arrays[name] = (array.indices if is_coded else array).to_numpy()
         if is_coded:
             texts = pd.Index(array.dictionary.to_numpy(zero_copy_only=False), dtype=object)
-            arrays[name] = pd.Categorical.from_codes(
-                array.indices.to_numpy(), texts, validate=False
-            )
-        else:
-            arrays[name] = array.to_numpy()
+            arrays[name] = pd.Categorical.from_codes(arrays[name], texts, validate=False)
     return pd.DataFrame(arrays, labels, copy=False)
 
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -70,11 +70,6 @@ class UnreadableTimesError(TypeError):
     """The values are plainly times, but some have no reading, or more than one."""
 
 
-class _Distinct(NamedTuple):
-    times: pd.Index  # by code
-    codes: Codes
-
-
 def holds_times(values: Any, described: str) -> bool:
     """Say if a Series, an Index or an array holds times. Ambiguous dates raise."""
     if _has_time_dtype(values):
@@ -82,7 +77,7 @@ def holds_times(values: Any, described: str) -> bool:
     sample = _sample(values)
     if sample and all(isinstance(value, str) and re.fullmatch(_DATE, value) for value in sample):
         return True  # any other text among them raises when they are read
-    return _distinct_times(values, sample, described) is not None
+    return read_times(values, described) is not None
 
 
 def read_times(values: Any, described: str, *, local: bool = False) -> pd.Index | None:
@@ -90,13 +85,8 @@ def read_times(values: Any, described: str, *, local: bool = False) -> pd.Index 
 
     Text with several offsets is read in UTC. ``local`` gives what each row's own clock shows.
     """
-    times: Any
-    if is_time_dtype(values.dtype):
-        times = _in_pandas(values)
-    elif found := _distinct_times(values, _sample(values), described, local):
-        times = found.times.take(found.codes.array())
-    else:
-        return None
+    is_typed = is_time_dtype(values.dtype)
+    times: Any = _in_pandas(values) if is_typed else _converted(values, described, local)
     return times.tz_localize(None) if local and getattr(times, "tz", None) else times
 
 
@@ -156,8 +146,9 @@ def time_dtype(values: pd.Series) -> str | None:
 
 def holds_dates(values: Any) -> bool:
     """Say if the times are Python's or Arrow's dates, which a result should show as such."""
-    sample = _sample(values)
-    return values.dtype.type is date or {type(value) for value in sample} == {date}
+    if is_time_dtype(values.dtype):
+        return values.dtype.type is date
+    return set(map(type, _sample(values))) == {date}
 
 
 def are_dates_as_numbers(numbers: np.ndarray) -> bool:
@@ -205,10 +196,8 @@ def is_time_dtype(dtype: Any) -> bool:
 
 
 def _has_time_dtype(values: Any) -> bool:
-    dtype = values.dtype
-    return is_time_dtype(
-        dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
-    )
+    is_categorical = isinstance(values.dtype, pd.CategoricalDtype)
+    return is_time_dtype(values.dtype.categories.dtype if is_categorical else values.dtype)
 
 
 def _array(values: Any) -> Any:
@@ -251,10 +240,9 @@ def _form_of(value: Any) -> str | None:
     return next((form for form in (_DATE_OR_ID, _AMBIGUOUS) if re.fullmatch(form, text)), None)
 
 
-def _distinct_times(
-    values: Any, sample: list[Any], described: str, local: bool = False
-) -> _Distinct | None:
+def _converted(values: Any, described: str, local: bool) -> pd.Index | None:
     """Read each distinct value once, if most rows look like times."""
+    sample = _sample(values)
     forms = [form for form in map(_form_of, sample) if form]
     if 2 * len(forms) <= len(sample) and not _has_time_dtype(values):
         return None
@@ -263,13 +251,12 @@ def _distinct_times(
     if times is None:
         texts = [_text(value) for value in distinct.tolist()]
         times = _parsed(texts, local, described)
-        unread = [texts[at] for at in np.flatnonzero(times.isna())]
-        if unread:
+        if unread := [texts[at] for at in np.flatnonzero(times.isna())]:
             _refuse_unless_ids(unread, max(forms, key=forms.count), described)
             return None
     position = np.full(codes.size, -1)
     position[used] = np.arange(len(used))
-    return _Distinct(pd.Index(buffers.take(times.array, position)), codes)
+    return pd.Index(buffers.take(times.array, position)).take(codes.array())
 
 
 def _factorized(array: Any) -> tuple[Codes, np.ndarray, pd.Index]:
@@ -294,12 +281,10 @@ def _typed_times(distinct: pd.Index) -> pd.Index | None:
     if not isinstance(distinct[0], _TIME_OBJECTS):
         return None
     objects = distinct.tolist()
-    if all(
-        type(value) in (date, datetime) and not getattr(value, "tzinfo", 0) for value in objects
-    ):
-        are_dates = not any(isinstance(value, datetime) for value in objects)
+    kinds = set(map(type, objects))
+    if kinds <= {date, datetime} and not any(getattr(value, "tzinfo", None) for value in objects):
         # NumPy reads years that do not fit into nanoseconds.
-        return pd.DatetimeIndex(np.array(objects, "M8[s]" if are_dates else "M8[us]"))
+        return pd.DatetimeIndex(np.array(objects, "M8[s]" if kinds == {date} else "M8[us]"))
     times = pd.Index(objects)
     return times if is_time_dtype(times.dtype) else None  # several zones are read from their text
 
@@ -307,14 +292,15 @@ def _typed_times(distinct: pd.Index) -> pd.Index | None:
 def _parsed(texts: list[str], local: bool, described: str) -> pd.DatetimeIndex:
     """Give NaT for a text that does not have exactly one reading."""
     readable, zones = [], set()
-    for text in texts:
-        if not (match := re.fullmatch(_DATE, text)):
+    for text, match in zip(texts, map(re.compile(_DATE).fullmatch, texts), strict=True):
+        if match:
+            zone, zone_name = match.groups("")
+            text = text.removesuffix(zone_name)
+            readable.append(text.removesuffix(zone).rstrip() if local else text)
+            zones.add("" if local else zone)
+        else:
             readable.append(text if re.fullmatch(_DATE_OR_ID, text) else _start_of_label(text))
-            continue
-        text = text.removesuffix(match["zone_name"] or "")
-        readable.append(text.removesuffix(match["zone"] or "").rstrip() if local else text)
-        zones.add(None if local else match["zone"])
-    if None in zones and len(zones) > 1:
+    if "" in zones and len(zones) > 1:
         raise UnreadableTimesError(
             f"{described} holds times with a time zone and times without. Give all of them one, "
             "or convert them with pd.to_datetime(..., format='mixed', utc=True)."
