@@ -314,11 +314,11 @@ def _calendar_bins(ticks: Ticks, clock: Clock, grouper: Any) -> Bins:
 
 def _check_span(ticks: Ticks, clock: Clock, period: float) -> None:
     first, last = ticks.low / clock.day, ticks.high / clock.day
-    reach, margin = -NO_TIME / clock.day, period + 2
+    most_days, margin = -NO_TIME / clock.day, period + 2
     if (
         last - first > period * max(MAX_CALENDAR_PERIODS, 2 * len(ticks.values))
-        or first - margin < max(_FIRST_DAY, -reach)
-        or last + margin > min(_LAST_DAY, reach)
+        or first - margin < max(_FIRST_DAY, -most_days)
+        or last + margin > min(_LAST_DAY, most_days)
     ):
         raise SpanError
 

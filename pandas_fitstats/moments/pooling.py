@@ -80,17 +80,17 @@ def _pool(take: Take, ranges: Ranges) -> Moments:
     return _pool(merged.take, Ranges.end_to_end((ranges.length + 1) // 2))
 
 
-def roll(periods: Moments, reach: np.ndarray) -> Moments:
-    """Merge each period with those before it, ``reach`` in all, by doubling spans.
+def roll(periods: Moments, lengths: np.ndarray) -> Moments:
+    """Merge each period with those before it, ``lengths`` in all, by doubling spans.
 
-    ``reach`` counts 1, 2, 3, ... along each series, up to the window's length. Nothing is
+    ``lengths`` count 1, 2, 3, ... along each series, up to the window's length. Nothing is
     subtracted, so what has left a window leaves no trace.
     """
 
     def back(moments: Moments, steps: int) -> Moments:
-        return moments.take(np.where(reach > steps, np.arange(len(reach)) - steps, -1))
+        return moments.take(np.where(lengths > steps, np.arange(len(lengths)) - steps, -1))
 
-    window = int(reach.max(initial=1))
+    window = int(lengths.max(initial=1))
     rolled, span = periods, 1
     for bit in f"{window:b}"[1:]:
         rolled, span = merge(back(rolled, span), rolled), 2 * span

@@ -164,12 +164,13 @@ def test_numpy_answers_where_memory_may_not_be_executable(cache):
 
 # These stand in for the compiler, and give a kernel that has the signature of the real one.
 FAKE_COMPILER = """
+import marshal
 import llvmlite.binding as llvm
 from pandas_fitstats.engine.native.kernels import target
-from pandas_fitstats.engine.native.machine_code import MachineCode
 
 def compile_share(share, shares, is_embedded):
-    signatures = MachineCode.from_bytes(open({stored!r}, "rb").read()[32:]).signatures
+    stored = marshal.loads(open({stored!r}, "rb").read()[32:])
+    signatures = {{name: kinds for _, of_file in stored for name, kinds in of_file.items()}}
     text = "declare i64 @no_such_symbol()" + "".join(
         " define weak i64 @pandas_fitstats_%s() {{ %s ret i64 1 }}" % (name, {body!r})
         for name in signatures

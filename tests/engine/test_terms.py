@@ -69,6 +69,11 @@ def test_logarithms_and_exponentials_are_right_to_the_last_places(function):
     assert np.isnan(of_nan).all()
 
 
+def test_fishers_z_is_right_inside_its_domain():
+    inside = np.linspace(-0.999, 0.999, len(VALUES))
+    np.testing.assert_allclose(by_the_kernel(np.arctanh, inside), np.arctanh(inside), rtol=1e-13)
+
+
 def test_every_metric_has_a_peer_in_the_benchmark():
     assert formulas.untimed() == []
 

@@ -15,7 +15,6 @@ from pathlib import Path
 from subprocess import PIPE, STDOUT, Popen
 from typing import Any
 
-from pandas_fitstats.engine.native.machine_code import MachineCode
 from pandas_fitstats.support.threads import thread_count
 
 _MOST_PROCESSES = 4
@@ -37,7 +36,7 @@ os._exit(0)
 _ANSWER = re.compile(rb"<answer>([0-9a-f]+)</answer>")  # a site's hooks may print around it
 
 
-def tried_code() -> MachineCode:
+def tried_code() -> bytes:
     """Give code that has loaded and answered a known case, or raise."""
     # A frozen application would start itself again, whatever its executable is called.
     is_python = Path(sys.executable or "").name.lower().startswith("python")
@@ -45,11 +44,9 @@ def tried_code() -> MachineCode:
     call = _call_here if is_embedded else _call_in_processes
     shares = 1 if is_embedded else min(thread_count(), _MOST_PROCESSES)
 
-    code, jobs = MachineCode([], {}), [(share, shares, is_embedded) for share in range(shares)]
-    for object_file, signatures in call(f"{__package__}.kernels.compiling", "compile_share", jobs):
-        code.object_files.append(object_file)
-        code.signatures.update(signatures)
-    call(f"{__package__}.known_case", "check", [(code.to_bytes(),)])
+    jobs = [(share, shares, is_embedded) for share in range(shares)]
+    code = marshal.dumps(call(f"{__package__}.kernels.compiling", "compile_share", jobs))
+    call(f"{__package__}.known_case", "check", [(code,)])
     return code
 
 

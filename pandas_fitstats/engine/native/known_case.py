@@ -3,7 +3,7 @@
 import numpy as np
 
 from pandas_fitstats.engine.native.compiled_loop import CompiledLoop
-from pandas_fitstats.engine.native.machine_code import MachineCode
+from pandas_fitstats.engine.native.machine_code import load
 from pandas_fitstats.engine.record import Record
 from pandas_fitstats.moments.rows import Block
 from pandas_fitstats.moments.terms import ABS_ERROR, SQUARED_ERROR, Needs
@@ -11,9 +11,9 @@ from pandas_fitstats.moments.terms import ABS_ERROR, SQUARED_ERROR, Needs
 _ROWS, _GROUPS = 600, 3
 
 
-def check(stored: bytes) -> None:
+def check(code: bytes) -> None:
     """Raise unless rows in runs, rows in no order and missing rows add up as they should."""
-    kernels = MachineCode.from_bytes(stored).load()
+    kernels = load(code)
     row = np.arange(_ROWS)
     codes = np.where(row < _ROWS // 2, 0, row % _GROUPS)
     actual = np.where(row % 200 == 199, np.nan, row % 11)

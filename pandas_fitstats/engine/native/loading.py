@@ -56,11 +56,9 @@ def _load() -> Kernels | None:
     if _is_switched_off() or not find_spec("numba"):
         return None
     try:
-        from pandas_fitstats.engine.native.cache import cached_code
-        from pandas_fitstats.engine.native.machine_code import check_platform
+        from pandas_fitstats.engine.native.machine_code import cached_kernels
 
-        check_platform()
-        return cached_code().load()
+        return cached_kernels()
     except Exception:  # however an installation is broken, NumPy gives the same answers
         logging.getLogger("pandas_fitstats").info("No compiled loop.", exc_info=True)
         return None

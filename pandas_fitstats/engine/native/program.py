@@ -126,6 +126,7 @@ _COMPOSED: dict[np.ufunc, Callable[..., Traced]] = {
     np.isfinite: lambda step, x: abs(x) < np.inf,
     np.log: lambda step, x: step(code.LOG_OF_SUM, x, 0),
     np.log1p: lambda step, x: step(code.LOG_OF_SUM, x, 1),
+    np.arctanh: lambda step, x: 0.5 * np.log1p(2 * x / (1 - x)),
     np.exp: lambda step, x: step(code.EXP_LESS, x, 0),
     np.expm1: lambda step, x: step(code.EXP_LESS, x, 1),
 }

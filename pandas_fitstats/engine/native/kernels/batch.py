@@ -1,7 +1,5 @@
 """A batch of rows: reading it, finding its runs of one group, and dropping unusable rows.
 
-A processor drops or stalls at many requests at once, so they are spread among the other work.
-
 A batch holds BATCH values of each column, as float64. Beside it, ``places`` says where each row's
 record lies. Its rows are those from ``starts[k]`` up to ``stops[k]``, for each of its stretches:
 its runs if those are long, and else just one for the whole batch.
@@ -99,7 +97,7 @@ def read_places(
 
 @inlined
 def fetch_quarter(address: int, quarter: int) -> None:
-    """Fetch a quarter of a batch of the column that starts at this address."""
+    """Fetch a quarter of a batch of a column. A processor drops many requests made at once."""
     for line in range(_QUARTER // _LINE):
         prefetch(address + quarter * _QUARTER + line * _LINE)
 

@@ -1,12 +1,4 @@
-"""What the kernels and their callers agree on.
-
-With d for a value less its column's anchor, and the columns in bands of four, a record holds:
-
-1. Tiles of Σw·d·d', each of two columns with one band. A tile is one cache line.
-2. Σw·d for each column, then Σw and Σw².
-3. As integers, the counts of usable and of dropped rows.
-4. The anchor of each column.
-"""
+"""What the kernels and their callers agree on."""
 
 from typing import NamedTuple
 
@@ -67,7 +59,15 @@ def tiles(columns: int) -> list[tuple[int, int]]:
 
 
 class CrossRecord(NamedTuple):
-    """Where the parts of a record begin, and its length."""
+    """Where the parts of a record of cross products begin, and its length.
+
+    With d for a value less its column's anchor, and the columns in bands of four, a record holds:
+
+    1. Tiles of Σw·d·d', each of two columns with one band. A tile is one cache line.
+    2. Σw·d for each column, then Σw and Σw².
+    3. As integers, the counts of usable and of dropped rows.
+    4. The anchor of each column.
+    """
 
     sums: int
     counts: int

@@ -1,25 +1,27 @@
-"""Adding a batch's rows to the records of their groups: counts, moments and terms.
+"""Adding a batch's rows to the records of their groups, and rows to a sliding window's sums.
 
 These sums are not left to a program, since visiting a record once for all of them halves the time.
 The actual has the sums of w, w², dy and dy². A prediction has that of e², and then either those of
 dp, dp² and dy·dp, if it is ``anchored``, or else that of one column that a program has worked out.
 
 A list is an array whose first element counts those that follow.
-
-A list is an array whose first element counts those that follow.
 """
 
 import numpy as np
 
-from pandas_fitstats.engine.native.kernels.compiling import Floats, Integers, inlined, kernel
+from pandas_fitstats.engine.native.kernels.batch import is_usable
+from pandas_fitstats.engine.native.kernels.compiling import Flags, Floats, Integers, inlined, kernel
 from pandas_fitstats.engine.native.kernels.constants import (
     ANCHORS_AT,
     BATCH,
     FIRST_COLUMN_SOURCE,
+    HUGE,
     LONGEST_CHAIN,
     PREDICTION_COLUMN,
+    TINY,
     USABLE_AT,
     WEIGHT_COLUMN,
+    WINDOW_SUMS,
 )
 from pandas_fitstats.engine.native.kernels.intrinsics import (
     add_tile,
@@ -39,12 +41,11 @@ _NO_SUMS = (0.0,) * 9
 
 exact_difference = inlined(row_rules.exact_difference)
 exact_distance = inlined(row_rules.exact_distance)
-
 carry = inlined(terms.carry)
 
 
 @inlined
-def moment_addends(y: float, p: float, w: float, y0: float, p0: float) -> tuple[float, ...]:
+def _addends(y: float, p: float, w: float, y0: float, p0: float) -> tuple[float, ...]:
     dy, dp, e = y - y0, p - p0, p - y
     wy, wp = w * dy, w * dp
     return w, w * w, wy, wy * dy, w * e * e, wp, wp * dp, wy * dp
@@ -100,7 +101,7 @@ def add_first_model(
         _count(ahead(records, at[2]), 1, row + 2, y, p, anchored, chain, new_rows, due_rows)
         _count(ahead(records, at[3]), 1, row + 3, y, p, anchored, chain, new_rows, due_rows)
         y0, p0 = gather(anchors, at), gather(ahead(anchors, 1), at)
-        addends = moment_addends(four(y, row), four(p, row), four(w, row), y0, p0)
+        addends = _addends(four(y, row), four(p, row), four(w, row), y0, p0)
         if anchored:
             add_tile(sums, at, addends[:4])
             add_tile(ahead(sums, 4), at, addends[4:])
@@ -124,7 +125,7 @@ def add_other_model(
         prefetch(upcoming + 8 * row)
         at = places[row], places[row + 1], places[row + 2], places[row + 3]
         y0, p0 = gather(anchors, at), gather(ahead(anchors, (1 + model) * anchored), at)
-        addends = moment_addends(four(y, row), four(p, row), four(w, row), y0, p0)
+        addends = _addends(four(y, row), four(p, row), four(w, row), y0, p0)
         if anchored:
             add_tile(ahead(sums, 4 + 4 * model), at, addends[4:])
         else:
@@ -151,7 +152,7 @@ def add_model_by_runs(
         y0, p0 = record[ANCHORS_AT], record[ANCHORS_AT + (1 + model) * anchored]
         totals = _NO_SUMS
         for row in range(start, start + rows):
-            totals = plus(totals, (*moment_addends(y[row], p[row], w[row], y0, p0), term[row]))
+            totals = plus(totals, (*_addends(y[row], p[row], w[row], y0, p0), term[row]))
         if model == 0:
             add_to(ahead(group_sums, 2), totals[2:4])
             if weighted:
@@ -281,3 +282,73 @@ def carry_over(
         if not runs and chain > report[LONGEST_CHAIN]:
             report[LONGEST_CHAIN] = chain
     return 0
+
+
+@inlined
+def _is_extreme(value: float) -> bool:
+    return (abs(value) > HUGE) | ((abs(value) < TINY) & (value != 0))
+
+
+@kernel
+def add_running_sums(
+    row: int, count: int, step: int, stride: int, anchor: int,
+    y: Floats, p: Floats, w: Floats, term: Floats, sums: Floats,
+) -> int:  # fmt: skip
+    """Walk forwards or backwards from a row, and add the sums so far to each window on the way."""
+    y0, p0 = y[anchor], p[anchor]
+    earlier = recent = _NO_SUMS
+    until_carry = stride
+    for _ in range(count):
+        if is_usable(y[row], p[row], w[row]):
+            addends = _addends(y[row], p[row], w[row], y0, p0)
+            recent = plus(recent, (1.0, w[row], *addends[2:], w[row] * term[row]))
+        add_to(sums, plus(earlier, recent))
+        row, sums, until_carry = row + step, ahead(sums, step * WINDOW_SUMS), until_carry - 1
+        if not until_carry:
+            earlier, recent, until_carry = plus(earlier, recent), _NO_SUMS, stride
+    return 0
+
+
+@kernel
+def slide_window(
+    rows: int, y: Floats, p: Floats, w: Floats, term: Floats,
+    blocks: int, lengths: Integers, continues: Flags, window: int, stride: int,
+    fewest: int, most_cancellation: int, sums: Floats, out: Floats,
+) -> int:  # fmt: skip
+    """Write a column of ``out`` for each of n, Σw, ȳ, p̄, syy, spp, syp, sse and the term.
+
+    ``engine/sliding.py`` explains the blocks, and ``sums`` has room for the sums of one.
+    Give False at a faulty or extreme row, or at a window of ``fewest`` rows that cancels too much.
+    """
+    is_odd = False
+    for row in range(rows):
+        is_odd |= _is_extreme(y[row]) | _is_extreme(p[row]) | _is_extreme(term[row])
+        is_odd |= _is_extreme(w[row]) | (w[row] < 0)
+    if is_odd:
+        return False
+    start = anchor = 0
+    for block in range(blocks):
+        length = lengths[block]
+        for row in range(start, start + length):
+            if is_usable(y[row], p[row], w[row]):
+                anchor = row
+                break
+        for slot in range(window * WINDOW_SUMS):
+            sums[slot] = 0.0
+        add_running_sums(start, length, 1, stride, anchor, y, p, w, term, sums)
+        if continues[block] and start >= window:
+            last = ahead(sums, (window - 2) * WINDOW_SUMS)
+            add_running_sums(start - 1, window - 1, -1, stride, anchor, y, p, w, term, last)
+        for place in range(length):
+            s, to = ahead(sums, place * WINDOW_SUMS), ahead(out, start + place)
+            n, weight, dy, dy2, sse, dp, dp2, dydp = s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]
+            y_offset, p_offset = dy / weight, dp / weight
+            syy, spp = dy2 - dy * y_offset, dp2 - dp * p_offset
+            if (n >= fewest) & ((dy2 > syy * most_cancellation) | (dp2 > spp * most_cancellation)):
+                return False
+            to[0], to[rows] = n, weight
+            to[2 * rows], to[3 * rows] = y[anchor] + y_offset, p[anchor] + p_offset
+            to[4 * rows], to[5 * rows], to[6 * rows] = syy, spp, dydp - dy * p_offset
+            to[7 * rows], to[8 * rows] = sse, s[8]
+        start += length
+    return True
