@@ -35,10 +35,13 @@ class _GroupTrace(Trace):
         self.of_groups: dict[int, np.ndarray] = {}
 
     def number_of(self, operand: Any) -> int:
-        if isinstance(operand, np.ndarray):
-            self.of_groups[self.count] = operand
-            return self._next()
-        return super().number_of(operand)
+        if not isinstance(operand, np.ndarray):
+            return super().number_of(operand)
+        for number, values in self.of_groups.items():  # the time goes into fetching them
+            if np.array_equal(values, operand):
+                return number
+        self.of_groups[self.count] = operand
+        return self._next()
 
 
 class _TracedRows:
@@ -72,7 +75,8 @@ def power_sums(
         of_codes[:-1, position] = np.append(values, 0)[group_of_codes]
 
     def add_up(rows: slice) -> np.ndarray:
-        records = of_codes.copy()
+        records = checked.aligned_zeros(*of_codes.shape)
+        records[:] = of_codes
         batch = checked.aligned_zeros(len(program.initial), code.BATCH)
         batch[:] = program.initial[:, None]
         for part in blocks(rows.stop, _BLOCK, rows.start):
@@ -150,7 +154,7 @@ def _without(groups: Moments, row: Pair, w: Real) -> Moments:
     rest = merge(replace(groups, baseline=None), -unit)
 
     def if_exact(left: Real, whole: Real) -> Real:
-        return None if whole is None else np.where(left >= whole * DOMINANT, left, np.nan)
+        return None if whole is None else np.where(left * (1 / DOMINANT) >= whole, left, np.nan)
 
     for name in POSITIVE_SUMS:
         setattr(rest, name, if_exact(getattr(rest, name), getattr(groups, name)))
@@ -171,21 +175,29 @@ class _Program:
         read, of_groups = (
             [v for v in kind if v in needed] for kind in (trace.columns, trace.of_groups)
         )
+        of_groups += of_groups[:1] * (-len(of_groups) % 4)
         steps = {step: result for step, result in trace.steps.items() if result in needed}
-        values = [*read, *of_groups, *trace.constants.values(), *steps.values()]
-        column_of = {value: column for column, value in enumerate(values)}
+        given = [*read, *of_groups, *(v for v in trace.constants.values() if v in needed)]
+        column_of, width = {value: column for column, value in enumerate(given)}, len(given)
+        last_reader = {value: step for step in steps for value in step.operands}
+        free: list[int] = []  # columns are used again, so that the batch stays in the cache
+        for step, result in steps.items():
+            column_of[result], width = (free.pop(), width) if free else (width, width + 1)
+            done = {v for v in step.operands if last_reader[v] is step and v not in results}
+            free += [column_of[v] for v in done.difference(trace.constants.values())]
 
         self.read = [trace.columns[value] for value in read]
         self.of_groups = [trace.of_groups[value] for value in of_groups]
-        self.initial = np.zeros(len(values))
+        self.initial = np.zeros(width)
         for constant, value in trace.constants.items():
-            self.initial[column_of[value]] = constant
+            if value in needed:
+                self.initial[column_of[value]] = constant
         operands = np.zeros((len(steps), code.OPERANDS), np.int64)
         for named, (step, result) in zip(operands, steps.items(), strict=True):
             named[: 1 + len(step.operands)] = [column_of[v] for v in (result, *step.operands)]
         operations = np.array([step.operation for step in steps], np.int64)
         changes = np.array([column_of[result] for result in results], np.int64)
-        columns = partial(checked.indices, below=len(values))
+        columns = partial(checked.indices, below=width)
         self.arguments = (
             len(read),
             len(steps),

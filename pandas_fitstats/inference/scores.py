@@ -10,6 +10,7 @@ from itertools import islice
 
 import numpy as np
 
+from pandas_fitstats.metrics.metric import LOG, SKILL
 from pandas_fitstats.inference.estimate import (
     MIN_UNITS,
     BareEstimate,
@@ -85,7 +86,6 @@ class SmoothScore(Score):
         assert isinstance(metric.spread, Jackknife)
         self._method = metric.spread
         self._perfect = metric.scale.at_edge(self.value, NEARLY_PERFECT)
-        self._centre = metric.scale.forward(self.value)
         self._parts = [
             evidence.counting.apply(part, evidence.groups) for part in self._method.parts
         ]
@@ -97,7 +97,13 @@ class SmoothScore(Score):
         plain = replicates - left_out.of_groups(self.value)
         if scale.forward is np.asarray:
             return [plain]
-        on_scale = scale.forward(replicates) - left_out.of_groups(self._centre)
+        # The logarithm of a ratio near 1 is quicker than the difference of two, and keeps its digits.
+        if scale.forward is LOG.forward:
+            on_scale = np.log(replicates * left_out.of_groups(1 / self.value))
+        elif scale.forward is SKILL.forward:
+            on_scale = -np.log((1 - replicates) * left_out.of_groups(1 / (1 - self.value)))
+        else:
+            on_scale = scale.forward(replicates) - left_out.of_groups(scale.forward(self.value))
         if scale.high == 1:  # there, rounding may keep a perfect fit short of infinity
             on_scale = np.where(scale.at_edge(replicates, ACCURACY), np.nan, on_scale)
         if self._perfect.any():

@@ -16,7 +16,7 @@ def add_powers(
     steps: int, operations: Integers, operands: Integers, statistics: int, changes: Integers,
     records: Floats, groups: int, constants: int,
 ) -> int:  # fmt: skip
-    """A record has four sums for each statistic, and then the constants of its group.
+    """A record has four sums for each statistic, and then its group's constants, in fours.
 
     The batch starts with the columns and those constants. ``changes`` names its column for each
     statistic. One record more takes the rows that only fill up a batch. Give False, and stop, at
@@ -30,11 +30,16 @@ def add_powers(
         for row in range(rows, BATCH):
             places[row] = groups * width
         read_batch(sources, columns, start, rows, batch, upcoming)
-        for constant in range(constants):
+        for constant in range(0, constants, 4):
             values = ahead(records, 4 * statistics + constant)
             out = ahead(batch, (columns + constant) * BATCH)
-            for row in range(BATCH):
-                out[row] = values[places[row]]
+            for row in range(4 * BATCH):
+                out[row] = 0.0
+            for row in range(0, BATCH, 4):  # a tile turns four records into four columns
+                first, second = four(values, places[row]), four(values, places[row + 1])
+                third, fourth = four(values, places[row + 2]), four(values, places[row + 3])
+                in_columns = row, row + BATCH, row + 2 * BATCH, row + 3 * BATCH
+                add_tile(out, in_columns, (first, second, third, fourth))
         calculate(0, steps, operations, operands, batch, upcoming, FIRST_COLUMN_SOURCE + columns)
         for statistic in range(statistics):
             column, sums = ahead(batch, changes[statistic] * BATCH), ahead(records, 4 * statistic)
