@@ -26,7 +26,19 @@ def compare(
 ) -> Result:
     """Test in each group whether a prediction is really better or worse than the baseline.
 
-    Without ``baseline``, find the best prediction and those that cannot be told from it.
+    Without ``baseline``, find the best prediction and those that cannot be told from it. The test
+    is the paired jackknife t test, which over times is that of Diebold and Mariano.
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"y": 0, "new": [1, -1, 2, 1, -2, 1], "old": [5, 4, -6, 5, 7, -4]})
+    >>> df.fit.compare("y", "new", baseline="old")[["diff", "verdict"]].round(2)
+       diff verdict
+    0 -3.86  better
+    >>> df.fit.compare("y", ["new", "old"])[["predicted", "baseline", "verdict"]]
+      predicted baseline verdict
+    0       new      new    best
+    1       old      new   worse
 
     Parameters
     ----------
@@ -39,20 +51,10 @@ def compare(
     -------
     DataFrame
         One row per group and pair of columns, with ``value``, ``baseline_value``, their
-        ``diff`` and its interval, ``p_value``, ``p_adjusted`` and ``verdict``. With
-        ``over``, the test is of the mean difference, and ``win_rate`` is against the baseline.
-        Without one, ``baseline`` names the best of each group, whose verdict is ``best``.
-
-    Examples
-    --------
-    >>> df = pd.DataFrame({"y": 0, "new": [1, -1, 2, 1, -2, 1], "old": [5, 4, -6, 5, 7, -4]})
-    >>> df.fit.compare("y", "new", baseline="old")[["diff", "verdict"]].round(2)
-       diff verdict
-    0 -3.86  better
-    >>> df.fit.compare("y", ["new", "old"])[["predicted", "baseline", "verdict"]]
-      predicted baseline verdict
-    0       new      new    best
-    1       old      new   worse
+        ``diff`` and its interval, the t ``statistic`` and its ``df``, ``p_value``, ``p_adjusted``
+        and ``verdict``. ``attrs["method"]`` says what was done. With ``over``, the test is of the
+        mean difference, and ``win_rate`` is against the baseline. Without a baseline,
+        ``baseline`` names the best of each group, whose verdict is ``best``.
     """
     from pandas_fitstats.methods.compare import plan_comparison
 

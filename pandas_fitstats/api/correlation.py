@@ -27,6 +27,15 @@ def corr(
 ) -> Result:
     """Correlate each pair of columns, in each group.
 
+    Examples
+    --------
+    >>> df = pd.DataFrame({"a": [1, 2, 3, 4], "b": [1, 3, 2, 4], "c": [6, 4, None, 0]})
+    >>> df.fit.corr().round(2)
+       x  y   metric  value reason  n  n_dropped
+    0  a  b  pearson   0.80    NaN  4          0
+    1  a  c  pearson  -1.00    NaN  3          1
+    2  b  c  pearson  -0.93    NaN  3          1
+
     Parameters
     ----------
     columns : label, Series or array, or a list or dict of them, optional
@@ -36,7 +45,7 @@ def corr(
     method : {"pearson", "spearman"}, default "pearson"
         Correlate the values, or their ranks. Ordered categories are ranked by their order.
     within : key, optional
-        First centre the columns on this key's means, as for repeated measures of subjects.
+        Correlate within each subject, as for repeated measures.
     {options}
 
     Returns
@@ -44,15 +53,6 @@ def corr(
     DataFrame
         One row per group and pair of columns ``x`` and ``y``. Where ``value`` is NaN,
         ``reason`` says why. With ``wide``, one row per group and ``x``, and a column per variable.
-
-    Examples
-    --------
-    >>> df = pd.DataFrame({"a": [1, 2, 3, 4], "b": [1, 3, 2, 4], "c": [6, 4, None, 0]})
-    >>> df.fit.corr().round(2)
-       x  y   metric  value reason  n  n_dropped
-    0  a  b  pearson   0.80    NaN  4          0
-    1  a  c  pearson  -1.00    NaN  3          1
-    2  b  c  pearson  -0.93    NaN  3          1
     """
     from pandas_fitstats.methods.correlation.corr import plan_correlations
 

@@ -10,7 +10,6 @@ from itertools import islice
 
 import numpy as np
 
-from pandas_fitstats.metrics.metric import LOG, SKILL
 from pandas_fitstats.inference.estimate import (
     MIN_UNITS,
     BareEstimate,
@@ -23,6 +22,8 @@ from pandas_fitstats.inference.estimate import (
 from pandas_fitstats.inference.units import Evidence, LeftOut, Ordered, UnitBatch, for_each_unit
 from pandas_fitstats.metrics.metric import (
     ACCURACY,
+    LOG,
+    SKILL,
     DeLong,
     Influence,
     Jackknife,
@@ -97,7 +98,7 @@ class SmoothScore(Score):
         plain = replicates - left_out.of_groups(self.value)
         if scale.forward is np.asarray:
             return [plain]
-        # The logarithm of a ratio near 1 is quicker than the difference of two, and keeps its digits.
+        # The logarithm of a ratio keeps more digits than the difference of two logarithms.
         if scale.forward is LOG.forward:
             on_scale = np.log(replicates * left_out.of_groups(1 / self.value))
         elif scale.forward is SKILL.forward:

@@ -41,7 +41,6 @@ class Units(NamedTuple):
     clusters: np.ndarray = np.zeros(0, np.intp)  # the code of the cluster at each position
     rows: Callable[[], RowMoments] | None = None  # or else the rows, which are sorted on demand
     frequencies: Take | None = None  # under frequency weights, gives all copies of each row
-    serial: object = None  # the former name of design, until all callers use the new one
 
     @classmethod
     def of_rows(cls, rows: Callable[[], RowMoments], ranges: Ranges, frequency: bool) -> "Units":

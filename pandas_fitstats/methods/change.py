@@ -339,7 +339,7 @@ def plan_change(
 
 
 def _check_testable(metric: Metric) -> None:
-    if metric.is_sum or metric.name == "sse":
+    if metric.is_sum:
         raise ValueError(
             f"{metric.name!r} grows with the rows, so change cannot judge it. "
             "Use a mean, such as 'mse' or 'bias'."

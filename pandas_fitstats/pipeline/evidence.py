@@ -173,7 +173,7 @@ class OrderedRows:
         def step(
             groups: np.ndarray, columns: list[np.ndarray], weights: Weights, matrix: Matrix
         ) -> None:
-            margins[:, groups] = quantile.reach(columns[0], weights, margin[groups])
+            margins[:, groups] = quantile.margins(columns[0], weights, margin[groups])
 
         self._for_each_size(step)
         return margins

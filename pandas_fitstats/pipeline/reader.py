@@ -190,7 +190,7 @@ class PredictionReader(FrameReader):
         """
         keys, rows = self.plan.keys, len(self.frame)
         most = max(_CELLS // max(min(self.grouping.codes.size, rows), 1), _FEWEST_MODELS)
-        cells_are_groups = not (keys.over or (keys.cluster and self.plan.leaves_units_out))
+        cells_are_groups = not (keys.outer or (keys.cluster and self.plan.leaves_units_out))
         if cells_are_groups or len(self._columns) <= most:
             cells = self.sum()
             self.refuse_no_overlap()

@@ -35,10 +35,7 @@ class ClusteredGroups(Groups):
             cells = self._cells = cells.pooled([*cells.keys[:depth], cells.keys[-1]])
         ranges = cells.runs(depth) if len(cells) else Ranges.end_to_end(rows_of(groups))
         design = _design_of_inner(cells.keys[-1], self._keys)
-        return [
-            Units(pair.take, ranges, design, cells.keys[-1].codes, serial=design)
-            for pair in cells.moments
-        ]
+        return [Units(pair.take, ranges, design, cells.keys[-1].codes) for pair in cells.moments]
 
     def keep_within(self) -> None:
         losses = map(within_losses, self.finest.moments, self.units(self.finest))
@@ -58,9 +55,7 @@ class GroupsOfRows(Groups):
             design = Design(keys=(times._replace(codes=times.codes[of_pair(0).order]),))
         ranges, frequency = Ranges.end_to_end(rows_of(self.finest)), reader.plan.counting.frequency
         self._pairs = [
-            Units.of_rows(partial(of_pair, pair), ranges, frequency)._replace(
-                design=design, serial=design
-            )
+            Units.of_rows(partial(of_pair, pair), ranges, frequency)._replace(design=design)
             for pair in range(len(cells.moments))
         ]
 
@@ -160,11 +155,6 @@ def _times_of_rows(reader: FrameReader) -> Clustering | None:
     if keys.serial:
         return Clustering("the row number", np.arange(len(index)), is_time=True)
     return None
-
-
-def holds_times(values: Any) -> bool:
-    """The former place of this function, until the report uses the new one."""
-    return time_ticks(values, "on") is not None
 
 
 def unit_of_rows(level: Level, reader: FrameReader) -> np.ndarray:

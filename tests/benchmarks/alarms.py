@@ -13,6 +13,7 @@ from tests.benchmarks.timing import print_header, print_row
 GROUPS = 2000
 # A true difference of so many standard errors is found 80% of the time by one who knows them.
 EFFECT = 2.8
+KINDS = "normal", "t(5)", "lognormal", "flights"
 FILTERS = {
     "independent": ([1], [1]),
     "ρ = 0.6": ([1], [1, -0.6]),
@@ -166,37 +167,82 @@ def compare_ratios(factor=1.0, groups=1000):
     return fit.compare("y", "a", baseline="b", by="g", over="sku", metric="relative_mae")
 
 
+def crossed(factor=1.0, groups=GROUPS, index=False, **options):
+    """Twenty series share the bad days among their forty."""
+    rng, shape = np.random.default_rng(0), (groups, 20, 40)
+    a, b = (
+        (rng.normal(size=shape) + rng.normal(size=(groups, 1, 40))).reshape(groups, -1)
+        for _ in "ab"
+    )
+    frame = frame_of(sku=np.arange(20).repeat(40), day=np.tile(days(40), 20), a=a, b=factor * b)
+    frame = frame.set_index("day") if index else frame
+    return frame.fit.compare("y", "a", baseline="b", by="g", metric="mae", **options)
+
+
+def ten_models(factor=1.0, groups=GROUPS):
+    """A group counts as a finding if any model is called worse."""
+    errors = np.random.default_rng(0).normal(size=(10, groups, 100))
+    errors[0] *= factor
+    models = {f"m{number}": one for number, one in enumerate(errors)}
+    result = frame_of(**models).fit.compare("y", list(models), by="g")
+    return result.groupby("g").agg(p_value=("p_adjusted", "min"))
+
+
+def related_series(rho=0.0, groups=GROUPS, **options):
+    """Two series of 200 days have a lag-1 autocorrelation of 0.6, and this correlation."""
+    rng = np.random.default_rng(0)
+    x, noise = (series(rng, "ρ = 0.6", groups, 200) for _ in "xy")
+    frame = frame_of(day=days(200), x=x, z=rho * x + (1 - rho * rho) ** 0.5 * noise)
+    return frame.set_index("day").fit.corr(["x", "z"], by="g", ci=0.95, **options)
+
+
+def drifting(shape, periods, groups=GROUPS):
+    """One model's lead follows a shape over time, and is three times the noise on average."""
+    lead = {
+        "ramp": np.linspace(0, 6, periods),
+        "season": 3 - 3 * np.cos(np.linspace(0, 2 * np.pi, periods)),
+    }
+    gap = lead[shape] + np.random.default_rng(0).normal(size=(groups, periods))
+    fit = frame_of(day=days(periods), a=100 + gap, b=100.0).fit
+    return fit.compare("y", "a", baseline="b", by="g", metric="mae", cluster="day")
+
+
+def covered_difference(kind, rows, factor, shared, groups=GROUPS):
+    """Give how often the interval of ``diff`` holds the truth, where the errors share this part."""
+    a, other = errors_of(np.random.default_rng(0), kind, (2, groups, rows))
+    b = factor * (shared * a + (1 - shared**2) ** 0.5 * other)
+    result = frame_of(a=a, b=b).fit.compare("y", "a", baseline="b", by="g")
+    return result.eval("ci_low < 1 - @factor < ci_high").mean()
+
+
 # Each takes the factor by which the errors of one model or side are larger.
 ON_ROWS = {
     **{
-        f"`compare`, {kind} against {other} errors, {rows:,} rows": (
+        f"`compare`, {kind} against {other} errors, {rows} rows": (
             partial(compare_tails, kind, other, rows),
-            factor,
+            2,
         )
-        for kind, other in [("normal",) * 2, ("flights",) * 2, ("lognormal", "normal")]
-        for rows, factor in [(30, 2), (200, 1.5), (1000, 1.5)]
+        for kind, other in [*((kind, kind) for kind in KINDS), ("lognormal", "normal")]
+        for rows in (10, 30, 200)
     },
-    "The same by MSE, with `over` 100 sets of ten rows": (
-        partial(compare_tails, "lognormal", "normal", 1000, metric="mse", over="cell"),
+    "The best of ten models, 100 rows": (ten_models, 1.5),
+    '20 series that share 40 days, `cluster=["sku", "day"]`': (
+        partial(crossed, cluster=["sku", "day"]),
         1.5,
     ),
-    **{
-        f"`compare` by R², {kind} errors, {rows} rows": (
-            partial(compare_tails, kind, kind, rows, metric="r2"),
-            4,
-        )
-        for kind in ("normal", "lognormal")
-        for rows in (10, 30)
-    },
+    'The same with `over="sku"` on an index of days': (
+        partial(crossed, index=True, over="sku"),
+        1.5,
+    ),
+    'The same with `over="sku"` alone': (partial(crossed, over="sku"), 1.5),
     **{
         f"`change`, {kind} errors, {before} rows to {after}": (
             partial(change_rows, kind, before, after),
             factor,
         )
-        for kind in ("normal", "t(5)", "lognormal")
-        for before, after, factor in [(200, 200, 1.5), (400, 30, 2)]
+        for kind in KINDS
+        for before, after, factor in [(200, 200, 2), (400, 30, 2), (400, 7, 2), (400, 1, 4)]
     },
-    "The same by MAE": (partial(change_rows, "lognormal", 400, 30, metric="mae"), 2),
     "`change`, 20 clusters on each side": (
         partial(change_rows, "normal", 200, 200, clusters="apart"),
         1.5,
@@ -206,7 +252,12 @@ ON_ROWS = {
         1.5,
     ),
     "`change`, 30 flight days to 30": (change_flight_days, 1.5),
-    "The same with `serial=False`": (partial(change_flight_days, serial=False), 1.5),
+    "`change`, 30 flight days to 7": (partial(change_flight_days, after=7), 1.5),
+    "`change`, 30 flight days to 1": (partial(change_flight_days, after=1), 2),
+    "`change`, 30 flight days to 30, with `serial=False`": (
+        partial(change_flight_days, serial=False),
+        1.5,
+    ),
     '`compare(metric="relative_mae", over=sku)`': (compare_ratios, 1.15),
 }
 
@@ -230,6 +281,21 @@ def main():
     print_header("Call", "false alarms / power", "at errors larger by")
     for name, (call, factor) in ON_ROWS.items():
         print_row(name, rates(call, factor), f"{factor}×")
+
+    print_header("`corr` on an index of times", "false alarms / power at r = 0.3")
+    for serial in (None, False):
+        print_row(f"serial={serial}", rates(partial(related_series, serial=serial), 0.3))
+
+    print_header(
+        "Power for a lead that is a", *(f"{periods} periods" for periods in (28, 128, 365))
+    )
+    for shape in ("ramp", "season"):
+        print_row(shape, *(f"{share_found(drifting(shape, n)):.0%}" for n in (28, 128, 365)))
+
+    cases = [(rows, shared) for rows in (30, 200) for shared in (0, 0.9)]
+    print_header("Coverage of `diff` at twice the RMSE", *(f"{n} rows, r = {r}" for n, r in cases))
+    for kind in KINDS[:3]:
+        print_row(kind, *(f"{covered_difference(kind, n, 2, r):.1%}" for n, r in cases))
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ def coverage(groups=4000, population=20_000_000):
     metrics = [metric for metric in (*POINT_METRICS.values(), *MADE) if metric.spread]
     options = {"metrics": metrics, "baseline": "q", "n_params": 2}
     truth = draw(rng, population).fit.summary("y", "p", **options).set_index("metric")["value"]
-    truth[["sse", "actual_sum", "predicted_sum", "error_sum"]] *= ROWS / population
+    truth[[metric.name for metric in metrics if metric.is_sum]] *= ROWS / population
     result = draw(rng, groups * ROWS).fit.summary("y", "p", by="g", ci=0.95, **options)
     covered = result["metric"].astype(str).map(truth).between(result["ci_low"], result["ci_high"])
     return covered.groupby(result["metric"], observed=True).mean()
