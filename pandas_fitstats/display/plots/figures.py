@@ -1,4 +1,4 @@
-"""What all plots share: the figure or the user's axes, colours, and text drawn as it was typed."""
+"""What all plots share: the figure or the user's axes, its labels, and lines, bands and points."""
 
 import math
 import textwrap
@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import tzinfo
 from io import BytesIO
-from itertools import takewhile
+from itertools import groupby, zip_longest
 from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
@@ -254,18 +254,14 @@ def wrapped(text: str, width: int, lines: int = 3) -> str:
 
 def told_apart(labels: list[str], width: int, lines: int = 3) -> list[str]:
     """Wrap labels. Those that would then read the same start shortly before they differ."""
-    texts = [wrapped(label, width, lines) for label in labels]
-    shortened = []
-    for label, text in zip(labels, texts, strict=True):
-        alike = [other for other, same in zip(labels, texts, strict=True) if same == text]
-        if len(set(alike)) > 1:
-            shared = takewhile(
-                lambda pair: pair[0] == pair[1], zip(min(alike), max(alike), strict=False)
-            )
-            start = max(len(list(shared)) - width // 3, 0)
-            text = wrapped(f"…{label[start:]}", width, max(lines, 2))
-        shortened.append(text)
-    return distinct(shortened)
+    text_of = {label: wrapped(label, width, lines) for label in labels}
+    for _, same_text in groupby(sorted(text_of, key=text_of.__getitem__), text_of.__getitem__):
+        alike = sorted(same_text)
+        if len(alike) > 1:
+            differ = (one != other for one, other in zip_longest(alike[0], alike[-1]))
+            start = max(list(differ).index(True) - width // 3, 0)
+            text_of |= {one: wrapped(f"…{one[start:]}", width, max(lines, 2)) for one in alike}
+    return distinct(text_of[label] for label in labels)
 
 
 def line_look(shade: int, dashes: int = 0) -> Look:
