@@ -1,7 +1,6 @@
 """Exact grouped and weighted measures of fit. Importing this adds ``df.fit`` to pandas."""
 
 from pandas_fitstats import metrics
-from pandas_fitstats.api import groupby  # noqa: F401 (it registers .fit)
 from pandas_fitstats.api.accessor import FitAccessor
 from pandas_fitstats.api.arrays import score, scorer
 from pandas_fitstats.api.chunks import Chunks, from_chunks

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from abc import ABC, abstractmethod
 from types import MethodType
 from typing import TYPE_CHECKING, Generic
@@ -9,18 +10,22 @@ from typing import TYPE_CHECKING, Generic
 import pandas as pd
 
 from pandas_fitstats.api import compare, correlation, diagnosis, display, regression, report, scores
+from pandas_fitstats.arguments.metrics import related_metric
 from pandas_fitstats.metrics.table import metric_spelled
 from pandas_fitstats.pipeline.front import FrameFront, Front, Result
+from pandas_fitstats.support.checks import nearest
 
-_KINDS = {
-    "Scores": "score summary rolling transform",
-    "One metric": "r2 pearson spearman rmse mse mae bias mape wape",
-    "Tests and causes": "compare change slices explain",
-    "Regression and correlation": "line ols residuals predict corr",
-    "For people": "report table plot",
-    "For a row per model and observation": "long",
+# Advice for the names that other libraries have.
+_GUESSES = {
+    "fitted fittedvalues": "Did you mean 'predict'?",
+    "filter": "Filter the frame before the call, or the result of summary after it, with query.",
+    "groupby": "Pass by=, or put the groupby first, as in df.groupby('store').fit.",
+    "describe evaluate metrics stats all agg aggregate": "Did you mean 'summary'?",
+    "regression regress lm linear_regression polyfit": "Did you mean 'ols'?",
+    "linregress trend": "Did you mean 'line'?",
+    "resid residual errors": "Did you mean 'residuals'?",
+    "expanding": "Call rolling with window=None.",
 }
-_USAGE = 'Call one as in df.fit.r2("actual", "predicted", by="group"), or see help(df.fit.r2).'
 
 
 class Methods(ABC, Generic[Result]):
@@ -53,22 +58,23 @@ class Methods(ABC, Generic[Result]):
     @abstractmethod
     def _front(self) -> Front[Result]: ...
 
-    def __repr__(self) -> str:
-        def listed(names: str) -> str:
-            return ", ".join(name for name in names.split() if hasattr(type(self), name))
+    def _names(self) -> list[str]:
+        return [name for name in dir(self) if not name.startswith("_")]
 
-        groups = [f"  {kind}: {listed(names)}" for kind, names in _KINDS.items() if listed(names)]
-        return "\n".join([f"{type(self).__name__}, with these methods:", *groups, _USAGE])
+    def __repr__(self) -> str:
+        methods = textwrap.fill(f"Methods: {', '.join(self._names())}.", 80)
+        return f"{methods}\nhelp(df.fit.r2) shows a call, and help(df.fit.summary) all metrics."
 
     def _advice(self, name: str) -> str:
         """Say what to call in place of a method that does not exist."""
-        from pandas_fitstats.arguments.hints import method_advice
-
         if name == "table":
             return "It needs a frame in memory. Pass a computed result to pandas_fitstats.table."
         if name == "long" or hasattr(FrameMethods, name):
             return "It looks at the rows again, so it needs a frame in memory, and df.fit."
-        return method_advice(name, [known for known in dir(self) if not known.startswith("_")])
+        for guesses, advice in _GUESSES.items():
+            if name in guesses.split():
+                return advice
+        return related_metric(name) or nearest(name, self._names(), 0.7) or "df.fit lists them."
 
     if not TYPE_CHECKING:  # a type checker should still report unknown methods
 

@@ -1,13 +1,15 @@
-"""Spelling a method's ``**options`` out in its signature and its docstring."""
+"""A method's ``**options``: spelled out in its signature and its help, with advice on others."""
 
 import functools
 import inspect
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar, cast
 
 from pandas_fitstats.arguments.options import EVERYDAY, OptionSet
 from pandas_fitstats.pipeline.front import FrameFront, Front, Result
+from pandas_fitstats.support.checks import nearest
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -30,6 +32,29 @@ DataFrame
     says why. ``score`` gives the numbers alone."""
 
 _SAME_OPTION = {"metric": "metrics", "metrics": "metric"}
+# What other libraries call an argument. The first of its names that the method has is the one.
+_ARGUMENTS = {
+    ("actual", "y"): "actual y_true true truth obs observed observation target target_col actuals "
+    "label labels y endog",
+    ("predicted", "x"): "predicted y_pred y_hat yhat y_score y_prob y_proba pred preds prediction "
+    "predictions forecast estimate model models simulated sim fitted exog",
+    ("on", "predicted"): "x",
+    ("by", "over"): "by groupby group_by group groups grouping key keys segment id_col index",
+    ("weights",): "sample_weight sample_weights w case_weights",
+    ("totals",): "margins subtotals overall grand_total rollup",
+    ("ci",): "alpha confidence confidence_level conf_level conf_int level interval bootstrap",
+    ("missing",): "skipna na_rm na_action nan_policy ignore_nan",
+    ("min_n",): "min_periods min_count min_samples min_rows min_size",
+    ("metrics", "metric"): "scoring scorer score scores measure measures stats",
+    ("baseline",): "benchmark reference naive against",
+    ("on",): "time date time_col date_col",
+    ("every",): "freq frequency period rule step",
+    ("quantiles",): "lower upper levels intervals bands quantile",
+    ("wide",): "pivot matrix unstack",
+    ("digits",): "decimals precision round",
+    ("intercept",): "fit_intercept add_constant constant",
+    ("adjust",): "correction padjust p_adjust multitest",
+}
 
 _methods_with: dict[str, list[str]] = defaultdict(list)  # by the name of an argument
 
@@ -76,7 +101,10 @@ def takes(options: OptionSet) -> Callable[[Method], Method]:
                     f"{parameters[len(positional)].name}=. Put several columns into a list."
                 )
             if len(arguments) < len(positional) and positional[-1] not in given:
-                _refuse_formula([*arguments, given.get("formula")], called, known)
+                for text in (*arguments, given.get("formula")):
+                    if isinstance(text, str) and "~" in text:
+                        advice = _formula_advice(text, called if "intercept" in known else "ols")
+                        raise TypeError(f"{called}() takes columns, and no formula. {advice}")
             for name in [name for name in given if name not in known]:
                 if (usual := _SAME_OPTION.get(name)) not in known:
                     taken = [*positional[: len(arguments)], *given]
@@ -100,22 +128,28 @@ def _described(options: OptionSet) -> str:
     return "\n".join(option.described(name) for name, option in options.items())
 
 
-def _refuse_formula(arguments: list[Any], method: str, known: list[str]) -> None:
-    for text in arguments:
-        if isinstance(text, str) and "~" in text:
-            from pandas_fitstats.arguments.hints import formula_advice
-
-            advice = formula_advice(text, method if "intercept" in known else "ols")
-            raise TypeError(f"{method}() takes columns, and no formula. {advice}")
+def _formula_advice(formula: str, method: str) -> str:
+    """Write "y ~ x + C(kind)" as the call that it means."""
+    y, _, terms = re.sub(r"\bC\((\w+)\)", r"\1", formula).partition("~")
+    y, *x = (name.strip() for name in [y, *terms.split("+")])
+    if all(name.isidentifier() for name in [y, *x]):
+        return f"Call {method}({y!r}, {x!r})."
+    return (
+        f"Call {method}('y', ['x', 'z']), with a column for each product or transform. "
+        "intercept=False stands for '- 1', and within='firm' for '| firm'."
+    )
 
 
 def _advice(wrong: str, method: str, known: list[str]) -> str:
-    from pandas_fitstats.arguments.hints import meant_argument
-
-    is_taken_elsewhere = wrong in _methods_with
-    if meant := meant_argument(wrong, known, only_synonyms=is_taken_elsewhere):
-        return f"Did you mean {meant!r}?"
-    usual = wrong if is_taken_elsewhere else meant_argument(wrong, _methods_with, True)
-    if usual and method not in (methods := _methods_with[usual]):
-        return f"{usual}= belongs to {'summary' if 'summary' in methods else ', '.join(methods)}."
-    return f"The help of {method} lists its options."
+    """``known`` are the arguments of the method that the call has not given yet."""
+    guess = wrong.casefold()
+    usual = next((names for names, others in _ARGUMENTS.items() if guess in others.split()), ())
+    for name in usual:
+        if name in known:
+            return f"Did you mean {name!r}?"
+    for name in (wrong, *usual):
+        if (methods := _methods_with.get(name)) and method not in methods:
+            return (
+                f"{name}= belongs to {'summary' if 'summary' in methods else ', '.join(methods)}."
+            )
+    return nearest(wrong, known, cutoff=0.7) or f"The help of {method} lists its options."

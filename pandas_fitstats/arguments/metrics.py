@@ -1,15 +1,17 @@
 """The metrics that a call names, and what they need of it."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import pandas as pd
 
+from pandas_fitstats import metrics as makers
 from pandas_fitstats.arguments.columns import Source
 from pandas_fitstats.arguments.options import Options
 from pandas_fitstats.arguments.quantile_levels import at_levels
 from pandas_fitstats.metrics.metric import Metric
-from pandas_fitstats.metrics.table import metric_named
+from pandas_fitstats.metrics.table import bare_spelling, metric_named, metric_spelled
 from pandas_fitstats.moments.terms import Needs
 from pandas_fitstats.support.checks import refuse_repeats
 
@@ -20,6 +22,16 @@ _NEEDED_OPTIONS = {
     "n_params": "the number of fitted parameters, intercept included",
     "baseline": "a column of reference predictions",
 }
+# These are never taken for the metric, since elsewhere they have another sign, unit or formula.
+_NEAR_METRICS = {
+    "rsq r²": "'r2' or 'pearson_squared'",
+    "pbias percentbias": "'relative_bias'",
+    "accuracy": "'forecast_accuracy'",
+    "ssr": "'sse'",
+    "rho": "'spearman'",
+    "concordance": "'ccc'",
+    "crps": "'wis'",
+}
 
 
 def parse_metrics(given: MetricList, options: Options) -> list[Metric]:
@@ -28,14 +40,14 @@ def parse_metrics(given: MetricList, options: Options) -> list[Metric]:
     remedy = "List it once, or make each with a name= of its own."
     refuse_repeats("metrics: the name", [metric.name for metric in metrics], remedy)
     for metric in metrics:
-        _check_options(metric, options)
+        for option, meaning in _NEEDED_OPTIONS.items():
+            if option in metric.needs and options.get(option) is None:
+                raise ValueError(f"The metric {metric.name!r} needs {option}=, {meaning}.")
     return [at_levels(metric, options["quantiles"]) for metric in metrics]
 
 
 def parse_metric(given: MetricLike, options: Options) -> Metric:
-    metric = one_metric(given)
-    _check_options(metric, options)
-    return at_levels(metric, options["quantiles"])
+    return parse_metrics(one_metric(given), options)[0]
 
 
 def one_metric(given: MetricList) -> Metric:
@@ -57,15 +69,29 @@ def _look_up(given: object) -> Metric:
         return given
     if isinstance(given, str) and (metric := metric_named(given)):
         return metric
-    from pandas_fitstats.arguments.hints import metric_advice
+    if callable(given):
+        own_loss = (
+            "For your own loss of each row, pass pandas_fitstats.metrics.mean_loss(function)."
+        )
+        advice = related_metric(getattr(given, "__name__", "")) or own_loss
+    else:
+        advice = related_metric(str(given)) or "help(df.fit.summary) lists them all."
+    raise ValueError(f"There is no metric {given!r}. {advice}")
 
-    raise ValueError(f"There is no metric {given!r}. {metric_advice(given)}")
 
-
-def _check_options(metric: Metric, options: Options) -> None:
-    for option, meaning in _NEEDED_OPTIONS.items():
-        if option in metric.needs and options.get(option) is None:
-            raise ValueError(f"The metric {metric.name!r} needs {option}=, {meaning}.")
+def related_metric(name: str) -> str | None:
+    """Suggest nothing that is only spelled alike: one letter makes mase of mae."""
+    if metric := metric_spelled(name.removeprefix("neg_")):  # as scikit-learn's scorers are named
+        return f"Did you mean {metric.name!r}?"
+    for guesses, meant in _NEAR_METRICS.items():
+        if bare_spelling(name) in guesses.split():
+            return f"Did you mean {meant}?"
+    for maker in makers.__all__:
+        if f"_{maker}_" in f"_{name.casefold()}_":
+            example = re.search(rf"\b{maker}\(.*?\)", getattr(makers, maker).__doc__ or "")
+            call = f"pandas_fitstats.metrics.{example[0] if example else maker + '(...)'}"
+            return f"It has a parameter: give summary or score a metric such as {call}."
+    return None
 
 
 def refuse_actual_as_weights(

@@ -149,3 +149,17 @@ def refuse_units_without_ci(options: Options) -> None:
     for name, value in (("cluster", options["cluster"]), ("serial", options["serial"])):
         if value is not None:
             raise ValueError(f"{name} only shapes intervals. Add ci=0.95, or leave {name} out.")
+
+
+ROBUST_NEEDS_CLUSTER = (
+    "Errors under sampling weights or robust=True need cluster= here, since the rows are "
+    "read only once. Name a column that puts the rows in blocks, such as a day, or set "
+    "weight_kind if these are not sampling weights."
+)
+
+
+def needs_jackknife(options: Options) -> bool:
+    """Say if the call's options rule the textbook's errors out."""
+    sampling_weights = options["weights"] is not None and options["weight_kind"] == "sampling"
+    related_rows = options["cluster"] is not None or bool(options["serial"])
+    return options["robust"] or sampling_weights or related_rows

@@ -21,9 +21,9 @@ from pandas_fitstats.arguments.quantile_levels import (
     matching,
     quantiles_read,
 )
+from pandas_fitstats.metrics.losses import ErrorScale, History
 from pandas_fitstats.metrics.metric import Metric, as_number
 from pandas_fitstats.metrics.quantiles import Quantile
-from pandas_fitstats.metrics.scaled import ErrorScale, History
 from pandas_fitstats.support.checks import is_label, suggestion
 
 _MODEL = "{model}"

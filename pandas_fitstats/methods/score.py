@@ -32,21 +32,14 @@ def score(
         axes.append(names_of_pairs(plan.columns))
     if has_several:
         axes.append(pd.Index([metric.name for metric in plan.metrics], name="metric"))
-    if not axes and isinstance(front, FrameFront) and _is_one_cell(front, plan):
-        return _one_number(front, plan)
+    is_one_cell = not axes and not plan.keys.every() and not plan.metrics[0].needs_rows
+    if is_one_cell and isinstance(front, FrameFront) and len(front.frame):
+        # Building a result and taking it apart again would be a third of a small call.
+        (batch,) = plan.sum(front.read(plan))
+        values, _ = plan.metrics[0].evaluate(batch.cells.moments[0], plan.counting)
+        return float(values[0])
     name = None if has_several else plan.metrics[0].name
     return front.then(front.run(plan), partial(_bare, plan=plan, axes=axes, name=name))
-
-
-def _is_one_cell(front: FrameFront, plan: Scores) -> bool:
-    return len(front.frame) > 0 and not plan.keys.every() and not plan.metrics[0].needs_rows
-
-
-def _one_number(front: FrameFront, plan: Scores) -> float:
-    """Building a result and taking it apart again would be a third of a small call."""
-    (batch,) = plan.sum(front.read(plan))
-    values, _ = plan.metrics[0].evaluate(batch.cells.moments[0], plan.counting)
-    return float(values[0])
 
 
 def names_of_pairs(columns: Predictions) -> pd.Index:

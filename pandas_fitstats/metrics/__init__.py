@@ -1,5 +1,7 @@
 """Metrics that have a parameter. They go into ``metrics=`` and ``metric=`` beside names.
 
+A result calls one "pinball_0.9" or the like, unless you make it with a ``name=`` of your own.
+
 Examples
 --------
 >>> from pandas_fitstats import metrics
@@ -10,7 +12,7 @@ Examples
 1  pinball_0.9   1.05
 """
 
-from pandas_fitstats.metrics.losses import error_quantile, hit_rate, huber, tweedie
+from pandas_fitstats.metrics.losses import error_quantile, hit_rate, huber, mase, rmsse, tweedie
 from pandas_fitstats.metrics.metric import Metric
 from pandas_fitstats.metrics.quantiles import (
     coverage,
@@ -19,7 +21,6 @@ from pandas_fitstats.metrics.quantiles import (
     pinball,
     share_below,
 )
-from pandas_fitstats.metrics.scaled import mase, rmsse
 from pandas_fitstats.metrics.user_loss import mean_loss
 
 __all__ = [

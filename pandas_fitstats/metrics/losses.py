@@ -1,12 +1,16 @@
-"""The metrics that judge the size of each error by a parameter, with what a row contributes."""
+"""The metrics that judge the size of each error by a parameter, or by a scale as MASE does."""
 
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from pandas_fitstats.metrics.metric import (
     LOG,
     LOWER,
+    Counting,
     Metric,
     example_of_fraction,
     fraction,
@@ -18,27 +22,23 @@ from pandas_fitstats.metrics.metric import (
 )
 from pandas_fitstats.metrics.order_statistics import ErrorQuantile
 from pandas_fitstats.moments.rows import Pair
+from pandas_fitstats.moments.state import Moments
 from pandas_fitstats.moments.terms import Term
 from pandas_fitstats.moments.wide import Real, positive, square
-from pandas_fitstats.support.checks import flag
+from pandas_fitstats.support.checks import as_list, column_label, flag, is_label, whole_number
+from pandas_fitstats.support.snapshot import snapshot
 
 _SERIES_TERMS, _SERIES_RADIUS = 6, 1 / 128
 
 
 def huber(delta: float, *, name: str | None = None) -> Metric:
-    """The Huber loss: half the squared error where that is small, and linear where it is large.
+    """The Huber loss: half the squared error up to an error of ``delta``, and linear beyond.
 
     Examples
     --------
     >>> df = pd.DataFrame({"y": [10, 10], "p": [9, 15]})
-    >>> df.fit.summary("y", "p", metrics=huber(2))["value"].item()
+    >>> df.fit.score("y", "p", metric=huber(2))
     4.25
-
-    Parameters
-    ----------
-    delta : float
-        The size of error from which the loss is linear.
-    name : str, default such as "huber_1.5"
     """
     delta, text = parameter("huber", "delta", delta, lambda x: x > 0, "above 0")
     term = Term(f"huber {delta}", partial(_huber_loss, delta))
@@ -46,20 +46,13 @@ def huber(delta: float, *, name: str | None = None) -> Metric:
 
 
 def tweedie(power: float, *, name: str | None = None) -> Metric:
-    """The mean Tweedie deviance.
+    """The mean Tweedie deviance. ``power`` is 0 for normal errors, 1 for Poisson and 2 for gamma.
 
     Examples
     --------
     >>> df = pd.DataFrame({"y": [0, 4], "p": [1, 4]})
-    >>> df.fit.summary("y", "p", metrics=tweedie(1))["value"].item()
+    >>> df.fit.score("y", "p", metric=tweedie(1))
     1.0
-
-    Parameters
-    ----------
-    power : float
-        0 for normal errors, 1 for Poisson counts and 2 for gamma amounts. None lies between 0
-        and 1.
-    name : str, default such as "tweedie_1.5"
     """
     allowed = "up to 0 or from 1 on, such as 1.5"
     power, text = parameter("tweedie", "power", power, lambda x: not 0 < x < 1, allowed)
@@ -107,19 +100,13 @@ def _is_relative_hit(tolerance: float, rows: Pair) -> Real:
 
 
 def error_quantile(q: float, *, name: str | None = None) -> Metric:
-    """A quantile of the absolute errors. Like ``median_ae``, it needs the rows in memory.
+    """The quantile ``q`` of the absolute errors. Like ``median_ae``, it needs all rows at once.
 
     Examples
     --------
     >>> df = pd.DataFrame({"y": 0, "p": [1, -2, 4, 9]})
-    >>> df.fit.summary("y", "p", metrics=error_quantile(0.75))["value"].item()
+    >>> df.fit.score("y", "p", metric=error_quantile(0.75))
     6.5
-
-    Parameters
-    ----------
-    q : float
-        Between 0 and 1.
-    name : str, default such as "error_quantile_0.9"
     """
     q, text = fraction("error_quantile", "q", q, " (max_error is the largest)")
     metric = ordered(
@@ -175,3 +162,153 @@ def _box_cox(exponent: float, logarithm: Real) -> Real:
 
 def _power(base: Real, exponent: float) -> Real:
     return base if exponent == 1 else np.exp(exponent * np.log(base))
+
+
+@dataclass(frozen=True)
+class ErrorScale:
+    """What all predictions' errors are divided by: the column of this label, or else a number."""
+
+    given: Hashable
+
+
+class History:
+    """The past from which the scale is worked out. ``power`` is 1 for the MAE, 2 for the RMSE."""
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        ids: Hashable | list[Hashable],
+        on: Hashable,
+        season: int,
+        cutoff: Hashable,
+        power: int,
+    ) -> None:
+        if not isinstance(frame, pd.DataFrame):
+            raise TypeError(
+                f"history must be a pandas DataFrame, not {type(frame).__name__}. "
+                "For a Series, pass its reset_index()."
+            )
+        if on is None:
+            raise TypeError("history needs on=, the label of the times that order its rows.")
+        self.ids = [column_label("id", label) for label in as_list(ids)]
+        self.on, self.cutoff = column_label("on", on), column_label("cutoff", cutoff)
+        self.season, self.power = whole_number("season", season, 1), power
+        self.frame = snapshot(frame)
+
+
+def mase(
+    scale: Hashable = None,
+    *,
+    history: pd.DataFrame | None = None,
+    id: Hashable | list[Hashable] = None,
+    on: Hashable = None,
+    season: int = 1,
+    cutoff: Hashable = None,
+    name: str | None = None,
+) -> Metric:
+    """The mean absolute scaled error: the mean of each absolute error divided by a scale s.
+
+    Give either ``scale``, or a ``history`` from which s is the naive forecast's MAE.
+
+    Examples
+    --------
+    >>> sales = pd.DataFrame({"day": [1, 2, 3, 4], "y": [4, 5, 8, 30]})
+    >>> test = sales[3:].assign(p=25)
+    >>> test.fit.summary("y", "p", metrics=mase(history=sales, on="day"))["value"].item()
+    2.5
+
+    Parameters
+    ----------
+    scale : number or label, optional
+        s itself, or its column. A row that misses it is dropped.
+    history : DataFrame, optional
+        One row per series and time, with the columns ``id``, ``on`` and that of the actual.
+        It may run on through the scored times, since only the past is used.
+    id : label or list of labels, optional
+        What names a series, in the history and in the scored frame. By default there is one.
+    on : label
+        The column of times or steps that orders the history.
+    season : int, default 1
+        The naive forecast repeats the value of so many rows before.
+    cutoff : label, optional
+        The scored frame's column of the last time that each forecast could know. Without it,
+        the history ends before the first scored time of the series.
+    name : str, default "mase"
+    """
+    return _scaled_error("mase", 1, scale, history, id, on, season, cutoff, name)
+
+
+def rmsse(
+    scale: Hashable = None,
+    *,
+    history: pd.DataFrame | None = None,
+    id: Hashable | list[Hashable] = None,
+    on: Hashable = None,
+    season: int = 1,
+    cutoff: Hashable = None,
+    name: str | None = None,
+) -> Metric:
+    """The root mean squared scaled error: the root of the mean of (error / s)².
+
+    Examples
+    --------
+    >>> df = pd.DataFrame({"y": [10, 10], "p": [9, 17], "naive": 2})
+    >>> df.fit.score("y", "p", metric=rmsse("naive"))
+    2.5
+
+    Parameters
+    ----------
+    scale, history, id, on, season, cutoff
+        As in ``mase``, but s is the naive forecast's RMSE.
+    name : str, default "rmsse"
+    """
+    return _scaled_error("rmsse", 2, scale, history, id, on, season, cutoff, name)
+
+
+def _has_infinite_scale(term: Term, moments: Moments, counting: Counting) -> Real:
+    return np.isinf(moments.terms[term])
+
+
+def _scaled(scale: Hashable, power: int, rows: Pair) -> Real:
+    """An infinite scale gives an infinite loss, since a loss of 0 would hide it."""
+    divisor = rows.columns[scale]
+    loss = np.where(np.isinf(divisor), np.inf, rows.abs_error / positive(divisor))
+    return loss if power == 1 else square(loss)
+
+
+def _scaled_error(
+    metric: str,
+    power: int,
+    scale: Hashable,
+    history: pd.DataFrame | None,
+    ids: Hashable | list[Hashable],
+    on: Hashable,
+    season: int,
+    cutoff: Hashable,
+    name: str | None,
+) -> Metric:
+    if (scale is None) == (history is None):
+        raise TypeError(
+            f"{metric} needs either scale, a number or a column's label, "
+            "or history= with id= and on=. Give one of the two."
+        )
+    if not is_label(scale):
+        is_frame = isinstance(scale, pd.DataFrame)
+        remedy = "Add the values to the frame with assign, and pass the column's label."
+        raise TypeError(
+            f"{metric}: scale must be a column label or a number, not {type(scale).__name__}. "
+            + ("Pass the past values as history=." if is_frame else remedy)
+        )
+    if history is None and (season != 1 or any(one is not None for one in (ids, on, cutoff))):
+        raise ValueError(
+            f"{metric}: id, on, season and cutoff only shape a scale from history=. "
+            "Pass that in place of scale, or leave them out."
+        )
+
+    column = (
+        ErrorScale(scale) if history is None else History(history, ids, on, season, cutoff, power)
+    )
+    term = Term(f"{metric} {name} {column}", partial(_scaled, column, power), columns=(column,))
+    mean = mean_of(term, metric, metric.upper(), root=power == 2, outside="zero_scale")
+    infinite = ("infinite_value", partial(_has_infinite_scale, term))
+    return named(replace(mean, undefined=(*mean.undefined, infinite)), name)

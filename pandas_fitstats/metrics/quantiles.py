@@ -40,20 +40,14 @@ class Quantile:
 
 
 def coverage(c: float, *, name: str | None = None) -> Metric:
-    """The share of actuals that lie within a central interval, its bounds included.
+    """The share of actuals within the central interval of the level ``c``, bounds included.
 
     Examples
     --------
     >>> df = pd.DataFrame({"y": [9, 14], "p": 10, "low": 8, "high": 13})
     >>> band = {0.1: "low", 0.9: "high"}
-    >>> df.fit.summary("y", "p", quantiles=band, metrics=coverage(0.8))["value"].item()
+    >>> df.fit.score("y", "p", quantiles=band, metric=coverage(0.8))
     0.5
-
-    Parameters
-    ----------
-    c : float
-        The share that the interval claims. 0.8 reads the quantiles of the levels 0.1 and 0.9.
-    name : str, default such as "coverage_0.8"
     """
     c, text = fraction("coverage", "c", c)
     bounds = _bounds(c)
@@ -67,19 +61,13 @@ def _is_covered(lower: Quantile, upper: Quantile, rows: Pair) -> Real:
 
 
 def share_below(q: float, *, name: str | None = None) -> Metric:
-    """The share of actuals at or below a quantile, which should be its level.
+    """The share of actuals at or below the quantile of the level ``q``, which should be ``q``.
 
     Examples
     --------
     >>> df = pd.DataFrame({"y": [9, 14], "p": 10, "high": 13})
-    >>> df.fit.summary("y", "p", quantiles={0.9: "high"}, metrics=share_below(0.9))["value"].item()
+    >>> df.fit.score("y", "p", quantiles={0.9: "high"}, metric=share_below(0.9))
     0.5
-
-    Parameters
-    ----------
-    q : float
-        One of the levels of ``quantiles``.
-    name : str, default such as "share_below_0.9"
     """
     q, text = fraction("share_below", "q", q)
     quantile = Quantile.at(q)
@@ -95,20 +83,14 @@ def _is_below(quantile: Quantile, rows: Pair) -> Real:
 
 
 def interval_width(c: float, *, name: str | None = None) -> Metric:
-    """The mean width of a central interval. Narrow is good only if it also covers.
+    """The mean width of the central interval of the level ``c``.
 
     Examples
     --------
     >>> df = pd.DataFrame({"y": [9, 14], "p": 10, "low": 8, "high": 13})
     >>> band = {0.1: "low", 0.9: "high"}
-    >>> df.fit.summary("y", "p", quantiles=band, metrics=interval_width(0.8))["value"].item()
+    >>> df.fit.score("y", "p", quantiles=band, metric=interval_width(0.8))
     5.0
-
-    Parameters
-    ----------
-    c : float
-        As in ``coverage``.
-    name : str, default such as "interval_width_0.8"
     """
     c, text = fraction("interval_width", "c", c)
     bounds = _bounds(c)
@@ -127,14 +109,8 @@ def interval_score(c: float, *, name: str | None = None) -> Metric:
     --------
     >>> df = pd.DataFrame({"y": [9, 14], "p": 10, "low": 8, "high": 13})
     >>> band = {0.25: "low", 0.75: "high"}
-    >>> df.fit.summary("y", "p", quantiles=band, metrics=interval_score(0.5))["value"].item()
+    >>> df.fit.score("y", "p", quantiles=band, metric=interval_score(0.5))
     7.0
-
-    Parameters
-    ----------
-    c : float
-        As in ``coverage``.
-    name : str, default such as "interval_score_0.8"
     """
     c, text = fraction("interval_score", "c", c)
     bounds = _bounds(c)
@@ -150,21 +126,15 @@ def _winkler(c: float, lower: Quantile, upper: Quantile, rows: Pair) -> Real:
 
 
 def pinball(q: float, *, name: str | None = None) -> Metric:
-    """The pinball loss, which judges a prediction of the q-quantile.
+    """The pinball loss, in which a unit too low costs ``q``, and a unit too high 1 − ``q``.
 
     Where the call has quantiles it reads that of the level q, and otherwise the prediction.
 
     Examples
     --------
     >>> df = pd.DataFrame({"y": [10, 10], "p": [6, 14]})
-    >>> df.fit.summary("y", "p", metrics=pinball(0.75))["value"].item()
+    >>> df.fit.score("y", "p", metric=pinball(0.75))
     2.0
-
-    Parameters
-    ----------
-    q : float
-        Between 0 and 1. A unit too low costs q, and a unit too high 1 − q.
-    name : str, default such as "pinball_0.9"
     """
     q, text = fraction("pinball", "q", q)
     term = Term(f"pinball {q}", partial(_pinball_of_prediction, q))
@@ -218,7 +188,7 @@ def _of_ordered(bounds: tuple[Quantile, Quantile], term: Term, name: str, title:
 
 
 def _is_crossed(lower: Quantile, upper: Quantile, rows: Pair) -> Real:
-    return np.where(rows.columns[upper] < rows.columns[lower], 1.0, 0.0)
+    return (rows.columns[upper] < rows.columns[lower]).astype(float)
 
 
 def _has_crossed(crossed: Term, moments: Moments, counting: Counting) -> Real:

@@ -1,7 +1,7 @@
 """The metric table, after the formulas and the undefined cases that its entries name.
 
 Totals, windows, intervals, comparisons, spellings and help all work from its entries. A formula
-takes the moments of all groups, and how the call counts its rows.
+takes the moments of all groups (``m`` in an entry), and how the call counts its rows.
 """
 
 import re
@@ -84,18 +84,6 @@ def r2_adjusted(moments: Moments, counting: Counting) -> Real:
     return 1 - moments.sse / moments.syy * penalty
 
 
-def r2_within(moments: Moments, _: Counting) -> Real:
-    return 1 - moments.sse / syy_within(moments)
-
-
-def explained_variance(moments: Moments, _: Counting) -> Real:
-    return 1 - _see(moments) / moments.syy
-
-
-def explained_ratio(moments: Moments, counting: Counting) -> Real:
-    return moments.spp / moments.syy + bias_loss(moments, counting)
-
-
 def error_sd(moments: Moments, counting: Counting) -> Real:
     rows = counting.size(moments)
     return np.sqrt(_see(moments) / moments.weight * (rows / (rows - 1)))
@@ -110,48 +98,12 @@ def wape(moments: Moments, _: Counting) -> Real:
     return moments.abs_error / moments.terms[ABS_ACTUAL]
 
 
-def relative_bias(moments: Moments, _: Counting) -> Real:
-    return moments.error / moments.weight / abs(moments.actual_mean)
-
-
-def plan_variance(moments: Moments, _: Counting) -> Real:
-    return 0 - moments.error  # a minus sign alone would make -0.0 of a plan that was met
-
-
-def relative_plan_variance(moments: Moments, counting: Counting) -> Real:
-    return plan_variance(moments, counting) / moments.weight / abs(moments.predicted_mean)
-
-
-def nrmse(moments: Moments, _: Counting) -> Real:
-    return np.sqrt(moments.sse / moments.weight) / abs(moments.actual_mean)
-
-
-def r2_baseline(moments: Moments, _: Counting) -> Real:
-    return 1 - moments.sse / moments.baseline.sse
-
-
-def relative_mae(moments: Moments, _: Counting) -> Real:
-    return moments.abs_error / moments.baseline.abs_error
-
-
 def pearson(moments: Moments, _: Counting) -> Real:
     return moments.syp / np.sqrt(moments.syy * moments.spp)
 
 
-def pearson_squared(moments: Moments, counting: Counting) -> Real:
-    return square(pearson(moments, counting))
-
-
-def concordance(moments: Moments, _: Counting) -> Real:
-    return 2 * moments.syp / (moments.syy + moments.spp + _squared_bias(moments))
-
-
 def slope(moments: Moments, _: Counting) -> Real:
     return moments.syp / moments.spp
-
-
-def intercept(moments: Moments, counting: Counting) -> Real:
-    return moments.actual_mean - slope(moments, counting) * moments.predicted_mean
 
 
 def sd_ratio(moments: Moments, _: Counting) -> Real:
@@ -168,10 +120,6 @@ def variation_ratio(moments: Moments, counting: Counting) -> Real:
 
 def bias_loss(moments: Moments, _: Counting) -> Real:
     return _squared_bias(moments) / moments.syy
-
-
-def slope_loss(moments: Moments, counting: Counting) -> Real:
-    return square(1 - slope(moments, counting)) * moments.spp / moments.syy
 
 
 def _is_centred(mean: Real, squares: Real, weight: Real) -> Real:
@@ -247,11 +195,9 @@ def _kling_gupta(name: str, title: str, variability: Formula, *undefined: Condit
 
 def _sum_of(term: Term, name: str, title: str, **fields: Any) -> Metric:
     """A mean times its weight would round a sum of whole numbers."""
-
-    def formula(moments: Moments, _: Counting) -> Real:
-        return moments.terms[term]
-
-    return Metric(name, title, formula, LINEAR, needs=(term,), is_sum=True, **fields)
+    return Metric(
+        name, title, lambda m, _: m.terms[term], LINEAR, needs=(term,), is_sum=True, **fields
+    )
 
 
 # fmt: off
@@ -263,11 +209,11 @@ FAMILIES: dict[str, list[Metric]] = {
         Metric("r2_adjusted", "Adjusted R²", r2_adjusted,
                SKILL, HIGHER, (*AS_R2, NO_SPARE_ROWS), ("n_params",),
                synonyms="adjusted_r2 adj_r2 r2_adj rsquared_adj adjusted_r_squared"),
-        Metric("r2_within", "R² within", r2_within,
+        Metric("r2_within", "R² within", lambda m, _: 1 - m.sse / syy_within(m),
                SKILL, HIGHER, (ONE_ROW, FLAT_WITHIN), ("within",)),
-        Metric("explained_variance", "Explained variance", explained_variance,
+        Metric("explained_variance", "Explained variance", lambda m, _: 1 - _see(m) / m.syy,
                SKILL, HIGHER, AS_R2, ("error_spread", "predicted")),
-        Metric("explained_ratio", "Explained ratio", explained_ratio,
+        Metric("explained_ratio", "Explained ratio", lambda m, _: m.spp / m.syy + bias_loss(m, _),
                LOG, 0, AS_R2, ("predicted", ERROR), ideal=1),
     ],
     "Errors in the units of the actual": [
@@ -277,11 +223,10 @@ FAMILIES: dict[str, list[Metric]] = {
         mean_of(ABS_ERROR, "mae", "MAE", synonyms="mean_absolute_error l1"),
         mean_of(ERROR, "bias", "Bias", scale=LINEAR, better=0,
                 synonyms="mean_error me mean_bias_error mbe"),
-        Metric("sse", "SSE", lambda moments, _: moments.sse, LOG, LOWER,
-               is_sum=True, synonyms="rss"),
+        Metric("sse", "SSE", lambda m, _: m.sse, LOG, LOWER, is_sum=True, synonyms="rss"),
         ordered(ErrorQuantile(0.5), "median_ae", "Median AE", LOG, LOWER,
                 synonyms="median_absolute_error medae mdae"),
-        Metric("max_error", "Max error", lambda moments, _: moments.terms[LARGEST_ERROR],
+        Metric("max_error", "Max error", lambda m, _: m.terms[LARGEST_ERROR],
                LOG, LOWER, needs=(LARGEST_ERROR,), spread=None),
         Metric("error_sd", "Error SD", error_sd,
                LOG, LOWER, (ONE_ROW,), ("error_spread", "predicted")),
@@ -295,35 +240,38 @@ FAMILIES: dict[str, list[Metric]] = {
                 synonyms="symmetric_mean_absolute_percentage_error"),
         Metric("wape", "WAPE", wape, LOG, LOWER, (ALL_ZERO,), (ABS_ERROR, ABS_ACTUAL),
                percent=True, weighted_by_actual=True, synonyms="wmape weighted_mape"),
-        Metric("forecast_accuracy", "Forecast accuracy", lambda *sums: 1 - wape(*sums),
+        Metric("forecast_accuracy", "Forecast accuracy", lambda m, _: 1 - wape(m, _),
                SKILL, HIGHER, (ALL_ZERO,), (ABS_ERROR, ABS_ACTUAL),
                percent=True, weighted_by_actual=True),
-        Metric("relative_bias", "Relative bias", relative_bias,
+        Metric("relative_bias", "Relative bias",
+               lambda m, _: m.error / m.weight / abs(m.actual_mean),
                LINEAR, 0, (ZERO_MEAN,), (ERROR,), percent=True, weighted_by_actual=True),
-        Metric("nrmse", "NRMSE", nrmse, LOG, LOWER, (ZERO_MEAN,), percent=True),
+        Metric("nrmse", "NRMSE", lambda m, _: np.sqrt(m.sse / m.weight) / abs(m.actual_mean),
+               LOG, LOWER, (ZERO_MEAN,), percent=True),
         mean_of(SQUARED_LOG_ERROR, "rmsle", "RMSLE", root=True, outside="out_of_domain",
                 synonyms="root_mean_squared_log_error"),
     ],
     "Against a budget": [
-        Metric("plan_variance", "Variance to plan", plan_variance,
+        Metric("plan_variance", "Variance to plan", lambda m, _: 0 - m.error,  # never -0.0
                LINEAR, needs=(ERROR,), is_sum=True),
-        Metric("relative_plan_variance", "Variance to plan, %", relative_plan_variance,
+        Metric("relative_plan_variance", "Variance to plan, %",
+               lambda m, _: 0 - m.error / m.weight / abs(m.predicted_mean),
                LINEAR, 0, (ZERO_PREDICTED_MEAN,), (ERROR, "predicted"), percent=True),
     ],
     "Against a baseline": [
-        Metric("r2_baseline", "R² vs baseline", r2_baseline,
+        Metric("r2_baseline", "R² vs baseline", lambda m, _: 1 - m.sse / m.baseline.sse,
                SKILL, HIGHER, BAD_BASELINE, ("baseline",)),
-        Metric("relative_mae", "Relative MAE", relative_mae,
+        Metric("relative_mae", "Relative MAE", lambda m, _: m.abs_error / m.baseline.abs_error,
                LOG, LOWER, BAD_BASELINE, ("baseline", ABS_ERROR), synonyms="rmae"),
     ],
     "Correlation and agreement": [
         Metric("pearson", "r", pearson, CORRELATION, HIGHER, AS_PEARSON, ("predicted",),
                synonyms="r pearsonr corr correlation corrcoef"),
-        Metric("pearson_squared", "r²", pearson_squared,
+        Metric("pearson_squared", "r²", lambda m, _: square(pearson(m, _)),
                SQUARED_CORRELATION, HIGHER, AS_PEARSON, ("predicted",)),
         ordered(RankCorrelation(), "spearman", "Spearman ρ", CORRELATION, HIGHER, AS_PEARSON,
                 ("predicted",), synonyms="spearmanr rank_correlation"),
-        Metric("ccc", "CCC", concordance,
+        Metric("ccc", "CCC", lambda m, _: 2 * m.syp / (m.syy + m.spp + _squared_bias(m)),
                CORRELATION, HIGHER, (ONE_ROW, ONE_CONSTANT), ("predicted", ERROR)),
         _kling_gupta("kge", "KGE", sd_ratio, *AS_PEARSON, ZERO_MEAN),
         _kling_gupta("kge_2012", "KGE (2012)", variation_ratio,
@@ -331,16 +279,18 @@ FAMILIES: dict[str, list[Metric]] = {
     ],
     "Calibration": [
         Metric("slope", "Calibration slope", slope, LINEAR, 0, AS_SLOPE, ("predicted",), ideal=1),
-        Metric("intercept", "Calibration intercept", intercept,
+        Metric("intercept", "Calibration intercept",
+               lambda m, _: m.actual_mean - slope(m, _) * m.predicted_mean,
                LINEAR, 0, AS_SLOPE, ("predicted",)),
         Metric("sd_ratio", "SD ratio", sd_ratio, LOG, 0, AS_R2, ("predicted",), ideal=1),
         Metric("bias_loss", "Bias loss", bias_loss, ROOT, LOWER, AS_R2, (ERROR,)),
-        Metric("slope_loss", "Slope loss", slope_loss, ROOT, LOWER, AS_PEARSON, ("predicted",)),
+        Metric("slope_loss", "Slope loss", lambda m, _: square(1 - slope(m, _)) * m.spp / m.syy,
+               ROOT, LOWER, AS_PEARSON, ("predicted",)),
     ],
     "Means and sums": [
-        Metric("actual_mean", "Actual mean", lambda moments, _: moments.actual_mean,
+        Metric("actual_mean", "Actual mean", lambda m, _: m.actual_mean,
                LINEAR, describes="actual"),
-        Metric("predicted_mean", "Predicted mean", lambda moments, _: moments.predicted_mean,
+        Metric("predicted_mean", "Predicted mean", lambda m, _: m.predicted_mean,
                LINEAR, needs=("predicted",), describes="predicted"),
         _sum_of(ACTUAL, "actual_sum", "Actual sum", describes="actual"),
         _sum_of(PREDICTED, "predicted_sum", "Predicted sum", describes="predicted"),

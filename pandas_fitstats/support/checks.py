@@ -22,16 +22,20 @@ def is_label(value: object) -> bool:
     )
 
 
-def suggestion(wrong: object, known: Iterable[object]) -> str:
-    """Name the nearest known value, or else the first few."""
+def nearest(wrong: object, known: Iterable[object], cutoff: float = 0.6) -> str | None:
+    """Ask if the known value that is spelled most alike was meant, if one is close."""
     from difflib import get_close_matches
 
+    by_text = {str(value).strip().casefold(): value for value in reversed(list(known))}
+    close = get_close_matches(str(wrong).strip().casefold(), by_text, 1, cutoff)
+    return f"Did you mean {by_text[close[0]]!r}?" if close else None
+
+
+def suggestion(wrong: object, known: Iterable[object]) -> str:
+    """Name the nearest known value, or else the first few."""
     known = list(known)
-    by_text = {str(value).strip().casefold(): value for value in reversed(known)}
-    if nearest := get_close_matches(str(wrong).strip().casefold(), by_text, n=1):
-        return f"Did you mean {by_text[nearest[0]]!r}?"
     more = ", ..." if len(known) > _LISTED else ""
-    return f"Choose from {', '.join(map(repr, known[:_LISTED]))}{more}."
+    return nearest(wrong, known) or f"Choose from {', '.join(map(repr, known[:_LISTED]))}{more}."
 
 
 def choice(argument: str, value: Any, allowed: Sequence[str | None]) -> Any:
