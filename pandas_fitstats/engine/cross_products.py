@@ -13,11 +13,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from pandas_fitstats.engine.accumulate import accumulate
-from pandas_fitstats.engine.matrix_products import Axes, MatrixProducts
 from pandas_fitstats.engine.native.checked import Kernels
-from pandas_fitstats.engine.native.compiled_products import CompiledProducts
 from pandas_fitstats.engine.native.kernels.constants import MOST_COLUMNS, TINY
 from pandas_fitstats.engine.native.loading import kernels_for
+from pandas_fitstats.engine.product_tables import Axes, CompiledProducts, MatrixProducts
 from pandas_fitstats.engine.rounding import VANISHING, centre_sums
 from pandas_fitstats.engine.sample import (
     Codes,

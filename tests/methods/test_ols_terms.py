@@ -362,7 +362,11 @@ def test_predictions_of_and_from_no_rows(panel):
         (TypeError, "x must name columns", lambda df: {"x": df["x"] ** 2}),
         (TypeError, "by must name columns", lambda df: {"by": df["g"]}),
         (TypeError, "holds numbers, but.*on text", lambda df: {"new": df.assign(g=1)}),
-        (TypeError, "where x holds numbers", lambda df: {"new": df.assign(x=DAYS[0])}),
+        (
+            TypeError,
+            "holds days since 1970, but.*on numbers",
+            lambda df: {"new": df.assign(x=DAYS[0])},
+        ),
         (ValueError, "y must be one column", lambda df: {"y": ["y", "z"]}),
         (ValueError, "leave intercept=False out", lambda df: {"within": "g", "intercept": False}),
     ],

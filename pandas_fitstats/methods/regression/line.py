@@ -19,7 +19,6 @@ from pandas_fitstats.methods.regression.design import (
     Terms,
     regressor_of,
     time_as_number,
-    time_note,
     values_of_x,
 )
 from pandas_fitstats.methods.regression.estimates import Reasoned, Regression, first_reason_of
@@ -53,7 +52,8 @@ class LinePlan(RegressionPlan, PredictionPlan):
         layout, columns = self.tabulate(batch, _TERMS, self._columns_of, rows=1)
         result = build_result(layout, pair_labels(self.columns) | columns, len(self.columns))
         times = batch.reader.time_dtypes if isinstance(batch.reader, LineReader) else {}
-        result.attrs = self.attrs(layout, [time_note(*time) for time in times.items()])
+        x = [Regressor(name, [], time_dtype=dtype) for name, dtype in times.items()]
+        result.attrs = self.attrs(layout, Terms(x, intercept=True, within=False).notes)
         return result
 
     def _columns_of(self, regression: Regression) -> Grids:
@@ -119,9 +119,9 @@ def _band(regression: Regression, slope: np.ndarray, slope_se: np.ndarray) -> Gr
 
     At any x, the height's standard error is hypot(centre_se, (x − x_centre)·slope_se).
     """
-    scaling, solution, _ = regression.fit
-    x_mean, y_mean = np.ldexp(scaling.centre, scaling.exponent)
-    x_deviation = np.ldexp(1 / solution.whitening[0, 0], scaling.exponent[0])
+    fit = regression.fit
+    x_mean, y_mean = np.ldexp(fit.centre, fit.exponent)
+    x_deviation = np.ldexp(1 / fit.whitening[0, 0], fit.exponent[0])
 
     # In standard deviations of x: the point's distance from the mean, and centre_se / slope_se.
     shift, ratio = np.zeros(len(slope)), np.ones(len(slope))

@@ -84,7 +84,7 @@ class OlsPlan(RegressionPlan):
         if not self.wide:
             labels["term"] = LabelColumn.of(list(terms.shown.values()))
         result = build_result(layout, labels | columns, len(self.columns.y) * each)
-        notes = terms.notes()
+        notes = list(terms.notes)
         if self.within:
             keys = " and ".join(str(key) if is_label(key) else "within" for key in self.within)
             notes.append(f"The fixed effects of {keys} are absorbed, and R² is within them.")

@@ -21,15 +21,8 @@ from pandas_fitstats.engine.sample import Codes, ColumnSet
 from pandas_fitstats.inference.estimate import percent
 from pandas_fitstats.inference.units import Units
 from pandas_fitstats.keys.encoding import Encoding
-from pandas_fitstats.methods.regression.design import Terms
-from pandas_fitstats.methods.regression.estimates import Regression
-from pandas_fitstats.methods.regression.fixed_effects import (
-    FixedEffects,
-    demeaned,
-    within_products,
-)
-from pandas_fitstats.methods.regression.jackknife import UnitsOfFit
-from pandas_fitstats.methods.regression.refinement import RowsOf
+from pandas_fitstats.methods.regression.design import FixedEffects, Terms, demeaned, within_products
+from pandas_fitstats.methods.regression.estimates import Regression, UnitsOfFit
 from pandas_fitstats.methods.variables import ROBUST_NEEDS_CLUSTER
 from pandas_fitstats.moments.pooling import Take
 from pandas_fitstats.moments.state import Moments
@@ -57,10 +50,6 @@ class RegressionPlan(Plan):
     @property
     def leaves_units_out(self) -> bool:
         return self.robust
-
-    @property
-    def weight_kind(self) -> str | None:
-        return None if self.columns.weights is None else self.columns.weight_kind
 
     @property
     def clusters_hold_subjects(self) -> bool:
@@ -98,7 +87,9 @@ class RegressionPlan(Plan):
 
         def fill(groups: slice, regression: Regression) -> None:
             columns = columns_of(regression) | counts_of(regression.counts, self)
-            columns |= {name: counts[-1] for name, counts in regression.n_units().items()}
+            if layout.design is not None and self.robust:
+                n_units = layout.design.n_units(regression.standard_error)
+                columns |= {name: of_terms[-1] for name, of_terms in n_units.items()}
             for name, values in columns.items():
                 if name not in grids:  # another thread may be here too
                     grids.setdefault(name, np.empty(shape, values.dtype))
@@ -107,7 +98,7 @@ class RegressionPlan(Plan):
         first = 0
         for level in all_levels:
             for position in batch.positions:
-                fits_of(self, level, position, terms, batch.reader).each_block(fill)
+                Fits(self, level, position, terms, batch.reader).each_block(fill)
             first += len(level.groups)
         return layout, {name: values[layout.order] for name, values in grids.items()}
 
@@ -169,58 +160,45 @@ class RegressionReader(FrameReader):
 
 
 class Fits:
-    """The regressions of one y in the groups of one level, from the cross products in its cells."""
+    """The regressions of one y in the groups of one level.
 
-    def __init__(self, plan: RegressionPlan, level: Level, position: int, terms: Terms) -> None:
+    In memory they go back to the rows for more digits, and for the products that the cells lack.
+    """
+
+    def __init__(
+        self, plan: RegressionPlan, level: Level, position: int, terms: Terms, reader: Any
+    ) -> None:
         self.plan, self.level, self.position, self.terms = plan, level, position, terms
+        self._reader: RegressionReader = reader  # chunks have none
+        self.effects: FixedEffects | None = None
+        self._from_rows: Take | None = None
+        if not plan.in_memory:
+            return
+        self.variables = self._reader.variables[position]
+        if (within := self._reader.within) is not None:
+            self.effects = FixedEffects(self.variables, self.group, len(level.groups), within)
+            self._from_rows = self.effects.products
+        elif not self._reader.cells_hold_products:
+            self._from_rows = self._by_group.products()
 
     def each_block(self, then: Callable[[slice, Regression], R]) -> list[R]:
         """Fit as many groups at a time as stay in the cache, and keep what ``then`` gives."""
         plan = self.plan
         units = self._units(self.level.units[self.position]) if plan.robust else None
+        weight_kind = None if plan.columns.weights is None else plan.columns.weight_kind
 
         @quiet
-        def of_block(groups: slice) -> R:
-            moments, rows_of = self._products(groups), self._rows_of(groups)
-            regression = Regression(moments, self.terms, plan.counting, plan.weight_kind, rows_of)
+        def of_block(block: slice) -> R:
+            groups = np.arange(block.start, block.stop)
+            rows_of = (lambda some: self._by_group.rows(groups[some])) if plan.in_memory else None
+            moments = self._products(block, groups)
+            regression = Regression(moments, self.terms, plan.counting, weight_kind, rows_of)
             if units is not None:
-                of_block = units.units.of_groups(np.arange(groups.start, groups.stop))
-                regression.use_jackknife(units._replace(units=of_block))
-            return then(groups, regression)
+                regression.use_jackknife(units._replace(units=units.units.of_groups(groups)))
+            return then(block, regression)
 
         size = batch_size(self.terms.columns + 1)
         return in_threads(of_block, blocks(len(self.level.groups), size))
-
-    def _products(self, groups: slice) -> Moments:
-        if self.plan.within:
-            subjects = self.level.units[self.position]
-            return within_products(subjects.take, subjects.ranges.take(groups), self.terms.columns)
-        return self.level.groups.moments[self.position][groups]
-
-    def _rows_of(self, groups: slice) -> RowsOf | None:
-        return None
-
-    def _units(self, units: Units) -> UnitsOfFit:
-        if not self.plan.within:
-            return UnitsOfFit(units)
-        return UnitsOfFit(units._replace(take=lambda position: demeaned(units.take(position))))
-
-
-class FitsOfRows(Fits):
-    """In memory, fits go back to the rows for more digits, and for what the cells do not hold."""
-
-    def __init__(self, reader: RegressionReader, level: Level, position: int) -> None:
-        super().__init__(reader.plan, level, position, reader.terms)
-        self._reader, self.variables = reader, reader.variables[position]
-        self.effects: FixedEffects | None = None
-        self._from_rows: Take | None = None
-        if reader.within is not None:
-            self.effects = FixedEffects(
-                self.variables, self.group, len(level.groups), reader.within
-            )
-            self._from_rows = self.effects.products
-        elif not reader.cells_hold_products:
-            self._from_rows = self._by_group.products()
 
     @cached_property
     def group(self) -> Codes:
@@ -231,28 +209,27 @@ class FitsOfRows(Fits):
         group_of = group_of_codes(groups, self._reader)
         return Codes(codes.rows, len(groups) + 1, lambda rows: group_of.take(codes.read(rows)))
 
-    @property
-    def subject(self) -> Codes | None:
-        return None if self.effects is None else self.effects.codes
-
     @cached_property
     def _by_group(self) -> GroupedRows:
         if self.effects is None:
             return GroupedRows(self.variables, self.group)
         return GroupedRows(self.effects.demeaned(self.variables, self.effects.codes), self.group)
 
-    def _products(self, groups: slice) -> Moments:
-        counted = self.level.groups.moments[self.position][groups]
-        if self._from_rows is None:
-            return counted
-        moments = self._from_rows(np.arange(groups.start, groups.stop))
-        moments.rows = counted.rows.reshape(moments.rows.shape)  # with those that lack a key
-        return moments
-
-    def _rows_of(self, groups: slice) -> RowsOf:
-        return lambda wanted: self._by_group.rows(wanted + groups.start)
+    def _products(self, block: slice, groups: np.ndarray) -> Moments:
+        of_cells = self.level.groups.moments[self.position][block]
+        if self._from_rows is not None:
+            moments = self._from_rows(groups)
+            moments.rows = of_cells.rows.reshape(moments.rows.shape)  # with those that lack a key
+            return moments
+        if self.plan.within:  # the cells of chunks are the subjects
+            subjects = self.level.units[self.position]
+            return within_products(subjects.take, subjects.ranges.take(block), self.terms.columns)
+        return of_cells
 
     def _units(self, units: Units) -> UnitsOfFit:
+        if not self.plan.in_memory:
+            take = (lambda at: demeaned(units.take(at))) if self.plan.within else units.take
+            return UnitsOfFit(units._replace(take=take))
         variables, clusters = self.variables, None
         if self.plan.keys.cluster:
             clusters = self._cluster_of_rows(int(units.ranges.length.sum()))
@@ -276,11 +253,3 @@ class FitsOfRows(Fits):
             return np.where(is_kept, unit_of_rows(self.level, self._reader), count)
 
         return Codes(self.group.rows, count + 1, lambda rows: positions()[rows])
-
-
-def fits_of(
-    plan: RegressionPlan, level: Level, position: int, terms: Terms, reader: FrameReader | None
-) -> Fits:
-    if isinstance(reader, RegressionReader):
-        return FitsOfRows(reader, level, position)
-    return Fits(plan, level, position, terms)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,30 +13,22 @@ from pandas_fitstats.arguments import option_sets
 from pandas_fitstats.arguments.columns import ColumnsLike, Source
 from pandas_fitstats.engine.sample import Codes, Column, ColumnSet
 from pandas_fitstats.inputs.key_columns import KeyColumn, resolve
-from pandas_fitstats.keys.encoding import Encoding
 from pandas_fitstats.keys.grouping import group
-from pandas_fitstats.methods.regression.design import (
-    Regressor,
-    distinct_values,
-    dummies,
-    regressor_of,
-    time_note,
-    values_of_x,
-)
+from pandas_fitstats.methods.regression.design import Regressor, dummies, regressor_of, values_of_x
 from pandas_fitstats.methods.regression.estimates import Regression
 from pandas_fitstats.methods.regression.ols import OlsReader, checked_plan
-from pandas_fitstats.methods.regression.plan import FitsOfRows
-from pandas_fitstats.methods.regression.refinement import Equation
-from pandas_fitstats.methods.regression.solving import Scaling
+from pandas_fitstats.methods.regression.plan import Fits
+from pandas_fitstats.methods.regression.solving import Fit
 from pandas_fitstats.metrics.reasons import CODE, DEFINED
 from pandas_fitstats.moments.wide import quiet
-from pandas_fitstats.pipeline.chunks import kind_of
+from pandas_fitstats.pipeline.chunks import concat_keys, kind_of
 from pandas_fitstats.pipeline.front import FrameFront
 from pandas_fitstats.pipeline.levels import levels
 from pandas_fitstats.support.checks import is_label
 from pandas_fitstats.support.threads import scan
 
 _BLOCK = 1 << 15
+_NEEDS_LABELS = "With new, {} must name columns that both frames have. Add its values with assign."
 
 
 def read_for_rows(
@@ -62,52 +55,53 @@ def read_for_rows(
 
 def residuals(reader: OlsReader) -> pd.Series:
     fits = _fits(reader)
-    values = _residuals(fits, fits.variables, fits.group, fits.subject)
+    values = _residuals(fits, fits.variables, lambda codes: codes)
     return pd.Series(values, reader.frame.index, name="residual", copy=False)
 
 
 def predictions(reader: OlsReader, new: pd.DataFrame | None) -> pd.Series:
-    if new is None:
-        fits, index = _fits(reader), reader.frame.index
-        x, groups, subjects = fits.variables.columns[:-1], fits.group, fits.subject
-    elif isinstance(new, pd.DataFrame):
-        pairs = zip(reader.plan.columns.x, reader.terms.regressors, strict=True)
-        x = [column for source, fitted in pairs for column in _x_in(new, source, fitted, reader)]
-        rows = _matching_rows(reader, new)
-        fits, index = _fits(reader), new.index
-        groups = _taken(fits.group, rows, otherwise=len(fits.level.groups))
-        subjects = fits.subject and _taken(fits.subject, rows, otherwise=fits.subject.size)
-    else:
+    if new is not None and not isinstance(new, pd.DataFrame):
         raise TypeError(f"new must be a DataFrame with the columns of x, not {type(new).__name__}.")
+    plan, x, rows = reader.plan, reader.variables[0].columns[:-1], None
+    if new is not None:
+        pairs = zip(plan.columns.x, reader.terms.regressors, strict=True)
+        x = [column for source, fitted in pairs for column in _x_in(new, source, fitted, reader)]
+        columns = [*reader.key_columns, *reader.within_columns]
+        keys = zip([*plan.keys.by, *plan.within], columns, strict=True)
+        both = [_key_in(new, key, column, reader.frame) for key, column in keys]
+        rows = _matching_rows(both, len(reader.frame), len(new))
+
+    def of_rows(codes: Codes) -> Codes:
+        return codes if rows is None else Codes.of(np.append(codes.array(), -1)[rows], codes.size)
+
+    def zeros(part: slice) -> tuple[np.ndarray, None]:
+        return np.zeros(part.stop - part.start), None
 
     # A prediction is what the fit leaves of a y of zero, with the other sign.
-    zeros: Column = lambda rows: (np.zeros(rows.stop - rows.start), None)  # noqa: E731
-    values = _residuals(fits, ColumnSet([*x, zeros], None), groups, subjects)
+    values = _residuals(_fits(reader), ColumnSet([*x, zeros], None), of_rows)
+    index = reader.frame.index if new is None else new.index
     return pd.Series(np.subtract(0, values, out=values), index, name="predicted", copy=False)
 
 
-def _fits(reader: OlsReader) -> FitsOfRows:
+def _fits(reader: OlsReader) -> Fits:
     (level,) = levels(reader.sum(), reader.plan, reader)
-    return FitsOfRows(reader, level, 0)
+    return Fits(reader.plan, level, 0, reader.terms, reader)
 
 
-@quiet
-def _residuals(
-    fits: FitsOfRows, variables: ColumnSet, groups: Codes, subjects: Codes | None
-) -> np.ndarray:
-    if fits.effects is not None and subjects is not None:
-        variables = fits.effects.demeaned(variables, subjects)
-    exponent, anchor, offset, *of_terms, constants = map(_joined, *fits.each_block(_kept_of))
-    scaling = Scaling(exponent, anchor, offset)
-    equation = Equation(scaling, *of_terms)
+def _residuals(fits: Fits, variables: ColumnSet, of_rows: Callable[[Codes], Codes]) -> np.ndarray:
+    """``of_rows`` turns the codes of the fit's rows into those of these, with -1 for none."""
+    if fits.effects is not None:
+        variables = fits.effects.demeaned(variables, of_rows(fits.effects.codes))
+    *arrays, constants = map(_joined, *fits.each_block(_kept_of))
+    fit, groups = Fit(fits.terms.intercept, *arrays), of_rows(fits.group)
     with_constants = np.flatnonzero(~np.isnan(constants).all(axis=1))
     values = np.empty(groups.rows)
 
     @quiet
     def fill(part: slice) -> None:
         (columns, weights), group = variables.read(part), groups.read(part)
-        scaled = equation.residuals(columns, group)
-        residuals = np.ldexp(scaled, scaling.exponent[-1].take(group), out=values[part])
+        scaled = fit.residuals(columns, group)
+        residuals = np.ldexp(scaled, fit.exponent[-1].take(group), out=values[part])
         # A gap or an infinite value in any column has left its mark on the residual.
         unknown = ~np.isfinite(residuals)
         if weights is not None:
@@ -121,12 +115,11 @@ def _residuals(
 
 
 def _kept_of(_: slice, regression: Regression) -> list[np.ndarray]:
-    """Keep the equations, and the value of each constant x: a fit knows nothing of any other."""
-    scaling, solution, _intercept = regression.fit
-    coefficients = np.where(regression.reason == DEFINED, solution.coefficients, np.nan)
+    """Keep the fit, and the value of each constant x, since it knows nothing of any other."""
+    fit = replace(regression.fit, whitening=regression.fit.whitening[:0].copy())
+    fit.coefficients[:, regression.reason != DEFINED] = np.nan
     is_constant = ~np.isin(regression.left_out, [DEFINED, CODE["reference_category"]])
-    constants = np.where(is_constant, scaling.centre[:-1], np.nan)
-    return [*scaling, coefficients, solution.remainders, solution.is_refined, constants]
+    return [*fit.arrays(), np.where(is_constant, fit.centre[:-1], np.nan)]
 
 
 def _joined(*blocks: np.ndarray) -> np.ndarray:
@@ -138,84 +131,42 @@ def _joined(*blocks: np.ndarray) -> np.ndarray:
 def _x_in(new: pd.DataFrame, source: Source, fitted: Regressor, reader: OlsReader) -> list[Column]:
     """Read a column of x from the new frame as the fit read its own."""
     if not is_label(source.given):
-        raise TypeError(
-            f"With new, x must name columns that both frames have, but {source.name!r} was given "
-            "as values. Add it to both frames with assign."
-        )
+        raise TypeError(_NEEDS_LABELS.format("x"))
     values, described = values_of_x(new, source._replace(argument="new"))
     if fitted.categories is not None:
-        column = KeyColumn(None, values, described)
-        return dummies(_positions_among(fitted.categories, column), fitted.width)
+        both = KeyColumn(None, fitted.categories, "x"), KeyColumn(None, values, described)
+        return dummies(_matching_rows([both], fitted.width, len(new)), fitted.width)
     found = regressor_of(source.name, values, described, reader.plan.columns, "Give it numbers.")
-    if values.count() and _unit(found) != _unit(fitted):
-        raise TypeError(
-            f"{described} must have the type that the fit was made on, where {_unit(fitted)}"
-        )
+    if values.count() and found.unit != fitted.unit:
+        raise TypeError(f"{described} holds {found.unit}, but the fit was made on {fitted.unit}.")
     return found.columns
 
 
-def _unit(x: Regressor) -> str:
-    return f"{x.name} holds numbers." if x.time_dtype is None else time_note(x.name, x.time_dtype)
+def _key_in(
+    new: pd.DataFrame, key: Any, fitted: KeyColumn, frame: pd.DataFrame
+) -> tuple[KeyColumn, KeyColumn]:
+    # A groupby passes values. Those worked out from a column, as by dt.year, bear its name too.
+    if isinstance(key, KeyColumn) and key.name in {*frame.columns, *frame.index.names} - {None}:
+        values = key.values, resolve(frame, key.name, "by").values
+        of_key, of_column = (pd.factorize(one, use_na_sentinel=False)[0] for one in values)
+        if np.array_equal(of_key, of_column):
+            key = key.name
+    if fitted.grouper is not None or not (is_label(key) or isinstance(key, pd.Grouper)):
+        raise TypeError(_NEEDS_LABELS.format(fitted.argument))
+    return resolve(frame, key, fitted.argument), resolve(new, key, "new")
 
 
-def _matching_rows(reader: OlsReader, new: pd.DataFrame) -> np.ndarray:
-    """Give each new row a row of the fit that has its values of by and within, or else -1."""
-    plan, rows = reader.plan, len(reader.frame)
-    encodings = [*reader.encodings, *(column.encode() for column in reader.within_columns)]
-    columns = [*reader.key_columns, *reader.within_columns]
-    of_both = []
-    for key, column, encoding in zip(
-        [*plan.keys.by, *plan.within], columns, encodings, strict=True
-    ):
-        codes = encoding.codes.array()
-        if isinstance(key, KeyColumn) and _is_column_of(reader.frame, key.name, encoding):
-            key = key.name  # as a groupby passes it
-        if column.grouper is not None or not (is_label(key) or isinstance(key, pd.Grouper)):
-            raise TypeError(
-                f"With new, {column.argument} must name columns that both frames have. "
-                "Add its values or periods to both frames with assign."
-            )
-        of_new = _codes_of(encoding, resolve(new, key, "new"))
-        of_both.append(Codes.of(np.concatenate([codes, of_new]), encoding.codes.size + 1))
-    combined = group(of_both, rows + len(new)).codes
+def _matching_rows(keys: list[tuple[KeyColumn, KeyColumn]], rows: int, new_rows: int) -> np.ndarray:
+    """Give each new row one of the fit's rows that has the same values, or else -1."""
+    of_keys = []
+    for fitted, new in keys:
+        pieces = [pd.Series(column.values, copy=False) for column in (fitted, new)]
+        of_fit, of_new = map(kind_of, pieces)
+        if of_fit and of_new and of_fit != of_new:
+            raise TypeError(f"{new.described} holds {of_new}, but the fit was made on {of_fit}.")
+        both = new._replace(values=concat_keys(pieces, new.described), sort=False)
+        of_keys.append(both.encode().codes)
+    combined = group(of_keys, rows + new_rows).codes
     codes, row_of = combined.array(), np.full(combined.size, -1)
     row_of[codes[:rows]] = np.arange(rows)
     return row_of[codes[rows:]]
-
-
-def _is_column_of(frame: pd.DataFrame, name: Any, encoding: Encoding) -> bool:
-    """A key that was worked out from a column, as ``df["day"].dt.year`` is, bears its name too."""
-    if name is None or name not in [*frame.columns, *frame.index.names]:
-        return False
-    try:
-        codes = _codes_of(encoding, resolve(frame, name, "by"))
-    except TypeError:
-        return False
-    return np.array_equal(codes, encoding.codes.array())
-
-
-def _codes_of(encoding: Encoding, column: KeyColumn) -> np.ndarray:
-    """Code a column by another's encoding. A value that it lacks gets a code after its last."""
-    codes, known = distinct_values(encoding)
-    unseen = encoding.codes.size
-    of_positions = np.append(codes, [encoding.missing if encoding.missing >= 0 else unseen, unseen])
-    return of_positions[_positions_among(known, column, of_missing=len(known))]
-
-
-def _positions_among(known: pd.Index, column: KeyColumn, of_missing: int = -1) -> np.ndarray:
-    """Find each row's value among those that the fit has seen, or give -1."""
-    encoding = column._replace(sort=False).encode()
-    codes, values = distinct_values(encoding)
-    kinds = kind_of(known), kind_of(values)
-    if None not in kinds and kinds[0] != kinds[1]:
-        raise TypeError(
-            f"{column.described} holds {kinds[1]}, but the fit was made on {kinds[0]}. "
-            "Give it the same type in both frames."
-        )
-    positions = np.full(encoding.codes.size, of_missing)
-    positions[codes] = known.get_indexer(values)
-    return positions[encoding.codes.array()]
-
-
-def _taken(codes: Codes, rows: np.ndarray, otherwise: int) -> Codes:
-    return Codes.of(np.append(codes.array(), otherwise)[rows], otherwise + 1)

@@ -29,7 +29,7 @@ from pandas_fitstats.moments import rows, terms
 _SIZE = 2**63 - 1  # without its sign, a float's bits order as its size does, with NaN on top
 _CACHED = 1 << 18  # floats in a table that needs no prefetching
 _ROWS_AHEAD = 4 * BATCH  # by which the columns are fetched
-_RECORDS_AHEAD = 24  # by which a larger table is
+_RECORDS_AHEAD = 8  # by which a larger table is
 _LINES = BATCH // 8  # cache lines in a batch of one column
 _INDEX = ir.IntType(32)
 
@@ -134,10 +134,6 @@ def add_cross_products(
                     faults = row_faults(largest[i], largest[i], weights[i])
                     dropped[0] = (dropped[0] + 1) | faults << FAULTS_SHIFT
 
-        if high - low > _CACHED:
-            for j in range(count if count < _RECORDS_AHEAD else _RECORDS_AHEAD):
-                for line in range(width // TILE):
-                    prefetch(ahead(records, places[kept[j]] + line * TILE))
         for j in range(count):
             if j & (_LINES - 1) == 0:  # asking for all of a later batch at once would stall
                 for source in range(j // _LINES, 2 + columns, BATCH // _LINES):
