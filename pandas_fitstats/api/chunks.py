@@ -3,138 +3,28 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import replace
-from itertools import islice
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
+from contextlib import suppress
+from itertools import count, islice
+from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 import pandas as pd
 
 from pandas_fitstats.api.methods import Methods
-from pandas_fitstats.inputs.chunk import Chunk, ChunkSource, Wanted
-from pandas_fitstats.inputs.chunk_sources import chunk_source
 from pandas_fitstats.pipeline.front import Front
 from pandas_fitstats.pipeline.plan import Plan
-from pandas_fitstats.pipeline.reader import Batch
 from pandas_fitstats.support.extras import require
-from pandas_fitstats.support.threads import in_threads, thread_count
 
 if TYPE_CHECKING:
-    from pandas_fitstats.pipeline.chunks import Partial
+    from pandas_fitstats.inputs.arrow import Chunk
+    from pandas_fitstats.inputs.parquet import ParquetFiles
 
-_RUNS_PER_THREAD = 8  # between merges, where their cells take little memory
-_MOST_WAITING_PARTS = 16
-_MOST_WAITING_CELLS = 1 << 16
-
-
-class ArrowStream(Protocol):
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+# The iterators that some call has taken chunks from, by their id: not all can be hashed.
+_started: WeakValueDictionary[int, Iterator[Any]] = WeakValueDictionary()
 
 
-class _LazyFrame(Protocol):
-    def collect_schema(self) -> object: ...
-
-
-class Chunks(Methods[pd.DataFrame]):
-    """Pieces of data to be scored as one. Make it with ``from_chunks``."""
-
-    def __init__(self, source: ChunkSource, progress: bool) -> None:
-        self._source, self._progress = source, progress
-
-    @property
-    def _front(self) -> Front[pd.DataFrame]:
-        return _ChunkFront(self._source, self._progress)
-
-
-class _ChunkFront(Front[pd.DataFrame]):
-    def __init__(self, source: ChunkSource, progress: bool) -> None:
-        self._source, self._progress = source, progress
-
-    def schema(self) -> pd.DataFrame:
-        return self._source.schema()
-
-    def run(self, plan: Plan) -> pd.DataFrame:
-        from pandas_fitstats.pipeline.chunks import check_streamable, labels_to_read
-
-        check_streamable(plan)
-        runs = self._source.runs(Wanted(labels_to_read(plan, self.schema), _reads_the_index(plan)))
-        if not self._progress:
-            return _answer(plan, runs, count_one=lambda: None)
-        # A bar that did the iterating would hold each chunk while the next is read.
-        tqdm = require("tqdm.auto", "progress").tqdm
-        with tqdm(total=self._source.length(), unit="chunk") as bar:
-            return _answer(plan, runs, count_one=bar.update)
-
-
-def _reads_the_index(plan: Plan) -> bool:
-    """Say if a key has no label, as ``on`` when it is left out, or a Grouper with no key."""
-    keys: list[Any] = [key.given for key in plan.keys.every()]
-    labels = [key.key if isinstance(key, pd.Grouper) else key for key in keys]  # type: ignore[attr-defined]
-    return any(label is None for label in labels)
-
-
-def _answer(
-    plan: Plan, runs: Iterator[Iterator[Chunk]], count_one: Callable[[], object]
-) -> pd.DataFrame:
-    from pandas_fitstats.pipeline.chunks import combine, finish, summarise
-
-    def add(parts: list[Partial], part: Partial) -> None:
-        parts.append(part)
-        if _are_worth_merging(parts):
-            parts[:] = [combine(parts, plan)]
-
-    def parts_of(run: Iterator[Chunk]) -> list[Partial]:
-        parts: list[Partial] = []
-        for chunk in run:
-            part = _with_text_keys(summarise(chunk.frame, plan, chunk.name), chunk.text_dtypes)
-            del chunk  # before the next is read
-            count_one()
-            add(parts, part)
-        return parts
-
-    # Each thread reads the rows that it sums. Their count does not change the order of merges.
-    parts: list[Partial] = []
-    per_thread = 1
-    while some_runs := list(islice(runs, per_thread * thread_count())):
-        for run_parts in in_threads(parts_of, some_runs):
-            for part in run_parts:
-                add(parts, part)
-        per_thread = _RUNS_PER_THREAD if sum(map(len, parts)) < _MOST_WAITING_CELLS else 1
-    if not parts:
-        raise ValueError(
-            "from_chunks got no chunks. If they come from a one-shot iterator, "
-            "it was already used: create it again."
-        )
-    return plan.report([Batch.of_all(finish(parts, plan))])
-
-
-def _with_text_keys(part: Partial, text_dtypes: Mapping[Hashable, Any]) -> Partial:
-    """Give keys that were only read as categories their own dtype back."""
-    keys = []
-    for key in part.keys:
-        if key.name in text_dtypes and isinstance(key.values.dtype, pd.CategoricalDtype):
-            key = key._replace(values=key.values.astype(text_dtypes[key.name]))
-        keys.append(key)
-    return replace(part, keys=keys)
-
-
-def _are_worth_merging(parts: list[Partial]) -> bool:
-    merged, *waiting = parts
-    waiting_cells = sum(map(len, waiting))
-    if waiting_cells < len(merged):  # waiting until they outnumber those keeps the work linear
-        return False
-    return len(waiting) >= _MOST_WAITING_PARTS or waiting_cells > _MOST_WAITING_CELLS
-
-
-def from_chunks(
-    chunks: Iterable[pd.DataFrame | ArrowStream]
-    | ArrowStream
-    | _LazyFrame
-    | str
-    | os.PathLike[str],
-    *,
-    progress: bool = False,
-) -> Chunks:
+def from_chunks(chunks: object, *, progress: bool = False) -> Chunks:
     """Score data that does not fit in memory, with the same results as ``df.fit``.
 
     Keys and weights are column labels or ``pd.Grouper``s here, and intervals need ``cluster``.
@@ -160,4 +50,129 @@ def from_chunks(
       actual predicted metric  value reason  n  n_dropped
     0      y         p     r2    0.5    NaN  3          0
     """
-    return Chunks(chunk_source(chunks), progress)
+    if isinstance(chunks, str | os.PathLike):
+        from pandas_fitstats.inputs.parquet import ParquetFiles
+
+        return Chunks(_ChunkFront(ParquetFiles(chunks), progress))
+    if _is_arrow(chunks):
+        return Chunks(_ChunkFront(_Pieces([chunks]), progress))
+    if isinstance(chunks, Iterable) and not isinstance(chunks, pd.DataFrame | pd.Series):
+        length = len(chunks) if isinstance(chunks, Sized) else None
+        return Chunks(_ChunkFront(_Pieces(chunks), progress, length))
+
+    remedy = "For a CSV file, pass pd.read_csv(path, chunksize=1_000_000)."
+    if isinstance(chunks, pd.DataFrame):
+        remedy = "For a single frame, use df.fit."
+    raise TypeError(
+        "from_chunks needs an iterable of DataFrames, the path of Parquet data or an Arrow "
+        f"stream, not a {type(chunks).__name__}. {remedy}"
+    )
+
+
+class Chunks(Methods[pd.DataFrame]):
+    """Pieces of data to be scored as one. Make it with ``from_chunks``."""
+
+    def __init__(self, front: Front[pd.DataFrame]) -> None:
+        self._chunks = front
+
+    @property
+    def _front(self) -> Front[pd.DataFrame]:
+        return self._chunks
+
+
+class _ChunkFront(Front[pd.DataFrame]):
+    def __init__(self, source: ParquetFiles | _Pieces, progress: bool, length: int | None = None):
+        self._source, self._progress, self._length = source, progress, length
+
+    def schema(self) -> pd.DataFrame:
+        return self._source.schema()
+
+    def run(self, plan: Plan) -> pd.DataFrame:
+        from pandas_fitstats.pipeline.chunks import answer, check_streamable, labels_to_read
+
+        check_streamable(plan)
+        runs = self._source.runs(labels_to_read(plan, self.schema))
+        if not self._progress:
+            return answer(plan, runs, count_one=lambda: None)
+        # A bar that did the iterating would hold each chunk while the next is read.
+        with require("tqdm.auto", "progress").tqdm(total=self._length, unit="chunk") as bar:
+            return answer(plan, runs, count_one=bar.update)
+
+
+class _Pieces:
+    """An iterable, each of whose pieces is a pandas frame or gives Arrow data."""
+
+    def __init__(self, pieces: Iterable[Any]) -> None:
+        self._pieces, self._is_used_up = pieces, False
+
+    def schema(self) -> pd.DataFrame:
+        """Give a frame with the columns and dtypes of the data, and use up no chunk."""
+        first = list(islice(self._start(), 1))
+        if isinstance(self._pieces, Iterator):
+            self._pieces, self._is_used_up = _put_back(first.copy(), self._pieces), False
+        if not first:
+            return pd.DataFrame()
+        if not _is_arrow(first[0]):
+            return _numbered(first[0], 1)[0]
+        from pandas_fitstats.inputs.arrow import empty_frame, open_table
+
+        return empty_frame(open_table(first[0]).schema)
+
+    def runs(self, wanted: Mapping[Hashable, str]) -> Iterator[Iterator[Chunk]]:
+        """Give all chunks as one run, since only one thread may iterate."""
+        yield map(_numbered, self._frames(wanted), count(1))
+
+    def _frames(self, wanted: Mapping[Hashable, str]) -> Iterator[object]:
+        labels = None
+        for piece in self._start():
+            if _is_arrow(piece):
+                from pandas_fitstats.inputs.arrow import RowLabels, frames_of
+
+                _use_once(piece)
+                labels = labels or RowLabels()
+                yield from frames_of(piece, wanted, labels)
+            else:
+                yield piece
+            del piece  # before the next is read
+        if labels:
+            labels.finish()
+
+    def _start(self) -> Iterable[Any]:
+        _use_once(self._pieces, self._is_used_up)
+        self._is_used_up = True
+        return self._pieces
+
+
+def _is_arrow(given: object) -> bool:
+    """Tell a stream of Arrow data, a Polars LazyFrame or a PyArrow dataset."""
+    marks = ("__arrow_c_stream__", "collect_batches", "scanner")
+    is_of_pandas = isinstance(given, pd.DataFrame | pd.Series)
+    return not is_of_pandas and any(hasattr(type(given), mark) for mark in marks)
+
+
+def _use_once(source: object, is_used_up: bool = False) -> None:
+    if not isinstance(source, Iterator):
+        return
+    if is_used_up or id(source) in _started:
+        raise ValueError(
+            "These chunks come from a one-shot iterator that was already used. Create it "
+            "again, as by another read_csv, or get all metrics from one summary."
+        )
+    with suppress(TypeError):  # the iterators of built-in types take no weak reference
+        _started[id(source)] = source
+
+
+def _put_back(taken: list[Any], rest: Iterator[Any]) -> Iterator[Any]:
+    while taken:
+        yield taken.pop()  # so that nothing here keeps the chunk alive
+    yield from rest
+
+
+def _numbered(piece: object, number: int) -> Chunk:
+    if not isinstance(piece, pd.DataFrame):
+        raise TypeError(
+            f"from_chunks needs DataFrames or Arrow data, but chunk {number} is a "
+            f"{type(piece).__name__}. Read or convert each one first, or pass the path of one "
+            "Parquet file or folder."
+        )
+    return piece, f"chunk {number}", {}

@@ -1,14 +1,13 @@
 """Arrow data as pandas frames of a bounded size, with only the columns that a call reads."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sized
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sized
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from pandas_fitstats.inputs import lookup
-from pandas_fitstats.inputs.chunk import RowLabels, Wanted
 from pandas_fitstats.inputs.integers import EXACT_UP_TO
 from pandas_fitstats.support.extras import require
 
@@ -17,6 +16,13 @@ require("pyarrow", "arrow")
 import pyarrow as pa  # noqa: E402
 
 CHUNK_ROWS = 1 << 20  # enough to make the fixed cost of a chunk small
+_LOST_LABELS = (
+    "The index was saved as a range, but the rows have since been partitioned or filtered, so "
+    "their labels are lost. Save the frame with index=True."
+)
+
+# A frame, its name in errors, and the true dtypes of text that was read as categories for speed.
+Chunk: TypeAlias = tuple[pd.DataFrame, str, Mapping[Hashable, Any]]
 
 
 class ArrowTable(NamedTuple):
@@ -25,11 +31,31 @@ class ArrowTable(NamedTuple):
     may_be_spent: bool = False  # then no rows do not show that the table is empty
 
 
-class Projection(NamedTuple):
-    """What a call reads of a table."""
+class RowLabels:
+    """Hands out a RangeIndex chunk by chunk. pandas saves only its ends, and not its values."""
 
-    positions: list[int]
-    needs_range: bool  # it reads an index that is not among the fields
+    def __init__(self) -> None:
+        self._rows = 0
+        self._left: pd.Index | None = None  # None while the rows are merely counted
+
+    def start(self, schema: pa.Schema) -> None:
+        """Begin a table, which may be the next batch of one that is under way."""
+        if self._left is None or self._left.empty:
+            saved = _saved_range(schema)
+            self._left = None if saved.identical(pd.RangeIndex(len(saved))) else saved
+
+    def take(self, rows: int) -> pd.Index:
+        self._rows += rows
+        if self._left is None:
+            return pd.RangeIndex(self._rows - rows, self._rows)
+        labels, self._left = self._left[:rows], self._left[rows:]
+        if len(labels) < rows:
+            raise ValueError(_LOST_LABELS)
+        return labels
+
+    def finish(self) -> None:
+        if self._left is not None and len(self._left):
+            raise ValueError(_LOST_LABELS)
 
 
 def open_table(source: Any) -> ArrowTable:
@@ -83,8 +109,8 @@ def _of_polars(source: Any) -> ArrowTable:
 
 def _of_dataset(dataset: Any) -> ArrowTable:
     schema = dataset.schema
-    if len(getattr(dataset, "files", [])) > 1:  # the first file's RangeIndex is not that of all
-        schema = _narrowed(schema)
+    if len(getattr(dataset, "files", [])) > 1 and len(_saved_range(schema)):
+        schema = schema.remove_metadata()  # the first file's range is not that of all
 
     def read(fields: list[int]) -> Iterable[pa.RecordBatch]:
         names = [schema.names[at] for at in fields]
@@ -93,36 +119,39 @@ def _of_dataset(dataset: Any) -> ArrowTable:
     return ArrowTable(schema, read)
 
 
-def frames_of(table: ArrowTable, wanted: Wanted, labels: RowLabels) -> Iterator[pd.DataFrame]:
+def frames_of(
+    source: Any, wanted: Mapping[Hashable, str], labels: RowLabels
+) -> Iterator[pd.DataFrame]:
     """Give the rows a chunk at a time. A table with none acts as an empty frame."""
-    fields, needs_range = projection(table.schema, wanted)
-    labels.start(saved_range(table.schema) if needs_range else None)
+    schema, read, may_be_spent = open_table(source)
+    fields, needs_range = projection(schema, wanted)
+    if needs_range:
+        labels.start(schema)
     has_rows = False
-    for batches in _in_chunks(table.read(fields)):
+    for table in in_chunks(read(fields), CHUNK_ROWS):
         has_rows = True
-        rows = pa.Table.from_batches(batches).replace_schema_metadata(table.schema.metadata)
-        yield to_frame(rows, labels.take(len(rows)))
-    if not (has_rows or table.may_be_spent):
-        yield empty_frame(table.schema)
+        yield to_frame(table.replace_schema_metadata(schema.metadata), labels.take(len(table)))
+    if not (has_rows or may_be_spent):
+        yield empty_frame(schema)
 
 
-def _in_chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
+def in_chunks(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
     """Gather small batches, and cut large ones. Neither copies any data."""
-    gathered, room = [], CHUNK_ROWS
+    gathered, room = [], rows
     for batch in batches:
         while batch.num_rows:
-            part, batch = batch[:room], batch[room:]
-            gathered.append(part)
-            room -= part.num_rows
+            gathered.append(batch[:room])
+            batch, room = batch[room:], room - gathered[-1].num_rows
             if not room:
-                yield gathered
-                gathered, room = [], CHUNK_ROWS
+                yield pa.Table.from_batches(gathered)
+                gathered, room = [], rows
+        del batch  # before the next is read
     if gathered:
-        yield gathered
+        yield pa.Table.from_batches(gathered)
 
 
-def projection(schema: pa.Schema, wanted: Wanted) -> Projection:
-    """Find the fields that a call reads, or raise for an unknown label.
+def projection(schema: pa.Schema, wanted: Mapping[Hashable, str]) -> tuple[list[int], bool]:
+    """Find the fields that a call reads, and say if it reads an index that is not among them.
 
     Data that pandas wrote has its index among the fields, and may have labels that are no text.
     """
@@ -131,72 +160,55 @@ def projection(schema: pa.Schema, wanted: Wanted) -> Projection:
     is_index = np.array([name in index_names for name in schema.names], bool)
     field_of_column = np.flatnonzero(~is_index)
 
-    is_wanted, reads_index = np.zeros(len(schema), bool), wanted.needs_index
-    for label, argument in wanted.labels.items():
-        lookup.column_or_level(frame, label, argument)
+    is_wanted, reads_index = np.zeros(len(schema), bool), False
+    for label, argument in wanted.items():
+        if label is not None:
+            lookup.column_or_level(frame, label, argument)
         if label in frame.columns:
             is_wanted[field_of_column[frame.columns.get_loc(label)]] = True
         else:
             reads_index = True
     is_wanted[is_index] = reads_index
-    return Projection(np.flatnonzero(is_wanted).tolist(), reads_index and not is_index.any())
+    return np.flatnonzero(is_wanted).tolist(), reads_index and not is_index.any()
 
 
-def saved_range(schema: pa.Schema) -> pd.RangeIndex | None:
+def _saved_range(schema: pa.Schema) -> pd.RangeIndex:
     for index in (schema.pandas_metadata or {}).get("index_columns", []):
         if isinstance(index, dict):
             return pd.RangeIndex(index["start"], index["stop"], index["step"], name=index["name"])
-    return None
+    return pd.RangeIndex(0)
 
 
 def empty_frame(schema: pa.Schema) -> pd.DataFrame:
-    """Give the columns and their dtypes. One that pandas cannot take stands as objects."""
-    saved = saved_range(schema)
-
-    def converted(fields: Iterable[pa.Field]) -> pd.DataFrame:
-        table = pa.Table.from_batches([], pa.schema(fields, schema.metadata))
-        return to_frame(table, None if saved is None else saved[:0])
-
-    def convertible(field: pa.Field) -> pa.Field:
-        try:
-            converted([field])
-        except TypeError:
-            return field.with_type(pa.null())
-        return field
-
-    try:
-        return converted(schema)
-    except TypeError:
-        return converted(map(convertible, schema))
+    return to_frame(pa.Table.from_batches([], schema), _saved_range(schema)[:0])
 
 
-def to_frame(table: pa.Table, labels: pd.Index | None) -> pd.DataFrame:
+def to_frame(table: pa.Table, labels: pd.Index) -> pd.DataFrame:
     """Act as ``to_pandas``, but leave in Arrow what that would round or make into objects."""
     kept = {column.type for column in table.columns if _stays_in_arrow(column)}
 
     def dtype_of(arrow_type: pa.DataType) -> Any:
         return pd.ArrowDtype(arrow_type) if arrow_type in kept else None
 
-    table = table.replace_schema_metadata(_narrowed(table.schema).metadata)
-    try:
-        frame = table.to_pandas(split_blocks=True, types_mapper=dtype_of, use_threads=False)
-    except (TypeError, pa.ArrowException) as error:
-        raise TypeError(f"pandas cannot take the columns {table.column_names}: {error}") from error
-    if labels is not None and isinstance(frame.index, pd.RangeIndex):
+    # PyArrow looks up the dtype of every column that pandas noted, even of those not read.
+    if saved := table.schema.pandas_metadata:
+        names = set(table.column_names)
+        for column in saved["columns"]:
+            if column.get("field_name") not in names or not _is_dtype(column["numpy_type"]):
+                column["numpy_type"] = "object"
+        table = table.replace_schema_metadata({"pandas": json.dumps(saved)})
+    frame = table.to_pandas(split_blocks=True, types_mapper=dtype_of, use_threads=False)
+    if isinstance(frame.index, pd.RangeIndex):
         frame.index = labels
     return frame
 
 
-def _narrowed(schema: pa.Schema) -> pa.Schema:
-    """Keep pandas' metadata to the fields that hold values, since PyArrow acts on all of it."""
-    if not (saved := schema.pandas_metadata):
-        return schema
-    types = dict(zip(schema.names, schema.types, strict=True))
-    saved["index_columns"] = [name for name in saved["index_columns"] if isinstance(name, str)]
-    for column in saved["columns"]:
-        if types.get(column.get("field_name"), pa.null()) == pa.null():
-            column["numpy_type"] = "object"
-    return schema.with_metadata({"pandas": json.dumps(saved)})
+def _is_dtype(name: str) -> bool:
+    try:
+        pd.api.types.pandas_dtype(name)
+    except (TypeError, NotImplementedError):  # of a library that is not imported, or nested
+        return False
+    return True
 
 
 def _stays_in_arrow(column: pa.ChunkedArray) -> bool:

@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -11,8 +12,14 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.inputs.arrow import empty_frame, projection, saved_range, to_frame
-from pandas_fitstats.inputs.chunk import Chunk, ChunkSource, RowLabels, Wanted
+from pandas_fitstats.inputs.arrow import (
+    Chunk,
+    RowLabels,
+    empty_frame,
+    in_chunks,
+    projection,
+    to_frame,
+)
 from pandas_fitstats.support.threads import thread_count
 
 # isort: split
@@ -21,9 +28,11 @@ import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet
 
-CHUNK_ROWS = 3 << 18  # at least, and under twice as many, of up to three columns
+CHUNK_ROWS = 3 << 18  # at least, and under twice as many. Each thread holds a chunk.
 _READ_BUFFER = 1 << 20  # without one, each column of a row group is read whole
 _LEAST_BYTES_OF_TEXT = 4  # that Parquet takes for a value which it spells out
+_FEW_COLUMNS = 6  # a chunk with more is shorter
+_TEXT_TYPES = [pa.string(), pa.large_string(), pa.string_view()]
 _MISSING_KEY = "__HIVE_DEFAULT_PARTITION__"
 _KEY_TYPES = [pa.int64(), pa.float64(), pa.bool_(), pa.date32(), pa.timestamp("s")]
 
@@ -43,22 +52,7 @@ class _RowGroups(NamedTuple):
     labels: pd.Index  # of their rows
 
 
-class _Columns(NamedTuple):
-    """What is read of each file."""
-
-    names: list[str]
-    key_types: dict[str, pa.DataType]  # of the folders' keys, where a file gives them none
-    text_dtypes: dict[Hashable, Any]
-    plain: set[Hashable]  # those whose label and dtype need none of pandas' metadata
-    needs_range: bool
-
-    @property
-    def chunk_rows(self) -> int:
-        """Each thread holds a chunk, so one with many columns is shorter."""
-        return 3 * CHUNK_ROWS // min(max(len(self.names), 3), 9)
-
-
-class ParquetFiles(ChunkSource):
+class ParquetFiles:
     """Each file keeps its own types, as any chunk does. Folders such as year=2024 add a column."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -72,27 +66,18 @@ class ParquetFiles(ChunkSource):
         _metadata(self._files()[0])  # so that a file of another format is refused at once
 
     def schema(self) -> pd.DataFrame:
-        files = self._files()
-        return empty_frame(_schema(files[0], _key_types(files)))
+        return empty_frame(_schema(self._files()))
 
-    def runs(self, wanted: Wanted) -> Iterator[Iterator[Chunk]]:
+    def runs(self, wanted: Mapping[Hashable, str]) -> Iterator[Iterator[Chunk]]:
+        """Go through the rows once, in runs of chunks that separate threads may read."""
         files = self._files()
-        key_types = _key_types(files)
-        schema = _schema(files[0], key_types)
-        empty = empty_frame(schema)
-        positions, needs_range = projection(schema, wanted)
-        fields = [schema.field(at) for at in positions]
-        texts = [field.name for field in fields if _is_text(field.type) and field.name in empty]
-        text_dtypes: dict[Hashable, Any] = {label: empty[label].dtype for label in texts}
-        plain = {label for label, dtype in empty.dtypes.items() if isinstance(dtype, np.dtype)}
-        names = [field.name for field in fields]
-        columns = _Columns(names, key_types, text_dtypes, plain.union(texts), needs_range)
+        scan = _Scan(files, wanted)
         has_rows = False
-        for run in _runs(files, columns):
+        for run in scan.runs():
             has_rows = True
-            yield _chunks(run, columns)
+            yield scan.chunks(run)
         if not has_rows:
-            yield iter([Chunk(empty, "the schema")])
+            yield iter([(scan.empty, "the schema", {})])
 
     def _files(self) -> list[_File]:
         """List the files anew for each call, since a folder may have gained some."""
@@ -108,6 +93,110 @@ class ParquetFiles(ChunkSource):
         if not files:
             raise FileNotFoundError(f"The folder {str(self._path)!r} holds no Parquet file.")
         return files
+
+
+class _Scan:
+    """Reads the columns that a call names."""
+
+    def __init__(self, files: list[_File], wanted: Mapping[Hashable, str]) -> None:
+        self._files, schema = files, _schema(files)
+        self._keys = {name for file in files for name in file.keys}
+        self.empty = empty_frame(schema)
+        positions, self._needs_range = projection(schema, wanted)
+        self._types = {schema.names[at]: schema.field(at).type for at in positions}
+        dtypes = {name: self.empty[name].dtype for name in self._types if name in self.empty}
+        self._texts = {name: dtypes[name] for name in dtypes if self._types[name] in _TEXT_TYPES}
+        self._numbers = [name for name in dtypes if isinstance(dtypes[name], np.dtype)]
+        self._rows = CHUNK_ROWS if len(positions) <= _FEW_COLUMNS else CHUNK_ROWS // 3
+        # Arrow would join categories in the order in which it meets them.
+        has_categories = any(map(pa.types.is_dictionary, self._types.values()))
+        self._joins_files = not (has_categories or self._needs_range)
+
+    def runs(self) -> Iterator[list[_RowGroups]]:
+        """Gather the rows of a chunk, also from several files whose types agree."""
+        run: list[_RowGroups] = []
+        rows, labels, last_schema = 0, RowLabels(), None
+        for file in self._files:
+            metadata = _metadata(file)
+            schema = metadata.schema.to_arrow_schema()
+            if run and not (self._joins_files and schema == last_schema):
+                yield run
+                run, rows = [], 0
+            if self._needs_range:
+                labels.start(schema)
+            groups, own_rows, last_schema = [], 0, schema
+            for group in range(metadata.num_row_groups):
+                groups.append(group)
+                own_rows += metadata.row_group(group).num_rows
+                is_last = group == metadata.num_row_groups - 1
+                if own_rows and (is_last or rows + own_rows >= self._rows):
+                    run.append(_RowGroups(file, metadata, groups, labels.take(own_rows)))
+                    groups, rows, own_rows = [], rows + own_rows, 0
+                if rows >= self._rows:
+                    yield run
+                    run, rows = [], 0
+            labels.finish()
+        if run:
+            yield run
+
+    def chunks(self, run: list[_RowGroups]) -> Iterator[Chunk]:
+        first, last = run[0].file.name, run[-1].file.name
+        name = f"the file {first}" if first == last else f"the files {first} to {last}"
+        rows = sum(len(part.labels) for part in run)
+        length = math.ceil(rows / max(rows // self._rows, 1))
+        coded = _stored_as_codes(run[0], self._texts)
+        batches = chain.from_iterable(self._batches(part, coded, length) for part in run)
+        labels = run[0].labels if self._needs_range else pd.RangeIndex(rows)
+        for table in in_chunks(batches, length):
+            yield self._frame(table, labels[: len(table)]), name, self._texts
+            labels = labels[length:]
+            del table  # before the next is read
+
+    def _batches(self, part: _RowGroups, coded: list[str], length: int) -> Iterator[pa.RecordBatch]:
+        """Read a piece at a time. A dataset's own scanner reads ahead, and its memory grows."""
+        file = part.file
+        buffering = {"pre_buffer": False, "buffer_size": _READ_BUFFER}
+        reader = pa.parquet.ParquetFile(
+            file.path, metadata=part.metadata, read_dictionary=coded, **buffering
+        )
+        with _as_parquet(file), reader:
+            stored = reader.schema_arrow.names
+            keys = [name for name in self._types if name in self._keys and name not in stored]
+            names = [name for name in self._types if name in stored]
+            for batch in reader.iter_batches(length, part.groups, names, thread_count() > 1):
+                for name in keys:
+                    value = _converted([file.keys.get(name)], self._types[name])
+                    value = value.dictionary_encode() if name in self._texts else value
+                    batch = batch.append_column(name, pa.repeat(value[0], batch.num_rows))
+                yield batch
+                del batch  # before the next is read
+
+    def _frame(self, table: pa.Table, labels: pd.Index) -> pd.DataFrame:
+        """Wrap plain numbers and coded text as they are, which saves a tenth of the call."""
+        arrays: dict[str, Any] = {}
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+            is_coded = name in self._texts and pa.types.is_dictionary(column.type)
+            if column.null_count or not (is_coded or (is_number and name in self._numbers)):
+                return to_frame(table, labels)
+            array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+            arrays[name] = (array.indices if is_coded else array).to_numpy()
+            if is_coded:
+                texts = pd.Index(array.dictionary.to_numpy(zero_copy_only=False), dtype=object)
+                arrays[name] = pd.Categorical.from_codes(arrays[name], texts, validate=False)
+        return pd.DataFrame(arrays, labels, copy=False)
+
+
+def _stored_as_codes(part: _RowGroups, texts: Iterable[str]) -> list[str]:
+    """Pick the columns of text that repeat a few values, as their size in the file shows."""
+    first_rows = part.metadata.row_group(part.groups[0])
+    return [
+        column.path_in_schema
+        for column in map(first_rows.column, range(first_rows.num_columns))
+        if column.path_in_schema in texts
+        and column.physical_type == "BYTE_ARRAY"
+        and column.total_uncompressed_size < _LEAST_BYTES_OF_TEXT * column.num_values
+    ]
 
 
 def _metadata(file: _File) -> pa.parquet.FileMetaData:
@@ -141,27 +230,37 @@ def _keys(folders: Iterable[str]) -> dict[str, str | None]:
     return {name: None if value == _MISSING_KEY else value for name, value in pairs}
 
 
-def _key_types(files: list[_File]) -> dict[str, pa.DataType]:
-    names = dict.fromkeys(name for file in files for name in file.keys)
-    return {name: _type_of_texts({file.keys.get(name) for file in files}) for name in names}
+def _schema(files: list[_File]) -> pa.Schema:
+    """Give the first file's fields, and then the folders' keys. Polars keeps those in its files."""
+    schema = _metadata(files[0]).schema.to_arrow_schema()
+    saved = {c.get("field_name"): c for c in (schema.pandas_metadata or {}).get("columns", [])}
+    for name in dict.fromkeys(name for file in files for name in file.keys):
+        if name not in schema.names:
+            texts = list({text for file in files if (text := file.keys.get(name)) is not None})
+            schema = schema.append(pa.field(name, _key_type(texts, _saved_type(saved.get(name)))))
+    return schema
 
 
-def _type_of_texts(texts: set[str | None]) -> pa.DataType:
-    """Take a type only if it would write every value back as it is, so that 007 stays text."""
-    present = [text for text in texts if text is not None]
-    for key_type in _KEY_TYPES:
+def _key_type(texts: list[str], saved: pa.DataType | None) -> pa.DataType:
+    """Guess a type only if it would write every value back as it is, so that 007 stays text."""
+    for key_type in _KEY_TYPES if saved is None else [saved]:
         with suppress(pa.ArrowInvalid):
-            values = pa.array(present, pa.string()).cast(key_type)
+            values = _converted(texts, key_type)
+            if saved is not None and not pa.types.is_integer(saved):
+                return saved
             as_arrow, as_python = values.cast(pa.string()).to_pylist(), map(str, values.to_pylist())
-            if present in (as_arrow, list(as_python)):  # the one writes 2, and the other 2.0
+            if texts in (as_arrow, list(as_python)):  # the one writes 2, and the other 2.0
                 return key_type
     return pa.string()
 
 
-def _saved_type(schema: pa.Schema, name: str) -> pa.DataType | None:
-    """Give the type that pandas noted for a key. Of categories, it notes none."""
-    columns = (schema.pandas_metadata or {}).get("columns", [])
-    saved = next((column for column in columns if column.get("field_name") == name), None)
+def _converted(texts: Iterable[str | None], key_type: pa.DataType) -> pa.Array:
+    values = pa.array(texts, pa.string())
+    return (values.cast(pa.int64()) if pa.types.is_duration(key_type) else values).cast(key_type)
+
+
+def _saved_type(saved: dict[str, Any] | None) -> pa.DataType | None:
+    """Give the type that pandas noted for a column. Of categories, it notes none."""
     if saved is None or saved["pandas_type"] in ("categorical", "empty"):
         return None
     kind, details = saved["pandas_type"], saved["metadata"]
@@ -175,146 +274,3 @@ def _saved_type(schema: pa.Schema, name: str) -> pa.DataType | None:
         with suppress(TypeError, pa.ArrowException):
             return pa.from_numpy_dtype(np.dtype(dtype.removesuffix("[pyarrow]")))
     return pa.string()
-
-
-def _key_value(file: _File, schema: pa.Schema, name: str, otherwise: pa.DataType) -> pa.Array:
-    key_type = _saved_type(schema, name) or otherwise
-    value = pa.array([file.keys.get(name)], pa.string())
-    try:
-        return (value.cast(pa.int64()) if pa.types.is_duration(key_type) else value).cast(key_type)
-    except pa.ArrowInvalid as error:
-        raise ValueError(
-            f"The file {file.name} says that {name!r} is {key_type}, but its folder's name is not."
-        ) from error
-
-
-def _schema(file: _File, key_types: dict[str, pa.DataType]) -> pa.Schema:
-    schema = _metadata(file).schema.to_arrow_schema()
-    for name, key_type in key_types.items():
-        if name not in schema.names:  # Polars keeps a key inside the files too
-            schema = schema.append(pa.field(name, _saved_type(schema, name) or key_type))
-    return schema
-
-
-def _runs(files: list[_File], columns: _Columns) -> Iterator[list[_RowGroups]]:
-    """Gather row groups, of several files if need be, until they hold the rows of a chunk."""
-    run, rows, labels = [], 0, RowLabels()
-    for file in files:
-        metadata = _metadata(file)
-        if columns.needs_range:
-            labels.start(saved_range(metadata.schema.to_arrow_schema()))
-        groups, own_rows = [], 0
-        for group in range(metadata.num_row_groups):
-            groups.append(group)
-            own_rows += metadata.row_group(group).num_rows
-            is_full = rows + own_rows >= columns.chunk_rows
-            if own_rows and (is_full or group == metadata.num_row_groups - 1):
-                run.append(_RowGroups(file, metadata, groups, labels.take(own_rows)))
-                groups, rows, own_rows = [], rows + own_rows, 0
-            if is_full:
-                yield run
-                run, rows = [], 0
-        labels.finish()
-    if run:
-        yield run
-
-
-def _chunks(run: list[_RowGroups], columns: _Columns) -> Iterator[Chunk]:
-    """Join the tables of small files where their types agree, since each chunk has a fixed cost."""
-    tables: list[pa.Table] = []
-    names: dict[str, None] = {}
-
-    def chunk(labels: pd.Index | None = None) -> Chunk:
-        first, *others = names
-        name = f"the files {first} to {others[-1]}" if others else f"the file {first}"
-        joined = pa.concat_tables(tables)
-        tables.clear()
-        names.clear()
-        return Chunk(_frame(joined, labels, columns), name, columns.text_dtypes)
-
-    for part in run:
-        labels = part.labels
-        for table in _tables(part, columns):
-            if tables and not _can_join(tables[0].schema, table.schema, columns):
-                yield chunk()
-            tables.append(table)
-            names[part.file.name] = None
-            rows = len(table)
-            del table  # before the next is read
-            if columns.needs_range:
-                yield chunk(labels[:rows])
-                labels = labels[rows:]
-            elif sum(map(len, tables)) >= columns.chunk_rows:
-                yield chunk()
-    if tables:
-        yield chunk()
-
-
-def _frame(table: pa.Table, labels: pd.Index | None, columns: _Columns) -> pd.DataFrame:
-    """Wrap plain numbers and coded text as they are. ``to_pandas`` would slow the call down."""
-    arrays: dict[str, Any] = {}
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-        is_coded = name in columns.text_dtypes and pa.types.is_dictionary(column.type)
-        if name not in columns.plain or column.null_count or not (is_number or is_coded):
-            return to_frame(table, labels)
-        array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-        arrays[name] = (array.indices if is_coded else array).to_numpy()
-        if is_coded:
-            texts = pd.Index(array.dictionary.to_numpy(zero_copy_only=False), dtype=object)
-            arrays[name] = pd.Categorical.from_codes(arrays[name], texts, validate=False)
-    return pd.DataFrame(arrays, labels, copy=False)
-
-
-def _can_join(first: pa.Schema, second: pa.Schema, columns: _Columns) -> bool:
-    """Arrow would join categories in the order in which it meets them."""
-    others = (field for field in first if field.name not in columns.text_dtypes)
-    return first.equals(second) and not any(pa.types.is_dictionary(field.type) for field in others)
-
-
-def _tables(part: _RowGroups, columns: _Columns) -> Iterator[pa.Table]:
-    """Read a piece at a time. A dataset's own scanner reads ahead, and its memory grows."""
-    file, rows = part.file, len(part.labels)
-    with (
-        _as_parquet(file),
-        pa.parquet.ParquetFile(
-            file.path,
-            metadata=part.metadata,
-            read_dictionary=_stored_as_codes(part, columns),
-            pre_buffer=False,
-            buffer_size=_READ_BUFFER,
-        ) as reader,
-    ):
-        schema = reader.schema_arrow
-        stored = [name for name in columns.names if name in schema.names]
-        keys = {
-            name: _key_value(file, schema, name, columns.key_types[name])
-            for name in columns.names
-            if name in columns.key_types and name not in stored
-        }
-        length = math.ceil(rows / max(rows // columns.chunk_rows, 1))
-        for batch in reader.iter_batches(length, part.groups, stored, thread_count() > 1):
-            table = pa.Table.from_batches([batch])
-            for name, value in keys.items():
-                coded = value.dictionary_encode() if name in columns.text_dtypes else value
-                table = table.append_column(name, pa.repeat(coded[0], batch.num_rows))
-            yield table
-            del batch, table  # before the next is read
-
-
-def _is_text(arrow_type: pa.DataType) -> bool:
-    return arrow_type in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def _stored_as_codes(part: _RowGroups, columns: _Columns) -> list[str]:
-    """Pick the columns of text that repeat a few values, as their size in the file shows."""
-    if not columns.text_dtypes:
-        return []
-    first_rows = part.metadata.row_group(part.groups[0])
-    return [
-        column.path_in_schema
-        for column in map(first_rows.column, range(first_rows.num_columns))
-        if column.path_in_schema in columns.text_dtypes
-        and column.physical_type == "BYTE_ARRAY"
-        and column.total_uncompressed_size < _LEAST_BYTES_OF_TEXT * column.num_values
-    ]

@@ -1,16 +1,17 @@
-"""What chunks and Dask partitions pass on: cells that hold their keys by value, and their merge."""
+"""One pass over chunks or Dask partitions: each leaves cells with their keys, and these merge."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.inputs.integers import able_to_miss, has_large, rounded_ids_error
+from pandas_fitstats.inputs.integers import able_to_miss, has_large, inferred, rounded_ids_error
 from pandas_fitstats.inputs.key_columns import KeyColumn, as_one_key, encode_together
 from pandas_fitstats.inputs.time_bins import encode_times
 from pandas_fitstats.inputs.times import time_columns
@@ -19,8 +20,15 @@ from pandas_fitstats.keys.encoding import Encoding, with_gaps
 from pandas_fitstats.moments.state import Moments
 from pandas_fitstats.pipeline.cells import Cells, keys_of
 from pandas_fitstats.pipeline.plan import Plan
-from pandas_fitstats.pipeline.reader import Overlap
+from pandas_fitstats.pipeline.reader import Batch, Overlap
 from pandas_fitstats.support.checks import is_label
+from pandas_fitstats.support.threads import in_threads, thread_count
+
+if TYPE_CHECKING:
+    from pandas_fitstats.inputs.arrow import Chunk
+
+_RUNS_PER_THREAD = 8  # between merges, where their cells take little memory
+_MOST_WAITING_PARTS, _MOST_WAITING_CELLS = 16, 1 << 16
 
 _KIND_BY_INFERRED_TYPE = {
     "string": "text",
@@ -69,13 +77,57 @@ def check_streamable(plan: Plan) -> None:
 
 
 def labels_to_read(plan: Plan, schema: Callable[[], pd.DataFrame]) -> dict[Hashable, str]:
-    """List the columns that a call names, and those among which ``rolling`` looks for its times."""
+    """List the columns that a call reads, each with its argument. None stands for the index."""
+    labels = plan.labels()
     if plan.keys.window and plan.keys.window.on is None:
-        return dict.fromkeys(time_columns(schema()), "on") | plan.labels()
-    return plan.labels()
+        labels = dict.fromkeys(time_columns(schema()), "on") | labels
+    for argument, key in plan.keys.every():
+        if (key.key if isinstance(key, pd.Grouper) else key) is None:  # type: ignore[attr-defined]
+            labels[None] = argument
+    return labels
 
 
-def summarise(frame: pd.DataFrame, plan: Plan, chunk: str | None) -> Partial:
+def answer(
+    plan: Plan, runs: Iterator[Iterator[Chunk]], count_one: Callable[[], object]
+) -> pd.DataFrame:
+    """Let each thread read and sum a run of chunks. Merges keep their order, and so their bits."""
+
+    def parts_of(run: Iterator[Chunk]) -> list[Partial]:
+        parts: list[Partial] = []
+        for frame, name, text_dtypes in run:
+            part = summarise(frame, plan, name, text_dtypes)
+            del frame  # before the next is read
+            count_one()
+            _add(part, parts, plan)
+        return parts
+
+    parts: list[Partial] = []
+    per_thread = 1
+    while some_runs := list(islice(runs, per_thread * thread_count())):
+        for run_parts in in_threads(parts_of, some_runs):
+            for part in run_parts:
+                _add(part, parts, plan)
+        per_thread = _RUNS_PER_THREAD if sum(map(len, parts)) < _MOST_WAITING_CELLS else 1
+    if not parts:
+        raise ValueError(
+            "from_chunks got no chunks. If they come from a one-shot iterator, "
+            "it was already used: create it again."
+        )
+    return plan.report([Batch.of_all(finish(parts, plan))])
+
+
+def _add(part: Partial, parts: list[Partial], plan: Plan) -> None:
+    """Merge only once the waiting cells outnumber those merged, which keeps the work linear."""
+    parts.append(part)
+    waiting = sum(map(len, parts[1:]))
+    are_many = len(parts) > _MOST_WAITING_PARTS or waiting > _MOST_WAITING_CELLS
+    if are_many and waiting >= len(parts[0]):
+        parts[:] = [combine(parts, plan)]
+
+
+def summarise(
+    frame: pd.DataFrame, plan: Plan, chunk: str | None, text_dtypes: Mapping[Hashable, Any] = {}
+) -> Partial:
     """Reduce one chunk to its cells. Errors give the chunk's name, if it has one."""
 
     def encode(column: KeyColumn) -> Encoding:
@@ -94,6 +146,9 @@ def summarise(frame: pd.DataFrame, plan: Plan, chunk: str | None) -> Partial:
         raise kind(f"In {chunk}, {error.args[0] if error.args else error}") from error
     columns = [part for column in reader.key_columns for part in column.parts or [column]]
     keys, moments = _by_value(reader.sum(), columns)
+    for at, key in enumerate(keys):
+        if key.name in text_dtypes and isinstance(key.values.dtype, pd.CategoricalDtype):
+            keys[at] = key._replace(values=key.values.astype(text_dtypes[key.name]))
     kinds = [kind_of(key.values) for key in keys]
     met = [{kind: chunk or "the schema"} if kind else {} for kind in kinds]
     return Partial(keys, moments, met, reader.overlap())
@@ -137,9 +192,14 @@ def _joined(parts: Sequence[Partial]) -> tuple[list[KeyColumn], list[dict[str, s
         for part in parts:
             met |= {kind: chunk for kind, chunk in part.kinds[position].items() if kind not in met}
         if len(met) > 1:
-            raise clash_of_kinds(met, column.described, column.name)
+            clash = " and ".join(f"{kind} in {chunk}" for kind, chunk in met.items())
+            raise TypeError(
+                f"{column.described} holds {clash}. Give it one type in every chunk: read it with "
+                f"read_csv(dtype={{{column.name!r}: str}}), or convert each chunk. Times whose "
+                "offsets differ need pd.to_datetime with utc=True."
+            )
         pieces = [pd.Series(part.keys[position].values, copy=False) for part in parts]
-        columns.append(column._replace(values=concat_keys(pieces, column.described)))
+        columns.append(column._replace(values=_concat_keys(pieces, column.described)))
         kinds.append(met)
     return columns, kinds
 
@@ -170,17 +230,7 @@ def kind_of(values: pd.Series | pd.Index) -> str | None:
     return _KIND_BY_INFERRED_TYPE.get(pd.api.types.infer_dtype(present))
 
 
-def clash_of_kinds(chunk_by_kind: Mapping[str, str], described: str, name: Hashable) -> TypeError:
-    """Explain kinds of values that were met in different chunks."""
-    clash = " and ".join(f"{kind} in {chunk}" for kind, chunk in chunk_by_kind.items())
-    return TypeError(
-        f"{described} holds {clash}. Give it one type in every chunk: read it with "
-        f"read_csv(dtype={{{name!r}: str}}), or convert each chunk. Times whose offsets differ "
-        "need pd.to_datetime with utc=True."
-    )
-
-
-def concat_keys(pieces: list[pd.Series], described: str) -> pd.Series:
+def _concat_keys(pieces: list[pd.Series], described: str) -> pd.Series:
     """Join the pieces. One that holds only missing values has no say in the dtype."""
     lengths = [len(piece) for piece in pieces]
     has_say = [bool(piece.notna().any()) for piece in pieces]
@@ -212,20 +262,11 @@ def _concat_exactly(pieces: list[pd.Series], described: str) -> pd.Series:
 
     numbers = [_whole_as_int(value) for piece in pieces for value in piece.dropna().tolist()]
     present = np.concatenate([piece.notna() for piece in pieces])
-    return _spread_out(_as_machine_integers(pd.Series(numbers, dtype=object)), present)
+    return _spread_out(inferred(numbers), present)
 
 
 def _whole_as_int(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _as_machine_integers(objects: pd.Series) -> pd.Series:
-    """Give the objects a dtype of integers, if one holds them all."""
-    if pd.api.types.infer_dtype(objects) == "integer":
-        for dtype in (np.int64, np.uint64):
-            if np.iinfo(dtype).min <= objects.min() and objects.max() <= np.iinfo(dtype).max:
-                return objects.astype(dtype)
-    return objects
 
 
 def _with_the_same_categories(pieces: list[pd.Series], described: str) -> list[pd.Series]:

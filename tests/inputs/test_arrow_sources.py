@@ -87,9 +87,9 @@ def test_only_the_named_columns_are_converted(sales, tmp_path, monkeypatch, sour
 
     seen, summarise = [], merging.summarise
 
-    def watched(frame, plan, name):
+    def watched(frame, *others):
         seen.append((sorted(frame.columns), len(frame) < 500))
-        return summarise(frame, plan, name)
+        return summarise(frame, *others)
 
     monkeypatch.setattr(merging, "summarise", watched)
     chunks = from_chunks(source(sales, tmp_path))
@@ -297,12 +297,11 @@ def test_folders_of_days_are_times(sales, tmp_path, writer, form):
     )
 
 
-def test_a_key_that_no_call_names_is_not_read(tmp_path):
-    by_pandas(pd.DataFrame({"key": [1, 2], "y": 0.0, "p": [1.0, 3]}), tmp_path)
-    (tmp_path / "key=1").rename(tmp_path / "key=0 or 1")
-    assert from_chunks(tmp_path).score("y", "p", metric="mae") == 2
-    with pytest.raises(ValueError, match=r"key=0 or 1.*'key' is int64"):
-        from_chunks(tmp_path).r2("y", "p", by="key")
+def test_a_key_that_later_files_give_as_text_is_text(tmp_path):
+    by_pandas(pd.DataFrame({"key": [7], "y": 0.0, "p": 1.0}), tmp_path)
+    by_pandas(pd.DataFrame({"key": ["70a"], "y": 0.0, "p": 3.0}), tmp_path)
+    scores = from_chunks(tmp_path).score("y", "p", by="key", metric="mae")
+    assert scores.to_dict() == {"7": 1, "70a": 3}
 
 
 @pytest.mark.parametrize("source", [as_file, as_folder, as_table, as_batches])
