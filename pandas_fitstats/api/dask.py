@@ -5,8 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from pandas_fitstats.api.accessor import HIDDEN_COLUMN, NotAColumn
-from pandas_fitstats.api.groupby import refuse_own_grouping
+from pandas_fitstats.api.accessor import HIDDEN_COLUMN, NotAColumn, refuse_own_grouping
 from pandas_fitstats.api.methods import Methods
 from pandas_fitstats.arguments.options import Options, OptionSet
 from pandas_fitstats.pipeline.chunks import (

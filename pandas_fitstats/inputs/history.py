@@ -18,7 +18,7 @@ from pandas_fitstats.inputs.numbers import real_numbers
 from pandas_fitstats.inputs.samples import values_of
 from pandas_fitstats.inputs.times import no_times_error, read_times
 from pandas_fitstats.keys.grouping import group, occupied
-from pandas_fitstats.metrics.scaled import History
+from pandas_fitstats.metrics.losses import History
 from pandas_fitstats.moments.wide import quiet
 from pandas_fitstats.support.checks import is_label
 

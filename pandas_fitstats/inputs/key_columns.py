@@ -12,12 +12,7 @@ import pandas as pd
 from pandas_fitstats.arguments.keys import Keys, SideKey, Window
 from pandas_fitstats.engine.sample import Codes
 from pandas_fitstats.inputs import lookup
-from pandas_fitstats.inputs.integers import (
-    has_large,
-    inferred,
-    may_be_rounded_ids,
-    rounded_ids_error,
-)
+from pandas_fitstats.inputs.integers import EXACT_UP_TO, has_large, inferred
 from pandas_fitstats.inputs.times import time_columns, time_levels
 from pandas_fitstats.keys import buffers
 from pandas_fitstats.keys.encoding import Encoding, encode, take, with_missing
@@ -57,7 +52,7 @@ class KeyColumn(NamedTuple):
             self._refuse_mixed(np.asarray(array.unique(), object))
         elif array.dtype == np.float64 and encoding.missing > 0:
             ends = encoding.labels(np.array([0, encoding.missing - 1])).tolist()
-            if may_be_rounded_ids(*ends) and self.values.hasnans:
+            if _may_be_rounded_ids(*ends) and self.values.hasnans:
                 raise rounded_ids_error(self.described)
         return encoding
 
@@ -233,4 +228,23 @@ def mixed_key_error(described: str, name: Hashable, value: object, text: str) ->
     return TypeError(
         f"{described} holds both {value!r} and the text {text!r}, which would be two groups. "
         f"Give it one type: {remedy}."
+    )
+
+
+def _may_be_rounded_ids(low: float, high: float) -> bool:
+    """Tell 64-bit ids from quantities such as doses of 2.5e17, which have few digits."""
+    are_whole = low.is_integer() and high.is_integer()
+    have_the_size_of_ids = EXACT_UP_TO <= max(-low, high) <= 2**64
+    if not (are_whole and have_the_size_of_ids):
+        return False
+    all_merged = low == high  # as ids that count up from 10**18 would be
+    have_many_digits = any(float(f"{end:.12g}") != end for end in (low, high))
+    return all_merged or have_many_digits
+
+
+def rounded_ids_error(described: str) -> TypeError:
+    return TypeError(
+        f"{described} holds floats beyond 2**53, as when a gap makes pandas round ids, which "
+        "merges them. Read that column with dtype='Int64' or dtype=str. If they are true floats, "
+        "convert them with astype(object)."
     )

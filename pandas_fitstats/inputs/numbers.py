@@ -10,7 +10,7 @@ import pandas as pd
 
 from pandas_fitstats.engine.sample import Column
 from pandas_fitstats.inputs import lookup
-from pandas_fitstats.inputs.integers import refuse_rounded_integers, refuse_rounded_objects
+from pandas_fitstats.inputs.integers import EXACT_UP_TO
 from pandas_fitstats.keys import buffers
 from pandas_fitstats.keys.encoding import take
 from pandas_fitstats.moments.wide import quiet
@@ -52,7 +52,7 @@ def real_numbers(values: pd.Series, described: str, refuse_missing: bool) -> Num
     def verify() -> None:
         dtype = buffers.plain(values).dtype
         if dtype.kind in "iu" and dtype.itemsize == 8:
-            refuse_rounded_integers(stored, values, described)
+            _refuse_rounded_integers(stored, values, described)
 
     return Numbers(read, verify)
 
@@ -109,7 +109,7 @@ def _converted_numbers(values: pd.Series, described: str, refuse_missing: bool) 
         lookup.refuse_missing(pd.Series(floats), described)
     return Numbers(
         read=lambda rows: (floats[rows], None),
-        verify=lambda: refuse_rounded_objects(floats, values, described),
+        verify=lambda: _refuse_rounded_objects(floats, values, described),
     )
 
 
@@ -215,3 +215,42 @@ def why_text_is_no_number(values: pd.Series) -> str:
     else:
         cause = "If that stands for a missing value, read the file with na_values=."
     return f"{holding(values.dtype, text)}. {cause}"
+
+
+def _refuse_rounded_integers(read: Column, values: pd.Series, described: str) -> None:
+    """Raise if a column of 64-bit integers holds one that float64 cannot."""
+
+    def first_rounded(rows: slice) -> np.ndarray:
+        block, missing = read(rows)
+        largest = max(-int(block.min(initial=0)), int(block.max(initial=0)))
+        if largest <= EXACT_UP_TO:
+            return block[:0]
+        if missing is not None:
+            block = block[~missing]
+        # Trailing zero bits cost a float nothing, so only the odd part of a number must fit.
+        size = abs(block).astype(np.uint64)
+        lowest_bit = np.maximum(size & -size, 1)
+        return block[size // lowest_bit > EXACT_UP_TO][:1]
+
+    rounded = np.concatenate(scan(first_rounded, len(values)))
+    if len(rounded):
+        raise _rounding_error(rounded[0], values, described)
+
+
+def _refuse_rounded_objects(floats: np.ndarray, values: pd.Series, described: str) -> None:
+    """Raise if a number beyond 2⁵³ differs from its conversion to float64."""
+    large = np.flatnonzero(abs(floats) >= EXACT_UP_TO)
+    for number, converted in zip(values.array[large], floats[large].tolist(), strict=True):
+        exact = int(number) if isinstance(number, np.integer) else number
+        if exact != converted:
+            raise _rounding_error(exact, values, described)
+
+
+def _rounding_error(number: object, values: pd.Series, described: str) -> ValueError:
+    remedy = "Subtract from all scored columns one reference that is near in each row"
+    if values.dtype.kind == "u":
+        remedy += ", after astype(object), since unsigned integers wrap around below zero"
+    return ValueError(
+        f"{described} holds {number}, which float64 would round, as it is beyond 2**53. "
+        f"{remedy}. If the last digits do not matter, use astype(float)."
+    )

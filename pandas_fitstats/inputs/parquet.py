@@ -244,7 +244,7 @@ def _schema(files: list[_File]) -> pa.Schema:
 def _key_type(texts: list[str], saved: pa.DataType | None) -> pa.DataType:
     """Guess a type only if it would write every value back as it is, so that 007 stays text."""
     for key_type in _KEY_TYPES if saved is None else [saved]:
-        with suppress(pa.ArrowInvalid):
+        with suppress(pa.ArrowException):
             values = _converted(texts, key_type)
             if saved is not None and not pa.types.is_integer(saved):
                 return saved

@@ -119,6 +119,13 @@ def values_of(frame: pd.DataFrame, source: Source) -> tuple[pd.Series, str]:
     return lookup.per_row(frame, given, described), described
 
 
+def variable(values: pd.Series, described: str, columns: Columns) -> Column:
+    """Check that a column holds real numbers, all of which float64 can hold."""
+    numbers = real_numbers(values, described, columns.missing == "raise")
+    numbers.verify()
+    return numbers.read
+
+
 def weights_of(frame: pd.DataFrame, columns: Columns) -> Numbers | None:
     if columns.weights is None:
         return None

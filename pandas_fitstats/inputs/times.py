@@ -291,7 +291,8 @@ def _typed_times(distinct: pd.Index) -> pd.Index | None:
 
 def _parsed(texts: list[str], local: bool, described: str) -> pd.DatetimeIndex:
     """Give NaT for a text that does not have exactly one reading."""
-    readable, zones = [], set()
+    readable: list[str | None] = []
+    zones = set()
     for text, match in zip(texts, map(re.compile(_DATE).fullmatch, texts), strict=True):
         if match:
             zone, zone_name = match.groups("")
@@ -331,7 +332,7 @@ def _refuse_unless_ids(unread: list[str], usual_form: str, described: str) -> No
             options = " or ".join(f"format={format!r}" for format in formats)
             raise UnreadableTimesError(
                 f"{described} must hold times that need no guessing, but it holds {example!r}. "
-                f"Convert it with pd.to_datetime(..., {options})."
+                f"Convert it with pd.to_datetime(..., {options}), if that is how it was written."
             )
     elif usual_form == _DATE or not any(map(str.isdigit, "".join(unread))):
         raise UnreadableTimesError(
@@ -344,28 +345,17 @@ def _refuse_unless_ids(unread: list[str], usual_form: str, described: str) -> No
 def _formats_that_fit(texts: list[str]) -> list[str]:
     """Find the formats that read the most of some ambiguous dates, or none if they are ids."""
     matches = [match for text in texts if (match := re.fullmatch(_AMBIGUOUS, text))]
-    days = pd.unique(np.array([match[0].removesuffix(match["clock"] or "") for match in matches]))
-    if not len(days):
+    if not matches:
         return []
-    fields = re.findall(r"\d+", days[0])
-    year = "%Y" if len(fields[-1]) == 4 else "%y"
-    name = "%B" if any(re.search("[A-Za-z]{5}", day) for day in days) else "%b"
-    layout = re.sub("[A-Za-z]+", name, re.sub(r"\d+", "{}", days[0]))
-    orders = {
-        1: [[year], ["%d"]],
-        2: [["%d", year]],
-        3: [["%d", "%m", year], ["%m", "%d", year], [year, "%m", "%d"]],
-    }
-    fits = {}
-    for order in orders[len(fields)]:
-        format = layout.format(*order)
-        # A date with no year is tried in a leap year.
-        tail, directive = ("", "") if year in order else (" 2024", " %Y")
-        tried = pd.Series(days, dtype=object) + tail
-        fits[format] = pd.to_datetime(tried, format=format + directive, errors="coerce").count()
-    most = max(fits.values())
+    days = pd.Series([match[0].removesuffix(match["clock"] or "") for match in matches])
+    name = "%B" if re.search("[A-Za-z]{5}", " ".join(days)) else "%b"
+    layout, fields = re.subn(r"\d+", "{}", re.sub("[A-Za-z]+", name, days[0]))
+    year = "%Y" if days[0][-4:].isdigit() else "%y"
+    orders = [[year], ["%d", year], ["%d", "%m", year], ["%m", "%d", year], [year, "%m", "%d"]]
+    formats = [layout.format(*order) for order in orders if len(order) == fields]
+    fits = {form: pd.to_datetime(days, format=form, errors="coerce").count() for form in formats}
     clock = _clock_format(matches[0]["clock"] or "")
-    return [format + clock for format, count in fits.items() if len(days) / 2 < count == most]
+    return [form + clock for form in fits if len(days) / 2 < fits[form] == max(fits.values())]
 
 
 def _clock_format(clock: str) -> str:

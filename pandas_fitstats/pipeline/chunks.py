@@ -11,8 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.inputs.integers import able_to_miss, has_large, inferred, rounded_ids_error
-from pandas_fitstats.inputs.key_columns import KeyColumn, as_one_key, encode_together
+from pandas_fitstats.inputs.integers import able_to_miss, has_large, inferred
+from pandas_fitstats.inputs.key_columns import (
+    KeyColumn,
+    as_one_key,
+    encode_together,
+    rounded_ids_error,
+)
 from pandas_fitstats.inputs.time_bins import encode_times
 from pandas_fitstats.inputs.times import time_columns
 from pandas_fitstats.keys import buffers
