@@ -3,7 +3,9 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy import stats
+from scipy import fft, linalg, signal, stats
+
+from pandas_fitstats import metrics
 
 SCALES = {
     "r2": (lambda v: -np.log(1 - v), lambda z: 1 - np.exp(-z)),
@@ -12,6 +14,14 @@ SCALES = {
     "bias": (np.asarray, np.asarray),
 }
 SCALES["r2_baseline"] = SCALES["r2_within"] = SCALES["r2"]
+
+
+def _absolute_error(actual, predicted):
+    return abs(predicted - actual)
+
+
+# The MAE on the plain scale, where the jackknife's tests are the textbook's.
+PLAIN_MAE = metrics.mean_loss(_absolute_error, name="plain_mae")
 
 
 def direct(metric, rows, predicted="p"):
@@ -54,33 +64,22 @@ def jackknife(statistic, frame, cluster):
 
 
 def related_error(values):
-    """Give the standard error of the mean of a related series, and its degrees of freedom."""
+    """Give the standard error of the mean of a related series, and its degrees of freedom.
+
+    The series must have light tails.
+    """
     u = np.asarray(values) - np.mean(values)
-    if len(u) > 128:
-        edges = [block * len(u) // 128 for block in range(129)]
-        u = np.array([u[a:b].sum() for a, b in pairwise(edges)]) * 128 / len(u)
-    count, t = len(u), np.arange(1, len(u) + 1)
-    waves = min(max(int(0.7 * count ** (2 / 3)), 3), count - 1)
-    r = u[1:] @ u[:-1] / (u @ u)
-    angles = np.pi * np.arange(1, waves + 1) / count
-    powers = np.array([2 / count * (u @ np.cos(angle * (t - 0.5))) ** 2 for angle in angles])
-
-    def whitening(rho):
-        return abs(1 - rho * np.exp(1j * angles)) ** 2
-
-    candidates = 1 - np.geomspace(1, 0.03, 25)
-    deviance = np.array(
-        [waves * np.log(powers @ whitening(x)) - np.log(whitening(x)).sum() for x in candidates]
-    )
-    highest = candidates[deviance <= deviance.min() + 1].max()
-    rho = np.clip(r + (1 + 4 * r) / count, 0, highest)
-    gain = (1 + 2 * sum((1 - k / count) * rho**k for k in range(1, count))) / (1 - rho**2)
-    total = powers @ whitening(rho)
-    error = np.sqrt(gain * total / (count * waves))
-    if count == 128 and rho > 0.4:
-        of_longer, waves = related_error(u.reshape(32, 4).mean(axis=1))
-        error = max(error, of_longer)
-    return error, waves
+    count = min(len(u), 48)
+    edges = [block * len(u) // count for block in range(count + 1)]
+    blocks = np.array([u[a:b].sum() for a, b in pairwise(edges)])
+    cosines = min(max(int(0.7 * count ** (2 / 3)), 3), count - 1)
+    r = blocks[1:] @ blocks[:-1] / (blocks @ blocks)
+    rho = np.clip(r + (1 + 4 * r) / count, 0, 0.8)
+    _, whitening = signal.freqz([1, -rho], worN=np.pi * np.arange(1, cosines + 1) / count)
+    innovations = np.mean(abs(fft.dct(blocks, norm="ortho")[1 : cosines + 1] * whitening) ** 2)
+    covariances = innovations / (1 - rho**2) * linalg.toeplitz(rho ** np.arange(count))
+    error, independent = np.sqrt(covariances.sum()) / len(u), stats.sem(u)
+    return max(error, independent), min(cosines * max(independent / error, 1) ** 4, len(u) - 1)
 
 
 @np.errstate(all="ignore")

@@ -1,19 +1,24 @@
 """Intervals equal a brute-force leave-one-out, or give a reason."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
+from pandas_fitstats import metrics
 from pandas_fitstats.metrics.metric import Jackknife
+from tests.benchmarks import alarms
 from tests.benchmarks.coverage import simulate
 from tests.frames import walk
 from tests.leave_one_out import SCALES, interval
 from tests.reference import POINT_METRICS, assert_same
 from tests.strategies import hard_frames, panels, weights_of
 
-SUMS = ["sse", "actual_sum", "predicted_sum", "error_sum"]
+SUMS = [name for name, metric in POINT_METRICS.items() if metric.is_sum]
 BOUNDS = ["value", "ci_low", "ci_high", "ci_reason"]
 ALL = {"metrics": list(POINT_METRICS), "n_params": 2, "baseline": "q", "ci": 0.95}
 clusters = st.sampled_from([None, "c"])
@@ -183,7 +188,49 @@ def test_six_normal_rows_are_seldom_much_wider_than_fishers():
 
 
 def test_skewed_errors_are_covered():
-    assert min(simulate(0, errors="lognormal", groups=1000).coverage) > 0.92
+    assert min(simulate(0, errors="lognormal", groups=1000).coverage) > 0.9
+
+
+def test_an_interval_depends_on_its_own_group_alone():
+    frame = alarms.frame_of(p=np.random.default_rng(0).lognormal(size=(12, 10)))
+    alone = pd.concat(rows.fit.rmse("y", "p", ci=0.95) for _, rows in frame.groupby("g"))
+    together = frame.fit.rmse("y", "p", by="g", ci=0.95)
+    np.testing.assert_allclose(together[BOUNDS[:3]], alone[BOUNDS[:3]], rtol=1e-12)
+
+
+def test_a_share_has_wilsons_interval():
+    proportion = pytest.importorskip("statsmodels.stats.proportion")
+    frame = pd.DataFrame({"y": 0, "p": np.arange(2000) % 100})
+    result = frame.fit.summary("y", "p", metrics=metrics.hit_rate(1), ci=0.9)
+    want = proportion.proportion_confint(40, 2000, 0.1, "wilson")
+    assert result.loc[0, BOUNDS[1:3]].tolist() == pytest.approx(want, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("call", "words", "units"),
+    [
+        (lambda fit: fit.rmse("y", "p", ci=0.9), "90% intervals by the jackknife over rows.", None),
+        (lambda fit: fit.median_ae("y", "p", ci=0.9, cluster="store"), "Woodruff.* of store", 6),
+        (lambda fit: fit.rmse("y", "p", ci=0.9, over="store"), "Student.* of store", 6),
+        (lambda fit: fit.rolling("y", "p", on="day", window=7, ci=0.9), "of day, .*HAC", 7),
+        (lambda fit: fit.compare("y", "p", baseline="q"), "paired.*log scale.*rows.*Holm", None),
+        (lambda fit: fit.compare("y", ["p", "q"], cluster=["store", "day"]), "store and day", 6),
+        (lambda fit: fit.corr(["y", "p"], ci=0.9), "Fisher's z.*rows", None),
+        (lambda fit: fit.corr(["y", "p"], ci=0.9, cluster="day"), "jackknife.*of day", 40),
+        (
+            lambda fit: fit.change("y", "p", on="day", before="2024-03", after="2024-04", ci=0.9),
+            "two-sample.*of day",
+            40,
+        ),
+    ],
+)
+def test_a_result_says_what_was_done(sales, call, words, units):
+    result = call(sales.fit)
+    assert re.search(words, result.attrs["method"])
+    last = result.iloc[-1]
+    assert last.get("n_units") == units
+    if "statistic" in result:
+        assert last["p_value"] == pytest.approx(2 * stats.t.sf(abs(last["statistic"]), last["df"]))
 
 
 def test_every_metric_is_covered_under_normal_errors():

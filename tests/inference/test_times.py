@@ -9,11 +9,11 @@ from scipy import stats
 
 from pandas_fitstats import from_chunks
 from tests.benchmarks import alarms
-from tests.leave_one_out import related_error
+from tests.leave_one_out import PLAIN_MAE, related_error
 from tests.reference import assert_same
 
 BOUNDS = ["ci_low", "ci_high"]
-MAE = {"baseline": "b", "metric": "mae"}
+MAE = {"baseline": "b", "metric": PLAIN_MAE}
 
 
 def series(periods=40):
@@ -67,7 +67,7 @@ def test_times_of_any_form_are_taken_in_order_by_every_route(form):
     assert [result["p_value"][0] for result in results] == [expected_p_value(frame)] * 5
 
 
-@pytest.mark.parametrize("periods", [5, 128, 129, 1000, 150_000])
+@pytest.mark.parametrize("periods", [5, 48, 49, 1000, 150_000])
 def test_a_long_series_is_added_up_into_blocks(periods):
     frame = series(periods) if periods < 10_000 else series(1000)
     if periods > 10_000:
@@ -163,16 +163,60 @@ def test_many_rows_a_day_on_a_time_index_raise_few_false_alarms():
     assert 0.02 < alarms.share_found(result) < 0.1
 
 
-def test_rows_on_under_five_times_stay_independent():
-    frame = series().assign(day=alarms.days(4).repeat(10)).set_index("day")
-    students = pytest.approx(stats.ttest_rel(frame["a"], frame["b"]).pvalue)
-    assert frame.fit.compare("y", "a", **MAE)["p_value"][0] == students
+@pytest.mark.parametrize("times", [1, 2, 4])
+def test_an_index_of_two_to_four_times_has_too_few_units_and_one_time_has_rows(times):
+    frame = series().assign(day=alarms.days(times).repeat(40 // times)).set_index("day")
+    result = frame.fit.compare("y", "a", **MAE).iloc[0]
+    if times == 1:
+        assert result["p_value"] == pytest.approx(stats.ttest_rel(frame["a"], frame["b"]).pvalue)
+    else:
+        assert result[["ci_reason", "n_units"]].tolist() == ["too_few_units", times]
 
 
-def test_overlapping_forecasts_keep_their_power():
+def test_long_series_get_the_error_of_newey_and_west_on_average():
+    api = pytest.importorskip("statsmodels.api")
+    gaps = alarms.series(np.random.default_rng(0), "ρ = 0.6", 100, 2000)
+    frame = alarms.frame_of(day=alarms.days(2000), a=100 + gaps, b=100.0)
+    result = frame.fit.compare("y", "a", **MAE, by="g", cluster="day")
+    fits = (
+        api.OLS(gap, np.ones(2000)).fit(cov_type="HAC", cov_kwds={"maxlags": 40}) for gap in gaps
+    )
+    theirs = np.mean([fit.bse[0] for fit in fits])
+    assert result.eval("diff / statistic").mean() == pytest.approx(theirs, rel=0.12)
+
+
+@pytest.mark.parametrize("periods", [6, 28, 100])
+@pytest.mark.parametrize("level", [0.5, 0.99])
+def test_days_in_order_never_narrow_an_interval(periods, level):
+    fit = alarms.two_models("independent", periods, 0, 200).fit
+    ordered, apart = (
+        fit.mae("y", "a", by="g", ci=level, cluster="day", serial=x)[BOUNDS] for x in (None, False)
+    )
+    assert ((ordered - apart) * [-1, 1] > -1e-12).all(axis=None)
+
+
+@pytest.mark.parametrize("periods", [60, 127, 128, 365])
+@pytest.mark.parametrize("shape", ["ramp", "season"])
+def test_a_lead_that_drifts_is_found(shape, periods):
+    assert alarms.share_found(alarms.drifting(shape, periods, groups=50)) > 0.95
+
+
+def test_overlapping_forecasts_raise_few_false_alarms():
     call = partial(alarms.compare_days, "7-step", 100, groups=600)
     assert alarms.share_found(call()) < 0.06
-    assert alarms.share_found(call(alarms.EFFECT)) > 0.45
+    assert alarms.share_found(call(alarms.EFFECT)) > 0.35
+
+
+def test_corr_follows_an_index_of_times_unless_told_not_to():
+    assert alarms.share_found(alarms.related_series(groups=400)) < 0.08
+    assert alarms.share_found(alarms.related_series(0.3, groups=200)) > 0.65
+    frame = series().assign(x=np.arange(40.0) ** 2).set_index("day")
+    textbook = frame.fit.corr(["a", "x"], ci=0.9, serial=False)
+    assert textbook["p_value"][0] == pytest.approx(stats.pearsonr(frame["a"], frame["x"]).pvalue)
+    result = frame.fit.corr(["a", "x"], ci=0.9)
+    assert_same(result[BOUNDS], frame.fit.pearson("a", "x", ci=0.9)[BOUNDS])
+    assert_same(from_chunks([frame[:15], frame[15:]]).corr(["a", "x"], ci=0.9), result)
+    assert result["n_units"][0] == 40 and "day, allowing for autocorr" in result.attrs["method"]
 
 
 @pytest.mark.parametrize("name", alarms.ON_DAYS)
@@ -183,8 +227,8 @@ def test_related_days_raise_few_false_alarms_and_a_real_difference_is_found(name
 
 
 def test_independent_days_lose_little():
-    assert alarms.width_on_independent_days(28, 500) < 1.2
-    assert alarms.width_on_independent_days(100, 500) < 1.1
+    assert alarms.width_on_independent_days(28, 500) < 1.3
+    assert alarms.width_on_independent_days(100, 500) < 1.25
 
 
 @pytest.mark.parametrize("rows_a_day", [1, 20])

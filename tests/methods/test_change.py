@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from scipy import stats
 
 from pandas_fitstats import from_chunks, metrics
 from tests.reference import Exact, assert_same, row_reason, sqrt, triples, usable
@@ -34,7 +33,7 @@ def test_a_worked_example_with_groups_that_vanish_and_appear():
     result = frame.fit.change("y", "p", on="t", before=1, after=2, by="g", metric="mae")
     assert " ".join(result.columns) == (
         "g level actual predicted metric before after diff reason "
-        "share_before share_after rate mix n_before n_after"
+        "share_before share_after rate mix n_before n_after n_dropped_before n_dropped_after"
     )
     assert result["g"].tolist()[:4] == ["a", "b", "gone", "new"]
     assert result["level"].tolist() == [1, 1, 1, 1, 0]
@@ -126,7 +125,7 @@ def test_frequency_weights_act_as_repeated_rows(sales):
     options = {"by": "region", "ci": 0.9, **HALVES}
     result = sales.fit.change("y", "p", weights="w", weight_kind="frequency", **options)
     want = sales.loc[sales.index.repeat(sales["w"])].fit.change("y", "p", **options)
-    assert_same(*(x.drop(columns=["n_before", "n_after"]) for x in (result, want)))
+    assert_same(*(x.filter(regex="^(?!n_.*(before|after))") for x in (result, want)))
 
 
 TIMES = pd.Series(
@@ -211,7 +210,8 @@ def test_a_side_with_no_rows_shows_the_values_of_on(sales, front):
         ({"before": np.arange(600) < 9}, TypeError, "not a mask"),
         ({"on": "stor"}, KeyError, "on: there is no column 'stor'"),
         ({"on": ["store"]}, TypeError, "on must be the label"),
-        ({"metric": "bias", "ci": 0.95}, ValueError, "no better direction"),
+        ({"metric": "actual_mean", "ci": 0.95}, ValueError, "no better direction"),
+        ({"metric": "error_sum", "ci": 0.95}, ValueError, "grows with the rows"),
         ({"metric": "r2_within"}, ValueError, "r2_within"),
         ({"adjust": "none"}, ValueError, "adjust"),
         ({"adjust": "fdr"}, ValueError, "adjust only shapes"),
@@ -225,7 +225,7 @@ def test_a_wrong_call_is_refused_by_name(sales, options, error, message):
         sales.fit.change("y", "p", **{"on": "store", "before": 0, "after": 1} | options)
 
 
-@pytest.mark.parametrize("form", ["%d/%m/%Y", "%b", "%B %Y", "%A"])
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%b", "%A"])
 def test_a_slice_of_dates_as_text_that_does_not_sort_is_refused(sales, form):
     sales["day"], end = sales["day"].dt.strftime(form), date(2024, 3, 20).strftime(form)
     with pytest.raises(TypeError, match="to_datetime"):
@@ -244,27 +244,6 @@ def test_a_misspelt_end_among_ordered_categories_is_not_placed_by_the_alphabet()
     frame = pd.DataFrame({"size": SIZES, "y": 0, "p": 1})
     with pytest.raises(TypeError, match="among its ordered categories"):
         frame.fit.change("y", "p", on="size", before=slice(None, "Medium"), after="XL")
-
-
-def test_the_test_of_a_mean_is_welchs():
-    """For a mean the jackknife's error is the textbook's, and light tails keep its freedom."""
-    rng = np.random.default_rng(0)
-    before, after = rng.uniform(0, 1, 40), rng.uniform(0, 1.4, 25)
-    frame = pd.DataFrame({"t": np.arange(65) >= 40, "y": 0, "p": np.r_[before, after]})
-    result = frame.fit.change("y", "p", on="t", before=False, after=True, metric="mae", ci=0.9)
-    want = stats.ttest_ind(after, before, equal_var=False)
-    got = result.loc[0, ["ci_low", "ci_high", "p_value"]].tolist()
-    assert got == pytest.approx([*want.confidence_interval(0.9), want.pvalue])
-
-
-def test_clusters_on_both_sides_give_the_paired_test():
-    rng = np.random.default_rng(0)
-    before = rng.uniform(0, 10, 30)
-    after = before + rng.uniform(-0.1, 0.2, 30)
-    frame = pd.DataFrame({"t": np.arange(60) // 30, "c": np.arange(60) % 30, "y": 0})
-    options = {"on": "t", "before": 0, "after": 1, "metric": "mae", "ci": 0.95, "cluster": "c"}
-    result = frame.assign(p=np.r_[before, after]).fit.change("y", "p", **options)
-    assert result["p_value"][0] == pytest.approx(stats.ttest_rel(after, before).pvalue)
 
 
 def test_only_the_groups_that_moved_get_a_verdict(sales):

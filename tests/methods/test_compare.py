@@ -1,7 +1,5 @@
 """Paired tests against a baseline, or against the best model."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,45 +9,10 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from pandas_fitstats import from_chunks, metrics
-from tests.benchmarks.alarms import compare_tails, frame_of, share_found
+from tests.benchmarks.alarms import frame_of
 from tests.leave_one_out import SCALES, direct, jackknife
 from tests.reference import POINT_METRICS, assert_same
 from tests.strategies import panels
-
-
-def on_scale(forward, metric, model, rows):
-    return forward(direct(metric, rows, model))
-
-
-def of_clear_lead(metric, rows, cluster):
-    """Give the bound of the difference that faces 0, and the p-value, from the metric's scale."""
-    forward, _ = SCALES[metric]
-    model, baseline = (partial(on_scale, forward, metric, name) for name in "pq")
-    lead, error, freedom, _ = jackknife(lambda x: model(x) - baseline(x), rows, cluster)
-    if not (abs(lead) > np.log(2) and np.isfinite(error)):
-        return 0, 1
-    error = 1.2 * with_longer_tail(error, lead, metric, rows, cluster, forward)
-    scores = np.array(
-        [jackknife(partial(direct, metric, predicted=x), rows, cluster)[0] for x in "pq"]
-    )
-    winners_loss = scores.min() if metric == "rmse" else 1 - scores.max()
-    least = max(abs(lead) - error * stats.t.ppf(0.95, freedom), 0) * winners_loss
-    return np.sign(lead) * least, 2 * stats.t.sf(abs(lead) / error, freedom)
-
-
-def with_longer_tail(error, diff, metric, rows, cluster, forward=np.asarray):
-    """Stretch the part of the winner's error that the loser does not share."""
-    better, z = POINT_METRICS[metric].better, 1.96
-    errors, tails = [], []
-    for model in "pq" if diff * better > 0 else "qp":
-        score = partial(on_scale, forward, metric, model)
-        _, own, freedom, skew = jackknife(score, rows, cluster)
-        skew, t = max(-better * skew, 0), z + 2.37 / freedom + 2.8 / freedom**2
-        errors.append(own)
-        tails.append(t + skew * (2 * z**2 + 1) / 6 + skew**2 * 5 * z * (4 * z**2 - 1) / 72)
-    correlation = max((errors[0] ** 2 + errors[1] ** 2 - error**2) / (2 * np.prod(errors)), 0)
-    stretch = np.clip((tails[0] / tails[1] / 1.2) ** 3, 1, 4)
-    return np.sqrt(error**2 + errors[0] ** 2 * (1 - correlation**2) * (stretch**2 - 1))
 
 
 @given(panels(), st.sampled_from([None, "c"]), st.sampled_from(["rmse", "r2", "r2_within"]))
@@ -58,30 +21,27 @@ def test_the_difference_equals_brute_force(frame, cluster, metric):
     options = {"metric": metric, "weights": "w", "cluster": cluster, "ci": 0.9}
     got = frame.fit.compare("y", "p", baseline="q", by="b", totals=True, **options).iloc[-1]
     rows = frame.dropna(subset=["y", "p", "q"]).query("w > 0").assign(cell=lambda x: x["b"])
-    found = jackknife(lambda x: direct(metric, x) - direct(metric, x, "q"), rows, cluster)
-    if found is None or not np.isfinite(found).all():
-        assert (pd.notna(got["ci_reason"]), np.isnan(got["p_value"]), got["verdict"]) == (
-            True,
-            True,
-            "inconclusive",
-        )
+    forward, _ = SCALES[metric]
+    plain, on_scale = (
+        jackknife(lambda x, f=f: f(direct(metric, x)) - f(direct(metric, x, "q")), rows, cluster)
+        for f in (np.asarray, forward)
+    )
+    if plain is None or not np.isfinite(plain).all():
+        assert pd.notna(got["ci_reason"]) and np.isnan(got["p_value"])
+        assert got["verdict"] == "inconclusive"
         return
-    diff, error, freedom, _ = found
-    error = with_longer_tail(error, diff, metric, rows, cluster)
-    margin = error * stats.t.ppf(0.95, freedom)
-    want = [diff, diff - margin, diff + margin, 2 * stats.t.sf(abs(diff) / error, freedom)]
-    if abs(diff) < 6 * error:
-        bound, p_value = of_clear_lead(metric, rows, cluster)
-        want[1] = max(want[1], bound) if bound > 0 else want[1]
-        want[2] = min(want[2], bound) if bound < 0 else want[2]
-        want[3] = min(want[3], p_value)
-    assert got[["diff", "ci_low", "ci_high", "p_value"]].tolist() == pytest.approx(want, rel=1e-6)
+    (diff, plain_error, _, _), (distance, error, df, _) = plain, on_scale
+    want = [diff, distance / error, df, 2 * stats.t.sf(abs(distance) / error, df)]
+    assert got[["diff", "statistic", "df", "p_value"]].tolist() == pytest.approx(want, rel=1e-6)
+    outer = got["ci_high" if diff > 0 else "ci_low"]
+    assert abs(outer - diff) == pytest.approx(plain_error * stats.t.ppf(0.95, df), rel=1e-6)
+    assert (got["ci_low"] * got["ci_high"] > 0) == (got["p_value"] < 0.1)
 
 
 def test_the_columns(sales):
     assert " ".join(sales.fit.compare("y", "p", baseline="q", by="store")) == (
         "store actual predicted baseline metric value baseline_value diff reason "
-        "ci_low ci_high ci_reason p_value p_adjusted verdict n n_dropped"
+        "ci_low ci_high ci_reason statistic df p_value p_adjusted verdict n n_dropped"
     )
 
 
@@ -159,11 +119,6 @@ def test_a_few_units_that_all_agree_prove_no_more_than_coins_would(units, metric
     assert tested(100)["verdict"] == "better"
 
 
-def test_a_winner_with_a_longer_tail_is_seldom_believed_by_chance():
-    assert share_found(compare_tails("lognormal", "normal", 200, groups=1000)) < 0.08
-    assert share_found(compare_tails("normal", "normal", 200, 1.25, groups=1000)) > 0.83
-
-
 @pytest.mark.parametrize("units", [{}, {"over": "store"}], ids=str)
 @pytest.mark.parametrize("metric", ["relative_mae", "r2_baseline"])
 def test_a_ratio_gives_the_same_test_from_both_sides(sales, metric, units):
@@ -201,8 +156,10 @@ def test_without_a_baseline_each_model_is_tested_against_the_best_of_its_group(s
         numbers = ["value", "baseline_value", "diff", "ci_low", "ci_high", "p_value"]
         np.testing.assert_allclose(group[numbers], want[first : first + 3][numbers], rtol=1e-9)
         others = group[group["verdict"] != "best"]
-        holm = multipletests(others["p_value"], method="holm")[1]
-        np.testing.assert_allclose(others["p_adjusted"], holm)
+        # Three models make three pairs, and the two that remain make one.
+        smaller, larger = sorted(others["p_value"])
+        holm = np.minimum([3 * smaller, max(3 * smaller, larger)], 1)
+        np.testing.assert_allclose(sorted(others["p_adjusted"]), holm)
 
 
 def test_one_of_many_equal_models_is_seldom_called_worse():

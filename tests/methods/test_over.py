@@ -141,7 +141,7 @@ def test_the_columns(sales):
     assert list(result)[3:] == [
         *("value", "reason", "ci_low", "ci_high", "ci_reason"),
         *STATISTICS[1:],
-        *("n", "n_dropped", "weight_sum", "n_eff"),
+        *("n", "n_dropped", "weight_sum", "n_eff", "n_units"),
     ]
 
 
@@ -310,7 +310,6 @@ def test_an_empty_frame_has_one_group_without_keys_and_none_with(sales):
         (ValueError, "over has length 2", {"over": np.arange(2)}),
         (ValueError, "average must be one of", {"over": "store", "average": "median"}),
         (ValueError, "Add over", {"average": "weighted"}),
-        (ValueError, "over and cluster", {"over": "store", "cluster": "day", "ci": 0.9}),
     ],
 )
 def test_wrong_arguments(sales, error, message, options):

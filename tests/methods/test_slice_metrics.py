@@ -84,7 +84,15 @@ def test_relative_bias_is_found_in_both_directions(frame, sign):
     found = worse(frame, metric="relative_bias")
     assert found["slice"].tolist() == ["shop == 'b'", "shop == 'e'"]
     sums = frame.groupby("shop", observed=True)[["y", "p"]].sum().loc[["b", "e"]]
-    assert found["value"].tolist() == pytest.approx((sums["p"] / sums["y"] - 1).tolist())
+    assert found["value"].tolist() == pytest.approx((sign * (sums["p"] / sums["y"] - 1)).tolist())
+
+
+def test_forecast_accuracy_finds_the_slices_of_wape(frame):
+    frame = demand(frame)
+    frame["p"] *= np.where(frame["shop"] == "b", 1.6, 1)
+    by_wape, by_accuracy = (worse(frame, metric=x) for x in ("wape", "forecast_accuracy"))
+    assert by_accuracy["slice"].tolist() == by_wape["slice"].tolist() == ["shop == 'b'"]
+    assert by_accuracy["p_adjusted"].item() == pytest.approx(by_wape["p_adjusted"].item())
 
 
 @pytest.mark.parametrize("metric", ["wape", "bias", "relative_bias"])

@@ -40,11 +40,13 @@ def pivoted(tidy):
     shared = dict.fromkeys(["reason", "ci_reason"], "first")
     shared |= {"n_groups": "min", "n_undefined": "max"}
     shared |= dict.fromkeys(["n", "n_dropped", "weight_sum", "n_eff"], "first")
+    shared["n_units"] = "min"
     return labels.assign(**scores, **rows.agg({x: how for x, how in shared.items() if x in tidy}))
 
 
 @given(scorable_panels, options)
 def test_it_equals_the_pivoted_tidy_result(frame, options):
+    options = options | {"average": options["over"] and "equal"}
     tidy = frame.fit.summary("y", ["p", "q"], metrics=METRICS, **options)
     wide = frame.fit.summary("y", ["p", "q"], metrics=METRICS, wide=True, **options)
     pd.testing.assert_frame_equal(wide, pivoted(tidy), check_exact=True)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pandas_fitstats.engine.cross_products import one_pair
 from pandas_fitstats.engine.native.kernels.constants import HUGE, TINY
-from pandas_fitstats.engine.pairwise import Crossing, cross, one_pair
+from pandas_fitstats.engine.pairwise import Crossing, cross
 from pandas_fitstats.engine.sample import Codes, Column, Sample, column_of, floats, numbering
 from pandas_fitstats.engine.sorting import Buckets, Matrix, bucketed
 from pandas_fitstats.methods.correlation.pairs import (

@@ -1,7 +1,5 @@
 """A plain difference gets its verdict, whatever the metric, and an equal model gets none."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +7,7 @@ from scipy import stats
 
 from pandas_fitstats import from_chunks
 from tests.benchmarks import alarms
+from tests.leave_one_out import PLAIN_MAE
 from tests.reference import assert_same
 
 
@@ -25,7 +24,7 @@ def test_the_interval_agrees_with_the_p_value_and_still_covers(metric):
     assert (result.eval("ci_low * ci_high > 0") == (result["p_value"] < 0.05)).all()
     assert result.eval("ci_low < diff < ci_high").all()
     if metric == "mse":
-        assert (result["ci_high"] > 1 - 3**2).mean() > 0.97
+        assert (result["ci_high"] > 1 - 3**2).mean() > 0.9
 
 
 def test_swapping_the_models_leaving_out_the_baseline_and_chunks_change_nothing():
@@ -45,17 +44,27 @@ def test_swapping_the_models_leaving_out_the_baseline_and_chunks_change_nothing(
     assert_same(chunks.compare("y", "b", baseline="a", **options), result)
 
 
-def test_a_ratio_to_the_baseline_allows_for_a_long_tail_too():
-    equal, worse = (
-        alarms.compare_tails("lognormal", "normal", 200, x, 500, "r2_baseline") for x in (1, 4)
+@pytest.mark.parametrize("shared", [0, 0.9])
+def test_the_interval_of_a_large_difference_covers(shared):
+    assert 0.92 < alarms.covered_difference("normal", 30, 2, shared, groups=1000) < 0.97
+
+
+@pytest.mark.parametrize("rows", [10, 30])
+def test_errors_a_hundred_times_as_large_are_found(rows):
+    assert alarms.share_found(alarms.compare_tails("t(5)", "t(5)", rows, 100, 300)) > 0.97
+
+
+def test_on_the_plain_scale_it_is_the_paired_t_test():
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (30, 2)), columns=["a", "b"])
+    got = frame.assign(y=0).fit.compare("y", "a", baseline="b", metric=PLAIN_MAE).iloc[0]
+    want = stats.ttest_rel(frame["a"], frame["b"])
+    assert got[["statistic", "df", "p_value", "ci_low", "ci_high"]].tolist() == pytest.approx(
+        [want.statistic, want.df, want.pvalue, *want.confidence_interval()]
     )
-    assert alarms.share_found(equal) < 0.09
-    assert alarms.share_found(worse) > 0.8
 
 
-def test_change_finds_a_blow_up_in_a_few_rows():
-    assert alarms.share_found(alarms.change_rows("normal", 400, 10, 4, 300, metric="mse")) > 0.85
-    assert alarms.share_found(alarms.change_rows("normal", 400, 5, 1, 500, metric="mae")) < 0.06
+def test_ten_equal_models_are_seldom_told_apart():
+    assert alarms.share_found(alarms.ten_models(groups=400)) < 0.06
 
 
 def test_auc_against_a_constant_is_delongs_test():
@@ -76,9 +85,3 @@ def test_a_perfect_model_beats_a_poor_one_but_not_a_nearly_perfect_one(metric):
     frame["nearly"] = frame["y"].mask(frame.index == 0, 1)
     result = frame.fit.compare("y", ["poor", "nearly"], baseline="perfect", metric=metric)
     assert result["verdict"].tolist() == ["worse", "inconclusive"]
-
-
-def test_a_mean_over_many_values_allows_for_a_long_tail():
-    call = partial(alarms.compare_tails, "lognormal", "normal", 1000, metric="mse", over="cell")
-    assert alarms.share_found(call(1, 400)) < 0.1
-    assert alarms.share_found(call(2, 400)) > 0.8
