@@ -1,12 +1,11 @@
 """Finding what an argument names in a frame, with errors that say how to fix the call."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.inputs.integers import able_to_miss, inferred
 from pandas_fitstats.keys import buffers
 from pandas_fitstats.keys.encoding import take
 from pandas_fitstats.support.checks import suggestion
@@ -17,6 +16,8 @@ _SUREST_SEPARATORS = [";", "\t"]
 _TOP_ROWS = 30
 _WIDEST = 200
 _SAMPLED_ROWS = 2000
+
+EXACT_UP_TO = 2**53  # float64 rounds larger integers
 
 
 def column(frame: pd.DataFrame, label: Hashable, argument: str) -> pd.Series:
@@ -257,3 +258,31 @@ def _separator_around(label: str, texts: list[str]) -> str | None:
             if len(fields) > 1 and label in fields:
                 return _SEPARATORS[separator]
     return None
+
+
+def has_large(values: pd.Series | pd.Index) -> bool:
+    """Say if these are machine numbers, some of them so large that float64 would merge ids."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.dtype.categories
+    if values.dtype.kind not in "iuf":
+        return False
+    present = values.dropna()
+    if present.empty:
+        return False
+    return max(-float(present.min()), float(present.max())) >= EXACT_UP_TO
+
+
+def able_to_miss(values: pd.Series) -> pd.Series:
+    """Make large NumPy integers nullable, since a missing value would turn them into float64."""
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iu" and has_large(values):
+        return values.convert_dtypes()
+    return values
+
+
+def inferred(objects: Iterable[object]) -> pd.Series:
+    """Act as ``pd.Series(list(objects))``, but never round an integer."""
+    objects = list(objects)
+    values = pd.Series(objects)
+    if values.dtype.kind == "f" and has_large(values):
+        return pd.Series(objects, dtype=object)
+    return values

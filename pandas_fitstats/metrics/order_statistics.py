@@ -70,8 +70,6 @@ class ErrorQuantile:
         # With no value beyond it, one side takes after the other. With none at all, it is unknown.
         return np.array([np.where(np.isinf(down), up, down), np.where(np.isinf(up), down, up)])
 
-    reach = margins
-
 
 class RankCorrelation:
     def columns(self, rows: Pair) -> list[np.ndarray]:

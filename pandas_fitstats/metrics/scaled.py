@@ -1,5 +1,0 @@
-"""Moved."""
-
-from pandas_fitstats.metrics.losses import History
-
-__all__ = ["History"]
