@@ -10,8 +10,8 @@ import numpy as np
 from pandas_fitstats.engine.native.compiled_loop import CompiledLoop
 from pandas_fitstats.engine.native.loading import kernels_for
 from pandas_fitstats.engine.numpy_loop import NumpyLoop
-from pandas_fitstats.engine.record import Loop, Record
-from pandas_fitstats.engine.rounding import centre, extreme_columns, suspect_columns
+from pandas_fitstats.engine.record import Record
+from pandas_fitstats.engine.rounding import Loop, centre, extreme_columns, suspect_columns
 from pandas_fitstats.engine.sample import Codes, Column, Sample
 from pandas_fitstats.moments.pooling import Ranges, pool
 from pandas_fitstats.moments.rows import Block, Pair

@@ -1,12 +1,12 @@
-"""The numbers that a loop keeps for each group, and what either of the two loops offers."""
+"""The numbers that a loop keeps for each group, and what a row adds to them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from pandas_fitstats.moments.rows import Block, Pair, exact_distance
+from pandas_fitstats.moments.rows import Pair, exact_distance
 from pandas_fitstats.moments.terms import SQUARED_ERROR, Needs, Term
 from pandas_fitstats.moments.wide import Real
 
@@ -140,36 +140,3 @@ def _addend(values: Real, weights: Real) -> Addend:
 
 def _weighted(values: Real, weights: Real) -> Real:
     return values if weights is None else weights * values
-
-
-class Loop(Protocol):
-    """Running sums per group, to which blocks of rows are added."""
-
-    max_threads: ClassVar[int]
-    shareable: ClassVar[bool]  # threads may add to different groups of one loop
-
-    def __init__(self, record: Record, size: int, anchors: np.ndarray | None) -> None:
-        """A group that is given no anchors, or NaN, takes them from one of its rows."""
-
-    @property
-    def extremes(self) -> int:
-        """Give the columns that may have a finite value from 2**53 on, or between 0 and TINY.
-
-        Extra columns count among the predictions, and in them an infinity is extreme too.
-        """
-
-    @property
-    def has_infinite_prediction(self) -> bool:
-        """Say if one among several predictions has one, which leaves the sums of no use."""
-
-    def block_length(self, loops: int) -> int:
-        """Say how many rows to add at a time, when so many loops run at once."""
-
-    def add(self, codes: np.ndarray, block: Block, groups: slice) -> None:
-        """Add the rows of these groups."""
-
-    def occupied(self) -> np.ndarray:
-        """Mark the groups that have rows, usable or not."""
-
-    def sums(self, groups: np.ndarray) -> list[Sums]:
-        """Give each prediction's sums for these groups."""

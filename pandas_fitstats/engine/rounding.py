@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from pandas_fitstats.engine.native.compiled_loop import CompiledLoop
 from pandas_fitstats.engine.native.kernels.constants import ACTUAL, HUGE, PREDICTIONS, TINY, WEIGHTS
-from pandas_fitstats.engine.record import Anchored, Loop, Sums
+from pandas_fitstats.engine.numpy_loop import NumpyLoop
+from pandas_fitstats.engine.record import Anchored, Sums
 from pandas_fitstats.engine.sample import Codes, Sample
 from pandas_fitstats.moments.state import Moments, merge
 from pandas_fitstats.moments.terms import ABS_ERROR, ERROR, SQUARED_ERROR, Needs
 from pandas_fitstats.moments.wide import Real, Wide, narrow, quiet
 from pandas_fitstats.support.threads import scan
+
+Loop: TypeAlias = CompiledLoop | NumpyLoop  # running sums per group, with the same methods
 
 # Centring a sum of squares subtracts an excess, whose rounding error is at worst
 # excess * chain * 1.5e-16. This bound on excess * chain / result keeps it below 1e-12.

@@ -34,23 +34,8 @@ Hashed: TypeAlias = tuple[Callable[[slice], np.ndarray], Array]  # a reader of c
 _ROWS_PER_VALUE = 16  # with fewer, the values would come near to a copy of the column
 
 
-class _Piece(NamedTuple):
-    """The keys of some consecutive rows."""
-
-    length: int
-    keys: np.ndarray | Strings
-    missing: np.ndarray | None
-
-
-class _Share(NamedTuple):
-    """The rows that one thread has numbered."""
-
-    rows: slice
-    numbers: np.ndarray  # of each of its rows, in 16 bits while those suffice
-    first_rows: np.ndarray  # of each number
-    numbering: Numbering
-
-
+# The keys of some consecutive rows, and the gaps among them.
+_Piece: TypeAlias = tuple["np.ndarray | Strings", "np.ndarray | None"]
 _Keys: TypeAlias = Callable[[slice], Iterator[_Piece]]
 
 
@@ -68,32 +53,33 @@ def hashed(array: Array) -> Hashed | None:
 
 
 def _hashed(kernels: checked.Kernels, array: Array, keys: _Keys, whole: bool) -> Hashed:
-    def number(rows: slice) -> _Share:
-        return _number(Numbering(kernels, whole, rows.stop - rows.start), keys, rows)
+    def number(rows: slice) -> Numbering:
+        numbering = Numbering(kernels, whole, rows.stop - rows.start)
+        for block in blocks(rows.stop, BLOCK, rows.start):
+            for piece in keys(block):
+                numbering.add(*piece)
+        return numbering
 
-    numbered = in_threads(number, shares(len(array), min(thread_count(), len(array))))
-    first, *others = numbered
-    first_rows, renumbered = [first.first_rows], [np.arange(first.numbering.count + 1)]
-    for share in others:
-        numbers, new = first.numbering.absorb(share.numbering)
-        first_rows.append(share.first_rows[new])
-        renumbered.append(np.append(0, numbers))
-    codes, values = rank(buffers.take_ascending(array, np.concatenate(first_rows)), kernels)
-    codes = np.append(-1, codes).astype(np.int32)  # the number 0 is a gap
-    codes[codes < 0] = len(values)
-    tables = [
-        (share.rows, share.numbers, codes[own])
-        for share, own in zip(numbered, renumbered, strict=True)
-    ]
+    parts = shares(len(array), min(thread_count(), len(array)))
+    first, *others = numberings = in_threads(number, parts)
+    first_rows, merged = [np.concatenate(first.first_rows)], [np.arange(first.count + 1)]
+    for other, rows in zip(others, parts[1:], strict=True):
+        in_first, new = first.absorb(other)
+        first_rows.append(rows.start + np.concatenate(other.first_rows)[new])
+        merged.append(np.append(0, in_first))
+    ranks, values = rank(buffers.take_ascending(array, np.concatenate(first_rows)), kernels)
+    code_of = np.append(-1, ranks)  # the number 0 is a gap
+    code_of = np.where(code_of < 0, len(values), code_of).astype(np.uint32)
+    coded = [(one.numbers, code_of[own]) for one, own in zip(numberings, merged, strict=True)]
 
     def read(rows: slice) -> np.ndarray:
-        codes = np.empty(rows.stop - rows.start, np.int32)
-        for share, numbers, table in tables:
-            start, stop = max(rows.start, share.start), min(rows.stop, share.stop)
+        codes = np.empty(rows.stop - rows.start, np.uint32)
+        for part, (numbers, table) in zip(parts, coded, strict=True):
+            start, stop = max(rows.start, part.start), min(rows.stop, part.stop)
             if start < stop:
-                part = numbers[start - share.start : stop - share.start]
-                _look_up(kernels, part, table, codes[start - rows.start :])
-        return codes
+                wanted = numbers[start - part.start : stop - part.start]
+                _look_up(kernels, wanted, table, codes[start - rows.start :])
+        return codes.view(np.int32)
 
     return read, values
 
@@ -101,33 +87,10 @@ def _hashed(kernels: checked.Kernels, array: Array, keys: _Keys, whole: bool) ->
 def _look_up(
     kernels: checked.Kernels, numbers: np.ndarray, table: np.ndarray, out: np.ndarray
 ) -> None:
-    rows = len(numbers)
+    rows, is_wide = len(numbers), numbers.dtype == np.uint32
     checked.indices(numbers, rows, below=len(table))
-    kernels.run(
-        "look_up",
-        rows,
-        checked.reads(numbers.view(np.uint16), rows),
-        numbers.dtype == np.uint32,
-        checked.reads(table.view(np.uint32), len(table)),
-        checked.writes(out.view(np.uint32), rows),
-    )
-
-
-def _number(numbering: Numbering, keys: _Keys, rows: slice) -> _Share:
-    numbers: np.ndarray = np.empty(rows.stop - rows.start, np.uint16)
-    scratch = np.empty(BLOCK, np.uint32)
-    first_rows, done = [], 0
-    for block in blocks(rows.stop, BLOCK, rows.start):
-        for piece in keys(block):
-            new_rows = numbering.add(piece.keys, piece.missing, scratch[: piece.length])
-            first_rows.append(rows.start + done + new_rows)
-            if numbering.count > np.iinfo(numbers.dtype).max:
-                wider = np.empty(len(numbers), np.uint32)
-                wider[:done] = numbers[:done]
-                numbers = wider
-            numbers[done : done + piece.length] = scratch[: piece.length]
-            done += piece.length
-    return _Share(rows, numbers, np.concatenate(first_rows), numbering)
+    arrays = checked.reads(table, len(table)), checked.writes(out, rows)
+    kernels.run("look_up", rows, checked.reads(numbers.view(np.uint16), rows), is_wide, *arrays)
 
 
 def _keys(kernels: checked.Kernels, array: Array) -> _Keys | None:
@@ -142,24 +105,20 @@ def _keys(kernels: checked.Kernels, array: Array) -> _Keys | None:
 
 
 def _words(read: Column, rows: slice) -> Iterator[_Piece]:
-    values, missing = read(rows)
-    yield _Piece(len(values), values, missing)
+    yield read(rows)
 
 
 def _python_strings(kernels: checked.Kernels, objects: np.ndarray, rows: slice) -> Iterator[_Piece]:
-    block = objects[rows]
-    characters, is_other = buffers.in_python(kernels, block)
-    if not is_other.any():
-        yield _Piece(len(block), characters, None)
-    elif pd.isna(block[is_other]).all():
-        yield _Piece(len(block), characters, is_other)
-    else:
+    characters, is_other = buffers.in_python(kernels, objects[rows])
+    has_gaps = is_other.any()
+    if has_gaps and not pd.isna(objects[rows][is_other]).all():
         raise CollisionError
+    yield characters, is_other if has_gaps else None
 
 
 def _arrow_strings(chunked: Any, rows: slice) -> Iterator[_Piece]:
     for chunk in filter(len, chunked[rows].chunks):
-        yield _Piece(len(chunk), buffers.in_arrow(chunk), buffers.arrow_nulls(chunk))
+        yield buffers.in_arrow(chunk), buffers.arrow_nulls(chunk)
 
 
 class CollisionError(Exception):
@@ -171,7 +130,9 @@ class Numbering:
 
     def __init__(self, kernels: checked.Kernels, whole: bool, rows: int) -> None:
         self.kernels = kernels
-        self.rows, self.seen = rows, 0  # that there will be, and that were added
+        self.numbers: np.ndarray = np.empty(rows, np.uint16)  # widened if need be
+        self.seen = 0  # the rows that have a number so far
+        self.first_rows: list[np.ndarray] = []  # of each number
         self.whole = whole  # hash all of a long string, and not just its two ends
         self.count = 0
         self.slots = np.zeros(0, np.uint32)  # a hash table of numbers, with 0 where it is empty
@@ -179,31 +140,28 @@ class Numbering:
         self.originals = np.zeros(0, np.int64)  # by number, a long string's address and length
         self._memory: list[object] = []  # in which those strings lie
         self._new_rows = np.empty(BLOCK, np.int64)
+        self._scratch = np.empty(BLOCK, np.uint32)
         self._heads, self._tails = np.empty((2, BLOCK), np.uint64)
 
-    def add(
-        self, keys: np.ndarray | Strings, missing: np.ndarray | None, out: np.ndarray
-    ) -> np.ndarray:
-        """Write each row's number to ``out``, and give the rows that brought a new key."""
+    def add(self, keys: np.ndarray | Strings, missing: np.ndarray | None) -> None:
+        """Number the next rows."""
         self._reserve()
-        self.seen += len(out)
         if isinstance(keys, Strings):
-            return self._add_strings(keys, missing, out)
-        words = checked.laid_out(keys, np.uint64)
-        return self._enter(words, words, missing, out)
-
-    def _add_strings(
-        self, strings: Strings, missing: np.ndarray | None, out: np.ndarray
-    ) -> np.ndarray:
-        rows = len(strings.starts)
-        has_long = strings.pack(self.kernels, self.whole, self._heads, self._tails)
-        if strings.widths is not None:
-            self._tails[:rows] ^= strings.widths
-        new_rows = self._enter(self._heads, self._tails, missing, out)
-        if has_long:
-            self._memory.append(strings.memory)
-            self._match(strings, out)
-        return new_rows
+            has_long = keys.pack(self.kernels, self.whole, self._heads, self._tails)
+            heads, tails = self._heads, self._tails[: len(keys.starts)]
+            if keys.widths is not None:
+                tails ^= keys.widths
+        else:
+            heads = tails = checked.laid_out(keys, np.uint64)
+        out = self._scratch[: len(tails)]
+        self.first_rows.append(self.seen + self._enter(heads, tails, missing, out))
+        if isinstance(keys, Strings) and has_long:
+            self._memory.append(keys.memory)
+            self._match(keys, out)
+        if self.count > np.iinfo(self.numbers.dtype).max:
+            self.numbers = self.numbers.astype(np.uint32)
+        self.numbers[self.seen : self.seen + len(out)] = out
+        self.seen += len(out)
 
     def _match(self, strings: Strings, numbers: np.ndarray) -> None:
         """Raise unless each long string equals the first of its number."""
@@ -236,7 +194,7 @@ class Numbering:
         count, known = self.count, self.words[1 : self.count + 1]
         # As in the birthday problem, the repeats so far tell how many keys there will be.
         likely = self.seen * count // (2 * (self.seen - count) + 1)
-        expected = max(min(likely, self.rows, _MOST_GROWTH * count), count)
+        expected = max(min(likely, len(self.numbers), _MOST_GROWTH * count), count)
         least_slots = max(4 * expected + 2 * BLOCK - 1, min(12 * expected, _ROOMY_SLOTS - 1))
         self.slots = np.zeros(min(1 << least_slots.bit_length(), 2**32), np.uint32)
         self.words = np.zeros((2 * expected + 3 * BLOCK // 2, 2), np.uint64)
@@ -268,7 +226,7 @@ class Numbering:
         if has_gaps:
             out *= ~gaps
         self.count += new_keys
-        return self._new_rows[:new_keys].copy()
+        return self._new_rows[:new_keys]  # until the next call
 
 
 class _Entry(NamedTuple):

@@ -46,7 +46,7 @@ def tried_code() -> bytes:
 
     jobs = [(share, shares, is_embedded) for share in range(shares)]
     code = marshal.dumps(call(f"{__package__}.kernels.compiling", "compile_share", jobs))
-    call(f"{__package__}.known_case", "check", [(code,)])
+    call(f"{__package__}.compiled_loop", "check_known_case", [(code,)])
     return code
 
 

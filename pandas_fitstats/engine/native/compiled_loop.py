@@ -11,6 +11,7 @@ from pandas_fitstats.engine.native.kernels import constants as code
 from pandas_fitstats.engine.native.program import Program
 from pandas_fitstats.engine.record import Counts, Record, Sums
 from pandas_fitstats.moments.rows import Block
+from pandas_fitstats.moments.terms import ABS_ERROR, SQUARED_ERROR, Needs
 from pandas_fitstats.moments.wide import quiet
 from pandas_fitstats.support.threads import MAX_THREADS
 
@@ -28,7 +29,7 @@ class CompiledLoop:
     """Running sums per group, in one record for each. Their totals lie alike in a second array."""
 
     max_threads: ClassVar[int] = MAX_THREADS
-    shareable: ClassVar[bool] = True
+    shareable: ClassVar[bool] = True  # threads may add to different groups of one loop
 
     def __init__(
         self,
@@ -37,6 +38,7 @@ class CompiledLoop:
         anchors: np.ndarray | None,
         kernels: checked.Kernels | None = None,
     ) -> None:
+        """A group that is given no anchors, or NaN, takes them from one of its rows."""
         self.record, self.size = record, size
         self.program = _programs[record] = _programs.get(record) or Program(record)
         self.kernels = kernels or loading.kernels()
@@ -52,6 +54,7 @@ class CompiledLoop:
 
     @property
     def extremes(self) -> int:
+        """Give the columns that may have a value from 2**53 on, or between 0 and TINY."""
         return int(np.bitwise_or.reduce(self._reported(code.MET_EXTREME)))
 
     @property
@@ -127,5 +130,24 @@ class CompiledLoop:
         return self.record.unpack(counts, anchors, sums, numbers[slots.first_largest :])
 
     def occupied(self) -> np.ndarray:
+        """Mark the groups that have rows, usable or not."""
         counts = self.records[: self.size].view(np.int64)
         return (counts[:, code.USABLE_AT] | counts[:, code.DROPPED_AT]) != 0
+
+
+def check_known_case(machine_code: bytes) -> None:
+    """Raise unless rows in runs, rows in no order and missing rows add up as they should."""
+    from pandas_fitstats.engine.native.machine_code import load  # which needs the extra
+
+    rows, groups, kernels = 600, 3, load(machine_code)
+    row = np.arange(rows)
+    codes = np.where(row < rows // 2, 0, row % groups)
+    actual = np.where(row % 200 == 199, np.nan, row % 11)
+    predicted = row % 7
+    loop = CompiledLoop(Record(Needs(terms=(ABS_ERROR,)), 1), groups, None, kernels)
+    loop.add(codes, Block(actual, [predicted], None, None), slice(0, groups))
+    (sums,) = loop.sums(np.arange(groups))
+    errors = np.nan_to_num(predicted - actual)
+    for term, values in [(SQUARED_ERROR, errors * errors), (ABS_ERROR, abs(errors))]:
+        if not np.array_equal(sums.terms[term], np.bincount(codes, values)):
+            raise RuntimeError("The compiled code gives a wrong answer to a known case.")

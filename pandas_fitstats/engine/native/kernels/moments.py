@@ -317,7 +317,7 @@ def slide_window(
 ) -> int:  # fmt: skip
     """Write a column of ``out`` for each of n, Σw, ȳ, p̄, syy, spp, syp, sse and the term.
 
-    ``engine/sliding.py`` explains the blocks, and ``sums`` has room for the sums of one.
+    ``methods/transform.py`` explains the blocks, and ``sums`` has room for the sums of one.
     Give False at a faulty or extreme row, or at a window of ``fewest`` rows that cancels too much.
     """
     is_odd = False

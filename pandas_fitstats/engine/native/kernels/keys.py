@@ -1,7 +1,11 @@
-"""Numbering keys by a hash table. A key is two 64-bit words, its head and its tail."""
+"""Numbering keys by a hash table, and moving rows by their codes.
+
+A key is two 64-bit words, its head and its tail.
+"""
 
 from numpy import int64, uint8, uint16, uint32, uint64
 
+from pandas_fitstats.engine.native.kernels.batch import read_places
 from pandas_fitstats.engine.native.kernels.compiling import (
     Flags,
     Integers,
@@ -187,3 +191,36 @@ def find_characters(
             starts[row], stops[row] = start, start + length * width
             widths[row] = width << WIDTH_SHIFT
     return 0
+
+
+@kernel
+def count_codes(length: int, source: Integers, size: int, counts: Integers) -> int:
+    """Count the rows of each code. Like ``scatter``, stop and give False at a stray one."""
+    codes = stack(BATCH, int64)
+    for start in range(0, length, BATCH):
+        rows = BATCH if start + BATCH < length else length - start
+        if not read_places(source, 0, start, rows, size, 1, codes):
+            return False
+        for row in range(rows):
+            counts[codes[row]] += 1
+    return True
+
+
+@kernel
+def scatter(
+    length: int, source: Integers, size: int, places: Integers, values: Words, out: Words, room: int
+) -> int:
+    """Put each value at the next place of its code, unless that is past the ``room`` of ``out``."""
+    codes = stack(BATCH, int64)
+    for start in range(0, length, BATCH):
+        rows = BATCH if start + BATCH < length else length - start
+        if not read_places(source, 0, start, rows, size, 1, codes):
+            return False
+        for row in range(rows):
+            place = places[codes[row]]
+            if uint64(place) >= uint64(room):
+                return False
+            places[codes[row]] = place + 1
+            out[place] = values[start + row]
+            prefetch(ahead(out, place + 8))
+    return True
