@@ -12,11 +12,9 @@ from pandas.api.extensions import no_default
 from pandas_fitstats.api.signatures import HasFrame, takes
 from pandas_fitstats.arguments import option_sets
 from pandas_fitstats.arguments.columns import ColumnsLike
-from pandas_fitstats.arguments.keys import parse_window
 from pandas_fitstats.arguments.metrics import MetricLike, MetricList
 from pandas_fitstats.arguments.options import Options
 from pandas_fitstats.methods.scores import plan_scores
-from pandas_fitstats.support.checks import whole_number
 from pandas_fitstats.support.extras import require
 
 if TYPE_CHECKING:
@@ -81,13 +79,12 @@ def table(
         Its ``data`` are numbers. The best model is bold, an interval stands beside its value,
         and an undefined value shows its reason.
     """
-    from pandas_fitstats.display.options import TableArguments
-
     plan = plan_scores(self._front, actual, predicted, metrics, options)
     require("jinja2", "plot")
     from pandas_fitstats.display.tables import building
 
-    return building.table(self._front, plan, TableArguments(digits, models, sort_by, columns))
+    layout = {"digits": digits, "models": models, "sort_by": sort_by, "columns": columns}
+    return building.of_call(self._front, plan, **layout)
 
 
 def table_of_result(
@@ -126,8 +123,6 @@ def table_of_result(
     Styler
         With the formats and exports of ``df.fit.table``.
     """
-    from pandas_fitstats.display.options import TableArguments
-
     if isinstance(result, float):
         result = pd.Series([result], pd.Index(["Score"], name="metric"))
     are_scores = isinstance(result, pd.Series) and (any(result.index.names) or result.attrs)
@@ -140,7 +135,7 @@ def table_of_result(
     require("jinja2", "plot")
     from pandas_fitstats.display.tables.building import of_result
 
-    return of_result(result, TableArguments(digits, models, sort_by, columns))
+    return of_result(result, digits=digits, models=models, sort_by=sort_by, columns=columns)
 
 
 @takes(option_sets.PLOT)
@@ -210,29 +205,14 @@ def plot(
         It shows itself at the end of a notebook's cell. In a loop or a script, call its
         ``show`` or ``savefig``. With ``ax``, those axes are returned instead.
     """
-    from pandas_fitstats.display.options import check_kind, check_title, parse_bins
-
-    is_rolling = window is not no_default  # type: ignore[comparison-overlap]
-    if kind is None and is_rolling:
-        kind = "metric"
-    elif kind is None:
-        kind = "scatter" if on is None and every is None else "series"
-    of_some_kinds = {"metrics": metrics, "on": on, "every": every, "bins": bins}
-    switches = {"window": is_rolling or None, "robust": options.get("robust") or None}
-    check_kind(kind, {**options, **of_some_kinds, **switches})
-    check_title(title)
-    limit = None if max_groups is None else whole_number("max_groups", max_groups, 1)
     require("matplotlib", "plot")
-    from pandas_fitstats.display.plots import kinds
-    from pandas_fitstats.display.plots.figures import Canvas
+    from pandas_fitstats.display.plots import figures, kinds
 
-    canvas = Canvas(title, ax)
-    subject = kinds.Subject(self._front, actual, predicted, metrics, options)
-    if kind == "metric":
-        periods = parse_window(on, window, every) if is_rolling else None
-        kinds.draw_metrics(canvas, subject, periods, limit)
-    elif kind == "series":
-        kinds.draw_series(canvas, subject, parse_window(on, 1, every), limit)
-    else:
-        kinds.panels(kind, subject, parse_bins(bins)).draw(canvas, limit)
+    own = {"metrics": metrics, "max_groups": max_groups, "on": on, "every": every, "bins": bins}
+    own = {name: value for name, value in own.items() if value is not None}
+    default = "series" if "on" in own or "every" in own else "scatter"
+    if window is not no_default:  # type: ignore[comparison-overlap]
+        own["window"], default = window, "metric"
+    canvas, pair = figures.Canvas(title, ax), (actual, predicted)
+    kinds.draw(canvas, default if kind is None else kind, self._front, pair, own, options)
     return canvas.figure if ax is None else ax  # a notebook would show the user's figure twice

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pandas_fitstats.metrics.metric import ACCURACY, LOWER, Metric
 from pandas_fitstats.moments.wide import quiet
@@ -108,7 +109,7 @@ def _decimals(numbers: np.ndarray, is_huge: np.ndarray, notation: Notation) -> n
     values, low, high = numbers
     least_size = 1.0 if notation.bounded else 0.0
     for_interval = _to_tell(_gap(low, high, least_size))
-    for_models = _to_tell_from_models(values, least_size)
+    for_models = _to_tell_apart(values, least_size)
     needs = [for_interval, for_models, _to_tell_from_groups(values, least_size)]
     if notation.is_brief:
         holds_zero = (low < 0) & (high > 0)
@@ -145,37 +146,28 @@ def _of_column(values: np.ndarray, need: np.ndarray, notation: Notation) -> np.n
     return np.clip(need_of_most, usual, usual + 2)
 
 
-def _to_tell_from_models(values: np.ndarray, least_size: float) -> np.ndarray:
+def _to_tell_apart(values: np.ndarray, least_size: float) -> np.ndarray:
     """Give the decimals that tell each value from the others in its row."""
     order = np.argsort(values, axis=1)
     ascending = np.take_along_axis(values, order, axis=1)
     steps = _gap(ascending[:, 1:], ascending[:, :-1], least_size)
-    edge = np.full((len(values), 1), np.inf)
-    to_next = _first_finite(np.hstack([steps, edge]))
-    to_previous = _first_finite(np.hstack([edge, steps])[:, ::-1])[:, ::-1]
-    need = np.empty(values.shape)
-    np.put_along_axis(need, order, _to_tell(np.minimum(to_next, to_previous)), axis=1)
-    return need
-
-
-def _first_finite(steps: np.ndarray) -> np.ndarray:
-    """Give the first finite step from each place on, so that tied values share their step."""
-    last = steps.shape[1] - 1
-    places = np.where(np.isfinite(steps), np.arange(last + 1), last)
-    nearest = np.minimum.accumulate(places[:, ::-1], axis=1)[:, ::-1]
-    return np.take_along_axis(steps, nearest, axis=1)
+    # Tied values have no step between them, and so share the steps to their neighbours.
+    steps = np.pad(
+        np.where(steps < np.inf, steps, np.nan).T, [(1, 1), (0, 0)], constant_values=np.nan
+    )
+    down, up = pd.DataFrame(steps[:-1]).ffill(), pd.DataFrame(steps[1:]).bfill()
+    need = _to_tell(np.fmin(down.to_numpy(), up.to_numpy())).T
+    return np.take_along_axis(need, np.argsort(order, axis=1), axis=1)
 
 
 def _to_tell_from_groups(values: np.ndarray, least_size: float) -> np.ndarray:
     """Tell a few groups apart. Of many, that goes for a dozen from the lowest to the highest."""
-    need = np.full(values.shape, _NO_NEED)
+    need = _to_tell_apart(values.T, least_size).T
     for model, column in enumerate(values.T):
         levels = np.unique(column[np.isfinite(column)])
         if len(levels) > _MOST_GROUPS:
             marks = levels[np.linspace(0, len(levels) - 1, _MOST_GROUPS).astype(int)]
             need[:, model] = np.median(_to_tell(_gap(marks[1:], marks[:-1], least_size)))
-        elif len(levels) > 1:
-            need[:, model] = _to_tell(_gap(column[:, None], levels, least_size)).max(axis=1)
     return need
 
 

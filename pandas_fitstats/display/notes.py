@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.arguments.keys import Window
-from pandas_fitstats.display.groups import GroupKeys
-from pandas_fitstats.display.labels import as_text, in_words, listed
+from pandas_fitstats.display.labels import GroupKeys, as_text, in_words, listed
 from pandas_fitstats.display.reading import PAIR, Result
 from pandas_fitstats.inputs.key_columns import KeyColumn
 from pandas_fitstats.metrics.reasons import REASONS
@@ -84,7 +83,9 @@ class CallFacts(NamedTuple):
 
     def weighting(self) -> list[str]:
         weights = self.plan.columns.weights
-        return [] if weights is None else [f"Weighted{_by_name([weights.given])}."]
+        if weights is None:
+            return []
+        return [f"Weighted by {as_text(weights.name)}." if weights.is_label else "Weighted."]
 
     def baseline(self) -> str:
         """A Series keeps the name of the column that it was made from, as ``df["y"].shift()``."""
@@ -136,10 +137,3 @@ def key_name(key: object, column: Hashable = None) -> str:
     is_binned = isinstance(key, KeyColumn | pd.Grouper) and frequency is not None
     name = bare_key_name(key, column)
     return f"{name} ({frequency.freqstr})" if is_binned else name  # type: ignore[union-attr]
-
-
-def _by_name(keys: Sequence[object]) -> str:
-    """Name some keys, unless they were given as values."""
-    if all(is_label(key) or isinstance(key, pd.Grouper) for key in keys):
-        return f" by {listed(map(key_name, keys))}"
-    return ""

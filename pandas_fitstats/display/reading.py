@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.display.digits import Cell, End, Notation, choose_digits
-from pandas_fitstats.display.groups import GroupKeys, numbered
-from pandas_fitstats.display.labels import as_text, distinct, in_words
+from pandas_fitstats.display.labels import GroupKeys, as_text, distinct, in_words, numbered
 from pandas_fitstats.metrics import mase, rmsse
 from pandas_fitstats.metrics.metric import LINEAR, UP_TO_ONE, Metric
 from pandas_fitstats.metrics.table import METRICS, metric_named

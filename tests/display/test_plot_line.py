@@ -26,7 +26,7 @@ def test_anscombes_four_sets_show_one_line():
     sets = [pd.DataFrame({"set": name, "x": x, "y": y}) for name, (x, y) in ANSCOMBE.items()]
     figure = pd.concat(sets).fit.plot("y", "x", by="set", kind="line")
     texts = [axes.texts[0].get_text() for axes in figure.axes]
-    assert texts == ["y = 3.00 + 0.500·x   R² = 0.67   n = 11"] * 4
+    assert texts == ["y = 3.00 + 0.500·x   R² = 0.667   n = 11"] * 4
     for axes in figure.axes:
         x, y = axes.lines[0].get_data()
         assert y == pytest.approx(3 + x / 2, abs=0.01)

@@ -21,7 +21,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from pandas_fitstats.display.labels import distinct
+from pandas_fitstats.display.labels import check_title, distinct
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b4c9a", "#8c6d31"]
@@ -100,6 +100,7 @@ class Canvas:
     def __init__(self, title: str | None, ax: Axes | None) -> None:
         if not isinstance(ax, Axes | None):
             raise TypeError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}.")
+        check_title(title)
         self.title, self.ax = title, ax
         self._heading: list[str] = []  # these two are kept for the top of the user's axes
         self._notes: list[str] = []

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from datetime import tzinfo
 from typing import NamedTuple
 
@@ -11,14 +12,15 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from pandas_fitstats.display.groups import GroupKeys, worst
-from pandas_fitstats.display.labels import in_words, listed
+from pandas_fitstats.display.labels import GroupKeys, in_words, listed
 from pandas_fitstats.display.plots import figures
 from pandas_fitstats.display.plots.figures import GREY, LARGEST, LITERAL, Canvas, Grid, Look, Side
-from pandas_fitstats.display.plots.panels import Scored
+from pandas_fitstats.display.plots.panels import Scored, worst
 from pandas_fitstats.display.reading import Result
 from pandas_fitstats.inputs.times import UnreadableTimesError, read_times
 from pandas_fitstats.metrics.metric import Metric
+from pandas_fitstats.pipeline.front import FrameFront
+from pandas_fitstats.pipeline.plan import PredictionPlan
 
 _IDENTIFIER = re.compile(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$")  # id, store_id, storeId
 _YEARS = range(1000, 5000)  # Matplotlib's ticks must lie between the years 1 and 9999
@@ -57,7 +59,7 @@ class OrderedKey(NamedTuple):
         axes.set_xlabel(figures.wrapped(self.name, 80), **LITERAL)
 
 
-def ordered_key(keys: GroupKeys) -> OrderedKey | None:
+def _ordered_key(keys: GroupKeys) -> OrderedKey | None:
     """Choose the last key of times, or else the last of numbers."""
     candidates = [key_at(keys, position) for position in range(len(keys.names))]
     usable = [key for key in candidates if key and _makes_an_axis(key)]
@@ -133,6 +135,23 @@ def _finish_axis(axes: Axes, side: Side, metric: Metric, label: str, values: np.
         (axes.axvline if side == "x" else axes.axhline)(0, color=GREY, linewidth=0.8)
 
 
+def draw(canvas: Canvas, front: FrameFront, plan: PredictionPlan, limit: int | None) -> None:
+    """Draw dots, or lines where a key is ordered."""
+    scored, window = Scored.of(front, plan), plan.keys.window
+    keys = scored.result.keys
+    key = key_at(keys, len(keys.names) - 1) if window else _ordered_key(keys)
+    if key and key.position and plan.keys.totals and not window:
+        # Totals roll up the last keys, and a line needs them to keep the ordered one.
+        by = list(plan.keys.by)
+        by.insert(0, by.pop(key.position))
+        scored = Scored.of(front, replace(plan, keys=replace(plan.keys, by=by)))
+        key = key_at(scored.result.keys, 0)
+    if key:
+        draw_lines(canvas, scored, key, limit)
+    else:
+        draw_dots(canvas, scored, limit)
+
+
 def draw_dots(canvas: Canvas, scored: Scored, limit: int | None) -> None:
     groups, notes = scored.groups_to_draw(limit or _MOST_GROUPS)
     drawn = scored.result.only(groups)
@@ -178,9 +197,8 @@ def draw_dots(canvas: Canvas, scored: Scored, limit: int | None) -> None:
 
 def _note_reasons(axes: Axes, reasons: np.ndarray, values: np.ndarray, heights: np.ndarray) -> None:
     """Write the reason where a dot or its interval would be."""
-    to_screen = axes.xaxis.get_transform()
-    centre = to_screen.transform(np.array(axes.get_xlim())).mean()
-    (middle,) = to_screen.inverted().transform([centre])
+    to_axes = axes.transScale + axes.transLimits
+    middle, _ = to_axes.inverted().transform((0.5, 0.5))
     for at, reason in np.ndenumerate(reasons):
         # That a metric never has an interval is said once, in the notes.
         if reason and reason != "no interval":

@@ -13,8 +13,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from pandas_fitstats.display.groups import GroupKeys, worst
-from pandas_fitstats.display.labels import as_text, listed
+from pandas_fitstats.display.labels import GroupKeys, as_text, listed
 from pandas_fitstats.display.notes import CallFacts
 from pandas_fitstats.display.plots.figures import (
     LITERAL,
@@ -130,6 +129,20 @@ class Scored:
         return f"{title}, by {', '.join(names)}." if names else f"{title}."
 
 
+def worst(
+    badness: np.ndarray, always: np.ndarray, limit: int, title: str
+) -> tuple[np.ndarray, list[str]]:
+    """Choose all groups, or the worst and a sentence that says so. ``always`` ones come last."""
+    ranked = np.flatnonzero(~always)
+    if len(ranked) <= limit:
+        return np.arange(len(badness)), []
+    order = ranked[np.argsort(-badness[ranked], kind="stable")]
+    note = f"Showing the {limit} worst of {len(ranked):,} groups by {title}"
+    if hidden := np.count_nonzero(np.isnan(badness[order[limit:]])):
+        note += f"; it is undefined for {hidden:,} of the others"
+    return np.concatenate([order[:limit], np.flatnonzero(always)]), [f"{note}."]
+
+
 class Panel(NamedTuple):
     axes: Axes
     group: int
@@ -227,10 +240,10 @@ def _grid(groups: int, models: int) -> tuple[Grid, float]:
     return Grid(panels, across, side * across, (side + 0.3) * down), side
 
 
-def scores_in_words(of_group: Result, model: int) -> list[str]:
+def scores_in_words(of_group: Result, model: int, column: str = "value") -> list[str]:
     items = []
     for metric, title in enumerate(of_group.titles):
-        cell = of_group.cells(metric)[0, model]
+        cell = of_group.cells(metric, column)[0, model]
         items.append(f"{title}{':' if np.isnan(cell.value) else ' ='} {cell.text()}")
     return items
 

@@ -11,16 +11,16 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from pandas_fitstats.arguments.quantile_levels import EXAMPLE, Quantiles
-from pandas_fitstats.display.digits import Digits, significant
+from pandas_fitstats.display.digits import significant
 from pandas_fitstats.display.notes import CallFacts, own_words
 from pandas_fitstats.display.plots import figures
 from pandas_fitstats.display.plots.figures import COLOURS, GREY, LARGEST, Extent, drawable
-from pandas_fitstats.display.plots.panels import Panel, Panels, Rows, Scored
+from pandas_fitstats.display.plots.panels import Panel, Panels, Rows, Scored, scores_in_words
 from pandas_fitstats.display.reading import Result
 from pandas_fitstats.inference.estimate import t_quantile
 from pandas_fitstats.methods.regression.line import LineReader
 from pandas_fitstats.metrics import hit_rate, share_below
-from pandas_fitstats.metrics.metric import ACCURACY, Metric
+from pandas_fitstats.metrics.metric import Metric
 from pandas_fitstats.metrics.table import METRICS
 from pandas_fitstats.pipeline.front import FrameFront
 from pandas_fitstats.pipeline.plan import PredictionPlan
@@ -172,8 +172,7 @@ class Line(Panels):
 
         if np.isnan(panel.number("slope")):
             return [f"No line: {reason('slope')}"]
-        r2 = panel.number("r2")
-        items = [_equation(panel), f"R²: {reason('r2')}" if np.isnan(r2) else _r2(r2)]
+        items = [_equation(panel), *scores_in_words(panel.scores, panel.pair, "r2")]
         if np.isnan(panel.number("slope_se")):
             items.append(f"No band: {reason('slope_se')}")
         elif self.scored.plan.ci:
@@ -191,12 +190,6 @@ def _equation(panel: Panel) -> str:
     slope = panel.number("slope")
     size = significant(abs(slope), resolution=step / farthest_x)
     return f"y = {intercept} {'−' if slope < 0 else '+'} {size}·x"
-
-
-def _r2(value: float) -> str:
-    """Keep two digits of what is left unexplained."""
-    decimals = 2 if value > 1 - ACCURACY else int(np.clip(1 - np.floor(np.log10(1 - value)), 2, 6))
-    return f"R² = {Digits(decimals, bounded=True).text(value)}"
 
 
 class Calibration(Panels):

@@ -15,8 +15,7 @@ from pandas.tseries.offsets import BaseOffset
 from pandas_fitstats.arguments.columns import Prediction
 from pandas_fitstats.arguments.keys import Window
 from pandas_fitstats.arguments.quantile_levels import MEDIAN
-from pandas_fitstats.display.groups import GroupKeys
-from pandas_fitstats.display.labels import as_text
+from pandas_fitstats.display.labels import GroupKeys, as_text
 from pandas_fitstats.display.notes import CallFacts
 from pandas_fitstats.display.plots import figures
 from pandas_fitstats.display.plots.figures import Canvas, Grid, Look, draw_line, line_look

@@ -1,20 +1,99 @@
-"""The rows and columns of a table: which group, model and measure stands where."""
+"""The options of a table, and which group, model and measure they put in each row and column."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.display.groups import GroupKeys, groups_best_first, models_best_first
-from pandas_fitstats.display.labels import distinct
+from pandas_fitstats.display.labels import GroupKeys, distinct
 from pandas_fitstats.display.notes import explained
-from pandas_fitstats.display.options import check_table_size
 from pandas_fitstats.display.tables import markup
 from pandas_fitstats.display.tables.contents import BLANK, Badness, Contents, Measure, with_blank
 from pandas_fitstats.display.tables.markup import Caption
 from pandas_fitstats.display.tables.styler import Table
+from pandas_fitstats.metrics.metric import Metric
+from pandas_fitstats.metrics.table import metric_named
+from pandas_fitstats.support.checks import choice, whole_number
+
+_MOST_VALUES = 100_000  # a page of more is too slow to build and to open
+_MOST_DIGITS = 20
+
+
+class TableOptions(NamedTuple):
+    decimals_of_all: int | None = None
+    decimals_by_name: Mapping[str, int] = {}
+    models_down: bool = False
+    sort_by: int | None = None  # the position of a metric
+    key_across: int | None = None  # the position of a key
+    is_brief: bool = False  # digits that an interval makes meaningless are left out
+
+    def decimals(self, name: str) -> int | None:
+        return self.decimals_by_name.get(name, self.decimals_of_all)
+
+
+def checked_options(
+    metrics: Sequence[Metric], keys: Sequence[Sequence[Hashable]], **given: Any
+) -> TableOptions:
+    """Find what the options of ``table`` name. Each key comes as the names that it goes by."""
+    digits, sort_by, columns = given["digits"], given["sort_by"], given["columns"]
+    by_metric = digits if isinstance(digits, Mapping) else {}
+    return TableOptions(
+        decimals_of_all=None if digits is None or digits is by_metric else _decimals(digits),
+        decimals_by_name={
+            metrics[_position_of_metric("digits", metric, metrics)].name: _decimals(count)
+            for metric, count in by_metric.items()
+        },
+        models_down=choice("models", given["models"], ["columns", "rows"]) == "rows",
+        sort_by=None if sort_by is None else _position_of_metric("sort_by", sort_by, metrics),
+        key_across=None if columns is None else _position_of_key(columns, keys),
+    )
+
+
+def _decimals(given: object) -> int:
+    count = whole_number("digits", given, 0)
+    if count > _MOST_DIGITS:
+        raise ValueError(f"digits must be at most {_MOST_DIGITS}, not {count}.")
+    return count
+
+
+def _position_of_metric(argument: str, given: object, metrics: Sequence[Metric]) -> int:
+    """Find a metric by its name, or by the title under which it is shown."""
+    name = given.name if isinstance(given, Metric) else given
+    names = [metric.name for metric in metrics]
+    for known in (names, [metric.title for metric in metrics]):
+        if isinstance(name, str) and name in known:
+            return known.index(name)
+    if isinstance(name, str) and (spelled := metric_named(name)) and spelled.name in names:
+        return names.index(spelled.name)
+    raise ValueError(
+        f"{argument} must name a metric of the table, not {name!r}. "
+        f"Choose from {', '.join(map(repr, names))}, or add it to metrics=."
+    )
+
+
+def _position_of_key(given: object, keys: Sequence[Sequence[Hashable]]) -> int:
+    name = given.key if isinstance(given, pd.Grouper) else given  # type: ignore[attr-defined]
+    if isinstance(name, pd.Series):
+        name = name.name
+    if pd.api.types.is_hashable(name):
+        for position, names in enumerate(keys):
+            if str(name) in names:
+                return position
+    choices = (
+        f"Choose from {', '.join(repr(names[0]) for names in keys)}, or add" if keys else "Add"
+    )
+    raise ValueError(f"columns must name one key of by, not {name!r:.80}. {choices} it to by=.")
+
+
+def check_table_size(values: float) -> None:
+    if values > _MOST_VALUES:
+        raise ValueError(
+            f"The table would hold {values:,.0f} values, and the limit is {_MOST_VALUES:,}. "
+            "Use fewer groups, or summary."
+        )
 
 
 class _Crossing(NamedTuple):
@@ -31,12 +110,11 @@ class _Column(NamedTuple):
     model: int | None  # None where each row has its own
 
 
-def arranged(
-    contents: Contents,
-    models_down: bool,
-    ranking: Badness | None,
-    key_across: int | None,
-) -> Table:
+def arranged(contents: Contents, options: TableOptions) -> Table:
+    if options.sort_by is not None and not contents.rankings:
+        raise ValueError("This kind of table has an order of its own. Leave sort_by out.")
+    ranking = None if options.sort_by is None else contents.rankings[options.sort_by]
+    models_down, key_across = options.models_down, options.key_across
     crossing = _crossing(contents.keys, key_across)
     sentences, measures = contents.sentences, contents.counts + contents.measures
     if key_across is not None and contents.counts_in_words:
@@ -115,11 +193,30 @@ def _order(
     as_they_come = np.arange(crossing.down.count)
     if ranking is None:
         return as_they_come, np.tile(np.arange(models), (crossing.down.count, 1))
-    model_order = models_best_first(_by_row(ranking.among_models, crossing), ranking.contests)
+    of_models = _by_row(ranking.among_models, crossing)
+    contest_of = np.empty(of_models.shape, np.intp)  # competitors stay together
+    for contest, competitors in enumerate(ranking.contests):
+        contest_of[:, competitors] = contest
+    model_order = np.lexsort([of_models, contest_of])
     if models_down and models > 1:
         return as_they_come, model_order
     of_best_model = np.fmin.reduce(_by_row(ranking.among_groups, crossing), axis=1)
-    return groups_best_first(of_best_model, crossing.down), model_order
+    return _groups_best_first(of_best_model, crossing.down), model_order
+
+
+def _groups_best_first(badness: np.ndarray, keys: GroupKeys) -> np.ndarray:
+    """Order the groups. A total stays below its groups, which move with it."""
+    ranks, last = np.argsort(np.argsort(badness, kind="stable")), len(badness)
+    if not keys.is_total.any():
+        return np.argsort(ranks)
+    by_level = []
+    for level in range(1, len(keys.names) + 1):
+        family, first_members = keys.only(range(level)).numbered()
+        is_head = ~keys.applies[:, level:].any(axis=1)
+        rank_of_family = ranks[first_members]  # unless its total is there
+        rank_of_family[family[is_head]] = ranks[is_head]
+        by_level.append(np.where(keys.applies[:, level - 1], rank_of_family[family], last))
+    return np.lexsort(by_level[::-1])
 
 
 def _by_row(badness: np.ndarray, crossing: _Crossing) -> np.ndarray:

@@ -11,12 +11,16 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.display import notes
-from pandas_fitstats.display.groups import GroupKeys
+from pandas_fitstats.display.labels import GroupKeys
 from pandas_fitstats.display.notes import CallFacts, bare_key_name, key_name
-from pandas_fitstats.display.options import TableArguments, TableOptions, check_table_size
 from pandas_fitstats.display.reading import PAIR, Result
 from pandas_fitstats.display.tables import of_relations, of_scores
-from pandas_fitstats.display.tables.arrangement import arranged
+from pandas_fitstats.display.tables.arrangement import (
+    TableOptions,
+    arranged,
+    check_table_size,
+    checked_options,
+)
 from pandas_fitstats.display.tables.contents import Contents
 from pandas_fitstats.display.tables.styler import Table
 from pandas_fitstats.methods.scores import Scores
@@ -57,7 +61,7 @@ _KINDS = [
 ]  # fmt: skip
 
 
-def of_result(given: pd.DataFrame | pd.Series, arguments: TableArguments) -> Table:
+def of_result(given: pd.DataFrame | pd.Series, **layout: Any) -> Table:
     check_table_size(len(given))
     if isinstance(given, pd.Series) or set(given.columns.names) <= {*PAIR, "metric"}:
         kind, result = _SCORES, _read_bare_scores(given)
@@ -67,10 +71,10 @@ def of_result(given: pd.DataFrame | pd.Series, arguments: TableArguments) -> Tab
         check_table_size(len(frame))
         result = kind.read(frame)
     check_table_size(np.prod(result.shape, dtype=float))
-    key_names = [(name,) for name in result.keys.names]
-    models_down = kind.models_down and len(result.labels) > 1
-    options = arguments.checked(result.metrics, key_names, models_down)
-    return finished(kind.contents(result, notes.of_result(result), options), options)
+    if layout["models"] is None:
+        layout["models"] = "rows" if kind.models_down and len(result.labels) > 1 else "columns"
+    options = checked_options(result.metrics, [(name,) for name in result.keys.names], **layout)
+    return arranged(kind.contents(result, notes.of_result(result), options), options)
 
 
 def _kind_of(frame: pd.DataFrame) -> _Kind:
@@ -83,42 +87,8 @@ def _kind_of(frame: pd.DataFrame) -> _Kind:
     )
 
 
-def finished(contents: Contents, options: TableOptions) -> Table:
-    ranking = None
-    if options.sort_by is not None:
-        if not contents.rankings:
-            raise ValueError("This kind of table has an order of its own. Leave sort_by out.")
-        ranking = contents.rankings[options.sort_by]
-    return arranged(contents, options.models_down, ranking, options.key_across)
-
-
 def _has(frame: pd.DataFrame, *columns: str) -> bool:
     return all(column in frame.columns for column in columns)
-
-
-def _as_it_was_made(frame: pd.DataFrame) -> pd.DataFrame:
-    """Undo ``set_index``, and the Arrow types in which a file gives categories and periods."""
-    keys = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    frame = frame.reset_index(keys) if keys else frame.copy(deep=False)
-    for position, dtype in enumerate(frame.dtypes):
-        if isinstance(dtype, pd.ArrowDtype) and dtype.kind == "O":
-            import pyarrow as pa
-
-            frame.isetitem(position, pa.array(frame.iloc[:, position]).to_pandas().array)
-    return frame
-
-
-def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
-    if labels := _column_of_variables(frame):
-        return _tidy_correlations(frame, labels)
-    columns = list(frame.columns)
-    if _has(frame, *PAIR, "reason"):
-        is_wide = "metric" not in columns[columns.index("predicted") :]
-        if is_wide and columns.index("reason") > columns.index("predicted") + 1:
-            return _tidy_scores(frame)
-    elif _has(frame, "y", *_FIT) and not (_has(frame, *_LINE) or _has(frame, "coefficient")):
-        return _tidy_regression(frame)
-    return frame
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -129,10 +99,10 @@ class _ScoresOfTable(Scores):
         check_table_size(groups * len(self.columns) * len(self.metrics))
 
 
-def table(front: FrameFront, scores: Scores, arguments: TableArguments) -> Table:
+def of_call(front: FrameFront, scores: Scores, **layout: Any) -> Table:
     plan = _ScoresOfTable(**{field.name: getattr(scores, field.name) for field in fields(scores)})
     key_names = [(bare_key_name(key), key_name(key)) for key in plan.keys.by]
-    options = arguments.checked(plan.metrics, key_names, models_down=False)
+    options = checked_options(plan.metrics, key_names, **layout)
     if options.key_across is not None and plan.keys.totals:
         # Totals roll up the last key first, which gives each row its total.
         by = list(plan.keys.by)
@@ -141,27 +111,22 @@ def table(front: FrameFront, scores: Scores, arguments: TableArguments) -> Table
         options = options._replace(key_across=len(by) - 1)
 
     with_margins = options.key_across is not None and plan.keys.totals and len(plan.keys.by) > 1
-    call, frame = CallFacts(plan), front.run(plan)
-    check_table_size(len(frame))
-    result = _with_margins(frame, plan, front.run) if with_margins else call.read(frame)
+    result = _scored(plan, front.run, with_margins)
     shared = on_shared_rows(front, plan, result, with_margins)
-    contents = of_scores.scores(result, call.notes(result), options, shared)
-    return finished(contents, options)
+    return arranged(
+        of_scores.scores(result, CallFacts(plan).notes(result), options, shared), options
+    )
 
 
 def on_shared_rows(
     front: FrameFront, plan: PredictionPlan, result: Result, with_margins: bool = False
 ) -> Result | None:
     """Score the models again on the rows that they all have, if each has its own."""
-    has_competitors = len(result.competitors()) < len(result.labels)
-    if not (
-        plan.columns.missing == "pairwise" and has_competitors and result.frame["n_dropped"].any()
-    ):
+    may_differ = plan.columns.missing == "pairwise" and result.frame["n_dropped"].any()
+    if not may_differ or len(result.competitors()) == len(result.labels):
         return None
     common = replace(plan, columns=replace(plan.columns, missing="common"), ci=None)
-    run = partial(run_leniently, front)
-    frame = run(common)
-    return _with_margins(frame, common, run) if with_margins else CallFacts(common).read(frame)
+    return _scored(common, partial(run_leniently, front), with_margins)
 
 
 def run_leniently(front: FrameFront, plan: PredictionPlan) -> pd.DataFrame:
@@ -170,36 +135,19 @@ def run_leniently(front: FrameFront, plan: PredictionPlan) -> pd.DataFrame:
     return plan.report([Batch.of_all(reader.sum(), reader)])
 
 
-def _with_margins(
-    frame: pd.DataFrame, plan: PredictionPlan, run: Callable[[PredictionPlan], pd.DataFrame]
-) -> Result:
-    """Add the totals of each value of the last key."""
+def _scored(plan: PredictionPlan, run: Callable[..., pd.DataFrame], with_margins: bool) -> Result:
+    """Run a plan. Its margins are the totals of each value of the last key."""
+    frame = run(plan)
+    if not with_margins:
+        return CallFacts(plan).read(frame)
     *others, last = plan.keys.by
     turned = replace(plan, keys=replace(plan.keys, by=[last, *others]))
     margins = run(turned)
     margins = margins[margins["level"].between(1, len(others))]
     keys = CallFacts(plan).row_keys(frame)
     margin_keys = CallFacts(turned).row_keys(margins).only([*range(1, len(others) + 1), 0])
-    scores = [part.iloc[:, len(keys.names) :] for part in (frame, margins)]
-    return Result(
-        pd.concat(scores, ignore_index=True),
-        GroupKeys.concat(keys, margin_keys),
-        metrics=plan.metrics,
-        level=plan.ci,
-    )
-
-
-def _tidy_scores(wide: pd.DataFrame) -> pd.DataFrame:
-    tidy = _stacked(wide, _between(wide, "predicted", "reason"), "metric", "value")
-    # A row has only the reason of its first undefined metric, and likewise of its intervals.
-    row = tidy.index
-    for reason, column in (("reason", "value"), ("ci_reason", "ci_low")):
-        if reason in tidy:
-            is_undefined = tidy[column].isna()
-            is_first = is_undefined & (is_undefined.groupby(row).cumsum() == 1)
-            otherwise = np.where(is_undefined, "undefined", None)  # type: ignore[call-overload]
-            tidy[reason] = np.where(is_first, tidy[reason].astype(object), otherwise)
-    return tidy
+    scores = pd.concat([part.iloc[:, len(keys.names) :] for part in (frame, margins)])
+    return Result(scores, GroupKeys.concat(keys, margin_keys), PAIR, plan.metrics, plan.ci)
 
 
 def _read_bare_scores(scores: pd.DataFrame | pd.Series) -> Result:
@@ -218,14 +166,35 @@ def _read_bare_scores(scores: pd.DataFrame | pd.Series) -> Result:
     return Result(tidy, GroupKeys.of(keys, None))
 
 
-def _tidy_regression(wide: pd.DataFrame) -> pd.DataFrame:
-    tidy = _stacked(wide, _between(wide, "y", "r2"), "term", "coefficient")
-    if "reason" in tidy:  # it is that of the first undefined term, unless the whole fit failed
-        is_undefined = tidy["coefficient"].isna()
-        by_fit = is_undefined.groupby(tidy.index)
-        is_later = is_undefined & (by_fit.cumsum() > 1) & ~by_fit.transform("all")
-        tidy["reason"] = np.where(is_later, "undefined", tidy["reason"].astype(object))
-    return tidy
+def _as_it_was_made(frame: pd.DataFrame) -> pd.DataFrame:
+    """Undo ``set_index``, and the Arrow types in which a file gives categories and periods."""
+    keys = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(keys) if keys else frame.copy(deep=False)
+    for position, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.ArrowDtype) and dtype.kind == "O":
+            import pyarrow as pa
+
+            frame.isetitem(position, pa.array(frame.iloc[:, position]).to_pandas().array)
+    return frame
+
+
+def _tidy(frame: pd.DataFrame) -> pd.DataFrame:
+    """Turn the result of ``wide=True`` back into a row for each value."""
+    columns = list(frame.columns)
+
+    def between(before: str, after: str) -> list[Any]:
+        return columns[columns.index(before) + 1 : columns.index(after)]
+
+    if x := _column_of_variables(frame):
+        tidy = _stacked(frame, columns[columns.index(x) + 1 :], "y", "value")
+        return tidy.rename(columns={x: "x", "metric": "metric_key"}).assign(metric="correlation")
+    if _has(frame, *PAIR, "reason"):
+        metrics = between("predicted", "reason")
+        if metrics and "metric" not in metrics:
+            return _stacked(frame, metrics, "metric", "value")
+    elif _has(frame, "y", *_FIT) and not (_has(frame, *_LINE) or _has(frame, "coefficient")):
+        return _stacked(frame, between("y", "r2"), "term", "coefficient")
+    return frame
 
 
 def _column_of_variables(frame: pd.DataFrame) -> str | None:
@@ -238,41 +207,31 @@ def _column_of_variables(frame: pd.DataFrame) -> str | None:
     return None
 
 
-def _tidy_correlations(wide: pd.DataFrame, labels: str) -> pd.DataFrame:
-    variables = wide.columns[list(wide.columns).index(labels) + 1 :]
-    row = np.arange(len(wide)).repeat(len(variables))
-    tidy = wide.drop(columns=variables).rename(columns={labels: "x"}).iloc[row]
-    added = {
-        "y": np.tile(variables.to_numpy(object), len(wide)),
-        "metric": "correlation",
-        "value": wide[variables].to_numpy(float, na_value=np.nan).ravel(),
-    }
-    return _with_columns(tidy, added)
-
-
-def _between(wide: pd.DataFrame, before: str, after: str) -> list[Any]:
-    columns = list(wide.columns)
-    return columns[columns.index(before) + 1 : columns.index(after)]
-
-
 def _stacked(wide: pd.DataFrame, columns: list[Any], label: str, value: str) -> pd.DataFrame:
     """Give a row for each of the columns, but for those that hold the ends of an interval."""
-    ends = {f"{name}{suffix}" for name in columns for suffix in _ENDS.values()}
-    names = [name for name in columns if name not in ends]
-    row = np.arange(len(wide)).repeat(len(names))
-    tidy = wide.drop(columns=columns).iloc[row].set_axis(row)
-    sources = {value: names}
-    for end, suffix in _ENDS.items():
-        if all(f"{name}{suffix}" in columns for name in names):
-            sources[end] = [f"{name}{suffix}" for name in names]
-    labels = pd.Categorical.from_codes(np.tile(range(len(names)), len(wide)), pd.Index(names))
-    numbers = {
-        column: wide[source].to_numpy(float, na_value=np.nan).ravel()
-        for column, source in sources.items()
-    }
-    return _with_columns(tidy, {label: labels, **numbers})
+    names = [name for name in columns if all(f"{name}{end}" in columns for end in _ENDS.values())]
+    sources = {value: names or columns}
+    if names:
+        sources |= {end: [f"{name}{suffix}" for name in names] for end, suffix in _ENDS.items()}
+    row, name = np.indices((len(wide), len(sources[value]))).reshape(2, -1)
+    # A key that has the name of a new column gets the suffix that the tidy result gives it.
+    tidy = wide.drop(columns=columns).rename(
+        columns={new: f"{new}_key" for new in [label, *sources]}
+    )
+    tidy = tidy.iloc[row].set_axis(row)
+    tidy[label] = pd.Categorical.from_codes(name, pd.Index(sources[value], tupleize_cols=False))
+    for column, source in sources.items():
+        tidy[column] = wide[source].to_numpy(float, na_value=np.nan).ravel()
+
+    # A row has only the reason of its first undefined value, and likewise of its intervals.
+    for reason, column in (("reason", value), ("ci_reason", "ci_low")):
+        if reason in tidy and column in tidy:
+            is_undefined = tidy[column].isna()
+            is_of_another = ~is_undefined & is_undefined.groupby(row).transform("any")
+            is_later = is_undefined & (is_undefined.groupby(row).cumsum() > 1)
+            reasons = tidy[reason].astype(object).mask(is_of_another)
+            tidy[reason] = np.where(is_later, "undefined", reasons)
+    return tidy
 
 
-def _with_columns(tidy: pd.DataFrame, added: dict[str, object]) -> pd.DataFrame:
-    """A key that has the name of a new column gets the suffix that the tidy result gives it."""
-    return tidy.rename(columns={name: f"{name}_key" for name in added}).assign(**added)  # type: ignore[arg-type]
+finished = arranged

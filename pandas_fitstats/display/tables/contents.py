@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.display.digits import Cell, Digits
-from pandas_fitstats.display.groups import GroupKeys
+from pandas_fitstats.display.labels import GroupKeys
 from pandas_fitstats.display.reading import Result
 from pandas_fitstats.display.tables import markup
 

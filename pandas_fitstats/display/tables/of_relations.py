@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.display.digits import Cell, Digits, Notation
-from pandas_fitstats.display.groups import GroupKeys
-from pandas_fitstats.display.labels import as_text, distinct, listed
-from pandas_fitstats.display.options import TableOptions
+from pandas_fitstats.display.labels import GroupKeys, as_text, distinct, listed
 from pandas_fitstats.display.reading import INTERVAL, Result
 from pandas_fitstats.display.tables import contents, markup
+from pandas_fitstats.display.tables.arrangement import TableOptions
 from pandas_fitstats.display.tables.contents import BLANK, Badness, Contents, Measure
 
 _OF_THE_FIT = {"r2": "R²", "r2_adjusted": "Adjusted R²", "residual_se": "Residual SE"}

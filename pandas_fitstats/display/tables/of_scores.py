@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.display.digits import Digits, Notation
-from pandas_fitstats.display.groups import GroupKeys, best_models
-from pandas_fitstats.display.labels import key_texts, listed
-from pandas_fitstats.display.options import TableOptions
+from pandas_fitstats.display.labels import GroupKeys, key_texts, listed
 from pandas_fitstats.display.reading import Result
 from pandas_fitstats.display.tables import contents
+from pandas_fitstats.display.tables.arrangement import TableOptions
 from pandas_fitstats.display.tables.contents import SHARE, Badness, Contents, Measure
 from pandas_fitstats.inference.standings import badness, is_ranked
 from pandas_fitstats.metrics.metric import ACCURACY, Metric
@@ -36,7 +35,7 @@ def scores(
         if decimals is None and _is_whole_sum(result, position):
             decimals = 0
         cells = result.cells(position, notation=notation, decimals=decimals)
-        is_best = best_models(comparable[:, :, position], metric, result.competitors())
+        is_best = _best_models(comparable[:, :, position], metric, result.competitors())
         has_bold |= bool(is_best.any())
         is_shared = metric.describes == "actual" and _same_for_all(result.values[:, :, position])
         css = contents.bold_where(is_best)
@@ -117,6 +116,17 @@ def _contents(
         for position, metric in enumerate(result.metrics)
     ]
     return replace(Contents.of(result, measures, sentences), rankings=rankings, bold=bold)
+
+
+def _best_models(values: np.ndarray, metric: Metric, contests: list[list[int]]) -> np.ndarray:
+    """Mark in each group the best of each set of competitors, where another is worse."""
+    is_best = np.zeros(values.shape, bool)
+    for competitors in contests:
+        merit = values[:, competitors] * metric.better
+        top, bottom = np.fmax.reduce(merit, axis=1), np.fmin.reduce(merit, axis=1)
+        ties_from = (top - ACCURACY * abs(top))[:, None]
+        is_best[:, competitors] = (merit >= ties_from) & (bottom[:, None] < ties_from)
+    return is_best
 
 
 def _is_whole_sum(result: Result, metric: int) -> bool:

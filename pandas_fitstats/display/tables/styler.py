@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import inspect
 import os
-import re
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from copy import copy
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,12 +13,8 @@ import pandas as pd
 from pandas.io.formats.style import Styler
 
 from pandas_fitstats.display.digits import Cell
-from pandas_fitstats.display.tables import markup, shown, workbook
-from pandas_fitstats.display.tables.markup import Declaration
-from pandas_fitstats.display.tables.shown import Shown, untrimmed
-
-_SEPARATOR = "\x1f"  # no label holds a control character
-_COMMAND = re.compile(r"(?P<arguments>(?:[{\[].*?)?) *(?P<flags>(?:--\w+ *)*)")
+from pandas_fitstats.display.tables import exports, markup
+from pandas_fitstats.display.tables.exports import Shown, untrimmed
 
 
 class Table(Styler):
@@ -93,11 +87,11 @@ class Table(Styler):
             options["encoding"] = options.get("encoding") or pd.get_option("styler.render.encoding")
         open_file_encoding = getattr(buf, "encoding", None)
 
-        def write(context: shown.Context) -> str:
-            styles = shown.styles_by_id(context)
+        def write(context: exports.Context) -> str:
+            styles = exports.styles_by_id(context)
             for row in [*context["head"], *context["body"]]:
                 for element in row:
-                    text = shown.text_in(element, markup.HTML)
+                    text = exports.text_in(element, markup.HTML)
                     # A notebook that is not signed loses its style sheets, and keeps its tags.
                     is_bold = markup.BOLD in dict(styles.get(element.get("id"), [])).items()
                     element["display_value"] = f"<b>{text}</b>" if is_bold else text
@@ -109,16 +103,18 @@ class Table(Styler):
 
         page: Any = [{"selector": name, "props": css} for name, css in markup.PAGE.items()]
         styled = copy(self).set_table_styles([*page, *(self.table_styles or [])])
-        return shown.render(styled, write, buf, **options)
+        return exports.render(styled, write, buf, **options)
 
     def to_latex(self, buf: Any = None, **options: Any) -> Any:
         """Write the table as LaTeX that needs no package. See ``Styler.to_latex``."""
         table, caption = Shown.of(self, markup.LATEX), self._caption_in(markup.LATEX)
-        return latex(table, caption, self.table_styles or [], buf, options)
+        return exports.latex(table, caption, self.table_styles or [], buf, options)
 
     def to_string(self, buf: Any = None, **options: Any) -> Any:
         """Write the table as text, aligned unless ``delimiter`` is given."""
-        return text(Shown.of(self, markup.TEXT), self._caption_in(markup.TEXT), buf, options)
+        return exports.text(
+            Shown.of(self, markup.TEXT), self._caption_in(markup.TEXT), buf, options
+        )
 
     def to_typst(self, buf: Any = None, **options: Any) -> Any:
         """Write the table as Typst. See ``Styler.to_typst``."""
@@ -134,8 +130,8 @@ class Table(Styler):
         if isinstance(self.caption, markup.Caption):
             caption = self.caption.lines()
         else:
-            caption = long_form(self.caption).splitlines()
-        workbook.write(Shown.of(self, markup.TEXT), positions.tolist(), caption, options)
+            caption = exports.long_form(self.caption).splitlines()
+        exports.workbook(Shown.of(self, markup.TEXT), positions.tolist(), caption, options)
 
     def _caption_in(self, language: markup.Language) -> str | tuple[str, str] | None:
         if isinstance(self.caption, markup.Caption):
@@ -174,76 +170,3 @@ def _by_name(method: Callable[..., Any], args: Any, given: Any) -> dict[str, Any
 def _unchanged(value: float) -> str:
     """Stands for the format that a cell has already."""
     return str(value)
-
-
-def latex(
-    table: Shown,
-    caption: str | tuple[str, str] | None,
-    table_styles: list[Any],
-    buf: Any,
-    options: dict[str, Any],
-) -> Any:
-    number_format = "S" if options.get("siunitx") else "r"
-    commands = {
-        "column_format": "l" * table.label_levels + number_format * len(table.columns),
-        "position_float": "centering",
-    }
-    if options.get("hrules") is None:
-        commands |= dict.fromkeys(["toprule", "midrule", "bottomrule"], "hline")
-    ours: list[Any] = [
-        {"selector": name, "props": [("", command)]} for name, command in commands.items()
-    ]
-    # A style that names a CSS property is meant for HTML.
-    users = [style for style in table_styles if not any(name for name, _ in style["props"])]
-
-    styler = table.styler(_for_latex).set_table_styles([*ours, *users])
-    if caption:
-        styler.set_caption(caption)
-    options = {"multirow_align": "naive", "multicol_align": "c", **options, "convert_css": True}
-    with untrimmed():
-        return styler.to_latex(buf, **options)
-
-
-def _for_latex(declarations: list[Declaration]) -> Iterator[Declaration]:
-    """Leave out our own colours, which need a package, and keep what a user wrote as LaTeX."""
-    for name, value in declarations:
-        command = _COMMAND.fullmatch(value)
-        if name.isalpha() and command:  # such as "bfseries: ;" or "cellcolor: {red};"
-            yield name + command["arguments"], command["flags"].replace("--latex", "") + "--latex"
-        elif (name, value) != markup.FADED and not markup.is_our_background((name, value)):
-            yield markup.on_white((name, value))
-
-
-def text(
-    table: Shown, caption: str | tuple[str, str] | None, buf: Any, options: dict[str, Any]
-) -> Any:
-    """Write labels to the left and numbers to the right, and then the caption."""
-    styler = table.styler()
-    with untrimmed():
-        if "delimiter" in options:
-            return styler.to_string(buf, **options)
-        encoding = options.pop("encoding", None) or "utf-8"
-        options |= {"sparse_index": False, "sparse_columns": False, "delimiter": _SEPARATOR}
-        delimited = styler.to_string(**options)
-
-    grid = pd.DataFrame([line.split(_SEPARATOR) for line in delimited.split("\n")[:-1]]).fillna("")
-    for position, (_, column) in enumerate(grid.items()):
-        pad = column.str.ljust if position < table.label_levels else column.str.rjust
-        grid[position] = pad(column.str.len().max())
-    lines = ["  ".join(row).rstrip() for row in grid.to_numpy()]
-    aligned = "".join(f"{line}\n" for line in [*lines, long_form(caption)] if line)
-
-    if buf is None:
-        return aligned
-    if hasattr(buf, "write"):
-        buf.write(aligned)
-    else:
-        Path(buf).expanduser().write_text(aligned, encoding)
-    return None
-
-
-def long_form(caption: str | tuple[str, str] | None) -> str:
-    """A caption for LaTeX may come with a short form."""
-    if caption is None:
-        return ""
-    return caption if isinstance(caption, str) else caption[0]
