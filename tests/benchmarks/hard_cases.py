@@ -7,10 +7,12 @@ from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import polars as pl
 
 from tests.benchmarks import everyday, grid, metrics, relations, streams
 from tests.benchmarks.formulas import CASES
-from tests.benchmarks.shapes import GRID, Shape, drawn
+from tests.benchmarks.peers import to_polars
+from tests.benchmarks.shapes import GRID, Shape, drawn, make
 from tests.benchmarks.timing import best_times, ms, print_header, print_row
 
 ROWS = 5_000_000
@@ -72,6 +74,26 @@ def windows():
         print_times(f"`transform(window=20)`, {groups:,} groups", best_times(calls, rounds=3))
 
 
+def intervals():
+    """Polars gives the means and standard deviations for a t test, which is less than we do."""
+    frame = make(Shape(weighted=False, models=2), ROWS)[0]
+    losses = [(pl.col(model) - pl.col("y")) ** 2 for model in ("p0", "p1")]
+
+    def t_test(columns, **values):
+        rows = to_polars(frame[["a", "y", *columns]]).lazy().select("a", **values)
+        sums = [pl.all().mean(), pl.col("tested").std().alias("sd"), pl.len()]
+        return rows.group_by("a").agg(sums).sort("a").collect(engine="streaming").to_pandas()
+
+    interval = partial(frame.fit.rmse, "y", "p0", by="a", ci=0.95)
+    calls = {"df.fit": interval, "Polars": partial(t_test, ["p0"], tested=losses[0])}
+    print_times("`rmse(ci=0.95)`, 1,000 groups", best_times(calls))
+    calls = {
+        "df.fit": partial(frame.fit.compare, "y", "p0", baseline="p1", by="a"),
+        "Polars": partial(t_test, ["p0", "p1"], loss=losses[0], tested=losses[0] - losses[1]),
+    }
+    print_times("`compare`, 1,000 groups", best_times(calls))
+
+
 def keys():
     for name, shape in KEYS.items():
         print_times(name, grid.measure(shape, ROWS, with_pandas=False))
@@ -96,7 +118,7 @@ def small_frames():
 
 
 def main():
-    parts = [regressions, parquet, losses, windows, keys, drawn_shapes, small_frames]
+    parts = [regressions, parquet, losses, windows, intervals, keys, drawn_shapes, small_frames]
     names = [part.__name__ for part in parts]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="of the drawn shapes")

@@ -14,17 +14,20 @@ from tests.strategies import hard_frames, seeds, weights_of
 pytestmark = pytest.mark.usefixtures("engine")
 
 
+@pytest.mark.slow
 @given(hard_frames())
 def test_groups_of_any_offset_and_magnitude(frame):
     result = frame.fit.summary("y", "p", by="g", weights=weights_of(frame), **EVERYTHING)
     assert_groups_exact(result, frame)
 
 
+@pytest.mark.slow
 @given(hard_frames())
 def test_all_magnitudes_in_one_group(frame):
     assert_exact(frame.fit.summary("y", "p", weights=weights_of(frame), **EVERYTHING), frame)
 
 
+@pytest.mark.slow
 @given(hard_frames())
 def test_several_predictions_share_only_their_missing_rows(frame):
     frame = frame.assign(q=frame["p"].to_numpy()[::-1])
@@ -119,6 +122,7 @@ def test_groups_that_the_first_rows_misrepresent_or_lack():
     assert pd.isna(result["reason"].iloc[-1])
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(seeds, st.booleans(), st.sampled_from([None, "w"]))
 def test_runs_of_a_group_with_odd_rows_anywhere(rng, in_order, weights):
@@ -139,6 +143,7 @@ def test_runs_of_a_group_with_odd_rows_anywhere(rng, in_order, weights):
             assert_groups_exact(result[result["predicted"] == name], frame, predicted=name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("magnitude", [1, 1e-170, 1e170])
 def test_very_many_groups_summed_on_several_threads(magnitude):
     rng, rows = np.random.default_rng(5), 2_400_000

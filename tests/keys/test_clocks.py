@@ -67,6 +67,7 @@ def day_start(time):
     return next(x for x in quarters.tz_convert(time.tz) if x.date() >= time.date())
 
 
+@pytest.mark.slow
 @settings(max_examples=6 * settings().max_examples)
 @given(around_a_change(), st.sampled_from(list(LABELS)), cuts)
 def test_calendar_bins_are_those_of_local_dates(frame, freq, cuts):
@@ -84,6 +85,7 @@ def test_calendar_bins_are_those_of_local_dates(frame, freq, cuts):
     assert_same(sse(from_chunks(split(frame, cuts)), by=by), result)
 
 
+@pytest.mark.slow
 @settings(max_examples=2 * settings().max_examples)
 @given(around_a_change(), st.sampled_from(["1h", "7h", "90min", "36h"]), cuts)
 def test_fixed_bins_count_from_the_start_of_the_first_day(frame, freq, cuts):
@@ -95,6 +97,7 @@ def test_fixed_bins_count_from_the_start_of_the_first_day(frame, freq, cuts):
     assert_same(sse(from_chunks(split(frame, cuts)), by=by), result)
 
 
+@pytest.mark.slow
 @settings(max_examples=3 * settings().max_examples)
 @given(around_a_change(), st.sampled_from(["D", "2D", "W", "MS", "ME"]), st.data(), cuts)
 def test_either_side_may_be_closed(frame, freq, data, cuts):

@@ -84,6 +84,7 @@ ARROW_KEYS = {
 flags = st.fixed_dictionaries({"sort": st.booleans(), "dropna": st.booleans()})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [*KEYS, *(pytest.param(x, marks=needs_arrow) for x in ARROW_KEYS)])
 @given(data=st.data(), options=flags, start=st.integers(0, 19), chunks=st.integers(1, 3))
 def test_one_key_sliced_and_in_chunks(kind, data, options, start, chunks):
@@ -121,6 +122,7 @@ def test_a_rare_integer_far_from_the_others(stray, by):
     assert_like_groupby(frame, by)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind",
     [
@@ -158,6 +160,7 @@ def test_arrow_dictionaries():
     )
 
 
+@pytest.mark.slow
 @given(seeds)
 def test_levels_series_arrays_and_functions(rng):
     index = pd.MultiIndex.from_arrays(
@@ -274,6 +277,7 @@ def test_a_rare_key_late_in_the_frame(dtype, rare):
     assert_like_groupby(pd.Series(keys, dtype=dtype).to_frame("k"), "k", sort=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [7, 8, 9, 15, 16, 17, 24, 25, 32, 33, 40, 41, 57, 65, 100])
 @pytest.mark.parametrize("dtype", [object, pytest.param("string[pyarrow]", marks=needs_arrow)])
 def test_long_strings_that_differ_in_any_one_byte(length, dtype):

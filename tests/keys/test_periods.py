@@ -49,6 +49,7 @@ def test_bins_are_those_of_pandas(case):
     assert (result["reason"] == "no_rows").tolist() == (sizes == 0).tolist()
 
 
+@pytest.mark.slow
 @settings(max_examples=4 * settings().max_examples)
 @given(timed(), cuts)
 def test_chunks_give_the_bins_of_the_whole(case, cuts):

@@ -132,6 +132,41 @@ _COMPOSED: dict[np.ufunc, Callable[..., Traced]] = {
 }
 
 
+class Layout(NamedTuple):
+    """Steps as a kernel takes them, with a column of the batch for each value."""
+
+    column_of: dict[int, int]
+    initial: np.ndarray  # of each column; 1 is the weight if none is read
+    operations: checked.Checked
+    operands: checked.Checked
+
+    @classmethod
+    def of(
+        cls, steps: dict[Step, int], given: list[int], constants: dict[float, int], kept: set[int]
+    ) -> Layout:
+        """The given values come first. Unless it is kept, a value's column is used again."""
+        first = [*given, *constants.values()]
+        column_of = {value: column for column, value in enumerate(first)}
+        kept, new_columns = kept.union(constants.values()), count(len(first))
+        last_reader = {value: step for step in steps for value in step.operands}
+        operands: list[int] = []
+        free: list[int] = []  # so that few columns fill the cache
+        for step, result in steps.items():
+            named = [column_of[value] for value in step.operands]
+            if step.operation not in _WITHOUT_RESULT:
+                column_of[result] = free.pop() if free else next(new_columns)
+                named.insert(0, column_of[result])
+            operands += named + [0] * (code.OPERANDS - len(named))
+            free += [column_of[x] for x in set(step.operands) - kept if last_reader[x] is step]
+        initial = np.ones(next(new_columns))
+        initial[len(given) : len(first)] = list(constants)
+        operations = _checked([step.operation for step in steps], below=code.OPERATIONS)
+        return cls(column_of, initial, operations, _checked(operands, below=len(initial)))
+
+    def columns(self, values: list[int]) -> checked.Checked:
+        return _checked([self.column_of[value] for value in values], below=len(self.initial))
+
+
 class Slots(NamedTuple):
     """Where a record's numbers lie for the kernel, after the counts and the anchors."""
 
@@ -179,7 +214,17 @@ class Program:
         self.untraced: list[tuple[Term, int]] = []  # each with the position of its prediction
         trace = self._trace()
         self.columns = self.inspected + len(self.untraced)
-        self._lay_out(trace)
+        given = list(trace.columns)
+        layout = Layout.of(trace.steps, given, trace.constants, {*given, *self._early_values})
+        self.initial = layout.initial
+        self.arguments = (
+            layout.columns(self._early_values),
+            self._early_steps,
+            len(trace.steps),
+            layout.operations,
+            layout.operands,
+            _checked([step.slot for step in trace.steps], below=self.slots.width - 3),
+        )
 
     def columns_of(self, block: Block) -> list[np.ndarray | None]:
         """Give what the first columns of the batch are read from."""
@@ -223,40 +268,6 @@ class Program:
         for slot, values in enumerate(largest, self.slots.first_largest):
             trace.step(code.KEEP_LARGEST, values, slot=slot)
         return trace
-
-    def _lay_out(self, trace: Trace) -> None:
-        """Use a result's column again once it is no longer read, so that few fill the cache."""
-        column_of = dict(trace.columns)
-        new_columns = count(self.columns)
-        column_of |= {value: next(new_columns) for value in trace.constants.values()}
-        last_reader = {value: step for step in trace.steps for value in step.operands}
-        results: set[int] = set()
-        operands: list[int] = []
-        free: list[int] = []
-        for step, result in trace.steps.items():
-            named = [column_of[value] for value in step.operands]
-            if step.operation not in _WITHOUT_RESULT:
-                column_of[result] = free.pop() if free else next(new_columns)
-                named.insert(0, column_of[result])
-                results.add(result)
-            operands += named + [0] * (code.OPERANDS - len(named))
-            for value in results.intersection(step.operands):
-                if last_reader[value] is step and value not in self._early_values:
-                    free.append(column_of[value])
-
-        self.initial = np.ones(next(new_columns))  # of each column; 1 is the weight if none is read
-        for constant, value in trace.constants.items():
-            self.initial[column_of[value]] = constant
-
-        steps, size = trace.steps, len(self.initial)
-        self.arguments = (
-            _checked([column_of[value] for value in self._early_values], below=size),
-            self._early_steps,
-            len(steps),
-            _checked([step.operation for step in steps], below=code.OPERATIONS),
-            _checked(operands, below=size),
-            _checked([step.slot for step in steps], below=self.slots.width - 3),
-        )
 
 
 def _checked(integers: list[int], below: int) -> checked.Checked:
