@@ -96,7 +96,7 @@ def test_a_term_that_a_group_goes_without_has_a_reason(panel):
     assert result.attrs["note"] == "The terms of kind are differences from low."
 
 
-def test_a_group_of_one_category_has_its_mean(panel):
+def test_a_group_of_one_category_has_its_mean(engine, panel):
     rows = panel[(panel["g"] == "a") | (panel["kind"] == "top")].dropna()
     got = rows.fit.ols("y", "kind", by="g", wide=True)
     assert_allclose(got["intercept"][1:], rows.groupby("g")["y"].mean()[1:])
@@ -157,6 +157,24 @@ def test_ids_are_pointed_to_within(rows, ids):
 def test_numbers_that_were_read_as_text_are_not_categories(texts):
     with pytest.raises(TypeError, match=r"looks like numbers.*astype\('category'\)"):
         pd.DataFrame({"y": range(30), "x": texts * 10}).fit.ols("y", "x")
+
+
+@pytest.mark.parametrize("options", [{"x": "kind"}, {"x": "year", "within": "kind"}], ids=str)
+def test_missing_raise_looks_at_categories_and_within(panel, options):
+    with pytest.raises(ValueError, match=r"'kind' has \d+ missing value"):
+        panel.fit.ols("z", missing="raise", **options)
+
+
+def test_years_as_text_are_categories(panel):
+    terms = panel.astype({"year": str}).fit.ols("y", "year")["term"]
+    assert terms[1:].tolist() == [f"year[{year}]" for year in range(2002, 2008)]
+
+
+def test_close_fits_of_many_terms_in_mingled_groups_are_exact(panel):
+    panel = panel.dropna().astype({"firm": "category"})
+    panel["y"] = panel["year"] / 4 + panel["firm"].cat.codes
+    got = panel.fit.ols("y", ["year", "firm"], by="g")
+    assert_allclose(got["coefficient"], [0, 0.25, *range(1, 12)] * 3, rtol=1e-14)
 
 
 DAYS = pd.date_range("2024-02-27", periods=6)

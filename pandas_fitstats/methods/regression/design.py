@@ -20,13 +20,12 @@ from pandas_fitstats.engine.sample import Codes, Column, ColumnSet, column_of, f
 from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.key_columns import KeyColumn
 from pandas_fitstats.inputs.numbers import why_text_is_no_number
-from pandas_fitstats.inputs.samples import values_of
+from pandas_fitstats.inputs.samples import values_of, variable
 from pandas_fitstats.inputs.times import read_times
 from pandas_fitstats.keys import buffers
 from pandas_fitstats.keys.encoding import Encoding
 from pandas_fitstats.keys.grouping import group, occupied
 from pandas_fitstats.methods.regression.solving import CrossProducts
-from pandas_fitstats.methods.variables import variable
 from pandas_fitstats.metrics.reasons import CODE, DEFINED
 from pandas_fitstats.moments.pooling import Ranges, Take, pool
 from pandas_fitstats.moments.state import Moments
@@ -297,9 +296,8 @@ class FixedEffects:
         if clusters is not None:
             cell = group([self.codes, clusters], rows).codes.array()
         of_cell = np.bincount(cell, w)[cell]
-        share = (1 if frequency and clusters is None else of_cell) / np.bincount(subject, w)[
-            subject
-        ]
+        of_unit = 1 if frequency and clusters is None else of_cell  # one copy of a row is a unit
+        share = of_unit / np.bincount(subject, w)[subject]
         stretch = np.where(share < 1, 1 / np.sqrt(1 - share) - 1, 0)
         for values in columns:
             parts = np.where(w > 0, values * (w / of_cell), 0)

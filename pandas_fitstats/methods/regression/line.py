@@ -11,6 +11,7 @@ import pandas as pd
 
 from pandas_fitstats.arguments import option_sets
 from pandas_fitstats.arguments.columns import ColumnsLike, Prediction
+from pandas_fitstats.arguments.options import needs_jackknife
 from pandas_fitstats.engine.sample import ColumnSet
 from pandas_fitstats.inputs.key_columns import KeyColumn
 from pandas_fitstats.inputs.samples import samples
@@ -23,7 +24,6 @@ from pandas_fitstats.methods.regression.design import (
 )
 from pandas_fitstats.methods.regression.estimates import Reasoned, Regression, first_reason_of
 from pandas_fitstats.methods.regression.plan import RegressionPlan, RegressionReader, shared_fields
-from pandas_fitstats.methods.variables import needs_jackknife
 from pandas_fitstats.metrics.table import METRICS
 from pandas_fitstats.pipeline.front import Front
 from pandas_fitstats.pipeline.plan import PredictionPlan
@@ -110,8 +110,7 @@ class LineReader(RegressionReader):
         if values.dtype.kind not in "biuf":
             remedy = "A line needs numbers or times: use ols for a term for each, or by=."
             regressor_of(x.name, values, described, self.plan.columns, no_categories=remedy)
-        is_level = values.index is not frame.index
-        return Prediction(x.column.holding(values.array), {}) if is_level else x
+        return Prediction(x.column.holding(values.array), {})  # which may be those of a level
 
 
 def _band(regression: Regression, slope: np.ndarray, slope_se: np.ndarray) -> Grids:

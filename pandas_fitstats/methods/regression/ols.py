@@ -11,16 +11,15 @@ import pandas as pd
 
 from pandas_fitstats.arguments import option_sets
 from pandas_fitstats.arguments.columns import ColumnsLike, Source, Variables, names_of
-from pandas_fitstats.arguments.options import Options, refuse_units_without_ci
+from pandas_fitstats.arguments.options import Options, needs_jackknife, refuse_units_without_ci
 from pandas_fitstats.engine.sample import ColumnSet, Sample
 from pandas_fitstats.inputs import lookup
 from pandas_fitstats.inputs.key_columns import KeyColumn, as_one_key, resolve
-from pandas_fitstats.inputs.samples import SharedRows, values_of, weights_of
+from pandas_fitstats.inputs.samples import SharedRows, values_of, variable, weights_of
 from pandas_fitstats.keys.grouping import occupied
 from pandas_fitstats.methods.regression.design import Regressor, Terms, regressor_of, values_of_x
 from pandas_fitstats.methods.regression.estimates import Reasoned, Regression, first_reason_of
 from pandas_fitstats.methods.regression.plan import RegressionPlan, RegressionReader, shared_fields
-from pandas_fitstats.methods.variables import needs_jackknife, variable
 from pandas_fitstats.moments.state import Moments
 from pandas_fitstats.moments.terms import Term
 from pandas_fitstats.moments.wide import narrow

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pandas_fitstats.arguments.call import counting_of
-from pandas_fitstats.arguments.options import Options
+from pandas_fitstats.arguments.options import ROBUST_NEEDS_CLUSTER, Options
 from pandas_fitstats.engine.cross_products import (
     GroupedRows,
     batch_size,
@@ -23,7 +23,6 @@ from pandas_fitstats.inference.units import Units
 from pandas_fitstats.keys.encoding import Encoding
 from pandas_fitstats.methods.regression.design import FixedEffects, Terms, demeaned, within_products
 from pandas_fitstats.methods.regression.estimates import Regression, UnitsOfFit
-from pandas_fitstats.methods.variables import ROBUST_NEEDS_CLUSTER
 from pandas_fitstats.moments.pooling import Take
 from pandas_fitstats.moments.state import Moments
 from pandas_fitstats.moments.wide import quiet
