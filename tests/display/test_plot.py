@@ -56,6 +56,7 @@ def test_many_rows_become_a_density_that_owns_up_to_far_rows():
 
 
 @pytest.mark.parametrize("kind", SCORING)
+@pytest.mark.slow
 def test_with_too_many_groups_the_worst_are_drawn(kind):
     g = np.arange(200).repeat(3)
     frame = pd.DataFrame({"g": [f"<{i}>" for i in g], "y": [0, 1, 2] * 200})
@@ -67,6 +68,7 @@ def test_with_too_many_groups_the_worst_are_drawn(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("timed", [False, True])
+@pytest.mark.slow
 def test_labels_are_drawn_as_typed_and_reasons_in_words(kind, timed):
     frame = pd.DataFrame(
         {"$k$": ["$5 to $10"] * 3 + [r"$\bad{$"] * 3, "$y$": [1, 2, 3, 4, 4, 4], "$p$": 1, "_q": 2}
@@ -273,6 +275,7 @@ def test_each_panel_has_its_own_rows_under_over_and_unsorted_periods():
 
 @pytest.mark.parametrize("rows", [200, 5000])
 @pytest.mark.parametrize("kind", [*KINDS, "series"])
+@pytest.mark.slow
 def test_log_axes_are_kept_and_hold_the_rows(kind, rows):
     y = np.geomspace(0.01, 1000, rows)
     frame = pd.DataFrame(
@@ -312,6 +315,7 @@ def test_long_names_that_differ_in_the_middle_are_told_apart(sales, kind):
     "options", [{"max_groups": 4}, {"kind": "metric", "metric": "actual_mean"}]
 )
 @pytest.mark.parametrize("inches", [7, 12])
+@pytest.mark.slow
 def test_numbers_on_an_axis_do_not_run_together(options, inches):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(

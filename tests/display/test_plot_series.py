@@ -70,6 +70,12 @@ def test_bands_span_the_quantiles(metric):
     assert "Bands span the quantiles 0.05 to 0.95, 0.25 to 0.75." in drawn_text(figure)
 
 
+def test_a_quantile_with_no_partner_is_a_dotted_line(sales):
+    figure = sales.fit.plot("y", "p", on="day", quantiles={0.9: "q"})
+    assert_draws(figure.axes[0], sales.groupby("day")[["y", "p", "q"]].mean())
+    assert "A dotted line is the quantile 0.9." in drawn_text(figure)
+
+
 def test_a_long_frame_with_no_median_has_a_band_and_no_line_for_its_model():
     frame = pd.DataFrame({"t": [1, 1, 2, 2], "level": [0.1, 0.9] * 2, "f": [1, 3, 2, 5], "m": "a"})
     fit = frame.assign(y=frame["t"] + 1).fit.long(model="m", id="t", quantile="level")
@@ -104,6 +110,8 @@ def test_an_empty_frame_says_so(sales):
 def test_what_holds_no_times_is_refused(sales):
     with pytest.raises(TypeError, match="on: 'region' must hold times or numbers"):
         sales.fit.plot("y", "p", on="region")
+    with pytest.raises(ValueError, match="too far off"):
+        sales.assign(day=np.datetime64("9999-12-31", "s")).fit.plot("y", "p", on="day")
     with pytest.raises(TypeError, match="format="):
         sales.assign(day=sales["day"].dt.strftime("%d/%m/%Y")).fit.plot("y", "p", on="day")
     with pytest.raises(TypeError, match="on is left out"):

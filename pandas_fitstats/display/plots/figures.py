@@ -268,8 +268,8 @@ def told_apart(labels: list[str], width: int, lines: int = 3) -> list[str]:
 def line_look(shade: int, dashes: int = 0) -> Look:
     """Where the colours run out, they start again with the next dashes."""
     dashes += shade // len(COLOURS)
-    look: Look = {"color": colour(shade), "linestyle": _DASHES[dashes % len(_DASHES)]}
-    return look | {"marker": marker(shade), "markersize": 3.5, "linewidth": 1.2}
+    look: Look = {"color": COLOURS[shade % len(COLOURS)], "marker": _MARKERS[shade % len(_MARKERS)]}
+    return look | {"linestyle": _DASHES[dashes % len(_DASHES)], "markersize": 3.5, "linewidth": 1.2}
 
 
 def draw_line(axes: Axes, places: np.ndarray, values: np.ndarray, look: Look) -> None:
@@ -294,14 +294,6 @@ def _alone(values: np.ndarray) -> np.ndarray:
 
 def drawable(values: ArrayLike) -> np.ndarray:
     return np.clip(values, -LARGEST, LARGEST)
-
-
-def colour(position: int) -> str:
-    return COLOURS[position % len(COLOURS)]
-
-
-def marker(position: int) -> str:
-    return _MARKERS[position % len(_MARKERS)]
 
 
 class Extent(NamedTuple):

@@ -177,7 +177,7 @@ def draw_dots(canvas: Canvas, scored: Scored, limit: int | None) -> None:
         values, low, high = figures.drawable(drawn.numbers(metric))
         for model, at in enumerate(heights.T):
             axes.hlines(
-                at, low[:, model], high[:, model], color=figures.colour(model), linewidth=1.2
+                at, low[:, model], high[:, model], color=_dot(model)["color"], linewidth=1.2
             )
             axes.plot(values[:, model], at, **_dot(model))
         for row in range(1, len(labels), 2):
@@ -208,7 +208,7 @@ def _note_reasons(axes: Axes, reasons: np.ndarray, values: np.ndarray, heights: 
                 0.01 if on_left else 0.99, float(heights[at]), text,
                 transform=axes.get_yaxis_transform(),
                 ha="left" if on_left else "right", va="center", fontsize=7, style="italic",
-                color=figures.colour(at[1]),
+                color=_dot(at[1])["color"],
             )  # fmt: skip
 
 
@@ -247,7 +247,7 @@ def draw_lines(canvas: Canvas, scored: Scored, key: OrderedKey, limit: int | Non
                 figures.draw_band(axes, places, low, high, look, opacity=0.15)
         levels = figures.drawable(overall.numbers(metric))[0]
         for (_, model), level in np.ndenumerate(levels):
-            axes.plot(places[[0, -1]], [level, level], **_level_look(figures.colour(model)))
+            axes.plot(places[[0, -1]], [level, level], **_level_look(model))
         values = np.append(figures.drawable(drawn.numbers(metric))[0], levels)
         _finish_axis(axes, "y", result.metrics[metric], result.titles[metric], values)
     key.label(panels[-1])
@@ -285,19 +285,19 @@ def _legend(lines: list[_Line], models: list[str], with_level: bool) -> list[tup
             (_look(lines, 0, position) | grey, model) for position, model in enumerate(models)
         ]
     if with_level:
-        entries.append((_level_look(GREY if len(models) > 1 else figures.colour(0)), "Total"))
+        entries.append((_level_look(0) | ({"color": GREY} if len(models) > 1 else {}), "Total"))
     return entries
 
 
-def _level_look(shade: str) -> Look:
-    return {"color": shade, "linestyle": "--", "linewidth": 1}
+def _level_look(model: int) -> Look:
+    return figures.line_look(model) | {"linestyle": "--", "linewidth": 1, "marker": ""}
 
 
 def _look(lines: list[_Line], position: int, model: int) -> Look:
     """Colour the groups and dash the models, or colour the models of one group."""
     if len(lines) == 1:
         return figures.line_look(model)
-    look = figures.line_look(position, model) | {"marker": figures.marker(model)}
+    look = figures.line_look(position, model) | {"marker": figures.line_look(model)["marker"]}
     if lines[position].is_total:
         look |= {"color": rcParams["text.color"], "linewidth": 2}
         look["linestyle"] = figures.line_look(0, model)["linestyle"]

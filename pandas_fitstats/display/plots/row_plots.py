@@ -12,6 +12,7 @@ from matplotlib.ticker import PercentFormatter
 
 from pandas_fitstats.arguments.quantile_levels import EXAMPLE, Quantiles
 from pandas_fitstats.display.digits import significant
+from pandas_fitstats.display.labels import in_words
 from pandas_fitstats.display.notes import CallFacts, own_words
 from pandas_fitstats.display.plots import figures
 from pandas_fitstats.display.plots.figures import COLOURS, GREY, LARGEST, Extent, drawable
@@ -287,10 +288,6 @@ def shares_below(quantiles: Quantiles | None) -> list[Metric]:
     return [share_below(level) for level in quantiles]
 
 
-def _levels(result: Result) -> np.ndarray:
-    return np.array([metric.ideal for metric in result.metrics])
-
-
 @dataclass(frozen=True, eq=False)
 class _Shares(Scored):
     @property
@@ -298,7 +295,9 @@ class _Shares(Scored):
         return "the largest gap between a share and its level"
 
     def badness(self) -> np.ndarray:
-        return np.fmax.reduce(abs(self.result.values - _levels(self.result)), axis=(1, 2))
+        return np.fmax.reduce(
+            abs(self.result.values - [one.ideal for one in self.result.metrics]), axis=(1, 2)
+        )
 
 
 class Coverage(Panels):
@@ -317,15 +316,12 @@ class Coverage(Panels):
         ]
 
     def printed(self, panel: Panel) -> list[str]:
-        reasons = [
-            panel.scores.reasons(metric, interval=())[0, panel.pair]
-            for metric in range(len(panel.scores.metrics))
-        ]
-        return [f"Undefined: {reason}" for reason in dict.fromkeys(filter(None, reasons))]
+        reasons = pd.Series(panel.scores.grid("reason")[0, panel.pair]).dropna().unique()
+        return [f"Undefined: {in_words(reason)}" for reason in reasons]
 
     def draw_panel(self, panel: Panel) -> None:
-        axes, scores, levels = panel.axes, panel.scores, _levels(panel.scores)
-        shares = scores.values[0, panel.pair]
+        axes, scores = panel.axes, panel.scores
+        levels, shares = [metric.ideal for metric in scores.metrics], scores.values[0, panel.pair]
         axes.plot(levels, shares, color=COLOURS[0], marker="o", ms=4.5, lw=1.2, zorder=3)
         if scores.has_intervals:
             low, high = (scores.grid(end)[0, panel.pair] for end in ("ci_low", "ci_high"))

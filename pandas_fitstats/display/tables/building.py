@@ -67,24 +67,18 @@ def of_result(given: pd.DataFrame | pd.Series, **layout: Any) -> Table:
         kind, result = _SCORES, _read_bare_scores(given)
     else:
         frame = _tidy(_as_it_was_made(given))
-        kind = _kind_of(frame)
-        check_table_size(len(frame))
-        result = kind.read(frame)
+        kinds = [kind for kind in _KINDS if _has(frame, *kind.columns)]
+        if not kinds:
+            raise ValueError(
+                "table needs the result of a method of df.fit with its columns, such as actual, "
+                "predicted, metric and value. To score a frame and show that, call df.fit.table."
+            )
+        kind, result = kinds[0], kinds[0].read(frame)
     check_table_size(np.prod(result.shape, dtype=float))
     if layout["models"] is None:
         layout["models"] = "rows" if kind.models_down and len(result.labels) > 1 else "columns"
     options = checked_options(result.metrics, [(name,) for name in result.keys.names], **layout)
     return arranged(kind.contents(result, notes.of_result(result), options), options)
-
-
-def _kind_of(frame: pd.DataFrame) -> _Kind:
-    for kind in _KINDS:
-        if _has(frame, *kind.columns):
-            return kind
-    raise ValueError(
-        "table needs the result of a method of df.fit with its columns, such as actual, "
-        "predicted, metric and value. To score a frame and show that, call df.fit.table."
-    )
 
 
 def _has(frame: pd.DataFrame, *columns: str) -> bool:
