@@ -5,15 +5,13 @@ So the results are those of ``inference.units``, which serves wherever this pass
 """
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pandas_fitstats.engine.native import checked
 from pandas_fitstats.engine.native.kernels import constants as code
-from pandas_fitstats.engine.native.loading import kernels_for
-from pandas_fitstats.engine.native.program import Trace, Traced, UntraceableError
+from pandas_fitstats.engine.native.program import Layout, Trace, Traced, UntraceableError
 from pandas_fitstats.engine.sample import Codes, Sample
 from pandas_fitstats.inference.units import DOMINANT, POSITIVE_SUMS, Changes, scored
 from pandas_fitstats.metrics.metric import Counting, Formula
@@ -56,14 +54,18 @@ class _TracedRows:
 
 
 def power_sums(
-    sample: Sample, codes: Codes, group_of_codes: np.ndarray, changes: Changes, groups: Moments
+    kernels: checked.Kernels,
+    sample: Sample,
+    codes: Codes,
+    group_of_codes: np.ndarray,
+    changes: Changes,
+    groups: Moments,
 ) -> np.ndarray | None:
     """Give powers 1 to 4 × statistics × groups, or None if the pass cannot be compiled.
 
     The sample holds a prediction and then any baseline. A sum is NaN where it would be inexact.
     """
-    kernels = kernels_for(codes.rows)
-    if kernels is None or groups.syy_within is not None or not _is_moderate(groups):
+    if groups.syy_within is not None or not _is_moderate(groups):
         return None
     try:
         trace, results = _traced(sample, changes, groups)
@@ -175,34 +177,17 @@ class _Program:
         read, of_groups = (
             [v for v in kind if v in needed] for kind in (trace.columns, trace.of_groups)
         )
-        of_groups += of_groups[:1] * (-len(of_groups) % 4)
+        of_groups += of_groups[:1] * (-len(of_groups) % 4)  # the kernel reads four at a time
         steps = {step: result for step, result in trace.steps.items() if result in needed}
-        given = [*read, *of_groups, *(v for v in trace.constants.values() if v in needed)]
-        column_of, width = {value: column for column, value in enumerate(given)}, len(given)
-        last_reader = {value: step for step in steps for value in step.operands}
-        free: list[int] = []  # columns are used again, so that the batch stays in the cache
-        for step, result in steps.items():
-            column_of[result], width = (free.pop(), width) if free else (width, width + 1)
-            done = {v for v in step.operands if last_reader[v] is step and v not in results}
-            free += [column_of[v] for v in done.difference(trace.constants.values())]
-
+        constants = {constant: v for constant, v in trace.constants.items() if v in needed}
+        layout = Layout.of(steps, [*read, *of_groups], constants, set(results))
         self.read = [trace.columns[value] for value in read]
         self.of_groups = [trace.of_groups[value] for value in of_groups]
-        self.initial = np.zeros(width)
-        for constant, value in trace.constants.items():
-            if value in needed:
-                self.initial[column_of[value]] = constant
-        operands = np.zeros((len(steps), code.OPERANDS), np.int64)
-        for named, (step, result) in zip(operands, steps.items(), strict=True):
-            named[: 1 + len(step.operands)] = [column_of[v] for v in (result, *step.operands)]
-        operations = np.array([step.operation for step in steps], np.int64)
-        changes = np.array([column_of[result] for result in results], np.int64)
-        columns = partial(checked.indices, below=width)
-        self.arguments = (
+        self.initial = layout.initial
+        self.arguments: tuple[Any, ...] = (
             len(read),
             len(steps),
-            checked.indices(operations, len(steps), code.OPERATIONS),
-            columns(operands, operands.size),
-            len(results),
-            columns(changes, len(results)),
+            layout.operations,
+            layout.operands,
         )
+        self.arguments += (len(results), layout.columns(results))

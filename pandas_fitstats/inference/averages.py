@@ -28,6 +28,13 @@ class MeanUnits(NamedTuple):
     design: Design
     parts: Ranges | None = None  # if clusters cut across the values, each one's combinations
 
+    @property
+    def ranges(self) -> Ranges:
+        """The units of each group."""
+        if self.parts is None:
+            return self.groups
+        return Ranges.end_to_end(run_sums(self.parts.length, self.groups))
+
 
 @quiet
 def influences_within(metric: Metric, evidence: Evidence, level: float) -> np.ndarray:
@@ -47,12 +54,11 @@ def influences_within(metric: Metric, evidence: Evidence, level: float) -> np.nd
 
 
 @quiet
-def error_of_mean(average: Average, units: MeanUnits, within: np.ndarray | None) -> StandardError:
+def error_of_mean(average: Average, units: MeanUnits, within: np.ndarray) -> StandardError:
     """Give predictions × groups. ``within`` is predictions × parts, from ``influences_within``."""
-    ranges = units.groups
+    ranges = units.ranges
     magnitude, change, share = average.without_each()
-    if units.parts is not None and within is not None:
-        ranges = Ranges.end_to_end(run_sums(units.parts.length, ranges))
+    if units.parts is not None:
         within = within / magnitude.repeat(ranges.length, axis=1)
         change, share = _of_parts(change, share, within, units.parts)
 

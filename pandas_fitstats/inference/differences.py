@@ -3,6 +3,7 @@
 Over times it is the test of Diebold and Mariano (1995), with the HAC variance of ``hac.py``.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from pandas_fitstats.inference.estimate import (
 )
 from pandas_fitstats.inference.jackknife import Design, Influences, jackknife
 from pandas_fitstats.inference.scores import NEARLY_PERFECT, Score, score_of
-from pandas_fitstats.inference.standings import badness
+from pandas_fitstats.inference.standings import best_of
 from pandas_fitstats.inference.units import Evidence, LeftOut, UnitBatch, for_each_unit
 from pandas_fitstats.metrics.metric import (
     ACCURACY,
@@ -54,17 +55,17 @@ class Difference(NamedTuple):
     reason: np.ndarray  # of either
     # That of value − reference, and then that of their difference on the metric's scale, if any.
     errors: list[StandardError]
+    design: Design
     # For a share: how far it would move if one observation more had disagreed.
     one_more: np.ndarray | float = 0.0
     is_ratio: bool = False  # the reference is a constant, so the bounds map back from the scale
 
     @quiet
-    def columns(self, level: float, design: Design) -> Arrays:
+    def columns(self, level: float) -> Arrays:
         """Give both values, their difference and its test. All are NaN if either value is."""
         value, reference = np.where(self.reason == DEFINED, [self.value, self.reference], np.nan)
         values = {"value": value, "baseline_value": reference, "diff": value - reference}
-        test = self.tested(level) | design.n_units(self.errors[0])
-        return values | {"reason": self.reason} | test
+        return values | {"reason": self.reason} | self.tested(level)
 
     @quiet
     def tested(self, level: float) -> Arrays:
@@ -94,7 +95,8 @@ class Difference(NamedTuple):
         statistic = t_statistic(distance, se.error)
         test = {"statistic": statistic, "df": se.df, "p_value": two_sided_p(statistic, se.df)}
         is_tested = columns["ci_reason"] == DEFINED
-        return columns | {name: np.where(is_tested, test[name], np.nan) for name in test}
+        columns |= {name: np.where(is_tested, test[name], np.nan) for name in test}
+        return columns | self.design.n_units(plain)
 
     def _at_least(
         self, se: StandardError, distance: np.ndarray, accuracy: np.ndarray | float
@@ -171,33 +173,19 @@ def against_baseline(metric: Metric, evidence: Evidence, level: float) -> Differ
     errors = with_unseen(
         evidence.standard_errors(changes), unseen, model.too_few | baseline.too_few
     )
-    reason = first_reason(model.reason, baseline.reason)
-    step = one_more(errors[0], evidence.effective_rows, evidence.design)
-    return Difference(metric, model.value, baseline.value, reason, errors, step, metric.is_ratio)
-
-
-class _Leader(NamedTuple):
-    """The best model so far in each group, with what a test needs of it."""
-
-    model: np.ndarray  # its position, or −1
-    value: np.ndarray
-    rows: np.ndarray  # their effective number
-    unseen: np.ndarray
-    too_few: np.ndarray
+    reason, design = first_reason(model.reason, baseline.reason), evidence.design
+    step = one_more(errors[0], evidence.effective_rows, design)
+    values = model.value, baseline.value, reason
+    return Difference(metric, *values, errors, design, step, metric.is_ratio)
 
 
 class Contest:
-    """Models that share their rows and units, each of which is tested against the best."""
+    """Models that share their rows and units. Of each, only the units' changes are kept."""
 
     def __init__(self, metric: Metric, level: float) -> None:
         self._metric, self._level = metric, level
-        self._to_worse = np.array(-metric.better)
-        self._entries: dict[int, tuple[Score, np.ndarray]] = {}  # with each unit's changes
-
-    @property
-    def best(self) -> np.ndarray:
-        """Each group's best model, or −1 where none has a value."""
-        return self._leader.model
+        self._scores: dict[int, Score] = {}
+        self._changes: list[np.ndarray] = []  # of each model, as statistics × units
 
     @quiet
     def enter(self, model: int, evidence: Evidence) -> None:
@@ -206,39 +194,50 @@ class Contest:
 
         groups, units = evidence.sampled()
         score = score_of(self._metric, evidence, self._level)
-        influences = for_each_unit(measure, groups, units)  # the fields of Influences × units
-        changes = influences[:-2].copy()
-        influences[0] *= score.slope(self._to_worse).repeat(units.ranges.length)
-        leader = _Leader(
-            model=np.where(np.isnan(score.value), -1, model),
-            value=score.value,
-            rows=evidence.effective_rows,
-            unseen=score.unseen(self._to_worse),
-            too_few=np.broadcast_to(score.too_few, len(groups)),
-        )
-        if self._entries:  # of two that agree within their accuracy, the earlier stays
-            gain = badness(self._leader.value, self._metric) - badness(score.value, self._metric)
-            leads = (gain > self._metric.scale.accuracy(score.value)) | (self.best < 0)
-            fields = zip(leader, self._leader, strict=True)
-            leader = _Leader(*(np.where(leads, *field) for field in fields))
-            influences = np.where(leads.repeat(units.ranges.length), influences, self._of_leader)
-        self._leader: _Leader = leader
-        self._of_leader: np.ndarray = influences
-        self._ranges, self.design = Ranges.end_to_end(units.ranges.length), units.design
-        self._entries[model] = score, changes
+        *changes, share, copies = for_each_unit(measure, groups, units)
+        if not self._scores:
+            self._ranges, self._design = Ranges.end_to_end(units.ranges.length), units.design
+            self._weights, self._rows = np.array([share, copies]), evidence.effective_rows.copy()
+        # The models differ in their usable rows only where one has no score.
+        is_scored = score.reason == DEFINED
+        np.copyto(self._weights, [share, copies], where=is_scored.repeat(units.ranges.length))
+        np.copyto(self._rows, evidence.effective_rows, where=is_scored)
+        self._scores[model] = score
+        self._changes.append(np.array(changes))
 
     @quiet
-    def against_best(self, model: int) -> Difference:
-        (score, changes), leader = self._entries[model], self._leader
-        slope = score.slope(-self._to_worse)
+    def against_best(self) -> dict[int, Arrays]:
+        """Give each model's columns, and ``best``: the best model of each group, or −1."""
+        scores, to_worse = list(self._scores.values()), np.array(-self._metric.better)
+        best = best_of(np.array([score.value for score in scores]), self._metric)
 
-        def influences_at(position: np.ndarray, group: np.ndarray) -> Influences:
-            of_best = self._of_leader.take(position, axis=1)
-            change = changes.take(position, axis=1) * slope[group] - of_best[:-2]
-            return Influences(change, *of_best[-2:])
+        def of_best(field: Callable[[Score], np.ndarray | bool]) -> np.ndarray:
+            values = np.array([np.broadcast_to(field(score), len(best)) for score in scores])
+            return values[best, np.arange(len(best))]
 
-        unseen = np.hypot(score.unseen(-self._to_worse), leader.unseen)
-        errors = jackknife(self._ranges, influences_at, self.design)
-        errors = with_unseen(errors, unseen, score.too_few | leader.too_few)
-        step = one_more(errors[0], leader.rows, self.design)
-        return Difference(self._metric, score.value, leader.value, score.reason, errors, step)
+        value, too_few = of_best(lambda score: score.value), of_best(lambda score: score.too_few)
+        unseen = of_best(lambda score: score.unseen(to_worse))
+        leaders, best_of_units = self._changes[0].copy(), best.repeat(self._ranges.length)
+        for position in np.unique(best[best > 0]):
+            np.copyto(leaders, self._changes[position], where=best_of_units == position)
+        leaders *= of_best(lambda score: score.slope(to_worse)).repeat(self._ranges.length)
+
+        def tested(score: Score, changes: np.ndarray) -> Arrays:
+            def influences_at(position: np.ndarray, group: np.ndarray) -> Influences:
+                change = changes.take(position, 1) * slope[group] - leaders.take(position, 1)
+                return Influences(change, *self._weights.take(position, 1))
+
+            slope, of_both = score.slope(-to_worse), np.hypot(score.unseen(-to_worse), unseen)
+            errors = jackknife(self._ranges, influences_at, self._design)
+            errors = with_unseen(errors, of_both, score.too_few | too_few)
+            step = one_more(errors[0], self._rows, self._design)
+            values = score.value, value, score.reason
+            return Difference(self._metric, *values, errors, self._design, step).columns(
+                self._level
+            )
+
+        models = {"best": np.array([*self._scores, -1])[best]}
+        return {
+            model: tested(score, changes) | models
+            for (model, score), changes in zip(self._scores.items(), self._changes, strict=True)
+        }

@@ -25,6 +25,14 @@ def badness(values: np.ndarray, metric: Metric) -> np.ndarray:
 
 
 @quiet
+def best_of(scores: np.ndarray, metric: Metric) -> np.ndarray:
+    """Find each column's best row. Of those that tie, take the earliest. With none, give −1."""
+    losses = badness(scores, metric)
+    leads = losses <= np.fmin.reduce(losses) + metric.scale.accuracy(scores)
+    return np.where(leads.any(axis=0), leads.argmax(axis=0), -1)
+
+
+@quiet
 def wins_against(scores: np.ndarray, others: np.ndarray, metric: Metric) -> np.ndarray:
     """Give 1 where a score is the better, and a half for a tie."""
     loss, other_loss = badness(scores, metric), badness(others, metric)

@@ -90,7 +90,7 @@ def between_sides(first: Side, second: Side, pooled: bool) -> Difference:
         one_more(second.errors[0], rows[1], second.evidence.design),
     )
     reason = first_reason(first.score.reason, second.score.reason)
-    return Difference(metric, after, before, reason, errors, step)
+    return Difference(metric, after, before, reason, errors, first.evidence.design, step)
 
 
 def _counts(

@@ -260,7 +260,7 @@ class Change(PredictionPlan):
             # A bias that stays as it is may come with errors of another size.
             difference = between_sides(first, second, pooled=bool(metric.better))
             before, after, reason = difference.reference, difference.value, difference.reason
-            tests = difference.tested(self.ci) | sides.first.design.n_units(difference.errors[0])
+            tests = difference.tested(self.ci)
 
         groups = sides.first.groups, sides.second.groups
         totals = total.first.groups, total.second.groups

@@ -17,10 +17,10 @@ from pandas_fitstats.arguments.columns import ColumnsLike, Predictions
 from pandas_fitstats.arguments.metrics import MetricLike, check_comparable, parse_metric
 from pandas_fitstats.inference.averages import error_of_mean
 from pandas_fitstats.inference.differences import Contest, Difference, against_baseline, test_name
-from pandas_fitstats.inference.standings import badness, wins_against
+from pandas_fitstats.inference.standings import best_of, wins_against
 from pandas_fitstats.inference.units import Evidence
 from pandas_fitstats.inference.verdicts import BEST, adjusted, adjustment_phrase, verdicts
-from pandas_fitstats.methods.over.cell_scores import (
+from pandas_fitstats.methods.over import (
     CellScores,
     joined,
     mean_score,
@@ -31,6 +31,7 @@ from pandas_fitstats.methods.over.cell_scores import (
 from pandas_fitstats.methods.scores import Scores, count_grids
 from pandas_fitstats.metrics.metric import Metric
 from pandas_fitstats.metrics.reasons import DEFINED
+from pandas_fitstats.moments.pooling import Ranges
 from pandas_fitstats.moments.wide import quiet
 from pandas_fitstats.pipeline.front import Front
 from pandas_fitstats.pipeline.reader import Batch
@@ -99,9 +100,7 @@ class Comparison(Scores):
 
     def _against_baseline(self, batches: Iterable[Batch]) -> tuple[Layout, Grids]:
         def test(evidence: Evidence, level: int, pair: int) -> Grids:
-            return against_baseline(self.metric, evidence, self.ci).columns(
-                self.ci, evidence.design
-            )
+            return against_baseline(self.metric, evidence, self.ci).columns(self.ci)
 
         layout, by_level = self.measure(batches, test)
         return layout, layout.in_order([by_pair(pairs) for pairs in by_level])
@@ -114,14 +113,10 @@ class Comparison(Scores):
             contest.enter(pair, evidence)
             return contest
 
-        def test(pair: int, contest: Contest) -> Grids:
-            return contest.against_best(pair).columns(self.ci, contest.design) | {
-                "best": contest.best
-            }
-
         layout, by_level = self.measure(batches, enter)
-        tests = [by_pair([test(*entry) for entry in enumerate(pairs)]) for pairs in by_level]
-        return layout, layout.in_order(tests)
+        tests = {contest: contest.against_best() for contest in contests.values()}
+        grids = [[tests[one][pair] for pair, one in enumerate(pairs)] for pairs in by_level]
+        return layout, layout.in_order(list(map(by_pair, grids)))
 
     def _is_baseline(self, diff: np.ndarray, baseline: Hashable) -> np.ndarray:
         # Other values may bear the name of a column, as df["p"].shift() does.
@@ -189,76 +184,55 @@ def _check_contest(columns: Predictions) -> None:
 def averaged_tests(plan: Comparison, batches: Iterable[Batch]) -> tuple[Layout, Grids, Grids]:
     """Give the groups, their tests, and the columns that follow the verdict."""
     layout, by_level = scored_cells(plan, plan.average, batches)
-    of_level = _against_baseline if plan.is_paired else _against_best
-    tests = layout.in_order([of_level(plan, cells) for cells in by_level])
+    tests = layout.in_order([_of_means(plan, cells) for cells in by_level])
     beside = {name: tests.pop(name) for name in ("win_rate", "n_groups", "n_undefined")}
     return layout, tests, beside
 
 
-def _against_baseline(plan: Comparison, cells: CellScores) -> Grids:
-    (scores,), of_baseline = cells.scores, cells.of_baseline
-    scores[np.isnan(of_baseline)] = np.nan
+@quiet
+def _of_means(plan: Comparison, cells: CellScores) -> Grids:
+    metric, (scores,), units = plan.metric, cells.scores, cells.arrangement.units
+    if plan.is_paired:
+        scores[np.isnan(cells.of_baseline)] = np.nan
     cells.keep_common(scores)
+    best = None if plan.is_paired else _best_means(plan, cells)
 
-    def of_pairs(pairs: slice) -> Grids:
-        within = cells.within(0, cells.each_pair(pairs))
-        return _tested(plan, cells, pairs, of_baseline[pairs], within)
+    def tested(pairs: slice) -> Grids:
+        reference, within = cells.of_baseline[pairs], cells.within[0, pairs]
+        if best is not None:
+            reference = _of_best(scores, best[pairs], units.groups)
+            if units.parts is not None:
+                within = within - _of_best(cells.within[0], best[pairs], units.ranges)
+        reference = np.where(np.isnan(scores[pairs]), np.nan, reference)
+        of_model, of_reference = (on_averaging_scale(x, metric) for x in (scores[pairs], reference))
+        differences = cells.average(of_model - of_reference, pairs)
+        se = error_of_mean(differences, units, within)
+        difference = Difference(
+            metric,
+            value=mean_score(cells.average(of_model, pairs), metric),
+            reference=mean_score(cells.average(of_reference, pairs), metric),
+            reason=reason_of(differences),
+            errors=[se, se] if metric.is_ratio else [se],  # a ratio is averaged on its scale
+            design=units.design,
+            one_more=1 / cells.effective_rows(pairs),
+            is_ratio=metric.is_ratio,
+        )
+        columns = difference.columns(plan.ci) | cells.group_counts(differences)
+        columns["win_rate"] = differences.of(wins_against(scores[pairs], reference, metric))
+        return columns if best is None else columns | {"best": best[pairs]}
 
-    return joined([of_pairs(pairs) for pairs in cells.blocks_of_pairs()])
+    return joined([tested(pairs) for pairs in cells.blocks_of_pairs()])
 
 
-def _against_best(plan: Comparison, cells: CellScores) -> Grids:
-    (scores,), runs = cells.scores, cells.arrangement.runs
-    cells.keep_common(scores)
-    blocks = cells.blocks_of_pairs()
+def _best_means(plan: Comparison, cells: CellScores) -> np.ndarray:
+    """Give pairs × groups: the best of the pairs that have the same actual, or −1."""
+    (scores,), blocks = cells.scores, cells.blocks_of_pairs()
     means = np.concatenate([cells.average(scores[pairs], pairs).mean() for pairs in blocks])
     best = np.empty(means.shape, np.intp)
     for competitors in plan.columns.competitors():
-        best[competitors] = _best_of(competitors, means[competitors], plan.metric)
-
-    def of_pairs(pairs: slice) -> Grids:
-        of_best = np.take_along_axis(scores, best[pairs].repeat(runs.length, axis=1), axis=0)
-        if (within := cells.within(0, cells.each_pair(pairs))) is not None:
-            within -= cells.within(0, best[pairs])
-        return _tested(plan, cells, pairs, of_best, within) | {"best": best[pairs]}
-
-    return joined([of_pairs(pairs) for pairs in blocks])
+        best[competitors] = np.array([*competitors, -1])[best_of(means[competitors], plan.metric)]
+    return best
 
 
-@quiet
-def _best_of(competitors: list[int], means: np.ndarray, metric: Metric) -> np.ndarray:
-    """Of those that agree within their accuracy, take the earliest. With none, give -1."""
-    losses = badness(means, metric)
-    leads = losses <= np.fmin.reduce(losses) + metric.scale.accuracy(means)
-    return np.where(leads.any(axis=0), np.array(competitors)[leads.argmax(axis=0)], -1)
-
-
-@quiet
-def _tested(
-    plan: Comparison,
-    cells: CellScores,
-    pairs: slice,
-    reference: np.ndarray,
-    within: np.ndarray | None,
-) -> Grids:
-    metric, scores = plan.metric, cells.scores[0][pairs]
-    reference = np.where(np.isnan(scores), np.nan, reference)
-    of_model, of_reference = (on_averaging_scale(side, metric) for side in (scores, reference))
-    differences = cells.average(of_model - of_reference, pairs)
-    model, other = cells.average(of_model, pairs), cells.average(of_reference, pairs)
-    se = error_of_mean(differences, cells.arrangement.units, within)
-    difference = Difference(
-        metric,
-        value=mean_score(model, metric),
-        reference=mean_score(other, metric),
-        reason=reason_of(differences),
-        errors=[se, se] if metric.is_ratio else [se],  # a ratio is averaged on its scale
-        one_more=1 / cells.effective_rows(pairs),
-        is_ratio=metric.is_ratio,
-    )
-    wins = {"win_rate": differences.of(wins_against(scores, reference, metric))}
-    return (
-        difference.columns(plan.ci, cells.arrangement.units.design)
-        | wins
-        | cells.group_counts(differences)
-    )
+def _of_best(of_pairs: np.ndarray, best: np.ndarray, groups: Ranges) -> np.ndarray:
+    return np.take_along_axis(of_pairs, best.repeat(groups.length, axis=1), axis=0)

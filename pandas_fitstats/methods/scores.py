@@ -66,7 +66,7 @@ class Scores(PredictionPlan):
 
     def report(self, batches: Iterable[Batch]) -> pd.DataFrame:
         if self.keys.over:
-            from pandas_fitstats.methods.over.means import averages
+            from pandas_fitstats.methods.over import averages
 
             layout, scores = averages(self, self.average, batches)
             return arranged(scores | count_grids(layout, self), layout, self)

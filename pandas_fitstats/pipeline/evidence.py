@@ -93,10 +93,11 @@ class _LevelRows:
         return samples
 
     def power_sums(self, pair: int, changes: Changes, groups: Moments) -> np.ndarray | None:
-        if kernels_for(len(self._reader.frame)) is None:
-            return None
         codes = self._reader.grouping.codes
-        return power_sums(self._samples[pair], codes, self._group_of_codes, changes, groups)
+        if (kernels := kernels_for(codes.rows)) is None:
+            return None
+        sample = self._samples[pair]
+        return power_sums(kernels, sample, codes, self._group_of_codes, changes, groups)
 
     def ordered(self, pair: int, statistic: OrderStatistic, of_baseline: bool) -> Ordered:
         sample, cells = self._samples[pair], self._reader.cells.moments[pair]

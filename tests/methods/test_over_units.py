@@ -110,5 +110,5 @@ def test_a_few_models_at_a_time_give_the_result_of_all_at_once(sales, monkeypatc
     arguments = frame.fit, [f"m{number}" for number in range(11)]
     at_once = call(*arguments, by="region", weights="w", sort=False)
     monkeypatch.setattr(reader, "_CELLS", 1)
-    monkeypatch.setattr("pandas_fitstats.methods.over.cell_scores.BLOCK", 100)
+    monkeypatch.setattr("pandas_fitstats.methods.over.BLOCK", 100)
     assert_same(call(*arguments, by="region", weights="w", sort=False), at_once)

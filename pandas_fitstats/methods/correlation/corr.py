@@ -14,14 +14,13 @@ from pandas_fitstats.arguments import option_sets
 from pandas_fitstats.arguments.call import counting_of
 from pandas_fitstats.arguments.columns import ColumnsLike, Source, Variables, names_of
 from pandas_fitstats.arguments.keys import KeysLike
-from pandas_fitstats.arguments.options import Options, refuse_units_without_ci
+from pandas_fitstats.arguments.options import Options, needs_jackknife, refuse_units_without_ci
 from pandas_fitstats.engine.sample import floats
 from pandas_fitstats.inference.verdicts import adjusted, adjustment_phrase
 from pandas_fitstats.inputs.key_columns import KeyColumn
 from pandas_fitstats.inputs.numbers import is_ordered
 from pandas_fitstats.methods.correlation.coefficients import of_batches, of_cells
 from pandas_fitstats.methods.correlation.pairs import METHODS, CorrelationCall, PairReader
-from pandas_fitstats.methods.variables import needs_jackknife
 from pandas_fitstats.metrics.reasons import CODE, DEFINED
 from pandas_fitstats.pipeline.front import Front
 from pandas_fitstats.pipeline.plan import Plan

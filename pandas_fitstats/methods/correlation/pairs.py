@@ -16,12 +16,12 @@ import pandas as pd
 from pandas_fitstats.arguments.call import Call
 from pandas_fitstats.arguments.columns import Variables
 from pandas_fitstats.arguments.limits import MAX_RESULT_ROWS
+from pandas_fitstats.arguments.options import ROBUST_NEEDS_CLUSTER
 from pandas_fitstats.engine.pairwise import Crossing, cross
 from pandas_fitstats.engine.sample import Column, floats
 from pandas_fitstats.inputs.numbers import is_ordered, places_in_order
-from pandas_fitstats.inputs.samples import SharedRows, values_of, weights_of
+from pandas_fitstats.inputs.samples import SharedRows, values_of, variable, weights_of
 from pandas_fitstats.keys.grouping import occupied
-from pandas_fitstats.methods.variables import ROBUST_NEEDS_CLUSTER, variable
 from pandas_fitstats.metrics.metric import Condition, Counting
 from pandas_fitstats.metrics.table import METRICS
 from pandas_fitstats.moments.pooling import Ranges

@@ -1,4 +1,4 @@
-"""The score of each value of ``over``, in the order in which they are averaged."""
+"""``over``: each series, fold or date is scored apart, and the scores are averaged."""
 
 from __future__ import annotations
 
@@ -8,9 +8,15 @@ from dataclasses import replace
 import numpy as np
 
 from pandas_fitstats.arguments.keys import Keys
-from pandas_fitstats.inference.averages import MeanUnits, influences_within
+from pandas_fitstats.inference.averages import (
+    MeanUnits,
+    error_of_mean,
+    estimate_of_mean,
+    influences_within,
+)
 from pandas_fitstats.inference.estimate import MIN_UNITS
 from pandas_fitstats.inference.jackknife import Clustering, Design, clusters_of
+from pandas_fitstats.inference.standings import Standings, is_ranked
 from pandas_fitstats.inference.units import Evidence, Units
 from pandas_fitstats.metrics.metric import ACCURACY, Metric
 from pandas_fitstats.metrics.reasons import CODE, DEFINED
@@ -151,9 +157,11 @@ class CellScores:
         shape = len(plan.columns), len(arrangement)
         self.scores = [np.empty(shape) for _ in plan.metrics]
         self.of_baseline = np.empty(shape) if plan.is_paired else np.empty(0)
-        # Where clusters cut across the cells, their influences on each metric's scores. Under a
-        # baseline, they are those on the difference from it.
-        self._within: list[dict[int, np.ndarray]] = [{} for _ in plan.metrics]
+        # Metrics × pairs × parts: where clusters cut across the cells, their influences on the
+        # scores, or in a paired test on the differences from the baseline's.
+        parts = arrangement.units.parts
+        width = 0 if parts is None else parts.length.sum()
+        self.within = np.empty((len(plan.metrics), len(plan.columns), width))
         self.counts: dict[int, Moments] = {}  # of each pair's groups
         self._weights: dict[int, Wide] = {}
         self._latest_weights = Wide([])
@@ -167,7 +175,7 @@ class CellScores:
             self.of_baseline[pair] = in_order(of_baseline, np.nan)
 
         if self.arrangement.units.parts is not None and (level := self.plan.ci):
-            for within, metric in zip(self._within, self.plan.metrics, strict=True):
+            for within, metric in zip(self.within, self.plan.metrics, strict=True):
                 influences = influences_within(metric, evidence, level)
                 if self.plan.is_paired:
                     influences -= influences_within(metric, evidence.of_baseline(), level)
@@ -193,23 +201,8 @@ class CellScores:
         groups = replace(self.arrangement.groups, moments=counts)
         return Level(len(groups.keys), groups, [])
 
-    def within(self, metric: int, pairs: np.ndarray) -> np.ndarray | None:
-        """Give the clusters' influences, for the pair that is named for each group in each row."""
-        units, by_pair = self.arrangement.units, self._within[metric]
-        if units.parts is None:
-            return None
-        of_parts = pairs.repeat(run_sums(units.parts.length, units.groups), axis=1)
-        within = np.full(of_parts.shape, np.nan)
-        for pair in np.unique(pairs[pairs >= 0]):
-            np.copyto(within, by_pair[pair], where=of_parts == pair)
-        return within
-
-    def each_pair(self, pairs: slice) -> np.ndarray:
-        return np.arange(pairs.start, pairs.stop)[:, None].repeat(len(self.arrangement.groups), 1)
-
     def blocks_of_pairs(self) -> list[slice]:
-        parts = self.arrangement.units.parts
-        units = len(self.arrangement) if parts is None else int(parts.length.sum())
+        units = int(self.arrangement.units.ranges.length.sum())
         return blocks(len(self.plan.columns), BLOCK // max(units, 1) + 1)
 
     def average(self, scores: np.ndarray, pairs: slice) -> Average:
@@ -331,3 +324,63 @@ def _refuse_weights_that_cancel(cells: Moments, arrangement: Arrangement) -> Non
             'Pass average="weighted" to count each value by its weight, or average="equal" '
             "to count all alike."
         )
+
+
+def averages(
+    plan: PredictionPlan, average: str | None, batches: Iterable[Batch]
+) -> tuple[Layout, Grids]:
+    layout, by_level = scored_cells(plan, average, batches)
+    return layout, layout.in_order([_of_level(cells) for cells in by_level])
+
+
+def _of_level(cells: CellScores) -> Grids:
+    columns = [_described(position, cells) for position in range(len(cells.scores))]
+    return {name: np.stack([one[name] for one in columns], axis=-1) for name in columns[0]}
+
+
+@quiet
+def _described(position: int, cells: CellScores) -> Grids:
+    plan, units = cells.plan, cells.arrangement.units
+    metric, scores = plan.metrics[position], cells.scores[position]
+    cells.keep_common(scores)
+    standings = Standings.of(scores, metric, plan.columns.competitors(), BLOCK)
+    shared = _shared(scores, cells) if plan.columns.missing == "pairwise" else None
+
+    def of_pairs(pairs: slice) -> Grids:
+        plain = average = cells.average(scores[pairs], pairs)
+        if metric.is_ratio:
+            average = cells.average(on_averaging_scale(scores[pairs], metric), pairs)
+        value, reason = mean_score(average, metric), reason_of(average)
+        columns = {"value": value, "reason": reason}
+        if plan.ci is not None:
+            se = error_of_mean(average, units, cells.within[position, pairs])
+            columns |= estimate_of_mean(metric, value, reason, se).interval(plan.ci)
+            columns |= units.design.n_units(se)
+        columns |= {"median": plain.median(), "sd": plain.sd()}
+
+        ranked, of_shared = average, {}
+        if shared is not None:
+            in_common = np.where(shared[pairs], scores[pairs], np.nan)
+            ranked = cells.average(on_averaging_scale(in_common, metric), pairs)
+            of_shared = {"shared_value": mean_score(ranked, metric), "n_shared": ranked.count}
+        if is_ranked(metric):
+            columns["mean_rank"] = ranked.of(standings.ranks(pairs))
+            columns["win_rate"] = ranked.of(standings.wins(pairs))
+        else:
+            columns["mean_rank"] = columns["win_rate"] = np.full(value.shape, np.nan)
+        return columns | cells.group_counts(average) | of_shared
+
+    return joined([of_pairs(pairs) for pairs in cells.blocks_of_pairs()])
+
+
+def _shared(scores: np.ndarray, cells: CellScores) -> np.ndarray:
+    """Mark the cells that all models have, but for those with no score in the group."""
+    runs, shared = cells.arrangement.runs, np.empty(scores.shape, bool)
+    for competitors in cells.plan.columns.competitors():
+        of_all = np.ones(scores.shape[1], bool)
+        for pair in competitors:
+            defined = ~np.isnan(scores[pair])
+            is_absent = run_sums(defined.astype(np.intp), runs) == 0
+            of_all &= defined | is_absent.repeat(runs.length)
+        shared[competitors] = of_all
+    return shared
