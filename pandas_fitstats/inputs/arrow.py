@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from pandas_fitstats.inputs import lookup
-from pandas_fitstats.inputs.integers import EXACT_UP_TO
 from pandas_fitstats.support.extras import require
 
 require("pyarrow", "arrow")
@@ -217,4 +216,4 @@ def _stays_in_arrow(column: pa.ChunkedArray) -> bool:
     would_become_floats = pa.types.is_integer(column.type) and column.null_count > 0
     if not would_become_floats:
         return False
-    return bool((abs(column.drop_null().to_numpy().astype(float)) >= EXACT_UP_TO).any())
+    return bool((abs(column.drop_null().to_numpy().astype(float)) >= lookup.EXACT_UP_TO).any())

@@ -12,7 +12,6 @@ import pandas as pd
 from pandas_fitstats.arguments.keys import Keys, SideKey, Window
 from pandas_fitstats.engine.sample import Codes
 from pandas_fitstats.inputs import lookup
-from pandas_fitstats.inputs.integers import EXACT_UP_TO, has_large, inferred
 from pandas_fitstats.inputs.times import time_columns, time_levels
 from pandas_fitstats.keys import buffers
 from pandas_fitstats.keys.encoding import Encoding, encode, take, with_missing
@@ -167,8 +166,10 @@ def resolve(frame: pd.DataFrame, key: Any, argument: str) -> KeyColumn:
     if callable(key) or isinstance(key, Mapping):
         function = key if callable(key) else key.get
         values = frame.index.map(function)
-        if values.dtype.kind == "f" and has_large(values):  # perhaps ids with a gap among them
-            values = inferred(map(function, frame.index)).rename(values.name)  # type: ignore[call-overload]
+        if values.dtype.kind == "f" and lookup.has_large(
+            values
+        ):  # perhaps ids with a gap among them
+            values = lookup.inferred(map(function, frame.index)).rename(values.name)  # type: ignore[call-overload]
     else:
         values = lookup.per_row(frame, key, argument)
     return KeyColumn(values.name, values, argument)
@@ -234,7 +235,7 @@ def mixed_key_error(described: str, name: Hashable, value: object, text: str) ->
 def _may_be_rounded_ids(low: float, high: float) -> bool:
     """Tell 64-bit ids from quantities such as doses of 2.5e17, which have few digits."""
     are_whole = low.is_integer() and high.is_integer()
-    have_the_size_of_ids = EXACT_UP_TO <= max(-low, high) <= 2**64
+    have_the_size_of_ids = lookup.EXACT_UP_TO <= max(-low, high) <= 2**64
     if not (are_whole and have_the_size_of_ids):
         return False
     all_merged = low == high  # as ids that count up from 10**18 would be

@@ -10,7 +10,6 @@ import pandas as pd
 
 from pandas_fitstats.engine.sample import Column
 from pandas_fitstats.inputs import lookup
-from pandas_fitstats.inputs.integers import EXACT_UP_TO
 from pandas_fitstats.keys import buffers
 from pandas_fitstats.keys.encoding import take
 from pandas_fitstats.moments.wide import quiet
@@ -223,14 +222,14 @@ def _refuse_rounded_integers(read: Column, values: pd.Series, described: str) ->
     def first_rounded(rows: slice) -> np.ndarray:
         block, missing = read(rows)
         largest = max(-int(block.min(initial=0)), int(block.max(initial=0)))
-        if largest <= EXACT_UP_TO:
+        if largest <= lookup.EXACT_UP_TO:
             return block[:0]
         if missing is not None:
             block = block[~missing]
         # Trailing zero bits cost a float nothing, so only the odd part of a number must fit.
         size = abs(block).astype(np.uint64)
         lowest_bit = np.maximum(size & -size, 1)
-        return block[size // lowest_bit > EXACT_UP_TO][:1]
+        return block[size // lowest_bit > lookup.EXACT_UP_TO][:1]
 
     rounded = np.concatenate(scan(first_rounded, len(values)))
     if len(rounded):
@@ -239,7 +238,7 @@ def _refuse_rounded_integers(read: Column, values: pd.Series, described: str) ->
 
 def _refuse_rounded_objects(floats: np.ndarray, values: pd.Series, described: str) -> None:
     """Raise if a number beyond 2⁵³ differs from its conversion to float64."""
-    large = np.flatnonzero(abs(floats) >= EXACT_UP_TO)
+    large = np.flatnonzero(abs(floats) >= lookup.EXACT_UP_TO)
     for number, converted in zip(values.array[large], floats[large].tolist(), strict=True):
         exact = int(number) if isinstance(number, np.integer) else number
         if exact != converted:

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.inputs.integers import able_to_miss, has_large, inferred
 from pandas_fitstats.inputs.key_columns import (
     KeyColumn,
     as_one_key,
     encode_together,
     rounded_ids_error,
 )
+from pandas_fitstats.inputs.lookup import able_to_miss, has_large, inferred
 from pandas_fitstats.inputs.time_bins import encode_times
 from pandas_fitstats.inputs.times import time_columns
 from pandas_fitstats.keys import buffers
@@ -204,7 +204,7 @@ def _joined(parts: Sequence[Partial]) -> tuple[list[KeyColumn], list[dict[str, s
                 "offsets differ need pd.to_datetime with utc=True."
             )
         pieces = [pd.Series(part.keys[position].values, copy=False) for part in parts]
-        columns.append(column._replace(values=_concat_keys(pieces, column.described)))
+        columns.append(column._replace(values=concat_keys(pieces, column.described)))
         kinds.append(met)
     return columns, kinds
 
@@ -235,7 +235,7 @@ def kind_of(values: pd.Series | pd.Index) -> str | None:
     return _KIND_BY_INFERRED_TYPE.get(pd.api.types.infer_dtype(present))
 
 
-def _concat_keys(pieces: list[pd.Series], described: str) -> pd.Series:
+def concat_keys(pieces: list[pd.Series], described: str) -> pd.Series:
     """Join the pieces. One that holds only missing values has no say in the dtype."""
     lengths = [len(piece) for piece in pieces]
     has_say = [bool(piece.notna().any()) for piece in pieces]
@@ -295,3 +295,6 @@ def _union(of_each_chunk: list[pd.Index], ordered: bool, described: str) -> pd.I
             "Give every chunk the same pd.CategoricalDtype."
         )
     return union
+
+
+_concat_keys = concat_keys
