@@ -221,10 +221,12 @@ class Change(PredictionPlan):
     def _method(self, sides: Sides) -> str | None:
         if self.ci is None:
             return None
+        metric = self.metrics[0]
+        variance = "the pooled variance" + ("" if metric.better else " or Welch's if larger")
         return (
-            f"{self.ci * 100:g}% intervals by the two-sample {test_name(self.metrics[0])} "
-            f"{sides.first.design.phrase}, with pooled variance or, where the sides share their "
-            f"units, paired{adjustment_phrase(self.adjust)}."
+            f"{self.ci * 100:g}% intervals by the two-sample {test_name(metric)} "
+            f"{sides.first.design.phrase}, with {variance}, or paired where the sides share most "
+            f"units{adjustment_phrase(self.adjust)}."
         )
 
     @quiet

@@ -8,7 +8,6 @@ import pandas as pd
 
 import pandas_fitstats  # noqa: F401
 from docs.examples.flights import load_flights
-from tests.benchmarks import alarms
 from tests.benchmarks.timing import print_header, print_row
 
 GROUPS = 2000
@@ -110,7 +109,6 @@ def main():
         shares = [f"{share:.1%}" for share in coverage]
         multiples = [f"{width:.1f}×" for width in widths]
         print_row(name, *shares, *multiples, f"{false_alarms:.1%}", f"{power:.0%}")
-    alarms.main()
 
 
 if __name__ == "__main__":
