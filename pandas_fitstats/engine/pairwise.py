@@ -4,8 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pandas_fitstats.engine.cross_products import cross_products, first_pass, kernels_to_cross
-from pandas_fitstats.engine.cross_products import one_pair as one_pair
+from pandas_fitstats.engine.cross_products import (
+    cross_products,
+    first_pass,
+    kernels_to_cross,
+    one_pair,
+)
 from pandas_fitstats.engine.product_tables import Axes
 from pandas_fitstats.engine.sample import (
     Codes,

@@ -21,7 +21,7 @@ from pandas_fitstats.methods.regression.plan import Fits
 from pandas_fitstats.methods.regression.solving import Fit
 from pandas_fitstats.metrics.reasons import CODE, DEFINED
 from pandas_fitstats.moments.wide import quiet
-from pandas_fitstats.pipeline.chunks import _concat_keys, kind_of
+from pandas_fitstats.pipeline.chunks import concat_keys, kind_of
 from pandas_fitstats.pipeline.front import FrameFront
 from pandas_fitstats.pipeline.levels import levels
 from pandas_fitstats.support.checks import is_label
@@ -164,7 +164,7 @@ def _matching_rows(keys: list[tuple[KeyColumn, KeyColumn]], rows: int, new_rows:
         of_fit, of_new = map(kind_of, pieces)
         if of_fit and of_new and of_fit != of_new:
             raise TypeError(f"{new.described} holds {of_new}, but the fit was made on {of_fit}.")
-        both = new._replace(values=_concat_keys(pieces, new.described), sort=False)
+        both = new._replace(values=concat_keys(pieces, new.described), sort=False)
         of_keys.append(both.encode().codes)
     combined = group(of_keys, rows + new_rows).codes
     codes, row_of = combined.array(), np.full(combined.size, -1)
