@@ -166,9 +166,7 @@ def resolve(frame: pd.DataFrame, key: Any, argument: str) -> KeyColumn:
     if callable(key) or isinstance(key, Mapping):
         function = key if callable(key) else key.get
         values = frame.index.map(function)
-        if values.dtype.kind == "f" and lookup.has_large(
-            values
-        ):  # perhaps ids with a gap among them
+        if values.dtype.kind == "f" and lookup.has_large(values):  # perhaps ids beside a gap
             values = lookup.inferred(map(function, frame.index)).rename(values.name)  # type: ignore[call-overload]
     else:
         values = lookup.per_row(frame, key, argument)

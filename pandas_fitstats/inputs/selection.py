@@ -53,7 +53,7 @@ def selected(values: pd.Series, wanted: Any) -> np.ndarray:
 
 
 def _compares_as_times(values: pd.Series, bounds: list[Any]) -> bool:
-    """Times that are held as text or numbers are compared as such with a bound that is no time."""
+    """Times held as text or numbers stay so beside a bound that is no time, such as 20240131."""
 
     def is_time(bound: Any) -> bool:
         if isinstance(bound, str):
@@ -122,10 +122,10 @@ def _among_categories(values: pd.Series, wanted: Any) -> np.ndarray:
     if values.cat.ordered and all(end in categories for end in ends):
         kept = np.zeros(len(categories), bool)
         kept[categories.slice_indexer(wanted.start, wanted.stop)] = True
-    elif values.cat.ordered and not categories.is_monotonic_increasing:
-        raise ValueError("The ends of a slice must be among its ordered categories.")
-    else:
+    elif not values.cat.ordered or categories.is_monotonic_increasing or holds_times(values, "It"):
         kept = selected(pd.Series(categories), wanted)
+    else:
+        raise ValueError("The ends of a slice must be among its ordered categories.")
     return _of_rows(kept, codes, keep_missing=False)
 
 

@@ -295,6 +295,3 @@ def _union(of_each_chunk: list[pd.Index], ordered: bool, described: str) -> pd.I
             "Give every chunk the same pd.CategoricalDtype."
         )
     return union
-
-
-_concat_keys = concat_keys

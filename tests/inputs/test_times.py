@@ -218,6 +218,13 @@ def test_a_slice_may_end_at_a_value_of_the_column(log, form, dtype):
     assert result.loc[0, ["n_before", "n_after"]].tolist() == [2 * 22, 2 * 38]
 
 
+def test_ordered_categories_of_times_are_sliced_by_any_time(log):
+    months = pd.CategoricalDtype(["Dec 2023", "Jan 2024", "Feb 2024"], ordered=True)
+    log["day"] = log["day"].dt.strftime("%b %Y").astype(months)
+    result = log.fit.change("y", "p", on="day", before="2023", after=slice("2024-01", None))
+    assert result.loc[0, ["n_before", "n_after"]].tolist() == [2 * 22, 2 * 38]
+
+
 @pytest.mark.parametrize("bound", ["01/02/2024", "Jan-24"])
 def test_a_selection_is_not_guessed_either(log, bound):
     with pytest.raises(TypeError, match="format="):
