@@ -1,4 +1,4 @@
-"""Student's interval and test, with the Cornish–Fisher correction for skew (Hall 1983).
+"""Student's interval and test, with the Cornish–Fisher correction for skew.
 
 A share has Wilson's (1927) interval, at the effective sample size of Kish (1965).
 """
