@@ -28,10 +28,10 @@ import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet
 
-CHUNK_ROWS = 3 << 18  # at least, and under twice as many. Each thread holds a chunk.
-_READ_BUFFER = 1 << 20  # without one, each column of a row group is read whole
+# Each thread holds one chunk, of at least so many values and rows, and under twice as many.
+CHUNK_VALUES, CHUNK_ROWS = 9 << 19, 1 << 18
+_READ_BUFFER = 1 << 16  # without one, each column of a row group is read whole
 _LEAST_BYTES_OF_TEXT = 4  # that Parquet takes for a value which it spells out
-_FEW_COLUMNS = 6  # a chunk with more is shorter
 _TEXT_TYPES = [pa.string(), pa.large_string(), pa.string_view()]
 _MISSING_KEY = "__HIVE_DEFAULT_PARTITION__"
 _KEY_TYPES = [pa.int64(), pa.float64(), pa.bool_(), pa.date32(), pa.timestamp("s")]
@@ -107,7 +107,7 @@ class _Scan:
         dtypes = {name: self.empty[name].dtype for name in self._types if name in self.empty}
         self._texts = {name: dtypes[name] for name in dtypes if self._types[name] in _TEXT_TYPES}
         self._numbers = [name for name in dtypes if isinstance(dtypes[name], np.dtype)]
-        self._rows = CHUNK_ROWS if len(positions) <= _FEW_COLUMNS else CHUNK_ROWS // 3
+        self._rows = max(CHUNK_VALUES // max(len(positions), 1), CHUNK_ROWS)
         # Arrow would join categories in the order in which it meets them.
         has_categories = any(map(pa.types.is_dictionary, self._types.values()))
         self._joins_files = not (has_categories or self._needs_range)

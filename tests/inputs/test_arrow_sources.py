@@ -20,6 +20,7 @@ SUMMARY = {"by": ["region", "store"], "weights": "w", "totals": True, "ci": 0.9,
 def small_chunks(monkeypatch):
     monkeypatch.setattr("pandas_fitstats.inputs.arrow.CHUNK_ROWS", 250)
     monkeypatch.setattr("pandas_fitstats.inputs.parquet.CHUNK_ROWS", 250)
+    monkeypatch.setattr("pandas_fitstats.inputs.parquet.CHUNK_VALUES", 0)
 
 
 def as_file(frame, folder):
