@@ -54,6 +54,7 @@ def test_both_give_the_same(sales, call, weights, kind):
     pd.testing.assert_frame_equal(*results, rtol=1e-6)
 
 
+@pytest.mark.slow
 @given(hard_frames())
 def test_hard_input_gives_the_same(frame):
     options = {"metrics": ["rmse", "mae"], "by": "g", "weights": weights_of(frame), "ci": 0.9}

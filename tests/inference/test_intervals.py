@@ -33,6 +33,7 @@ def assert_brute_force(result, rows, cluster=None):
             assert [got.ci_low, got.ci_high] == pytest.approx(want, rel=1e-6, abs=1e-9), got
 
 
+@pytest.mark.slow
 @given(panels(), clusters, st.booleans(), st.booleans())
 def test_groups_and_totals_equal_brute_force(frame, cluster, sort, dropna):
     options = {
@@ -73,6 +74,7 @@ def test_a_group_larger_than_a_batch():
     )
 
 
+@pytest.mark.slow
 @given(panels(), clusters, st.sampled_from([1e-200, 0.3, 1e200]))
 def test_rescaled_weights_and_rows_of_no_weight_change_nothing(frame, cluster, factor):
     options = {
@@ -86,6 +88,7 @@ def test_rescaled_weights_and_rows_of_no_weight_change_nothing(frame, cluster, f
     pd.testing.assert_frame_equal(*results, rtol=1e-6)
 
 
+@pytest.mark.slow
 @given(panels(), clusters)
 def test_frequency_weights_equal_repeated_rows(frame, cluster):
     frame = frame.assign(w=frame["w"].fillna(0) + 1)
@@ -113,6 +116,7 @@ def test_huge_frequencies_narrow_the_interval_by_their_root(sales):
     assert widths[0] / widths[1] == pytest.approx(1e6, rel=1e-3)
 
 
+@pytest.mark.slow
 @given(hard_frames(), st.booleans())
 def test_hard_input_gives_bounds_in_range_or_a_reason(frame, clustered):
     frame = frame.assign(q=frame["p"].to_numpy()[::-1], c=np.arange(len(frame)) % 7)

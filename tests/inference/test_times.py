@@ -231,6 +231,7 @@ def test_independent_days_lose_little():
     assert alarms.width_on_independent_days(100, 500) < 1.25
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows_a_day", [1, 20])
 def test_sides_that_mingle_in_time_are_not_hidden_by_the_spells_that_they_share(rows_a_day):
     rng, count = np.random.default_rng(0), 1200 // rows_a_day

@@ -131,6 +131,7 @@ def test_a_side_on_a_few_of_the_shared_days_raises_few_false_alarms():
     assert alarms.share_found(frame.fit.change("y", "p", by="g", ci=0.95, **options)) < 0.06
 
 
+@pytest.mark.slow
 def test_one_day_is_tested_by_its_median_given_enough_rows():
     call = partial(alarms.change_flight_days, after=1, groups=200, metric="median_ae")
     assert alarms.share_found(call()) < 0.07

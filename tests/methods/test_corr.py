@@ -308,6 +308,7 @@ def test_dask_agrees(survey, options):
     pd.testing.assert_frame_equal(lazy.compute(), survey.fit.corr(**options), check_dtype=False)
 
 
+@pytest.mark.slow
 @given(hard_frames(), st.booleans(), st.sampled_from(METHODS))
 def test_many_pairs_are_as_exact_as_one_on_hard_input(engine, frame, crossed, method):
     y, p = frame["y"].to_numpy(), frame["p"].to_numpy()

@@ -98,6 +98,7 @@ def test_groups_and_counts_of_rows_are_those_without_it(frame, options, sort, dr
     assert_same(result[pooled.columns], pooled)
 
 
+@pytest.mark.slow
 @given(scorable_panels, cuts, options)
 def test_chunks_give_the_same(frame, cuts, options):
     options |= {"by": "a", "over": ["b", "c"], "totals": True, "ci": 0.9}

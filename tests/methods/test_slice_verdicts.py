@@ -15,6 +15,7 @@ def test_a_planted_segment_comes_first_and_alone(case):
     assert (exact, others) == (1, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_chance_earns_no_verdict(case):
     assert false_verdicts(0, 20, rows=1000, **case) <= 0.05
@@ -41,6 +42,7 @@ def test_each_series_of_a_panel_is_taken_in_time():
     assert "worse" in set(search(panel, serial=False, **options)["verdict"])
 
 
+@pytest.mark.slow
 def test_a_baseline_with_rare_bad_days_is_not_beaten_by_missing_them():
     case = {"features": "shop", "baseline": "q", "baseline_errors": "bad days"}
     assert false_verdicts(0, 40, **case) <= 0.075
@@ -54,6 +56,7 @@ def test_observations_that_are_scored_again_are_refused():
     assert not search(repeats, ci=0.95, cluster=repeats.index, top=1).empty
 
 
+@pytest.mark.slow
 def test_a_few_calm_clusters_do_not_make_all_others_worse():
     rng, cluster, count = np.random.default_rng(0), np.arange(2000) // 20, 0
     for _ in range(100):
