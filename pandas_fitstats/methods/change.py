@@ -29,6 +29,7 @@ from pandas_fitstats.moments.state import Moments
 from pandas_fitstats.moments.terms import Term
 from pandas_fitstats.moments.wide import Real, in_range, narrow, quiet
 from pandas_fitstats.pipeline.cells import Cells, Key, Level
+from pandas_fitstats.pipeline.evidence import FIRST, NEITHER, SECOND, side_by_side
 from pandas_fitstats.pipeline.front import FrameFront, Front
 from pandas_fitstats.pipeline.plan import PredictionPlan
 from pandas_fitstats.pipeline.reader import Batch, Encode, FrameReader, PredictionReader
@@ -42,7 +43,6 @@ from pandas_fitstats.pipeline.result import (
     lay_out,
     pair_labels,
 )
-from pandas_fitstats.pipeline.sides import FIRST, NEITHER, SECOND, side_by_side
 from pandas_fitstats.support.checks import column_label
 
 _SIDES = {FIRST: "before", SECOND: "after"}

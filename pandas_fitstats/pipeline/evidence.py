@@ -1,10 +1,10 @@
-"""The evidence of each prediction. For ranks and quantiles, it leads back to the rows."""
+"""The evidence of each prediction, in each group or on its two sides, with the way to its rows."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from pandas_fitstats.engine.influences import power_sums
 from pandas_fitstats.engine.native.loading import kernels_for
 from pandas_fitstats.engine.sample import Sample
 from pandas_fitstats.engine.sorting import Buckets, Matrix, bucketed
+from pandas_fitstats.inference.two_samples import Sides
 from pandas_fitstats.inference.units import Changes, Evidence, Ordered
 from pandas_fitstats.metrics.order_statistics import (
     ErrorQuantile,
@@ -20,12 +21,17 @@ from pandas_fitstats.metrics.order_statistics import (
     Weights,
     shares_of,
 )
+from pandas_fitstats.moments.pooling import Ranges
 from pandas_fitstats.moments.rows import is_usable
 from pandas_fitstats.moments.state import Moments
 from pandas_fitstats.moments.wide import quiet
-from pandas_fitstats.pipeline.cells import Level
+from pandas_fitstats.pipeline.cells import Cells, Level
+from pandas_fitstats.pipeline.levels import levels
 from pandas_fitstats.pipeline.reader import FrameReader, group_of_codes
 from pandas_fitstats.pipeline.units import unit_of_rows
+
+# What a cell's first key says where two sets of rows are compared. Higher codes are on neither too.
+FIRST, SECOND, NEITHER = range(3)
 
 # Takes some groups of one size, their columns and weights, and the view that gave those.
 _Step: TypeAlias = Callable[[np.ndarray, list[np.ndarray], Weights, Matrix], None]
@@ -48,6 +54,38 @@ def evidence_of(
             compiled = partial(rows.power_sums, pair)
         evidence.append(Evidence(groups, plan.counting, units, ordered, compiled))
     return evidence
+
+
+class SidedLevel(NamedTuple):
+    """The groups that have rows on either side."""
+
+    level: Level  # their keys, with the moments of the first side
+    sides: list[Sides]  # per pair of columns
+
+
+def side_by_side(cells: Cells, plan: Call, reader: FrameReader | None) -> list[SidedLevel]:
+    """Give the finest groups, and with totals then the grand total."""
+    depths = {plan.keys.depth, 1}
+    wanted = [level for level in levels(cells, plan, reader) if level.depth in depths]
+    return [_aligned(level, plan, reader) for level in wanted]
+
+
+def _aligned(level: Level, plan: Call, reader: FrameReader | None) -> SidedLevel:
+    groups = level.groups
+    side, *keys = groups.keys
+    order = np.lexsort([key.codes for key in (side, *reversed(keys))])
+    order = order[side.codes[order] < NEITHER]
+    runs = Ranges.of_runs([key.codes[order] for key in keys], len(order))
+    head, tail = order[runs.first], order[runs.first + runs.length - 1]
+    first = evidence_of(level, plan, reader, np.where(side.codes[head] == FIRST, head, -1))
+    second = evidence_of(level, plan, reader, np.where(side.codes[tail] == SECOND, tail, -1))
+    joined = Cells(
+        [key.take(head) for key in keys],
+        [evidence.groups for evidence in first],
+        None if groups.first is None else np.minimum(groups.first[head], groups.first[tail]),
+    )
+    sides = [Sides(*pair) for pair in zip(first, second, strict=True)]
+    return SidedLevel(Level(len(keys), joined, []), sides)
 
 
 class _LevelRows:

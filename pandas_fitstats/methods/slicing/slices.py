@@ -33,6 +33,7 @@ from pandas_fitstats.metrics.reasons import CODE, DEFINED, REASONS
 from pandas_fitstats.moments.state import Moments
 from pandas_fitstats.moments.terms import Needs
 from pandas_fitstats.moments.wide import quiet
+from pandas_fitstats.pipeline.evidence import FIRST, NEITHER, SECOND, side_by_side
 from pandas_fitstats.pipeline.front import FrameFront, Front
 from pandas_fitstats.pipeline.levels import levels
 from pandas_fitstats.pipeline.plan import PredictionPlan
@@ -46,7 +47,6 @@ from pandas_fitstats.pipeline.result import (
     lay_out,
     pair_labels,
 )
-from pandas_fitstats.pipeline.sides import FIRST, NEITHER, SECOND, side_by_side
 from pandas_fitstats.pipeline.units import design_of_call
 
 _WIDENING_PER_SKEW = 1.5  # about what the Cornish–Fisher expansion gives at a level of 1%
