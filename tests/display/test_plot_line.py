@@ -26,7 +26,8 @@ def test_anscombes_four_sets_show_one_line():
     sets = [pd.DataFrame({"set": name, "x": x, "y": y}) for name, (x, y) in ANSCOMBE.items()]
     figure = pd.concat(sets).fit.plot("y", "x", by="set", kind="line")
     texts = [axes.texts[0].get_text() for axes in figure.axes]
-    assert texts == ["y = 3.00 + 0.500·x   R² = 0.667   n = 11"] * 4
+    r2 = [np.corrcoef(x, y)[0, 1] ** 2 for x, y in ANSCOMBE.values()]
+    assert texts == [f"y = 3.00 + 0.500·x   R² = {one:.3f}   n = 11" for one in r2]
     for axes in figure.axes:
         x, y = axes.lines[0].get_data()
         assert y == pytest.approx(3 + x / 2, abs=0.01)
