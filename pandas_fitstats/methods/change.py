@@ -47,7 +47,9 @@ from pandas_fitstats.support.checks import column_label
 
 _SIDES = {FIRST: "before", SECOND: "after"}
 _EXAMPLES = 20
-_CLEARLY_MORE = 0.01  # of a side's rows, by which it must lack more than the other
+# The further share of its rows that a side must drop to be denied its lead. Gaps in the actual
+# count too, and a few more of those in the past must not hide a model that has got worse.
+_CLEARLY_MORE_AFTER, _CLEARLY_MORE_BEFORE = 0.01, 0.1
 
 _OUT_OF_RANGE = CODE["out_of_range"]
 _HEAD = 1 << 14  # rows that often show a time twice
@@ -284,7 +286,8 @@ def _lacks_more(grids: Grids, level: float) -> np.ndarray:
     before, after = dropped / rows
     overall = dropped.sum(axis=0) / rows.sum(axis=0)
     by_chance = z_quantile(level) * np.sqrt(overall * (1 - overall) * (1 / rows).sum(axis=0))
-    return np.sign(after - before) * (abs(after - before) > np.maximum(by_chance, _CLEARLY_MORE))
+    clearly = np.where(after > before, _CLEARLY_MORE_AFTER, _CLEARLY_MORE_BEFORE)
+    return np.sign(after - before) * (abs(after - before) > np.maximum(by_chance, clearly))
 
 
 @quiet

@@ -89,6 +89,14 @@ def test_a_side_that_skips_its_hard_rows_is_not_the_better_one(month):
     assert frame.fit.change("y", "p", **MONTHS)["verdict"].item() == ["better", "worse"][month - 1]
 
 
+def test_a_few_more_gaps_in_the_past_do_not_hide_a_model_that_got_worse():
+    frame = daily()
+    is_early = frame["day"] < "2024-02"
+    frame["y"] = frame["y"].mask(is_early & (frame.index % 20 == 0))
+    frame["p"] *= np.where(is_early, 1, 3)
+    assert frame.fit.change("y", "p", **MONTHS)["verdict"].item() == "worse"
+
+
 def test_a_blow_up_in_a_few_rows_is_found():
     assert alarms.share_found(alarms.change_rows("normal", 400, 10, 4, 300, metric="mse")) > 0.85
     assert alarms.share_found(alarms.change_rows("normal", 400, 5, 1, 1000, metric="mae")) < 0.08
