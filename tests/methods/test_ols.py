@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy.signal import lfilter
 
 from pandas_fitstats import from_chunks
 
@@ -162,6 +163,24 @@ def test_tests_take_an_index_of_times_in_order(related_days, method):
     assert p_value(on_times) == pytest.approx(related)
     assert p_value(in_chunks(related_days.set_index("day"))) == pytest.approx(related)
     assert p_value(on_times, serial=False) == p_value(plain)
+
+
+@pytest.mark.parametrize("method", ["line", "ols"])
+@pytest.mark.parametrize("as_loaded", [lambda days: days, lambda days: days.astype(str)])
+def test_a_series_that_wanders_has_no_trend_over_a_column_of_dates(method, as_loaded):
+    noise = np.random.default_rng(1).normal(size=(400, 150))
+    wandering = lfilter([1], [1, -0.6], noise)[:, 50:].ravel()
+    days = as_loaded(pd.Series(np.tile(pd.date_range("2024-01-01", periods=100), 400)))
+    frame = pd.DataFrame({"g": np.arange(400).repeat(100), "day": days, "y": wandering})
+
+    def alarms(front, x="day", **options):
+        result = getattr(front, method)("y", x, by="g", ci=0.95, **options)
+        slopes = result if method == "line" else result.query("term == 'day'")
+        return (slopes["p_value"] < 0.05).mean()
+
+    assert alarms(frame.fit) < 0.1 < 0.25 < alarms(frame.fit, serial=False)
+    assert alarms(frame.fit, frame["day"]) == alarms(in_chunks(frame)) == alarms(frame.fit)
+    assert alarms(frame.assign(y=frame["y"] + frame.index % 100 / 20).fit) > 0.95
 
 
 @pytest.mark.parametrize("method", ["line", "ols"])

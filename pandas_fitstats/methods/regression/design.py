@@ -87,6 +87,14 @@ def time_as_number(values: pd.Series, described: str) -> tuple[np.ndarray, Any] 
     return numbers, times.dtype
 
 
+def are_dates(values: pd.Series, described: str) -> bool:
+    """Say if a column of x places its rows in time, as a duration or a category does not."""
+    if values.empty and pd.api.types.is_string_dtype(values.dtype):
+        return True  # the schema of files or of Dask, which take no other text as x
+    times = None if values.dtype == "category" else time_as_number(values, described)
+    return times is not None and times[1].kind != "m"
+
+
 def _holds_text(values: pd.Series) -> bool:
     if values.dtype.kind in "biuf":
         return False

@@ -108,6 +108,8 @@ class LineReader(RegressionReader):
             days, self.time_dtypes[x.name] = times
             return Prediction(x.column.holding(days), {})
         if values.dtype.kind not in "biuf":
+            if values.isna().all():  # as in an empty chunk of dates that are text
+                return Prediction(x.column.holding(np.full(len(values), np.nan)), {})
             remedy = "A line needs numbers or times: use ols for a term for each, or by=."
             regressor_of(x.name, values, described, self.plan.columns, no_categories=remedy)
         return Prediction(x.column.holding(values.array), {})  # which may be those of a level
@@ -147,5 +149,5 @@ def plan_lines(
     return LinePlan(
         columns=front.predictions(y, x, options, [_PEARSON], arguments=("y", "x")),
         metrics=[_PEARSON],
-        **shared_fields(front, options, needs_jackknife(options)),
+        **shared_fields(front, front.sources(x, "x"), options, needs_jackknife(options)),
     )

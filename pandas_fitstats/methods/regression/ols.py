@@ -197,12 +197,12 @@ def checked_plan(
     options: Options,
     robust: bool = False,
 ) -> OlsPlan:
-    responses = front.sources(y, "y")
+    responses, regressors = front.sources(y, "y"), front.sources(x, "x")
     plan = OlsPlan(
-        columns=front.variables(front.sources(x, "x"), responses, options),
+        columns=front.variables(regressors, responses, options),
         intercept=flag("intercept", intercept),
         wide=options["wide"],
-        **shared_fields(front, options, robust, within),
+        **shared_fields(front, regressors, options, robust, within),
     )
     plan.check_size(1)
     refuse_repeats("y: the column", names_of(plan.columns.y), "List it once.")

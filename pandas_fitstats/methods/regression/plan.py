@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pandas_fitstats.arguments.call import counting_of
+from pandas_fitstats.arguments.columns import Source
+from pandas_fitstats.arguments.keys import Keys
 from pandas_fitstats.arguments.options import ROBUST_NEEDS_CLUSTER, Options
 from pandas_fitstats.engine.cross_products import (
     GroupedRows,
@@ -21,7 +23,14 @@ from pandas_fitstats.engine.sample import Codes, ColumnSet
 from pandas_fitstats.inference.estimate import percent
 from pandas_fitstats.inference.units import Units
 from pandas_fitstats.keys.encoding import Encoding
-from pandas_fitstats.methods.regression.design import FixedEffects, Terms, demeaned, within_products
+from pandas_fitstats.methods.regression.design import (
+    FixedEffects,
+    Terms,
+    are_dates,
+    demeaned,
+    values_of_x,
+    within_products,
+)
 from pandas_fitstats.methods.regression.estimates import Regression, UnitsOfFit
 from pandas_fitstats.moments.pooling import Take
 from pandas_fitstats.moments.state import Moments
@@ -115,12 +124,14 @@ class RegressionPlan(Plan):
 
 
 def shared_fields(
-    front: Front[Any], options: Options, robust: bool, within: Any = None
+    front: Front[Any], x: list[Source], options: Options, robust: bool, within: Any = None
 ) -> dict[str, Any]:
     """Give the fields of a ``RegressionPlan``, but for its columns."""
     keys, subjects = front.keys(options), front.key_list(within, "within")
-    if options["ci"] is not None and (timed := front.on_index_of_times(keys)):
-        keys, robust = timed, True
+    if options["ci"] is not None:
+        timed = front.on_index_of_times(keys) or _on_times_of_trend(front, keys, x)
+        if timed:
+            keys, robust = timed, True
     in_memory = isinstance(front, FrameFront)
     if subjects and not in_memory and not keys.cluster:
         keys = replace(keys, within=subjects)
@@ -132,6 +143,17 @@ def shared_fields(
         "in_memory": in_memory,
         "within": subjects,
     }
+
+
+def _on_times_of_trend(front: Front[Any], keys: Keys, x: list[Source]) -> Keys | None:
+    """Take dates in x as the units, or a series that only wanders would seem to have a trend."""
+    if keys.cluster or keys.serial is False:
+        return None
+    for source in x:
+        values, described = values_of_x(front.schema(), source)
+        if are_dates(values, described):
+            return replace(keys, cluster=front.key_list(source.given, "x"))
+    return None
 
 
 class RegressionReader(FrameReader):
