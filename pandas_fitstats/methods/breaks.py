@@ -1,11 +1,13 @@
 """``change`` without ``before`` and ``after``: the search for the time at which a score broke.
 
 The split is the least-squares change point of the scores of single times, in the group or total
-where it fits best. ``change`` then tests it, with Bonferroni's correction for all the splits.
+where it fits best. A verdict needs both the likelihood ratio of that fit and the test of
+``change``, with Bonferroni's correction for all the splits.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -27,7 +29,7 @@ from pandas_fitstats.pipeline.evidence import evidence_of
 from pandas_fitstats.pipeline.front import Front
 from pandas_fitstats.pipeline.levels import levels
 from pandas_fitstats.pipeline.plan import PredictionPlan
-from pandas_fitstats.pipeline.reader import Batch, FrameReader
+from pandas_fitstats.pipeline.reader import Batch, FrameReader, PredictionReader
 from pandas_fitstats.pipeline.sides import FIRST, NEITHER, SECOND
 
 SHORTEST_SIDE = 5  # in times
@@ -47,7 +49,7 @@ class BreakSearch(PredictionPlan):
     """Sums each group's rows at each time. The time is the first key, where a side will be."""
 
     change: Change
-    times_are_units: bool  # or there is no test; the cells then hold all that ``change`` needs
+    times_are_units: bool  # of the test, if there is one
 
     def labels(self) -> dict[Hashable, str]:
         return self.change.labels()
@@ -63,53 +65,68 @@ class BreakSearch(PredictionPlan):
             "only once. Leave cluster and serial out, or pass before and after."
         )
 
+    def sum(self, reader: FrameReader) -> Iterable[Batch]:
+        assert isinstance(reader, PredictionReader), "A plan sums with its own reader."
+        return reader.sum_in_batches()
+
     def report(self, batches: Iterable[Batch]) -> pd.DataFrame:
-        ((cells, reader, _),) = batches
-        time = cells.keys[0]
-        in_order = _in_time_order(time)
-        rank_of_code = np.full(max(time.codes.max(initial=0), time.missing) + 1, -1)
-        rank_of_code[in_order] = np.arange(len(in_order))
-        since = self._search(cells, reader, rank_of_code).since
+        splits = []
+        for batch in batches:  # all have the same times
+            time = batch.cells.keys[0]
+            ranks = _ranks(time)
+            splits += self._splits(batch, ranks)
+        if not splits:
+            raise TooFewTimesError(
+                f"A search for a break needs {2 * SHORTEST_SIDE} times with a score, so that each "
+                f"side has {SHORTEST_SIDE}. Pass before= and after= to compare fewer."
+            )
+        likelihood_ratio, since = max(splits)
+        sides = np.select([ranks < 0, ranks < since], [NEITHER, FIRST], SECOND).astype(np.int8)
+        result = self._change_between(sides, batch)
 
-        side_of_code = np.where(rank_of_code < since, FIRST, SECOND).astype(np.int8)
-        side_of_code[rank_of_code < 0] = NEITHER
-        if reader is None or self.needs_rows() is None:
-            result = self.change.report([Batch.of_all(self._by_side(cells, side_of_code))])
-        else:
-            sides = side_of_code[reader.encodings[0].codes.array()]
-            keys = replace(self.change.keys, side=sides)
-            result = replace(self.change, keys=keys).answer(reader.frame)
-
+        del result.attrs["note"]  # on before and after
         if self.change.ci is not None:
-            splits = len(in_order) - 2 * SHORTEST_SIDE + 1
-            result["p_adjusted"] = np.minimum(result["p_adjusted"] * splits, 1)
+            tried = ranks.max() + 2 - 2 * SHORTEST_SIDE
+            # Far in its tail, the test of change is too eager where one side has no rare error.
+            of_any_break = math.erfc(math.sqrt(max(likelihood_ratio, 0) / 2)) * len(result)
+            result["p_adjusted"] = (result["p_adjusted"].clip(of_any_break) * tried).clip(upper=1)
             result.loc[result["p_adjusted"] >= 1 - self.change.ci, "verdict"] = "inconclusive"
-        return _with_since(result, time.labels(in_order[since].repeat(len(result))))
+            result.attrs["method"] = (
+                f"{result.attrs['method'].removesuffix('.')}, with Bonferroni's correction for "
+                f"the {tried:,} splits that were searched."
+            )
+        return _with_since(result, time.labels(np.flatnonzero(ranks == since).repeat(len(result))))
 
     def empty_report(self, cells: Cells) -> pd.DataFrame:
         time = cells.keys[0]
         result = self.change.empty_report(self._by_side(cells, np.zeros(0, np.int8)))
         return _with_since(result[:0], time.labels(time.codes))
 
-    def _search(self, cells: Cells, reader: FrameReader | None, ranks: np.ndarray) -> _Split:
-        """Where one time has too few rows for a metric such as R², the RMSE places the split."""
-        by_depth = {level.depth: level for level in levels(cells, self, reader)}
+    def _splits(self, batch: Batch, ranks: np.ndarray) -> list[_Split]:
+        """Give each prediction's best split among its groups, and that of its total."""
+        by_depth = {level.depth: level for level in levels(batch.cells, self, batch.reader)}
+        splits: list[_Split] = []
+        # Where one time has too few rows for a metric such as R², the RMSE places the split.
         for metric in (self.metrics[0], METRICS["rmse"]):
-            splits = []
-            for level in (by_depth[depth] for depth in sorted({1, self.keys.depth})):
-                time, *by = (key.codes for key in level.groups.keys)
+            for depth in sorted({1, self.keys.depth}):
+                time, *by = (key.codes for key in by_depth[depth].groups.keys)
                 order = np.lexsort([ranks[time], *by])
                 order = order[ranks[time[order]] >= 0]
-                groups = Ranges.of_runs([codes[order] for codes in by], len(order)).positions()[1]
-                for evidence in evidence_of(level, self, reader):
+                _, groups = Ranges.of_runs([codes[order] for codes in by], len(order)).positions()
+                for evidence in evidence_of(by_depth[depth], self, batch.reader):
                     scores, _ = evidence.evaluate(metric)
                     splits += _best_split(scores[order], groups, ranks[time[order]], metric)
             if splits:
-                return max(splits)
-        raise TooFewTimesError(
-            f"A search for a break needs {2 * SHORTEST_SIDE} times with a score, so that each side "
-            f"has {SHORTEST_SIDE}. Pass before= and after= to compare fewer."
-        )
+                break
+        return splits
+
+    def _change_between(self, side_of_code: np.ndarray, batch: Batch) -> pd.DataFrame:
+        """Read the rows again only if the cells do not hold all that ``change`` needs."""
+        cells, reader, positions = batch
+        if reader is None or (len(positions) == len(self.columns) and not self.needs_rows()):
+            return self.change.report([Batch.of_all(self._by_side(cells, side_of_code))])
+        keys = replace(self.change.keys, side=side_of_code[reader.encodings[0].codes.array()])
+        return replace(self.change, keys=keys).answer(reader.frame)
 
     def _by_side(self, cells: Cells, side_of_code: np.ndarray) -> Cells:
         """Give the cells that ``change`` would have summed."""
@@ -157,19 +174,21 @@ def _one_key(front: Front[Any], on: Any) -> Any:
     return front.key_list(on, "on")[0]
 
 
-def _in_time_order(time: Key) -> np.ndarray:
-    """Give the codes of the distinct times, from the first to the last."""
+def _ranks(time: Key) -> np.ndarray:
+    """Give each code's place in the order of time, or −1 if it is missing or has no rows."""
     codes = np.flatnonzero(np.bincount(time.codes[~time.is_missing()]))
     values = time.labels(codes)
-    if (times := read_times(values, "on")) is not None:
-        return codes[times.argsort()]
     is_ordered = isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered
-    if len(codes) and not (is_ordered or np.asarray(values).dtype.kind in "iuf"):
+    if (times := read_times(values, "on")) is not None:
+        codes = codes[times.argsort()]
+    elif len(codes) and not (is_ordered or np.asarray(values).dtype.kind in "iuf"):
         raise TypeError(
             "on: a search for a break needs times, numbers or ordered categories, not values like "
             f"{values[0]!r:.80}. Convert them, or pass before= and after=."
         )
-    return codes
+    ranks = np.full(time.codes.max(initial=0) + 1, -1)
+    ranks[codes] = np.arange(len(codes))
+    return ranks
 
 
 @quiet
@@ -189,25 +208,32 @@ def _best_split(
     def of_series(combine: np.ufunc, values: np.ndarray) -> np.ndarray:
         return np.repeat(combine.reduceat(values, series.first), series.length)
 
-    # On the metric's scale one bad day weighs little. A perfect day has no logarithm.
-    on_scale = metric.scale.forward(scores)
-    values = np.where(of_series(np.logical_and, np.isfinite(on_scale)), on_scale, scores)
-    values = np.nan_to_num(values / of_series(np.maximum, abs(values)))
-
     length = series.length.repeat(series.length)
-    before = np.arange(len(values)) - series.first.repeat(series.length)
-    centred = values - of_series(np.add, values) / length
-    squares = of_series(np.add, centred**2)
-    standardised = np.where(squares > length * ACCURACY**2, centred / np.sqrt(squares), 0)
-    sum_before = np.cumsum(standardised) - standardised
-    sum_before -= sum_before[series.first].repeat(series.length)
-    explained = sum_before**2 * length / (before * (length - before))
+    before = np.arange(len(scores)) - series.first.repeat(series.length)
 
-    # Without the last term, a few scores that happen to form a clean step would outweigh all.
-    likelihood_ratio = -length * np.log(1 - explained + 1 / length)
-    likelihood_ratio[np.minimum(before, length - before) < SHORTEST_SIDE] = -np.inf
-    best = likelihood_ratio.argmax()
-    return [_Split(likelihood_ratio[best], times[best])]
+    def likelihood_ratios(values: np.ndarray) -> np.ndarray:
+        """Give that of a step before each value, in normal noise."""
+        values = np.nan_to_num(values / of_series(np.maximum, abs(values)))
+        centred = values - of_series(np.add, values) / length
+        squares = of_series(np.add, centred**2)
+        standardised = np.where(squares > length * ACCURACY**2, centred / np.sqrt(squares), 0)
+        sum_before = np.cumsum(standardised) - standardised
+        explained = sum_before**2 * length / (before * (length - before))
+        # Scores that tie, as on days with no sales, make a clean step whenever the others all fall
+        # on one short side. The chance of that bounds the ratio, through a least residual.
+        ends = of_series(np.minimum, values), of_series(np.maximum, values)
+        untied = np.minimum(*(of_series(np.add, abs(values - end) > ACCURACY) for end in ends))
+        return -length * np.log(1 - explained + (SHORTEST_SIDE / length) ** (2 * untied / length))
+
+    # On the metric's scale one bad day weighs little, so that scale places the split. It also
+    # makes too much of a calm spell, so the evidence is no more than the plain scores give.
+    on_scale = metric.scale.forward(scores)
+    has_scale = of_series(np.logical_and, np.isfinite(on_scale))  # a perfect day has no logarithm
+    ratios = likelihood_ratios(np.where(has_scale, on_scale, scores))
+    ratios[np.minimum(before, length - before) < SHORTEST_SIDE] = -np.inf
+    is_best_of_series = ratios == of_series(np.maximum, ratios)
+    ratios = np.where(is_best_of_series, np.fmin(ratios, likelihood_ratios(scores)), -np.inf)
+    return [_Split(ratios.max(), times[ratios.argmax()])]
 
 
 def _with_since(result: pd.DataFrame, since: Any) -> pd.DataFrame:

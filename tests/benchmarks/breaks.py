@@ -1,6 +1,6 @@
 """How often the search for a break gives a verdict at ci=0.95, and how its time grows.
 
-python -m tests.benchmarks.breaks [simulated] [flights] [times]
+python -m tests.benchmarks.breaks [simulated] [intermittent] [flights] [times]
 """
 
 import sys
@@ -35,6 +35,22 @@ def simulated():
         for name, case in cases.items():
             rate = np.mean([has_verdict(daily(rng, days, *case)) for _ in range(REPEATS)])
             print(f"{days} days, {name}: {rate:.1%}")
+
+
+def intermittent():
+    """300 products each sell on one day in ten, and are forecast by exponential smoothing."""
+    rng = np.random.default_rng(0)
+
+    def demand(days):
+        sold = pd.DataFrame(rng.poisson(0.1, (days + 30, 300)))
+        forecast = sold.ewm(alpha=0.05).mean().shift() + 0.01
+        frame = pd.DataFrame({"y": sold[30:].stack(), "p": forecast[30:].stack()})
+        return frame.rename_axis(["day", "product"]).reset_index()
+
+    for days in (60, 365):
+        frames = (demand(days) for _ in range(REPEATS // 3))
+        rates = np.mean([(has_verdict(f), has_verdict(f, by="product")) for f in frames], axis=0)
+        print(f"intermittent, {days} days: {rates[0]:.1%} in total, {rates[1]:.1%} by product")
 
 
 def flights():
@@ -77,5 +93,6 @@ def times():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["simulated", "flights", "times"]:
-        {"simulated": simulated, "flights": flights, "times": times}[part]()
+    parts = {part.__name__: part for part in (simulated, intermittent, flights, times)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -87,11 +87,11 @@ def test_noise_is_not_reported_as_a_finding():
     frame = frame.assign(g=np.arange(4000) % 200, x=rng.random(4000))
     report = frame.fit.report("y", list(frame)[:12], by="g", features="x")
     found = findings(report)
-    assert re.search(r"but the data cannot tell it from .* or \d+ others\.", found["Best model"])
+    assert re.search(r"The data cannot tell it from .* or \d+ others\.", found["Best model"])
     assert "clear" not in repr(report)
     assert found["Groups"].endswith("The data cannot confirm that gap.")
-    assert len(rows_of(report, "Groups")) == 15
-    assert "185 more are not" in section(report, "Groups")
+    assert len(rows_of(report, "Groups")) == 20
+    assert "180 more are not" in section(report, "Groups")
 
 
 def test_with_on_the_units_are_times():
@@ -270,6 +270,13 @@ def test_of_several_columns_of_times_it_takes_none_but_a_key_of_groups_does_not_
         assert findings(report)["Time"].endswith("the column day.")
 
 
+def test_a_time_that_each_model_has_for_itself_is_not_taken(log):
+    long = log.reset_index().melt(["index", "day", "y"], MODELS, "model")
+    long["saved"] = pd.Timestamp("2025") + pd.to_timedelta(long.index, "s")
+    report = long.fit.long("model", "index").report("y", "value")
+    assert findings(report)["Time"].endswith("the column day.")
+
+
 @pytest.mark.parametrize("as_values", [False, True])
 def test_a_baseline_that_leads_is_named_first_and_tops_the_leaderboard(log, as_values):
     report = log.fit.report("y", "q", baseline=log["p"].rename("q") if as_values else "p")
@@ -314,14 +321,14 @@ def test_reports_in_two_threads_leave_the_users_style_alone(log):
 @pytest.mark.parametrize(
     ("days", "form", "place"),
     [
-        (70, pd.Series, "in the week ending 2024-01-14"),
+        (70, pd.Series, "in the week from 2024-01-08"),
         (300, pd.Series, "in the month from 2024-01-01"),
         (70, lambda days: days.to_period("W"), "at 2024-01-08/2024-01-14"),
         (70, lambda days: days.strftime("%Y-%m"), "at 2024-01"),
         (70, lambda days: days.day_of_year, "in the step from 10"),
     ],
 )
-def test_a_period_is_named_by_the_end_that_labels_it(days, form, place):
+def test_a_period_is_named_by_its_start(days, form, place):
     times = pd.date_range("2024-01-01", periods=days)
     frame = pd.DataFrame({"t": form(times), "y": 0, "p": np.where(times == "2024-01-10", 9, 1)})
     assert f"highest {place} (" in section(frame.fit.report("y", "p", on="t"), "Over time")
@@ -364,7 +371,7 @@ def test_the_coverage_of_a_model_that_leads_by_luck_is_not_called_wrong():
     options = {"quantiles": {0.1: "{model}-lo", 0.9: "{model}-hi"}}
     assert "clearly too many" in findings(frame.fit.report("y", "m0", **options))["Coverage"]
     among_twelve = frame.fit.report("y", [f"m{model}" for model in range(12)], **options)
-    assert re.search("of m0 .* by chance.* allowed for", findings(among_twelve)["Coverage"])
+    assert re.search("of m0 .* by chance", findings(among_twelve)["Coverage"])
 
 
 def test_a_groupby_and_a_long_frame_give_the_same_findings(uneven):
@@ -400,7 +407,7 @@ DAYS = pd.date_range("2020-01-01", periods=600)
         (pd.Categorical([None, *DAYS[1:].strftime("%Y-%m-%d")]), "month"),
         (pd.array([None, *range(599)], "Int64"), "t, in steps of 50"),
         (DAYS.to_period("D"), "month"),
-        (DAYS - DAYS[0], "steps of 20 days"),
+        (DAYS - DAYS[0], "20 days"),
         (np.arange(600), "t, in steps of 20"),
         (np.arange(600) % 7, "t"),
     ],

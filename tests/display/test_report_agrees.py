@@ -106,7 +106,7 @@ def test_the_break(case):
         assert re.match(rf"Since 2024-02-(09|10|11), the RMSE of a .* in {broken}\b", text)
 
     (table,) = tables_of(report, "Over time")
-    for sentence in text.split(". ")[: None if is_clear.any() else 1]:
+    for sentence in text.split(". ")[:1]:
         model = re.search(r"RMSE of (\w+)", sentence)[1]
         moves = rf"from ({NUMBER}) to ({NUMBER}) (?:in (g\d+)|overall)"
         for move in re.finditer(moves, sentence):

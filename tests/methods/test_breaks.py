@@ -122,6 +122,14 @@ def test_a_perfect_model_that_breaks(metric, size):
     assert (found["since"], found["verdict"]) == (SINCE, "worse")
 
 
+def test_many_models_are_searched_a_few_at_a_time(log, monkeypatch):
+    models = {f"m{model}": "p" if model == 3 else "q" for model in range(20)}
+    want = log.fit.change("y", models, on="day", by="shop", ci=0.95)
+    monkeypatch.setattr("pandas_fitstats.pipeline.reader._CELLS", 1)
+    pd.testing.assert_frame_equal(log.fit.change("y", models, on="day", by="shop", ci=0.95), want)
+    assert want.attrs["method"].endswith("the 51 splits that were searched.")
+
+
 def test_r2_with_one_row_a_day(log):
     series = log.query("shop == 'b'").drop_duplicates("day")
     since = series.fit.change("y", "p", on="day", metric="r2")["since"].item()
@@ -143,6 +151,14 @@ def test_false_alarms_are_rare_and_a_doubled_error_is_found():
     rng = np.random.default_rng(0)
     assert np.mean([has_verdict(daily(rng, 90, 0.6)) for _ in range(200)]) < 0.08
     assert np.mean([has_verdict(daily(rng, 90, 0, factor=2)) for _ in range(50)]) > 0.9
+
+
+@pytest.mark.slow
+def test_a_few_sales_of_one_slow_product_among_many_are_no_break():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"day": np.arange(18_000) % 60, "product": np.arange(18_000) // 60})
+    frames = (frame.assign(y=rng.poisson(0.1, 18_000), p=0.1) for _ in range(60))
+    assert np.mean([has_verdict(one, by="product") for one in frames]) < 0.1
 
 
 @pytest.mark.parametrize(

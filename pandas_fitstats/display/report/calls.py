@@ -1,7 +1,10 @@
-"""The calls behind a report. Each is planned as the user's own would be, and written down."""
+"""The calls behind a report, each planned as the user's own would be and written down, and the
+times by which they cluster and group.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,8 +18,9 @@ from pandas_fitstats.arguments.columns import ColumnsLike, Prediction, Source
 from pandas_fitstats.arguments.options import OptionSet
 from pandas_fitstats.arguments.quantile_levels import quantiles_read
 from pandas_fitstats.display.labels import as_text
-from pandas_fitstats.inputs.key_columns import KeyColumn
+from pandas_fitstats.inputs.key_columns import KeyColumn, resolve
 from pandas_fitstats.inputs.samples import values_of
+from pandas_fitstats.inputs.times import UnreadableTimesError, read_times, time_columns, time_levels
 from pandas_fitstats.methods.breaks import BreakSearch, plan_break_search
 from pandas_fitstats.methods.compare import plan_comparison
 from pandas_fitstats.methods.scores import Scores, plan_scores
@@ -32,6 +36,10 @@ from pandas_fitstats.support.checks import is_label
 _MOST_LISTED = 50
 _OF_GROUPS = ("by", "sort")
 SomePlan = TypeVar("SomePlan", bound=PredictionPlan)
+
+_MOST_UNITS, _POOLED_UNITS = 10_000, 1500  # more times than the first are pooled into the second
+_MOST_GAPS = 0.1  # a column with more, such as the date of a cancellation, is not the rows' time
+_DAY = 86_400
 
 
 class CallKeys(NamedTuple):
@@ -119,14 +127,15 @@ class Calls:
         return self._grouped(plan, _WHOLE)
 
     def break_search(self, purpose: str, on: Any, metric: Metric, groups: CallKeys) -> BreakSearch:
-        options = self._options(option_sets.CHANGE, [metric], self._times_as_units())
+        """The times are always its units, or one bad day could pass for a break."""
+        options = self._options(option_sets.CHANGE, [metric], {"cluster": None, "serial": None})
         self._write(purpose, "change", {"on": on, "metric": metric, **options}, groups)
         options |= self._of_groups
         return plan_break_search(self.front, self.actual, self.predicted, on, metric, options)
 
     def gap_search(
         self, purpose: str, on: Any, search: BreakSearch, groups: CallKeys
-    ) -> tuple[BreakSearch, pd.DataFrame] | None:
+    ) -> BreakSearch | None:
         """Turn a search to the share of the actuals that have a prediction, if some have none."""
         frame, columns = self.front.data(search), search.columns
 
@@ -145,24 +154,12 @@ class Calls:
             baseline=None,
             weights=None,
         )
-        scoring: dict[str, Any] = {
-            "columns": columns,
-            "metrics": [hit_rate(0)],
-            "counting": Counting(),
-        }
-        given = self._options(option_sets.CHANGE, [], self._times_as_units())
-        options: dict[str, Any] = {
-            name: given[name] for name in given if name in ("ci", "cluster", "serial")
-        }
+        share = [hit_rate(0)]
+        change = replace(search.change, columns=columns, metrics=share, counting=Counting())
         written = f"0 * df[{code_of(self.actual)}]", f"df[{code_of(self.predicted)}].isna()"
-        self._write(
-            purpose, "change", {"on": on, "metric": hit_rate(0), **options}, groups, written
-        )
-        return replace(search, change=replace(search.change, **scoring), **scoring), frame
-
-    def _times_as_units(self) -> dict[str, Any]:
-        """Other clusters would let one bad day pass for a break."""
-        return {} if self._shared.get("serial") is False else {"cluster": None, "serial": None}
+        options = {"on": on, "metric": share[0], "ci": change.ci}
+        self._write(purpose, "change", options, groups, written)
+        return replace(search, change=change, columns=columns, metrics=share, counting=Counting())
 
     def _options(
         self, taken: OptionSet, metrics: Sequence[Metric], changes: Mapping[str, Any]
@@ -228,3 +225,127 @@ def code_of(value: object) -> str:
 
 def _some(items: list[str]) -> str:
     return ", ".join(items if len(items) <= _MOST_LISTED else [*items[:_MOST_LISTED], "..."])
+
+
+class _Length(NamedTuple):
+    frequency: str
+    name: str
+    seconds: float
+
+
+_LENGTHS = [
+    _Length("s", "second", 1),
+    _Length("min", "minute", 60),
+    _Length("10min", "ten minutes", 600),
+    _Length("h", "hour", 3600),
+    _Length("6h", "six hours", _DAY / 4),
+    _Length("D", "day", _DAY),
+    _Length("7D", "week", 7 * _DAY),
+    _Length("MS", "month", 30 * _DAY),
+    _Length("QS", "quarter", 91 * _DAY),
+    _Length("YS", "year", math.inf),
+]
+
+
+class TimeAxis(NamedTuple):
+    key: KeyColumn  # on the user's rows
+    grouping: CallKeys
+    name: str  # as in "by week"
+    place: str  # as in "lowest in the week from 2024-03-03"
+
+
+class Times:
+    """A column or an index of times, or of steps such as years, horizons or durations."""
+
+    def __init__(self, front: FrameFront, **where: Any) -> None:
+        """``where`` is a Grouper's ``key`` or ``level``, or nothing for a plain index."""
+        self._front, self._where = front, where
+        self._key = where.get("key", pd.Grouper(**where))
+        self.is_column = "key" in where
+        self._column = column = resolve(front.frame, self._key, "on")
+        self.label, self.name = column.name, as_text("time" if column.name is None else column.name)
+
+        times = read_times(column.values, column.described)
+        self.are_numbers = times is None
+        values = pd.Index(column.values) if times is None else times
+        if isinstance(values, pd.CategoricalIndex):
+            values = pd.Index(np.asarray(values))
+        self._values = pd.Series(values.array, front.frame.index, name=column.name, copy=False)
+        self._distinct = self._values.drop_duplicates().dropna()
+        if self.are_numbers and len(self._distinct) and values.dtype.kind not in "iuf":
+            raise TypeError(
+                f"{column.described} must hold times, or numbers such as years, not values like "
+                f"{self._distinct.iloc[0]!r:.80}. Read times with pd.to_datetime."
+            )
+
+    def dates_the_rows(self) -> bool:
+        self._front.key_list(self._column, "on")  # raises if the models of a long frame disagree
+        return len(self._distinct) > 1 and self._values.isna().mean() <= _MOST_GAPS
+
+    def units(self) -> Any:
+        """Give the key of clusters. Of very many times, neighbours would be pooled anyway."""
+        if len(self._distinct) <= _MOST_UNITS or isinstance(self._values.dtype, pd.PeriodDtype):
+            return self._key
+        bulk = self._distinct.quantile([0.01, 0.99])  # a stray time must not make the periods long
+        if self.are_numbers:
+            step = _round_step(np.ptp(bulk) / _POOLED_UNITS)
+            return self._values // step * step
+        length = _length_for(bulk, _POOLED_UNITS)
+        return pd.Grouper(**self._where, freq=length.frequency if length.seconds < _DAY else "D")
+
+    def periods(self, most: int) -> TimeAxis:
+        """Bin the times, if there are more than so many."""
+        values, distinct = self._values, self._distinct
+        column = f"df[{code_of(self._key)}]" if self.is_column else "df.index"
+        code, frame_code, name, place, grouper = code_of(self._key), "df", self.name, "at", None
+        if len(distinct) > most and self.are_numbers:
+            step = _round_step(np.ptp(distinct[np.isfinite(distinct)].astype(float)) / most)
+            values, code = values // step * step, f"{column} // {step} * {step}"
+            name, place = f"{name}, in steps of {step:g}", "in the step from"
+        elif len(distinct) > most:
+            if isinstance(values.dtype, pd.PeriodDtype):  # a Grouper cannot bin these
+                values, distinct = (pd.Series(one.dt.to_timestamp()) for one in (values, distinct))
+                frame_code = "df.to_timestamp()"
+                if self.is_column:
+                    frame_code = f"df.assign(**{{{code}: {column}.dt.to_timestamp()}})"
+            length = _length_for(distinct, most)
+            grouper = pd.Grouper(**self._where, freq=length.frequency)
+            code, name, place = code_of(grouper), length.name, f"in the {length.name} from"
+        key = KeyColumn(self.label, values, "on", grouper) if len(distinct) > most else self._column
+        grouping = CallKeys(self._front.key_list([key], "on"), code, frame_code)
+        return TimeAxis(key, grouping, name, place)
+
+
+def times_in(front: FrameFront, by: Sequence[Any]) -> list[Times]:
+    """Find the index of times, or else the columns of times. The keys of groups are none."""
+    groups = [key.name for key in by if isinstance(key, KeyColumn) and key.grouper is None]
+    groups += filter(is_label, by)
+
+    def usable(places: list[dict[str, Any]]) -> list[Times]:
+        found = []
+        for where in places:
+            with suppress(ValueError):  # no call has named them, so none raises
+                times = Times(front, **where)
+                found += [times] if times.dates_the_rows() and times.label not in groups else []
+        return found
+
+    index, levels = front.frame.index, []
+    with suppress(UnreadableTimesError):  # an interval that needs them says so itself
+        levels = [{"level": index.names[at] or at} for at in time_levels(index)]
+    of_index = usable([level if index.nlevels > 1 else {} for level in levels])
+    return of_index[:1] or usable([{"key": label} for label in time_columns(front.frame)])
+
+
+def _round_step(least: float) -> float:
+    """Give the next of 1, 2 and 5 times a power of ten."""
+    power = 10 ** math.floor(math.log10(least))
+    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
+
+
+def _length_for(times: pd.Series, most: int) -> _Length:
+    """Choose the shortest usual period, of which at most so many cover the times."""
+    seconds = (times.max() - times.min()).total_seconds() / most
+    if times.dtype.kind == "m" and seconds > _DAY:  # durations have no calendar
+        days = _round_step(seconds / _DAY)
+        return _Length(f"{days}D", f"{days} days", days * _DAY)
+    return next(length for length in _LENGTHS if length.seconds >= seconds)

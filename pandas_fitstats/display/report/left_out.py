@@ -18,33 +18,26 @@ from pandas_fitstats.metrics.table import METRICS
 from pandas_fitstats.pipeline.plan import PredictionPlan
 
 
-class Dropped(NamedTuple):
-    reason: str
-    rows: int
-
-
 class Undefined(NamedTuple):
     section: str
     what: str  # "score" or "interval"
     reason: str
-    meaning: str
     times: int
 
 
-def dropped_rows(study: Study) -> list[Dropped]:
+def dropped_rows(study: Study) -> dict[str, int]:
     """Count each of the best model's dropped rows under the first reason that applies."""
     total = int(study.overall.result.by_model("n_dropped")[0, study.best])
-    dropped, so_far = [], 0
+    dropped: dict[str, int] = {}
     for reason, plan, position in _ever_more_columns(study) if total else ():
         rows = int(run_leniently(study.front, plan)["n_dropped"].iloc[position])
-        dropped.append(Dropped(reason, rows - so_far))
-        so_far = rows
-        if so_far == total:
+        dropped[reason] = rows - sum(dropped.values())
+        if rows == total:
             break
     keys = study.overall.plan.keys
     units = listed(map(key_name, keys.cluster or keys.over))
-    dropped.append(Dropped(f"{units} is missing", total - so_far))
-    return [entry for entry in dropped if entry.rows]
+    dropped[f"{units} is missing"] = total - sum(dropped.values())
+    return {reason: rows for reason, rows in dropped.items() if rows}
 
 
 def _ever_more_columns(study: Study) -> Iterator[tuple[str, PredictionPlan, int]]:
@@ -90,4 +83,5 @@ def _by_reason(section: str, result: Result) -> Iterator[Undefined]:
         reasons["interval"] = result.grid("ci_reason").ravel()[pd.isna(reasons["score"])]
     for what, of_each in reasons.items():
         for reason, times in pd.Series(of_each).value_counts().items():
-            yield Undefined(section, what, in_words(str(reason)), meaning(str(reason)), times)
+            explained = f"{in_words(str(reason)).capitalize()}: {meaning(str(reason))}"
+            yield Undefined(section, what, explained, times)

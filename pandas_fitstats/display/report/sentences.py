@@ -2,41 +2,106 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from markupsafe import Markup, escape
 
 from pandas_fitstats.display.digits import Notation
-from pandas_fitstats.display.labels import as_text, listed
+from pandas_fitstats.display.labels import GroupKeys, as_text, key_texts, listed
 from pandas_fitstats.display.notes import CallFacts, meaning
 from pandas_fitstats.display.reading import Result
-from pandas_fitstats.display.report.left_out import Dropped, Undefined
-from pandas_fitstats.display.report.phrases import (
-    MOST_NAMES,
-    counted,
-    group_names,
-    is_or_are,
-    named,
-    names,
-    value_texts,
-)
+from pandas_fitstats.display.report.left_out import Undefined
 from pandas_fitstats.display.report.study import FEWEST_ROWS, MOST_MARKED, Study
+from pandas_fitstats.inputs.times import read_times
 
 _FEW_ROWS = 60  # a slice has at least 30, and is tested against the rest
 
+_MOST_NAMES = 5
+_MOST_MOVES = 4  # of a break, in one sentence
+_MOST_GROUPS, _MOST_MODELS = 15, 6  # in the table of a break
+_START, _END = "\x02", "\x03"  # around a name; no label holds a control character
 
-class Statement(NamedTuple):
-    topic: str
-    text: str
+
+class Break(NamedTuple):
+    """The part of a result of ``change`` that the page shows. Its last group is the total."""
+
+    shown: Result  # its first model has the largest change
+    verdict: str
+    is_found: np.ndarray  # whether that model has the verdict, in each group of the whole result
+    others: list[str]  # the other models that have it somewhere
+
+    @classmethod
+    def of(cls, result: Result) -> Break:
+        """Take what got worse, or else what got better, or else the smallest p-value."""
+        verdicts = result.grid("verdict")[..., 0]
+        verdict = next((one for one in ("worse", "better") if one in verdicts), "inconclusive")
+        is_found = verdicts == verdict
+        if verdict == "inconclusive":
+            p_values = np.nan_to_num(result.grid("p_value")[..., 0], nan=np.inf)
+            is_found = p_values == p_values.min()
+            is_found.flat[: np.flatnonzero(is_found)[-1]] = False  # of equals, the total is last
+        sizes = np.where(is_found, np.nan_to_num(abs(result.grid("diff")[..., 0])), -1)
+        models = np.argsort(-sizes.max(axis=0), kind="stable")[: is_found.any(axis=0).sum()]
+        groups = np.lexsort([-sizes[:-1].max(axis=1), -sizes[:-1, models[0]]])
+        groups = groups[is_found[groups].any(axis=1)][:_MOST_GROUPS]
+        shown = result.only([*groups, -1], models[:_MOST_MODELS])
+        others = [named(result.models[model]) for model in models[1:]]
+        return cls(shown, verdict, is_found[:, models[0]], others)
+
+    @property
+    def is_clear(self) -> bool:
+        return self.verdict != "inconclusive"
+
+    @property
+    def since(self) -> str:
+        since = self.shown.frame["since"].iloc[:1]
+        times = read_times(since, "since")
+        return key_texts(since if times is None else pd.Series(times))[0]
+
+    def sentences(self, topic: str) -> list[str]:
+        shown, is_found = self.shown, self.is_found
+        subject = f"the {shown.titles[0]} of {named(shown.models[0])}"
+        if topic == "Missing":
+            subject = f"the share of the rows that {named(shown.models[0])} predicts"
+        before, after = (shown.cells(0, side, ())[:, 0] for side in ("before", "after"))
+        places = [f" in {name}" for name in _group_names(shown.keys, np.arange(len(before) - 1))]
+        places.append(" overall" if shown.keys.names else "")
+        *of_groups, overall = (
+            f"from {old.text()} to {new.text()}{place}"
+            for old, new, place in zip(before, after, places, strict=True)
+        )
+        count = is_found[:-1].sum()
+        moves = [overall] * bool(is_found[-1]) + of_groups[: min(count, _MOST_MOVES - 1)]
+        if count >= _MOST_MOVES:
+            moves.append(f"likewise in {counted(count + 1 - _MOST_MOVES, 'more group')}")
+
+        if not self.is_clear:
+            is_tested = not np.isnan(shown.grid("p_value")).all()
+            doubt = "may be chance, or a passing spell" if is_tested else "could not be tested"
+            when = f"The likeliest break is at {self.since}"
+            return [f"{when}, when {subject} went {names(moves)}. That {doubt}."]
+        change = f"{subject} has gone {names(moves)}, which is clearly {self.verdict}"
+        sentences = [f"Since {self.since}, {change}{'' if is_found[-1] else f', and {overall}'}."]
+        if self.others:
+            sentences.append(f"It is also clearly {self.verdict} for {names(self.others)}.")
+        return sentences
 
 
-def findings(study: Study, dropped: list[Dropped], undefined: list[Undefined]) -> list[Statement]:
+def breaks_of(study: Study) -> dict[str, Break]:
+    """Put a change for the worse first. Fewer missing predictions are no news."""
+    found = {topic: Break.of(result) for topic, result in study.breaks.items()}
+    worse = {topic: one for topic, one in found.items() if one.verdict == "worse"}
+    return worse | {topic: one for topic, one in found.items() if topic == "Break"}
+
+
+def findings(
+    study: Study, breaks: dict[str, Break], dropped: int, undefined: list[Undefined]
+) -> dict[str, str]:
     """A clear break comes first, and then a baseline that beats every model."""
-    by_topic: dict[str, list[str]] = {}
-    for found in sorted(study.breaks, key=lambda found: found.verdict != "worse"):
-        if found.is_clear:
-            by_topic["Missing" if found.is_of_gaps else "Break"] = found.sentences()
-
+    by_topic = {topic: one.sentences(topic) for topic, one in breaks.items() if one.is_clear}
     if np.isnan(study.overall.result.values[0, study.best, study.lead]):
         by_topic["Score"] = [_why_undefined(study, study.lead)]
     else:
@@ -55,17 +120,13 @@ def findings(study: Study, dropped: list[Dropped], undefined: list[Undefined]) -
             "Bias": _bias(study),
             "Groups": _groups(study),
             "Slices": _slices(study),
-            "Over time": _unclear_break(study),
         }
+        if "Break" in breaks and not breaks["Break"].is_clear:
+            by_topic["Over time"] = breaks["Break"].sentences("Break")
+        elif study.times and "Break" not in breaks:
+            by_topic["Over time"] = ["There are too few times to search for a break."]
     by_topic |= {"Time": _time(study), "Left out": _left_out(study, dropped, undefined)}
-    return [Statement(topic, " ".join(texts)) for topic, texts in by_topic.items() if texts]
-
-
-def _unclear_break(study: Study) -> list[str]:
-    for found in study.breaks:
-        if not found.is_of_gaps:
-            return [] if found.is_clear else found.sentences()
-    return ["There are too few times to search for a break."] if study.times else []
+    return {topic: " ".join(texts) for topic, texts in by_topic.items() if texts}
 
 
 def _time(study: Study) -> list[str]:
@@ -95,8 +156,8 @@ def _groups(study: Study) -> list[str]:
     if np.isnan(result.values[shown[0], 0, study.loss]):
         return [f"In all {groups}, {score} is undefined."]
 
-    values = value_texts(result.only(shown, [0]), study.loss)[:, 0]
-    labels, rows = group_names(result.keys, shown), result.by_model("n")[:, 0]
+    values = _value_texts(result.only(shown, [0]), study.loss)[:, 0]
+    labels, rows = _group_names(result.keys, shown), result.by_model("n")[:, 0]
     is_tiny = rows < FEWEST_ROWS
     few_rows = f", on {counted(rows[shown[0]], 'row')}" if is_tiny[shown[0]] else ""
     opening = f"Of the {groups}, {score} is worst in {labels[0]} ({values[0]}{few_rows})"
@@ -116,7 +177,7 @@ def _groups(study: Study) -> list[str]:
     if is_worse.sum() == MOST_MARKED:
         sentences.append(f"The search stops at {MOST_MARKED} groups, so there may be more.")
     if tiny := int(np.sum(is_tiny & (rows > 0))):
-        sentences.append(f"{counted(tiny, 'group')} {is_or_are(tiny)} too small for a test.")
+        sentences.append(f"{counted(tiny, 'group')} {_is_or_are(tiny)} too small for a test.")
     return sentences
 
 
@@ -142,22 +203,19 @@ def _slices(study: Study) -> list[str]:
 
 def _on_board(study: Study, metric: int) -> list[str]:
     """Write each model's value as the leaderboard does. Any baseline's comes last."""
-    return list(value_texts(study.board.result, metric)[0])
+    return list(_value_texts(study.board.result, metric)[0])
 
 
-def _left_out(study: Study, dropped: list[Dropped], undefined: list[Undefined]) -> list[str]:
+def _left_out(study: Study, dropped: int, undefined: list[Undefined]) -> list[str]:
     result = study.overall.result
-    used, rows = study.rows, sum(entry.rows for entry in dropped)
     whose = f" for {named(study.best_name)}" if np.ptp(result.by_model("n")) else ""
     sentences = [f"No row was dropped{whose}."]
-    if rows:
-        share = rows / (used + rows)
-        percent = "under 0.1%" if share < 0.001 else f"{share:.1%}"
-        sentences = [
-            f"{rows:,} of {counted(used + rows, 'row')} ({percent}) could not be scored{whose}."
-        ]
+    if dropped:
+        rows = study.rows + dropped
+        share = "under 0.1%" if dropped < rows / 1000 else f"{dropped / rows:.1%}"
+        sentences = [f"{dropped:,} of {counted(rows, 'row')} ({share}) could not be scored{whose}."]
     if scores := sum(entry.times for entry in undefined if entry.what == "score"):
-        sentences.append(f"{counted(scores, 'score')} {is_or_are(scores)} undefined.")
+        sentences.append(f"{counted(scores, 'score')} {_is_or_are(scores)} undefined.")
     return sentences
 
 
@@ -186,37 +244,14 @@ def _best_model(study: Study) -> list[str]:
     if contest is None:
         value = _on_board(study, study.lead)[study.best]
         return [f"{leader} has the best {title}, {value}. Its lead was not tested."]
-    is_defined = ~np.isnan(contest.values[0, :, 0])
-    if not is_defined[study.best]:
+    if np.isnan(contest.values[0, study.best, 0]):
         return ["The models share too few rows to be tested against each other.", follows]
-
-    values, rows = _as_on_board(study, contest), ""
+    rows = ""
     if not study.contest_has_all_rows:
         shared = counted(contest.by_model("n")[0, study.best], "row")
         rows = f", on the {shared} that all models have"
-
-    def competitors(is_meant: np.ndarray) -> list[str]:
-        meant = [model for model in study.ranked_models[1:] if is_meant[model]]
-        return [f"{named(result.models[model])} ({values[model]})" for model in meant]
-
-    is_worse = contest.grid("verdict")[0, :, 0] == "worse"
-    is_tested = ~np.isnan(contest.grid("p_value")[0, :, 0])
-    lead = f"{leader} has the best {title}, {values[study.best]}{rows}"
-    if close := competitors(is_tested & ~is_worse):
-        lead += f", but the data cannot tell it from {names(close, 'or')}"
-    sentences = [f"{lead}."]
-    if worse := competitors(is_worse):
-        sentences.append(f"{names(worse)} {is_or_are(len(worse))} clearly worse.")
-    if untested := competitors(is_defined & ~is_tested):
-        sentences.append(f"{_obstacle(contest)} against {names(untested, 'or')}.")
-    if lacking := [named(result.models[model]) for model in np.flatnonzero(~is_defined)]:
-        sentences.append(f"The {result.titles[study.lead]} of {names(lacking)} is undefined.")
-    return sentences
-
-
-def _obstacle(tests: Result) -> str:
-    has_too_few = (tests.grid("ci_reason") == "too_few_units").any()
-    return "There is too little data for a test" if has_too_few else "No test is possible"
+    lead = f"{leader} has the best {title}, {_as_on_board(study, contest)[study.best]}{rows}."
+    return [lead, *_verdicts(study, contest.only(models=study.ranked_models[1:]))]
 
 
 def _baseline(study: Study) -> list[str]:
@@ -226,28 +261,38 @@ def _baseline(study: Study) -> list[str]:
     described, title = CallFacts(plan).baseline(), tests.titles[0]
     has_a_name = described == as_text(plan.columns.baseline.name)
     the_baseline = f"baseline, {named(described)}," if has_a_name else "baseline"
-    values, of_baseline = (_as_on_board(study, tests, one) for one in ("value", "baseline_value"))
+    value = _as_on_board(study, tests, "baseline_value")[0]
     if study.baseline_leads:
-        sentences = [f"The {the_baseline} has the best {title}, {of_baseline[0]}."]
+        sentences = [f"The {the_baseline} has the best {title}, {value}."]
     else:
-        sentences = [f"The {title} of the {the_baseline} is {of_baseline[0]}."]
+        sentences = [f"The {title} of the {the_baseline} is {value}."]
     if np.ptp(tests.by_model("n")):
         sentences.append("Each model is tested against it on the rows that both have.")
+    return sentences + _verdicts(study, tests)
 
-    is_tested = ~np.isnan(tests.grid("p_value")[0, :, 0])
+
+def _verdicts(study: Study, tests: Result) -> list[str]:
+    """Say how some models stand against the one that the sentence before has named."""
+    is_tested, is_defined = (~np.isnan(tests.grid(one)[0, :, 0]) for one in ("p_value", "value"))
     verdicts = np.where(is_tested, tests.grid("verdict")[0, :, 0], "untested")
+    values = _as_on_board(study, tests)
 
     def judged(verdict: str) -> list[str]:
-        meant = np.flatnonzero(verdicts == verdict)
+        meant = np.flatnonzero((verdicts == verdict) & is_defined)
         return [f"{named(tests.models[model])} ({values[model]})" for model in meant]
 
+    sentences = []
     for verdict in ("better", "worse"):
         if models := judged(verdict):
-            sentences.append(f"{names(models)} {is_or_are(len(models))} clearly {verdict}.")
+            sentences.append(f"{names(models)} {_is_or_are(len(models))} clearly {verdict}.")
     if close := judged("inconclusive"):
         sentences.append(f"The data cannot tell it from {names(close, 'or')}.")
     if untested := judged("untested"):
-        sentences.append(f"{_obstacle(tests)} against {names(untested, 'or')}.")
+        has_too_few = (tests.grid("ci_reason") == "too_few_units").any()
+        obstacle = "There is too little data for a test" if has_too_few else "No test is possible"
+        sentences.append(f"{obstacle} against {names(untested, 'or')}.")
+    if lacking := [named(tests.models[model]) for model in np.flatnonzero(~is_defined)]:
+        sentences.append(f"The {tests.titles[0]} of {names(lacking)} is undefined.")
     return sentences
 
 
@@ -275,8 +320,6 @@ def _coverage(study: Study) -> list[str]:
             verdict = "with too little data for a test"
         elif low <= metric.ideal <= high:
             verdict = "which may differ from their level by chance"
-            if _seems_off(study, metric.name)[study.best]:
-                verdict += ", once all the coverages that were tested are allowed for"
         else:
             verdict = f"which is clearly too {'few' if value < metric.ideal else 'many'}"
         share = _on_board(study, study.metrics.index(metric))[study.best]
@@ -289,8 +332,7 @@ def _coverage(study: Study) -> list[str]:
 
 def _bias(study: Study) -> list[str]:
     """Name the models with a clear bias, and the best one in any case."""
-    result = study.bias
-    if result is None:
+    if (result := study.bias) is None:
         return []
     values, low, high = result.numbers(0)[:, 0]
     sizes = [text.removeprefix("-") for text in _as_on_board(study, result)]
@@ -303,26 +345,54 @@ def _bias(study: Study) -> list[str]:
     sentences, best = [], study.best
     clear = [model for model in study.ranked_models if low[model] > 0 or high[model] < 0]
     if clear:
-        shown = [described(model) for model in clear[: MOST_NAMES - 1]]
-        sentences.append(f"On average, {names(shown)}, which is a clear bias.")
-        if others := len(clear) - len(shown):
-            sentences.append(f"So is that of {counted(others, 'more model')}.")
+        models = names([described(model) for model in clear], rest="others miss too")
+        sentences.append(f"On average, {models}, which is a clear bias.")
     if best not in clear and not np.isnan(values[best]):
         doubt = ", which may be chance" if values[best] else ""
         if np.isnan(low[best]):
             doubt = ", with too little data for a test"
-        elif _seems_off(study, "bias")[best]:
-            doubt += f" among {len(sizes):,} models"
         sentences.append(f"{'' if clear else 'On average, '}{described(best)}{doubt}.")
     return sentences
 
 
-def _seems_off(study: Study, metric_name: str) -> np.ndarray:
-    """Mark the models whose interval misses the ideal on the leaderboard, where it stands alone."""
-    result, metric_names = study.overall.result, [metric.name for metric in study.metrics]
-    if metric_name not in metric_names:
-        return np.zeros(len(result.models), bool)
-    position = metric_names.index(metric_name)
-    _, low, high = result.numbers(position)[:, 0]
-    ideal = study.metrics[position].ideal
-    return (low > ideal) | (high < ideal)
+def named(label: str) -> str:
+    """Set a user's label apart from the words around it."""
+    return f"{_START}{label}{_END}"
+
+
+def as_html(sentence: str) -> Markup:
+    return escape(sentence).replace(_START, Markup("<b>")).replace(_END, Markup("</b>"))
+
+
+def as_plain_text(sentence: str) -> str:
+    return sentence.replace(_START, "").replace(_END, "")
+
+
+def names(texts: Sequence[str], joint: str = "and", rest: str = "others") -> str:
+    """List a few, and count the rest."""
+    if len(texts) > _MOST_NAMES:
+        texts = [*texts[: _MOST_NAMES - 1], f"{len(texts) - _MOST_NAMES + 1:,} {rest}"]
+    return f"{', '.join(texts[:-1])} {joint} {texts[-1]}" if len(texts) > 1 else texts[0]
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def _is_or_are(count: int) -> str:
+    return "is" if count == 1 else "are"
+
+
+def _value_texts(result: Result, metric: int) -> np.ndarray:
+    """Write the values by group and model, with the digits of the report's tables."""
+    cells = result.cells(metric, notation=Notation.of(result.metrics[metric], is_brief=True))
+    return np.array([[cell.digits.text(cell.value) for cell in row] for row in cells], object)
+
+
+def _group_names(keys: GroupKeys, groups: np.ndarray) -> list[str]:
+    """Put its key before a bare number, which would read as a score."""
+
+    def described(key: str, text: str) -> str:
+        return text if text[:1].isalpha() else f"{key} {text}"
+
+    return [named(" / ".join(map(described, keys.names, texts))) for texts in keys.texts(groups)]

@@ -26,9 +26,7 @@ from pandas_fitstats.display.labels import as_text
 from pandas_fitstats.display.notes import CallFacts
 from pandas_fitstats.display.plots.panels import Scored
 from pandas_fitstats.display.reading import Result
-from pandas_fitstats.display.report.breaks import Break
-from pandas_fitstats.display.report.calls import CallKeys, Calls, code_of
-from pandas_fitstats.display.report.times import TimeAxis, Times, times_in
+from pandas_fitstats.display.report.calls import CallKeys, Calls, TimeAxis, Times, code_of, times_in
 from pandas_fitstats.display.tables import building, of_scores
 from pandas_fitstats.inference.standings import badness, is_ranked
 from pandas_fitstats.inputs.key_columns import encode_together, resolve
@@ -43,7 +41,7 @@ from pandas_fitstats.pipeline.plan import PredictionPlan
 from pandas_fitstats.support.checks import confidence_level, is_label
 
 MOST_MARKED = 15  # groups that are looked for as worse than the rest
-_MOST_GROUPS = 20  # that are all shown
+_MOST_GROUPS = 20  # that are shown
 FEWEST_ROWS = 10  # of a group that is tested
 _LEADERS = 4  # the models that a figure shows
 _FEWEST_PERIODS, _MOST_PERIODS = 12, 100  # that a figure may have, by how many rows there are
@@ -192,10 +190,10 @@ class Study:
         if plan.columns.baseline is None or self.baseline_is_a_model or self.quantiles is not None:
             return self.overall
         scored = Scored.of(self.front, self.calls.with_baseline("With the baseline", plan))
-        name = scored.result.models[-1]
-        label = f"{name} (baseline)" if plan.columns.baseline.column.is_label else name
-        scored.result.labels[-1] = (scored.result.actuals[-1], label)
-        return replace(scored, result=scored.result.only())
+        if plan.columns.baseline.column.is_label:
+            actual, name = scored.result.labels[-1]
+            scored.result.labels[-1] = actual, f"{name} (baseline)"
+        return scored
 
     @cached_property
     def against_baseline(self) -> Result | None:
@@ -212,7 +210,7 @@ class Study:
             if is_comparable(metric) and (is_a_model or not quantiles_read(metric))
         ]
         plan = self.calls.compare("Baseline", testable[0])
-        tests = CallFacts(plan).read(self.front.run(plan))
+        tests = Scored.of(self.front, plan).result
         ranked = [self.overall.result.models[model] for model in self.ranked_models]
         itself = as_text(baseline.name) if is_a_model else None
         return tests.only(models=[tests.models.index(name) for name in ranked if name != itself])
@@ -228,31 +226,27 @@ class Study:
 
     @cached_property
     def bias(self) -> Result | None:
-        """Its intervals hold for all the models at once."""
-        if not self.has_point_forecast:
-            return None
-        level = self._level_for(len(self.overall.result.models))
-        plan = self.calls.summary("Bias", self._on_same_rows([METRICS["bias"]]), ci=level)
-        return CallFacts(plan).read(self.front.run(plan))
+        return self._at_once("Bias", [METRICS["bias"]] if self.has_point_forecast else [])
 
     @cached_property
     def coverages(self) -> Result | None:
-        """Their intervals hold for all models at once, since luck in coverage helps one to lead."""
-        metrics = list(filter(is_coverage, self.metrics))
+        return self._at_once("Coverage", list(filter(is_coverage, self.metrics)))
+
+    def _at_once(self, purpose: str, metrics: list[Metric]) -> Result | None:
+        """Give intervals that hold for all these metrics and all models together."""
         if not metrics:
             return None
-        level = self._level_for(len(metrics) * len(self.overall.result.models))
-        plan = self.calls.summary("Coverage", self._on_same_rows(metrics), ci=level)
-        return CallFacts(plan).read(self.front.run(plan)).only(metrics=range(len(metrics)))
+        risk = (1 - self.ci) / (len(metrics) * len(self.overall.result.models))  # Bonferroni's
+        level = round(1 - float(f"{risk:.3g}"), 15)  # in the few digits that the page prints
+        plan = self.calls.summary(purpose, self._on_same_rows(metrics), ci=level)
+        return Scored.of(self.front, plan).result.only(metrics=range(len(metrics)))
 
     @cached_property
     def groups(self) -> Scored | None:
         """The leaders in each group, best first."""
         if not self._groups.keys:
             return None
-        return self._of_models(
-            self.calls.summary("Groups", self.metrics, self._groups), self.leaders
-        )
+        return self._of_leaders(self.calls.summary("Groups", self.metrics, self._groups))
 
     @cached_property
     def worse_groups(self) -> np.ndarray | None:
@@ -280,12 +274,13 @@ class Study:
             plan = replace(plan, columns=plan.columns.only([self.best]))
         found = plan.answer(frame)
 
-        groups = pd.DataFrame(index=np.flatnonzero(self.groups.result.rows_read()))
+        result = self.groups.result
+        groups = pd.DataFrame(index=np.flatnonzero(result.rows_read()))
         groups[feature] = range(len(groups))
-        is_worse = np.zeros(self.groups.result.keys.count, bool)
+        is_worse = np.zeros(result.keys.count, bool)
         for query in found["slice"][found["verdict"] == "worse"]:
             is_worse[groups.query(query).index] = True
-        return is_worse
+        return is_worse & ~np.isnan(result.values[:, 0, self.loss])
 
     @cached_property
     def groups_shown(self) -> np.ndarray:
@@ -297,31 +292,27 @@ class Study:
         result = self.groups.result
         loss = badness(result.values[:, 0, self.loss], self.metrics[self.loss])
         order = np.argsort(-loss, kind="stable")
-        if len(order) <= _MOST_GROUPS:
-            return order
         is_named = np.arange(len(order)) == 0
         if self.worse_groups is not None:
             is_named |= self.worse_groups[order]
         is_tiny = result.by_model("n")[order, 0] < FEWEST_ROWS
-        kept = np.lexsort([is_tiny, ~is_named])[: max(MOST_MARKED, is_named.sum())]
-        return order[np.sort(kept)]
+        return order[np.sort(np.lexsort([is_tiny, ~is_named])[:_MOST_GROUPS])]
 
     @cached_property
-    def breaks(self) -> list[Break]:
-        """The likeliest break in the loss, and any clear rise in missing predictions."""
+    def breaks(self) -> dict[str, Result]:
+        """The likeliest "Break" in the loss, and that in the share of "Missing" predictions."""
         if self.times is None or not self.rows:
-            return []
-        on, breaks = self.times.units(), []
+            return {}
+        on, results = self.times.units(), {}
         search = self.calls.break_search("Break", on, self.metrics[self.loss], self._groups)
-        with suppress(TooFewTimesError):
-            breaks.append(Break(search, self.front.run(search), self.best, is_of_gaps=False))
-        has_gaps = self.has_point_forecast and self.overall.result.by_model("n_dropped").any()
-        if has_gaps and (gaps := self.calls.gap_search("Missing", on, search, self._groups)):
-            search, frame = gaps
+        frame, searches = self.front.data(search), {"Break": search}
+        may_have_gaps = self.has_point_forecast and self._drops_rows
+        if may_have_gaps and (gaps := self.calls.gap_search("Missing", on, search, self._groups)):
+            searches["Missing"] = gaps
+        for topic, search in searches.items():
             with suppress(TooFewTimesError):
-                found = Break(search, search.answer(frame), self.best, is_of_gaps=True)
-                breaks += [found] if found.is_clear else []
-        return breaks
+                results[topic] = CallFacts(search.change).read(search.answer(frame), value="after")
+        return results
 
     @cached_property
     def periods(self) -> TimeAxis | None:
@@ -332,12 +323,10 @@ class Study:
     def over_time(self) -> Scored | None:
         if self.periods is None:
             return None
-        shown = list(dict.fromkeys([self.metrics[self.loss], *filter(shows_drift, self.metrics)]))[
-            :2
-        ]
+        shown = [self.metrics[self.loss], *filter(shows_drift, self.metrics)][:2]
         metrics = self._on_same_rows(shown)
         plan = self.calls.summary("Over time", metrics, self.periods.grouping, ci=None)
-        scored = self._of_models(plan, self.leaders)
+        scored = self._of_leaders(plan)
         result = scored.result.only(metrics=range(len(shown)))
         result.keys = replace(result.keys, names=[self.periods.name])
         return replace(scored, result=result)
@@ -364,24 +353,21 @@ class Study:
         has_undefined_parts = "n_undefined" in result and result.grid("n_undefined")[at] > 0
         return not (np.isnan(result.values[at]) or has_undefined_parts)
 
+    @property
+    def _drops_rows(self) -> bool:
+        return bool(self.overall.result.by_model("n_dropped").any())
+
     def _on_same_rows(self, metrics: list[Metric]) -> list[Metric]:
         """Add those that read extra columns, since a gap in one drops its row for all."""
-        if not self.overall.result.by_model("n_dropped").any():
-            return metrics
-        return list(dict.fromkeys([*metrics, *filter(extra_names, self.metrics)]))
+        others = filter(extra_names, self.metrics if self._drops_rows else [])
+        return list(dict.fromkeys([*metrics, *others]))
 
-    def _level_for(self, tests: int) -> float:
-        """Bonferroni's level, in the few digits that the page prints."""
-        risk = float(f"{(1 - self.ci) / tests:.3g}")
-        return round(1 - risk, 15)
-
-    def _of_models(self, plan: Scores, models: Sequence[int]) -> Scored:
+    def _of_leaders(self, plan: Scores) -> Scored:
         """Leave the other models out of the work, unless their gaps would drop rows."""
-        has_gaps = self.overall.result.by_model("n_dropped").any()
-        if not has_gaps and not plan.keys.over:
-            return Scored.of(self.front, replace(plan, columns=plan.columns.only(list(models))))
+        if not self._drops_rows and not plan.keys.over:
+            return Scored.of(self.front, replace(plan, columns=plan.columns.only(self.leaders)))
         scored = Scored.of(self.front, plan)
-        return replace(scored, result=scored.result.only(models=models))
+        return replace(scored, result=scored.result.only(models=self.leaders))
 
 
 def _group_numbers(plan: PredictionPlan, frame: pd.DataFrame) -> ExtensionArray:
