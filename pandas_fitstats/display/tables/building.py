@@ -226,6 +226,3 @@ def _stacked(wide: pd.DataFrame, columns: list[Any], label: str, value: str) -> 
             reasons = tidy[reason].astype(object).mask(is_of_another)
             tidy[reason] = np.where(is_later, "undefined", reasons)
     return tidy
-
-
-finished = arranged
