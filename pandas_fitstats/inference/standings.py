@@ -1,4 +1,4 @@
-"""Which of several predictions is the better in each cell.
+"""Which of several predictions is the better in each cell, by mid-ranks as in Friedman's test.
 
 Scores within their accuracy tie, or rounding would pick a winner. A NaN takes no part.
 """
