@@ -6,7 +6,6 @@ from functools import partial
 from statistics import geometric_mean
 
 import numpy as np
-import pandas as pd
 
 import pandas_fitstats  # noqa: F401
 from pandas_fitstats.support.threads import in_threads, thread_count
@@ -62,7 +61,6 @@ def main():
     parser.add_argument("--draw", type=int, metavar="SEED", help="cases drawn at random")
     parser.add_argument("--numpy", action="store_true", help="without Numba, against pandas alone")
     parser.add_argument("--context", action="store_true", help="add three times that are not peers")
-    parser.add_argument("--chart", help="save a chart of the last table to this file")
     args = parser.parse_args()
     if args.numpy:
         os.environ["PANDAS_FITSTATS_ENGINE"] = "numpy"
@@ -87,21 +85,6 @@ def main():
         worst = min(ratios, key=ratios.get)
         mean = geometric_mean(ratios.values())
         print(f"\nGeometric mean {mean:.1f}×, lowest {ratios[worst]:.2f}× ({worst}).")
-    if args.chart:
-        chart(pd.Series(ratios), rows, args.chart)
-
-
-def chart(ratios, rows, path):
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(7, 0.24 * len(ratios) + 1), layout="constrained")
-    axes = figure.subplots()
-    axes.bar_label(axes.barh(ratios.index, ratios, color="#0072b2"), fmt="%.1f×", padding=3)
-    axes.axvline(1, color="black", linewidth=1)
-    axes.set(ylim=(len(ratios) - 0.4, -0.6), xlabel="Times as fast as the fastest peer")
-    axes.set_title(f"df.fit against Polars, DuckDB and pandas, {rows:,} rows", fontsize=11)
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, dpi=100)
 
 
 if __name__ == "__main__":
