@@ -33,7 +33,7 @@ _PILOT_ROWS_PER_GROUP = 16
 _REPAIR_PER_ROW, _REPAIR_START = 64, 100_000
 
 _ROWS_PER_THREAD = 1 << 18
-_MANY_NUMBERS = 1 << 21  # in all records; from here, a set for each thread costs more than it saves
+_MANY_NUMBERS = 1 << 20  # in all records; from here, a set for each thread costs more than it saves
 _ROWS_PER_GROUP = 12  # that a thread needs for records of its own to pay
 _ORDERED_GROUPS, _GLANCE = 1 << 14, 1 << 12
 

@@ -66,6 +66,10 @@ def shared_addresses(array: Array) -> np.ndarray | None:
     objects_in_sample = sum(1 / sys.getrefcount(value) for value in sample)
     if objects_in_sample * _SHARED_BY >= len(sample):
         return None
+    return _addresses(objects)
+
+
+def _addresses(objects: np.ndarray) -> np.ndarray:
     # A buffer must be contiguous, which one element always is.
     return as_strided(np.frombuffer(objects[:1], np.uintp), objects.shape, objects.strides)
 
@@ -112,7 +116,7 @@ def changes(array: Array) -> Callable[[slice], np.ndarray] | None:
             return marks if missing is None else marks | missing
 
         return of_text
-    if not (read := words(array)):
+    if not (read := words(_addresses(np.asarray(array)) if has_objects(array) else array)):
         return None
 
     def of_words(rows: slice) -> np.ndarray:

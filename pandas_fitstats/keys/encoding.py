@@ -23,7 +23,8 @@ _ALWAYS_CLOSE = 1 << 16  # a range that is small enough for any number of rows
 
 _FROM_ROWS = 1 << 16
 _GLANCE = 512
-_RUN = 16  # the mean length from which runs pay
+# The mean length from which runs pay: of numbers, of text, and of keys that never come back.
+_RUN, _TEXT_RUN, _SORTED_RUN = 16, 128, 5
 
 
 class Encoding(NamedTuple):
@@ -160,7 +161,9 @@ def _by_runs(array: Array) -> Hashed | None:
 
     quarter = len(array) // 4 + 1
     glances = (slice(start, start + _GLANCE) for start in range(0, len(array), quarter))
-    if any(len(starts_in(rows)) * _RUN > _GLANCE for rows in glances):
+    run = _GLANCE / max(*(len(starts_in(rows)) for rows in glances), 1)
+    is_long = run >= (_RUN if buffers.arrow_strings(array) is None else _TEXT_RUN)
+    if not (is_long or (run >= _SORTED_RUN and _has_one_run_each(array))):
         return None
     starts = np.concatenate([[0], *scan(starts_in, len(array), _BLOCK)])
     codes, values = rank(buffers.take_ascending(array, starts), kernels_for(len(array)))
@@ -173,3 +176,11 @@ def _by_runs(array: Array) -> Hashed | None:
         return codes[first_run:stop_run].repeat(np.diff(bounds))
 
     return read, values
+
+
+def _has_one_run_each(array: Array) -> bool:
+    """Say if no key comes back after another, in a sample whose spacing follows no cycle."""
+    rows = np.linspace(0, 1, _SAMPLE, endpoint=False) ** 2 * len(array)
+    sample = buffers.take_ascending(array, rows.astype(np.int64))
+    codes, _ = pd.factorize(sample, use_na_sentinel=False)
+    return bool((codes[1:] >= codes[:-1]).all())

@@ -221,6 +221,14 @@ def test_one_key_in_long_runs(kind, data, options):
     assert_like_groupby(key.to_frame("k"), "k", **options)
 
 
+@pytest.mark.parametrize("kind", [int, object, pytest.param("string[pyarrow]", marks=needs_arrow)])
+def test_short_runs_of_which_one_key_comes_back(kind):
+    numbers = np.arange(10_000) * 7919**2 % 10**9
+    numbers[7777] = numbers[3]
+    keys = pd.Series(numbers if kind is int else numbers.astype(str), dtype=kind)
+    assert_like_groupby(keys.repeat(7).reset_index(drop=True).to_frame("k"), "k")
+
+
 @pytest.mark.parametrize("dtype", [object, "string[python]"])
 def test_unshared_strings_of_enough_rows_for_threads(monkeypatch, dtype):
     monkeypatch.setattr("pandas_fitstats.keys.factorize._THREADS_FROM", 100_000)
