@@ -25,12 +25,11 @@ from pandas_fitstats.metrics.table import METRICS
 from pandas_fitstats.moments.pooling import Ranges
 from pandas_fitstats.moments.wide import quiet
 from pandas_fitstats.pipeline.cells import Cells, Key
-from pandas_fitstats.pipeline.evidence import evidence_of
+from pandas_fitstats.pipeline.evidence import FIRST, NEITHER, SECOND, evidence_of
 from pandas_fitstats.pipeline.front import Front
 from pandas_fitstats.pipeline.levels import levels
 from pandas_fitstats.pipeline.plan import PredictionPlan
 from pandas_fitstats.pipeline.reader import Batch, FrameReader, PredictionReader
-from pandas_fitstats.pipeline.sides import FIRST, NEITHER, SECOND
 
 SHORTEST_SIDE = 5  # in times
 

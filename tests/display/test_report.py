@@ -76,11 +76,12 @@ def test_what_is_planted_is_found(uneven):
     assert re.fullmatch(
         r"p has the best RMSE, \S+\. q \(\S+\) is clearly worse\.", found["Best model"]
     )
-    assert re.search(r"p predicts \S+ too high and q .* too low, which is a clear", found["Bias"])
+    assert re.search(r"p predicts \S+ too high and q .* too low, each of which is", found["Bias"])
     assert re.search(r"worst in store 3 .* That is clearly worse .* rows\.$", found["Groups"])
     assert re.match(r"Where store == 3, .* clearly worse", found["Slices"])
 
 
+@pytest.mark.slow
 def test_noise_is_not_reported_as_a_finding():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.standard_t(5, (4000, 12))).add_prefix("m").assign(y=0.0)
@@ -110,6 +111,7 @@ MINUTES = pd.date_range("2024", periods=12_000, freq="min")
 @pytest.mark.parametrize(
     "times", [MINUTES, MINUTES.astype(str), MINUTES.to_period("min"), range(12_000)]
 )
+@pytest.mark.slow
 def test_very_many_times_are_pooled_and_stay_in_order(times):
     """The error drifts about zero, in waves that last for thousands of rows."""
     frame = pd.DataFrame({"t": times, "y": 0, "p": np.sin(np.arange(12_000) / 700)})
@@ -154,6 +156,7 @@ def test_too_little_data_is_said_plainly(sales, rows):
     assert not re.search(r"\bnan\b", text_of(report.to_html()), re.IGNORECASE)
 
 
+@pytest.mark.slow
 def test_undefined_scores_and_no_intervals_make_no_claim(sales):
     assert (
         "infinite" in findings(sales.assign(p=np.inf).fit.report("y", "p", features="w"))["Score"]
@@ -164,6 +167,7 @@ def test_undefined_scores_and_no_intervals_make_no_claim(sales):
     assert "the RMSE of" in findings(untested)["Groups"]
 
 
+@pytest.mark.slow
 def test_a_metric_that_no_model_has_gives_way_to_the_next(uneven):
     uneven.loc[0, "y"] = 0
     found = findings(uneven.fit.report("y", MODELS, by="store", metrics=["mape", "wape"]))
@@ -220,6 +224,11 @@ def test_a_model_that_was_mended_is_said_to_be_better(log):
     assert re.match("Since 2024-02-10, .* better", findings(log.fit.report("y", "p"))["Break"])
 
 
+def test_a_break_at_a_number_names_its_column(log):
+    log = log.assign(p=log["p"] + 40 * lately(log, "c"), step=log["day"].dt.day_of_year)
+    assert findings(log.fit.report("y", "p", on="step"))["Break"].startswith("Since step 41, ")
+
+
 def test_a_rise_in_missing_predictions_leads(log):
     is_gone = lately(log, "b")
     frame = log.assign(p=log["p"].mask(is_gone))
@@ -252,6 +261,7 @@ def test_a_rise_in_missing_predictions_leads(log):
         (lambda log: log.set_index(["shop", "day"]).assign(other=log["day"].array), "the index"),
     ],
 )
+@pytest.mark.slow
 def test_it_finds_the_times_and_says_so(log, form, place):
     log["p"] += 40 * lately(log, "c")
     frame = form(log)
@@ -263,13 +273,15 @@ def test_it_finds_the_times_and_says_so(log, form, place):
     assert len(pictures(report)) == 5
 
 
+@pytest.mark.slow
 def test_of_several_columns_of_times_it_takes_none_but_a_key_of_groups_does_not_count(log):
     log["month"] = log["day"].dt.to_period("M")
-    assert "No break was searched for, since day and month" in repr(log.fit.report("y", "p"))
+    assert "No break was searched for, since there are times in day and month" in repr(log.fit.report("y", "p"))
     for report in (log.fit.report("y", "p", by="month"), log.groupby("month").fit.report("y", "p")):
         assert findings(report)["Time"].endswith("the column day.")
 
 
+@pytest.mark.slow
 def test_a_time_that_each_model_has_for_itself_is_not_taken(log):
     long = log.reset_index().melt(["index", "day", "y"], MODELS, "model")
     long["saved"] = pd.Timestamp("2025") + pd.to_timedelta(long.index, "s")
@@ -303,6 +315,7 @@ def test_groups_are_judged_by_a_loss_and_not_by_r2(log):
 
 @pytest.mark.parametrize("dropna", [False, True])
 @pytest.mark.parametrize("sort", [False, True])
+@pytest.mark.slow
 def test_the_mark_lands_on_its_group_with_any_keys(log, dropna, sort):
     log["group"] = np.tile([7, 3, np.nan], 800)
     log["p"] += 5 * ((log["shop"] == "b") & (log["group"] == 3))
@@ -311,6 +324,7 @@ def test_the_mark_lands_on_its_group_with_any_keys(log, dropna, sort):
     assert list(table.index[table["Verdict"] == "worse"]) == [("b", "3")]
 
 
+@pytest.mark.slow
 def test_reports_in_two_threads_leave_the_users_style_alone(log):
     with matplotlib.rc_context({"font.size": 17}), ThreadPoolExecutor(2) as pool:
         before = dict(matplotlib.rcParams)
@@ -328,12 +342,14 @@ def test_reports_in_two_threads_leave_the_users_style_alone(log):
         (70, lambda days: days.day_of_year, "in the step from 10"),
     ],
 )
+@pytest.mark.slow
 def test_a_period_is_named_by_its_start(days, form, place):
     times = pd.date_range("2024-01-01", periods=days)
     frame = pd.DataFrame({"t": form(times), "y": 0, "p": np.where(times == "2024-01-10", 9, 1)})
     assert f"highest {place} (" in section(frame.fit.report("y", "p", on="t"), "Over time")
 
 
+@pytest.mark.slow
 def test_a_report_of_moderate_size_compiles_nothing(monkeypatch):
     monkeypatch.delenv("PANDAS_FITSTATS_ENGINE", raising=False)
     monkeypatch.setattr(
@@ -362,6 +378,7 @@ def test_quantiles_bring_their_own_score_coverage_and_plot(sales):
     assert "wis" in result_of(report, "Leaderboard", bands)["metric"].tolist()
 
 
+@pytest.mark.slow
 def test_the_coverage_of_a_model_that_leads_by_luck_is_not_called_wrong():
     """At a level of 0.8, 89 of 100 has p = 0.02, which is not rare among twelve models."""
     frame = pd.DataFrame({"y": np.zeros(100)})
@@ -374,6 +391,7 @@ def test_the_coverage_of_a_model_that_leads_by_luck_is_not_called_wrong():
     assert re.search("of m0 .* by chance", findings(among_twelve)["Coverage"])
 
 
+@pytest.mark.slow
 def test_a_groupby_and_a_long_frame_give_the_same_findings(uneven):
     options = {"on": "day", "features": "store"}
     want = findings(uneven.fit.report("y", MODELS, by="region", **options))
@@ -385,6 +403,7 @@ def test_a_groupby_and_a_long_frame_give_the_same_findings(uneven):
     )
 
 
+@pytest.mark.slow
 def test_over_makes_the_units_and_the_ranks(sales):
     report = sales.fit.report("y", MODELS, over="store", by="region", on="day", features="w")
     want = sales.fit.summary("y", "p", over="store", metrics="rmse")["value"]
@@ -412,6 +431,7 @@ DAYS = pd.date_range("2020-01-01", periods=600)
         (np.arange(600) % 7, "t"),
     ],
 )
+@pytest.mark.slow
 def test_time_may_come_in_any_form(sales, times, period):
     frame = sales.assign(t=times)
     report = frame.fit.report("y", "p", on="t")

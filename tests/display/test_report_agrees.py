@@ -113,7 +113,7 @@ def test_the_break(case):
             group = move[3] or "Total"
             row = table.loc[(group, model) if table.index.nlevels > 1 else group]
             want = change.loc[group, model]
-            assert [move[1], move[2], want["verdict"]] == list(row[-3:])
+            assert [move[1], move[2], want["verdict"]] == list(row)
             assert_reads_as(f"{move[1]} {move[2]}", want[["before", "after"]])
             is_claimed = f"clearly {want['verdict']}" in sentence[move.end() :]
             assert is_claimed == is_clear[group, model]

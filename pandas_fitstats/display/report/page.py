@@ -257,7 +257,8 @@ def _table_of_break(topic: str, shown: Result) -> str:
         Measure(f"{title} since", shown.cells(0, "after", ())),
         contents.plain("Verdict", shown.grid("verdict")[..., 0]),
     ]
-    return _html(Contents.of(shown, measures, sentences=[]), models_down=True)
+    table = replace(Contents.of(shown, measures, sentences=[]), counts=[])
+    return _html(table, models_down=len(shown.models) > 1)
 
 
 def _slices(study: Study) -> Section | None:

@@ -29,12 +29,13 @@ class Break(NamedTuple):
     """The part of a result of ``change`` that the page shows. Its last group is the total."""
 
     shown: Result  # its first model has the largest change
+    since: str
     verdict: str
     is_found: np.ndarray  # whether that model has the verdict, in each group of the whole result
     others: list[str]  # the other models that have it somewhere
 
     @classmethod
-    def of(cls, result: Result) -> Break:
+    def of(cls, result: Result, on: str) -> Break:
         """Take what got worse, or else what got better, or else the smallest p-value."""
         verdicts = result.grid("verdict")[..., 0]
         verdict = next((one for one in ("worse", "better") if one in verdicts), "inconclusive")
@@ -49,17 +50,14 @@ class Break(NamedTuple):
         groups = groups[is_found[groups].any(axis=1)][:_MOST_GROUPS]
         shown = result.only([*groups, -1], models[:_MOST_MODELS])
         others = [named(result.models[model]) for model in models[1:]]
-        return cls(shown, verdict, is_found[:, models[0]], others)
+        first = result.frame["since"].iloc[:1]
+        times = read_times(first, "since")
+        since = f"{on} {key_texts(first)[0]}" if times is None else key_texts(pd.Series(times))[0]
+        return cls(shown, since, verdict, is_found[:, models[0]], others)
 
     @property
     def is_clear(self) -> bool:
         return self.verdict != "inconclusive"
-
-    @property
-    def since(self) -> str:
-        since = self.shown.frame["since"].iloc[:1]
-        times = read_times(since, "since")
-        return key_texts(since if times is None else pd.Series(times))[0]
 
     def sentences(self, topic: str) -> list[str]:
         shown, is_found = self.shown, self.is_found
@@ -92,7 +90,8 @@ class Break(NamedTuple):
 
 def breaks_of(study: Study) -> dict[str, Break]:
     """Put a change for the worse first. Fewer missing predictions are no news."""
-    found = {topic: Break.of(result) for topic, result in study.breaks.items()}
+    on = study.times.name if study.times else ""
+    found = {topic: Break.of(result, on) for topic, result in study.breaks.items()}
     worse = {topic: one for topic, one in found.items() if one.verdict == "worse"}
     return worse | {topic: one for topic, one in found.items() if topic == "Break"}
 
@@ -134,7 +133,7 @@ def _time(study: Study) -> list[str]:
     found = study.times_found
     if len(found) > 1:
         columns = names([named(times.name) for times in found])
-        return [f"No break was searched for, since {columns} all hold times. Name one as on."]
+        return [f"No break was searched for, since there are times in {columns}. Name one as on."]
     places = [f"the column {named(one.name)}" if one.is_column else "the index" for one in found]
     return [f"The page takes its times from {place}." for place in places]
 
@@ -346,7 +345,8 @@ def _bias(study: Study) -> list[str]:
     clear = [model for model in study.ranked_models if low[model] > 0 or high[model] < 0]
     if clear:
         models = names([described(model) for model in clear], rest="others miss too")
-        sentences.append(f"On average, {models}, which is a clear bias.")
+        each = "which" if len(clear) == 1 else "each of which"
+        sentences.append(f"On average, {models}, {each} is a clear bias.")
     if best not in clear and not np.isnan(values[best]):
         doubt = ", which may be chance" if values[best] else ""
         if np.isnan(low[best]):
