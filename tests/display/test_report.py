@@ -276,7 +276,9 @@ def test_it_finds_the_times_and_says_so(log, form, place):
 @pytest.mark.slow
 def test_of_several_columns_of_times_it_takes_none_but_a_key_of_groups_does_not_count(log):
     log["month"] = log["day"].dt.to_period("M")
-    assert "No break was searched for, since there are times in day and month" in repr(log.fit.report("y", "p"))
+    assert "No break was searched for, since there are times in day and month" in repr(
+        log.fit.report("y", "p")
+    )
     for report in (log.fit.report("y", "p", by="month"), log.groupby("month").fit.report("y", "p")):
         assert findings(report)["Time"].endswith("the column day.")
 
