@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Generic
 
 import pandas as pd
 
-from pandas_fitstats.api import compare, correlation, diagnosis, display, regression, report, scores
+from pandas_fitstats.api import compare, correlation, diagnosis, display, regression, scores
 from pandas_fitstats.arguments.metrics import related_metric
 from pandas_fitstats.metrics.table import metric_spelled
 from pandas_fitstats.pipeline.front import FrameFront, Front, Result
@@ -97,7 +97,7 @@ class FrameMethods(Methods[pd.DataFrame]):
     residuals = regression.residuals
     predict = regression.predict
 
-    report = report.report
+    report = diagnosis.report
     table = display.table
     plot = display.plot
 
