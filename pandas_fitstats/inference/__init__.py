@@ -1,1 +1,1 @@
-"""Units, spreads, intervals, tests and verdicts, on arrays. Nothing here knows of pandas."""
+"""Standard errors, intervals, tests and verdicts, on arrays. Nothing here knows of pandas."""

@@ -12,7 +12,7 @@ from pandas_fitstats.moments.pooling import Ranges
 from pandas_fitstats.moments.wide import quiet
 from pandas_fitstats.support.threads import blocks
 
-_FEW_RIVALS = 64  # up to here, matching each with all others is faster than sorting
+_FEW_MODELS = 64  # up to here, matching each with all others is faster than sorting
 
 
 def is_ranked(metric: Metric) -> bool:
@@ -55,7 +55,7 @@ class Standings(NamedTuple):
         """Rank the predictions (rows) of each contest, about ``block`` scores at a time."""
         standings = cls(*np.empty((2, *scores.shape), np.min_scalar_type(len(scores))))
         for competitors in contests:
-            count = _by_sorting if len(competitors) > _FEW_RIVALS else _by_matches
+            count = _by_sorting if len(competitors) > _FEW_MODELS else _by_matches
             for cells in blocks(scores.shape[1], block // len(competitors) + 1):
                 some = scores[competitors, cells]
                 losses = badness(some, metric)

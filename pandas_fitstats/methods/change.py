@@ -16,7 +16,7 @@ from pandas_fitstats.arguments.keys import Keys, SideKey
 from pandas_fitstats.arguments.metrics import MetricLike, check_comparable, parse_metric
 from pandas_fitstats.arguments.options import Options, refuse_units_without_ci
 from pandas_fitstats.inference.differences import test_name
-from pandas_fitstats.inference.estimate import z_quantile
+from pandas_fitstats.inference.estimate import percent, z_quantile
 from pandas_fitstats.inference.standings import badness, is_ranked
 from pandas_fitstats.inference.two_samples import Side, Sides, between_sides
 from pandas_fitstats.inference.verdicts import INCONCLUSIVE, adjusted, adjustment_phrase, verdicts
@@ -32,8 +32,7 @@ from pandas_fitstats.pipeline.cells import Cells, Key, Level
 from pandas_fitstats.pipeline.evidence import FIRST, NEITHER, SECOND, side_by_side
 from pandas_fitstats.pipeline.front import FrameFront, Front
 from pandas_fitstats.pipeline.plan import PredictionPlan
-from pandas_fitstats.pipeline.reader import Batch, Encode, FrameReader, PredictionReader
-from pandas_fitstats.pipeline.repeats import refuse_repeated_observations
+from pandas_fitstats.pipeline.reader import Batch, Encode, PredictionReader
 from pandas_fitstats.pipeline.result import (
     Grids,
     LabelColumn,
@@ -172,6 +171,8 @@ class Change(PredictionPlan):
     adjust: str | None
     expects_times: bool  # chunks have ``on`` as their units before its values can be seen
 
+    takes_batches = True
+
     def read(self, frame: pd.DataFrame, encode: Encode = KeyColumn.encode) -> PredictionReader:
         reader = super().read(frame, encode)
         if self.expects_times:
@@ -179,12 +180,6 @@ class Change(PredictionPlan):
             if not holds_times(values, "on") and values.notna().any():
                 raise ValueError(replace(self, keys=replace(self.keys, cluster=[])).needs_rows())
         return reader
-
-    def sum(self, reader: FrameReader) -> Iterable[Batch]:
-        if self.ci is not None:
-            refuse_repeated_observations(reader)
-        assert isinstance(reader, PredictionReader), "A plan sums with its own reader."
-        return reader.sum_in_batches()
 
     def report(self, batches: Iterable[Batch]) -> pd.DataFrame:
         return self._report(batches, check_sides=True)
@@ -226,7 +221,7 @@ class Change(PredictionPlan):
         metric = self.metrics[0]
         variance = "the pooled variance" + ("" if metric.better else " or Welch's if larger")
         return (
-            f"{self.ci * 100:g}% intervals by the two-sample {test_name(metric)} "
+            f"{percent(self.ci)} intervals by the two-sample {test_name(metric)} "
             f"{sides.first.design.phrase}, with {variance}, or paired where the sides share most "
             f"units{adjustment_phrase(self.adjust)}."
         )

@@ -17,6 +17,7 @@ from pandas_fitstats.arguments.columns import ColumnsLike, Predictions
 from pandas_fitstats.arguments.metrics import MetricLike, check_comparable, parse_metric
 from pandas_fitstats.inference.averages import error_of_mean
 from pandas_fitstats.inference.differences import Contest, Difference, against_baseline, test_name
+from pandas_fitstats.inference.estimate import percent
 from pandas_fitstats.inference.standings import best_of, wins_against
 from pandas_fitstats.inference.units import Evidence
 from pandas_fitstats.inference.verdicts import BEST, adjusted, adjustment_phrase, verdicts
@@ -96,7 +97,7 @@ class Comparison(Scores):
         if adjustment and not self.is_paired:
             adjustment += " for all pairs of models"
         test = f"the paired {name} {layout.design.phrase}"
-        return f"{self.ci * 100:g}% intervals by {test}{adjustment}."
+        return f"{percent(self.ci)} intervals by {test}{adjustment}."
 
     def _against_baseline(self, batches: Iterable[Batch]) -> tuple[Layout, Grids]:
         def test(evidence: Evidence, level: int, pair: int) -> Grids:

@@ -24,7 +24,7 @@ from pandas_fitstats.pipeline.cells import Level
 from pandas_fitstats.pipeline.front import Front
 from pandas_fitstats.pipeline.levels import levels
 from pandas_fitstats.pipeline.plan import PredictionPlan
-from pandas_fitstats.pipeline.reader import Batch, FrameReader, PredictionReader
+from pandas_fitstats.pipeline.reader import Batch
 from pandas_fitstats.pipeline.result import (
     Grids,
     LabelColumn,
@@ -50,19 +50,13 @@ class Scores(PredictionPlan):
     average: str | None  # how the values of ``over`` count, if the call says
     wide: bool
 
+    takes_batches = True
+
     def check_cells(self, cells: float) -> None:
         if self.keys.over:
             check_averaged_scores(cells * len(self.columns) * len(self.metrics))
         else:
             self.check_size(cells)
-
-    def sum(self, reader: FrameReader) -> Iterable[Batch]:
-        if self.ci is not None:
-            from pandas_fitstats.pipeline.repeats import refuse_repeated_observations
-
-            refuse_repeated_observations(reader)
-        assert isinstance(reader, PredictionReader), "A plan sums with its own reader."
-        return reader.sum_in_batches()
 
     def report(self, batches: Iterable[Batch]) -> pd.DataFrame:
         if self.keys.over:
@@ -130,10 +124,11 @@ class Scores(PredictionPlan):
         """Say in a sentence how the intervals were made."""
         if self.ci is None or layout.design is None:
             return None
+        from pandas_fitstats.inference.estimate import percent
         from pandas_fitstats.inference.scores import method_names
 
         names = "Student's t of the mean score" if self.keys.over else method_names(self.metrics)
-        return f"{self.ci * 100:g}% intervals by {names} {layout.design.phrase}."
+        return f"{percent(self.ci)} intervals by {names} {layout.design.phrase}."
 
 
 def r2_metric(given: Mapping[str, Any]) -> str:

@@ -20,6 +20,13 @@ from pandas_fitstats.pipeline.reader import Batch, Encode, FrameReader, Predicti
 class Plan(Call):
     """Each method has a subclass, which adds its own options. Every front end can run any plan."""
 
+    takes_batches = False  # its report can take a few models at a time
+
+    @property
+    def checks_repeats(self) -> bool:
+        """Say if its intervals would count an observation that is scored again as a new one."""
+        return True
+
     def answer(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Take the steps of a call on a frame. Chunks merge their cells before the last one."""
         reader = self.read(frame)
@@ -32,6 +39,12 @@ class Plan(Call):
 
     def sum(self, reader: FrameReader) -> Iterable[Batch]:
         """Make the pass over the rows."""
+        if self.ci is not None and self.checks_repeats:
+            from pandas_fitstats.pipeline.repeats import refuse_repeated_observations
+
+            refuse_repeated_observations(reader)
+        if self.takes_batches and isinstance(reader, PredictionReader) and reader.has_many_cells():
+            return reader.sum_in_batches()
         cells = reader.sum()
         reader.refuse_no_overlap()
         return [Batch.of_all(cells, reader)]

@@ -183,22 +183,22 @@ class PredictionReader(FrameReader):
         self.samples = samples(frame, plan.columns)
         super().__init__(frame, plan, encode)
 
-    def sum_in_batches(self) -> Iterator[Batch]:
-        """Sum a few models at a time, where the cells of all could outgrow the frame.
+    def has_many_cells(self) -> bool:
+        """Say if the cells of all models together could outgrow the frame and the result."""
+        keys = self.plan.keys
+        if not (keys.outer or (keys.cluster and self.plan.leaves_units_out)):
+            return False
+        return len(self._columns) > self._models_per_batch()
 
-        All batches have the same cells, and drop the rows that the whole call does.
-        """
-        keys, rows = self.plan.keys, len(self.frame)
-        most = max(_CELLS // max(min(self.grouping.codes.size, rows), 1), _FEWEST_MODELS)
-        cells_are_groups = not (keys.outer or (keys.cluster and self.plan.leaves_units_out))
-        if cells_are_groups or len(self._columns) <= most:
-            cells = self.sum()
-            self.refuse_no_overlap()
-            yield Batch.of_all(cells, self)
-            return
+    def sum_in_batches(self) -> Iterator[Batch]:
+        """Sum a few models at a time. All drop the same rows, and have the same cells."""
         for shared in self.samples:
-            for part in shared.batches(rows, most):
+            for part in shared.batches(len(self.frame), self._models_per_batch()):
                 yield self._sum_part(part, shared)
+
+    def _models_per_batch(self) -> int:
+        cells = min(self.grouping.codes.size, len(self.frame))
+        return max(_CELLS // max(cells, 1), _FEWEST_MODELS)
 
     def _sum_part(self, part: SharedRows, whole: SharedRows) -> Batch:
         reader = copy(self)

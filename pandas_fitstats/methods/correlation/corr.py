@@ -16,6 +16,7 @@ from pandas_fitstats.arguments.columns import ColumnsLike, Source, Variables, na
 from pandas_fitstats.arguments.keys import KeysLike
 from pandas_fitstats.arguments.options import Options, needs_jackknife, refuse_units_without_ci
 from pandas_fitstats.engine.sample import floats
+from pandas_fitstats.inference.estimate import percent
 from pandas_fitstats.inference.verdicts import adjusted, adjustment_phrase
 from pandas_fitstats.inputs.key_columns import KeyColumn
 from pandas_fitstats.inputs.numbers import is_ordered
@@ -66,7 +67,7 @@ class CorrelationPlan(CorrelationCall, Plan):
             how = "intervals by Bonett and Wright's method, and exact or t tests, over rows"
         else:
             how = "intervals by Fisher's z, and t tests, over rows"
-        return f"{level * 100:g}% {how}{adjustment_phrase(self.adjust)}."
+        return f"{percent(level)} {how}{adjustment_phrase(self.adjust)}."
 
 
 def plan_correlations(

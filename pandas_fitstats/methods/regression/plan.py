@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, TypeVar
@@ -40,7 +40,6 @@ from pandas_fitstats.pipeline.front import FrameFront, Front
 from pandas_fitstats.pipeline.levels import levels
 from pandas_fitstats.pipeline.plan import Plan
 from pandas_fitstats.pipeline.reader import Batch, FrameReader, group_of_codes
-from pandas_fitstats.pipeline.repeats import refuse_repeated_observations
 from pandas_fitstats.pipeline.result import Grids, Layout, counts_of, lay_out
 from pandas_fitstats.pipeline.units import unit_of_rows
 from pandas_fitstats.support.checks import is_label
@@ -60,6 +59,10 @@ class RegressionPlan(Plan):
         return self.robust
 
     @property
+    def checks_repeats(self) -> bool:
+        return self.robust
+
+    @property
     def clusters_hold_subjects(self) -> bool:
         """Then leaving a cluster out changes no subject's means."""
         subject, *others = self.within
@@ -75,11 +78,6 @@ class RegressionPlan(Plan):
 
     def labels(self) -> dict[Hashable, str]:
         return {key: "within" for key in self.within if is_label(key)} | super().labels()
-
-    def sum(self, reader: FrameReader) -> Iterable[Batch]:
-        if self.robust and self.ci is not None:
-            refuse_repeated_observations(reader)
-        return super().sum(reader)
 
     def tabulate(
         self, batch: Batch, terms: Terms, columns_of: Callable[[Regression], Grids], rows: int

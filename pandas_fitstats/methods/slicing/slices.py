@@ -18,7 +18,7 @@ from pandas_fitstats.arguments.columns import ColumnsLike, Predictions
 from pandas_fitstats.arguments.metrics import MetricLike, needs_of, parse_metric
 from pandas_fitstats.arguments.options import refuse_units_without_ci
 from pandas_fitstats.inference.differences import Difference, against_baseline, test_name
-from pandas_fitstats.inference.estimate import two_sided_p
+from pandas_fitstats.inference.estimate import percent, two_sided_p
 from pandas_fitstats.inference.two_samples import Side, Sides, between_sides
 from pandas_fitstats.inference.units import Evidence
 from pandas_fitstats.inference.verdicts import verdicts
@@ -38,7 +38,6 @@ from pandas_fitstats.pipeline.front import FrameFront, Front
 from pandas_fitstats.pipeline.levels import levels
 from pandas_fitstats.pipeline.plan import PredictionPlan
 from pandas_fitstats.pipeline.reader import Batch, Encode, FrameReader, PredictionReader
-from pandas_fitstats.pipeline.repeats import refuse_repeated_observations
 from pandas_fitstats.pipeline.result import (
     LabelColumn,
     Layout,
@@ -70,11 +69,6 @@ class Slices(PredictionPlan):
         for label in self.search.features:  # so that a wrong one raises before any work
             lookup.column_or_level(frame, label, "features")
         return super().read(frame, encode)
-
-    def sum(self, reader: FrameReader) -> Iterable[Batch]:
-        if self.ci is not None:
-            refuse_repeated_observations(reader)
-        return super().sum(reader)
 
     def report(self, batches: Iterable[Batch]) -> pd.DataFrame:
         ((cells, reader, _),) = batches
@@ -229,7 +223,7 @@ class SliceTests:
         if self.plan.columns.baseline is None:
             test = f"two-sample {test_name(self.criterion.metric)}"
         return (
-            f"Verdicts at {self.ci * 100:g}% by the {test} "
+            f"Verdicts at {percent(self.ci)} by the {test} "
             f"{design_of_call(reader).phrase}; p-values adjusted for the search by Bonferroni's "
             "method."
         )
