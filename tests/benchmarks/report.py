@@ -36,7 +36,7 @@ def main(rows=1_000_000, models=3, groups=200):
     size = len(report.to_html().encode())
     seconds = time.perf_counter() - start
     print(
-        f"{rows:,} rows, {models} models, {groups:,} groups: {seconds:.1f} s, {size / 1e6:.2f} MB"
+        f"{rows:,} rows, {models} models, {groups:,} groups: {seconds:.2f} s, {size / 1e6:.2f} MB"
     )
 
 
