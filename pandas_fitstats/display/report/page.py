@@ -258,7 +258,7 @@ def _table_of_break(topic: str, shown: Result) -> str:
         contents.plain("Verdict", shown.grid("verdict")[..., 0]),
     ]
     table = replace(Contents.of(shown, measures, sentences=[]), counts=[])
-    return _html(table, models_down=len(shown.models) > 1)
+    return _html(table, models_down=True)
 
 
 def _slices(study: Study) -> Section | None:
