@@ -29,7 +29,7 @@ from pandas_fitstats.pipeline.evidence import FIRST, NEITHER, SECOND, evidence_o
 from pandas_fitstats.pipeline.front import Front
 from pandas_fitstats.pipeline.levels import levels
 from pandas_fitstats.pipeline.plan import PredictionPlan
-from pandas_fitstats.pipeline.reader import Batch, FrameReader, PredictionReader
+from pandas_fitstats.pipeline.reader import Batch
 
 SHORTEST_SIDE = 5  # in times
 
@@ -47,6 +47,8 @@ class _Split(NamedTuple):
 class BreakSearch(PredictionPlan):
     """Sums each group's rows at each time. The time is the first key, where a side will be."""
 
+    takes_batches = True
+
     change: Change
     times_are_units: bool  # of the test, if there is one
 
@@ -63,10 +65,6 @@ class BreakSearch(PredictionPlan):
             "A search for a break takes the times as its units here, since the rows are read "
             "only once. Leave cluster and serial out, or pass before and after."
         )
-
-    def sum(self, reader: FrameReader) -> Iterable[Batch]:
-        assert isinstance(reader, PredictionReader), "A plan sums with its own reader."
-        return reader.sum_in_batches()
 
     def report(self, batches: Iterable[Batch]) -> pd.DataFrame:
         splits = []
