@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from itertools import islice
+from itertools import chain, islice
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,7 +33,6 @@ from pandas_fitstats.support.threads import in_threads, thread_count
 if TYPE_CHECKING:
     from pandas_fitstats.inputs.arrow import Chunk
 
-_RUNS_PER_THREAD = 8  # between merges, where their cells take little memory
 _MOST_WAITING_PARTS, _MOST_WAITING_CELLS = 16, 1 << 16
 
 _KIND_BY_INFERRED_TYPE = {
@@ -96,23 +96,39 @@ def answer(
     plan: Plan, runs: Iterator[Iterator[Chunk]], count_one: Callable[[], object]
 ) -> pd.DataFrame:
     """Let each thread read and sum a run of chunks. Merges keep their order, and so their bits."""
+    first_runs = list(islice(runs, thread_count()))
+    waiting: Iterator[tuple[int, Iterator[Chunk]]] = enumerate(chain(first_runs, runs))
+    parts: list[Partial] = []
+    done: dict[int, list[Partial]] = {}  # until the runs before them are merged
+    merged, taking, merging = 0, Lock(), Lock()
 
     def parts_of(run: Iterator[Chunk]) -> list[Partial]:
-        parts: list[Partial] = []
+        own: list[Partial] = []
         for frame, name, text_dtypes in run:
             part = summarise(frame, plan, name, text_dtypes)
             del frame  # before the next is read
             count_one()
-            _add(part, parts, plan)
-        return parts
+            _add(part, own, plan)
+        return own
 
-    parts: list[Partial] = []
-    per_thread = 1
-    while some_runs := list(islice(runs, per_thread * thread_count())):
-        for run_parts in in_threads(parts_of, some_runs):
-            for part in run_parts:
-                _add(part, parts, plan)
-        per_thread = _RUNS_PER_THREAD if sum(map(len, parts)) < _MOST_WAITING_CELLS else 1
+    def work(_: object) -> None:
+        nonlocal waiting, merged
+        try:
+            while True:
+                with taking:
+                    number, run = next(waiting, (0, None))
+                if run is None:
+                    return
+                done[number] = parts_of(run)
+                with merging:
+                    while merged in done:
+                        for part in done.pop(merged):
+                            _add(part, parts, plan)
+                        merged += 1
+        finally:  # after an error or Ctrl-C, no other thread takes a further run
+            waiting = iter(())
+
+    in_threads(work, first_runs)
     if not parts:
         raise ValueError(
             "from_chunks got no chunks. If they come from a one-shot iterator, "

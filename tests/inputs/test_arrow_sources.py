@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from pandas_fitstats import from_chunks
+from pandas_fitstats.pipeline import chunks as merging
 from tests.reference import assert_same
 
 pa = pytest.importorskip("pyarrow")
@@ -84,8 +85,6 @@ def test_every_source_gives_the_result_of_the_frame_each_time(sales, tmp_path, s
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_only_the_named_columns_are_converted(sales, tmp_path, monkeypatch, source):
-    from pandas_fitstats.pipeline import chunks as merging
-
     seen, summarise = [], merging.summarise
 
     def watched(frame, *others):
@@ -369,6 +368,16 @@ def test_another_file_in_the_folder_is_named(sales, tmp_path, name, text, fault)
     assert "read_csv" not in str(error.value)
     (tmp_path / name).rename(tmp_path / f"_{name}")
     assert from_chunks(tmp_path).r2("y", "p")["n"].item() == 600
+
+
+def test_an_error_in_one_file_stops_the_reading_of_the_others(sales, tmp_path, monkeypatch):
+    read, summarise = [], merging.summarise
+    monkeypatch.setattr(merging, "summarise", lambda *given: read.append(1) or summarise(*given))
+    sales.assign(y="none").to_parquet(tmp_path / "a.parquet")
+    pd.concat([sales] * 100).to_parquet(tmp_path / "b.parquet", row_group_size=300)
+    with pytest.raises(TypeError, match=r"a\.parquet, actual"):
+        from_chunks(tmp_path).r2("y", "p")
+    assert len(read) < 200
 
 
 def test_the_count_of_threads_changes_no_bit(sales, tmp_path, monkeypatch):
