@@ -8,7 +8,7 @@ from pandas_fitstats.api.display import table_of_result as table
 from pandas_fitstats.api.long import LongFit
 from pandas_fitstats.metrics.reasons import REASONS
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "REASONS",
     "Chunks",
