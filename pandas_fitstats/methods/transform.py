@@ -111,7 +111,7 @@ class Transform(PredictionPlan):
             moments, of_rows = rows.slide(tile, self.needs, fewest)
             values, _ = self.metrics[0].evaluate(moments, self.counting)
             values[moments.n < fewest] = np.nan
-            numbers = rows.numbers[blocks.take(part).rows()].astype(np.intp)
+            numbers = rows.numbers[blocks.take(part).rows()]
             scores[numbers] = values[of_rows][-len(numbers) :]
 
         if count := len(blocks.continues):
@@ -244,7 +244,7 @@ class GroupedRows(NamedTuple):
     """A prediction's rows, moved next to the others of their group."""
 
     block: Block
-    numbers: np.ndarray  # of these rows in the frame, as floats
+    numbers: np.ndarray  # of these rows in the frame
     groups: Ranges  # end to end, from the smallest up
     baseline: Block | None = None  # of the same rows
 
@@ -260,7 +260,8 @@ class GroupedRows(NamedTuple):
             block = whole.take(rows if order is None else numbers).as_floats()
             weights = [] if block.weights is None else [block.weights]
             columns = [block.actual_with_gaps(), *block.predictions, *weights]
-            return [numbers, *columns, *block.extra_columns()], None
+            as_bits = numbers.astype(np.int64, copy=False).view(float)  # which are only moved
+            return [as_bits, *columns, *block.extra_columns()], None
 
         width = len(read(slice(0, 0))[0])
         buckets = bucketed(codes, np.arange(codes.size), codes.size, read, width, complete=True)
@@ -269,7 +270,7 @@ class GroupedRows(NamedTuple):
         extra = [dict(zip(labels, others, strict=True)) for labels in sample.extra]
         groups = buckets.groups.take(buckets.groups.length > 0)
         in_order = groups.take(groups.first.argsort())
-        return cls(Block(y, [p], weights, None, extra), numbers, in_order)
+        return cls(Block(y, [p], weights, None, extra), numbers.view(np.int64), in_order)
 
     def slide(
         self, blocks: Blocks, needs: Needs, fewest: int
