@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from pandas_fitstats.arguments.call import Call
+from pandas_fitstats.arguments.keys import Keys
 from pandas_fitstats.pipeline.cells import Cells, Groups, Level
 from pandas_fitstats.pipeline.reader import FrameReader
 
@@ -15,7 +16,7 @@ from pandas_fitstats.pipeline.reader import FrameReader
 def levels(cells: Cells, plan: Call, reader: FrameReader | None) -> list[Level]:
     """Give the finest level first. There is no reader where the rows came in chunks."""
     keys = plan.keys
-    cells = _placed(cells, keys.depth, keys.dropna)
+    cells = _placed(cells, keys)
     if keys.window:
         from pandas_fitstats.pipeline.units import with_periods_as_units
         from pandas_fitstats.pipeline.windows import windows
@@ -41,11 +42,13 @@ def levels(cells: Cells, plan: Call, reader: FrameReader | None) -> list[Level]:
     return all_levels
 
 
-def _placed(cells: Cells, depth: int, dropna: bool) -> Cells:
+def _placed(cells: Cells, keys: Keys) -> Cells:
     """Leave out what ``dropna`` does, and count the rows with no time or cluster as dropped."""
-    if dropna and not (kept := cells.complete(depth)).all():
+    if keys.dropna and not (kept := cells.complete(keys.depth)).all():
         cells = cells.take(np.flatnonzero(kept))
-    if len(cells.keys) > depth and (unplaced := cells.keys[-1].is_missing()).any():
+    # An index that the call does not name must not change the value.
+    has_named_units = len(cells.keys) > keys.depth and not keys.cluster_is_index
+    if has_named_units and (unplaced := cells.keys[-1].is_missing()).any():
         cells = replace(cells, moments=[pair.without_rows_of(unplaced) for pair in cells.moments])
     return cells
 

@@ -250,3 +250,21 @@ def test_sides_that_mingle_in_time_are_not_hidden_by_the_spells_that_they_share(
     assert found(at_random, 0.6) > 0.8
     in_spells = alarms.series(rng, "ρ = 0.6", 200, 60).repeat(20, axis=1) > 0.5
     assert found(in_spells, 0) < 0.09
+
+
+@pytest.mark.parametrize(
+    ("method", "column", "options"),
+    [
+        ("rmse", "value", {"over": "store"}),
+        ("line", "slope", {}),
+        ("ols", "coefficient", {}),
+        ("corr", "value", {}),
+    ],
+)
+def test_a_gap_in_the_index_drops_no_row(sales, method, column, options):
+    frame = sales.set_index(sales["day"].mask(sales.index % 7 == 0).rename("time"))
+    want = getattr(sales.fit, method)("y", "p", **options)
+    for fit in (frame.fit, from_chunks([frame[:200], frame[200:]])):
+        got = getattr(fit, method)("y", "p", ci=0.95, **options)
+        np.testing.assert_allclose(got[[column, "n"]], want[[column, "n"]])
+        assert got["p_value" if method == "line" else "ci_low"].notna().all()
