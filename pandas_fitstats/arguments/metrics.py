@@ -124,7 +124,7 @@ def why_rows_are_needed(metrics: Sequence[Metric], where: str) -> str | None:
 
 
 def check_comparable(metric: Metric, method: str = "compare") -> None:
-    if metric.better and metric.spread is not None:
+    if metric.better and metric.interval is not None:
         return
     lack = "no sound test" if metric.better else "no better direction"
     raise ValueError(

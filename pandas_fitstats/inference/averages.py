@@ -96,7 +96,7 @@ def estimate_of_mean(
 ) -> Estimate:
     scale = metric.scale
     unvaried = se.error <= (ACCURACY if metric.is_ratio else scale.accuracy(value))
-    if isinstance(metric.spread, Jackknife) and not metric.spread.may_jump:
+    if isinstance(metric.interval, Jackknife) and not metric.interval.may_jump:
         perfect = scale.at_edge(value, ACCURACY) | (value == metric.ideal)
         by_chance = unvaried & ~perfect & (se.units < FEWEST_THAT_AGREE)
         se = se._replace(too_few=se.too_few | by_chance)

@@ -106,7 +106,7 @@ class Difference(NamedTuple):
         unvaried &= abs(distance) > accuracy
         # A difference within the metric's own accuracy is no evidence.
         error = np.maximum(se.error, accuracy * (distance != 0))
-        if isinstance(self.metric.spread, Share):  # it is bounded, so it has no tails
+        if isinstance(self.metric.interval, Share):  # it is bounded, so it has no tails
             se, error = se.as_normal(), np.hypot(error, self.one_more)
         # One unit more might have disagreed, even if none of these did.
         error = np.where(unvaried, np.maximum(error, abs(distance) / se.effective_units), error)

@@ -84,8 +84,8 @@ class SmoothScore(Score):
 
     def __init__(self, metric: Metric, evidence: Evidence, level: float) -> None:
         super().__init__(metric, evidence, level)
-        assert isinstance(metric.spread, Jackknife)
-        self._method = metric.spread
+        assert isinstance(metric.interval, Jackknife)
+        self._method = metric.interval
         self._perfect = metric.scale.at_edge(self.value, NEARLY_PERFECT)
         self._parts = [
             evidence.counting.apply(part, evidence.groups) for part in self._method.parts
@@ -229,12 +229,12 @@ _METHODS: dict[type, tuple[type[Score], str]] = {
 
 
 def method_names(metrics: Sequence[Metric]) -> str:
-    return " or ".join(dict.fromkeys(_METHODS[type(metric.spread)][1] for metric in metrics))
+    return " or ".join(dict.fromkeys(_METHODS[type(metric.interval)][1] for metric in metrics))
 
 
 @quiet
 def score_of(metric: Metric, evidence: Evidence, level: float) -> Score:
-    return _METHODS[type(metric.spread)][0](metric, evidence, level)
+    return _METHODS[type(metric.interval)][0](metric, evidence, level)
 
 
 @quiet

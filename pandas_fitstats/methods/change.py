@@ -344,7 +344,7 @@ def _check_testable(metric: Metric) -> None:
             f"{metric.name!r} grows with the rows, so change cannot judge it. "
             "Use a mean, such as 'mse' or 'bias'."
         )
-    if metric.spread is None or not is_ranked(metric):
+    if metric.interval is None or not is_ranked(metric):
         check_comparable(metric, "change with ci=")
 
 
@@ -391,7 +391,7 @@ def loss_share(metric: Metric, groups: Moments, total: Moments) -> np.ndarray:
 
     def summed(moments: Moments) -> Real:
         losses = moments.terms[loss_of(metric)]
-        return moments.weight - losses if isinstance(metric.spread, Share) else losses
+        return moments.weight - losses if isinstance(metric.interval, Share) else losses
 
     share = narrow(in_range(lambda part, whole: summed(part) / summed(whole), groups, total))
     return np.where(np.isfinite(share), share, np.nan)

@@ -169,7 +169,7 @@ class Metric:
     needs: tuple[Need, ...] = ()
     ideal: float = 0  # for a metric with no better direction, its value in a perfect fit
     percent: bool = False  # a fraction that people quote as a percentage
-    spread: Jackknife | Share | Influence | None = _SMOOTH  # None if no sound method is known
+    interval: Jackknife | Share | Influence | None = _SMOOTH  # None if no sound method is known
     loss: Term | None = None  # set if the metric is the mean of this term, or with root its root
     root: bool = False
     synonyms: str = ""  # other names that can mean nothing else, with spaces between them
@@ -183,7 +183,7 @@ class Metric:
     @property
     def order(self) -> OrderStatistic | None:
         """Its statistic, if it comes from the rows in order."""
-        return self.spread.statistic if isinstance(self.spread, Influence) else None
+        return self.interval.statistic if isinstance(self.interval, Influence) else None
 
     @property
     def needs_rows(self) -> bool:
@@ -275,7 +275,7 @@ def share_of(
     exact_parameters = getattr(condition, "args", ())  # which the name may have rounded
     term = Term(f"{name} {exact_parameters}", partial(_indicator, condition), columns=columns)
     return mean_of(
-        term, name, title, scale=SHARE, better=better, percent=True, spread=Share(), **fields
+        term, name, title, scale=SHARE, better=better, percent=True, interval=Share(), **fields
     )
 
 
@@ -290,9 +290,9 @@ def ordered(
     **fields: Any,
 ) -> Metric:
     """Make a metric of ranks or quantiles."""
-    spread = _OF_STATISTICS.get(type(statistic), Influence)(statistic)
+    interval = _OF_STATISTICS.get(type(statistic), Influence)(statistic)
     return Metric(
-        name, title, _no_formula, scale, better, undefined, needs, spread=spread, **fields
+        name, title, _no_formula, scale, better, undefined, needs, interval=interval, **fields
     )
 
 

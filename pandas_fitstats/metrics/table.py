@@ -189,8 +189,10 @@ def _kling_gupta(name: str, title: str, variability: Formula, *undefined: Condit
     def formula(moments: Moments, counting: Counting) -> Real:
         return 1 - np.sqrt(sum(square(part(moments, counting) - 1) for part in parts))
 
-    spread = Jackknife(parts)
-    return Metric(name, title, formula, UP_TO_ONE, HIGHER, undefined, ("predicted",), spread=spread)
+    interval = Jackknife(parts)
+    return Metric(
+        name, title, formula, UP_TO_ONE, HIGHER, undefined, ("predicted",), interval=interval
+    )
 
 
 def _sum_of(term: Term, name: str, title: str, **fields: Any) -> Metric:
@@ -227,7 +229,7 @@ FAMILIES: dict[str, list[Metric]] = {
         ordered(ErrorQuantile(0.5), "median_ae", "Median AE", LOG, LOWER,
                 synonyms="median_absolute_error medae mdae"),
         Metric("max_error", "Max error", lambda m, _: m.terms[LARGEST_ERROR],
-               LOG, LOWER, needs=(LARGEST_ERROR,), spread=None),
+               LOG, LOWER, needs=(LARGEST_ERROR,), interval=None),
         Metric("error_sd", "Error SD", error_sd,
                LOG, LOWER, (ONE_ROW,), ("error_spread", "predicted")),
         Metric("residual_se", "Residual SE", residual_se,

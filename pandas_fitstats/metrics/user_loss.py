@@ -71,7 +71,7 @@ def mean_loss(
     shown = getattr(unwrapped, "__name__", type(function).__name__) if name is None else name
     term = Term(f"loss {shown}", _UserLoss(function, shown, labels), columns=labels, signed=True)
     metric = mean_of(term, shown, shown, outside="out_of_domain", scale=LINEAR, better=direction)
-    return named(replace(metric, spread=Jackknife(may_jump=True)), name)
+    return named(replace(metric, interval=Jackknife(may_jump=True)), name)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def draw(rng, rows):
 
 def coverage(groups=4000, population=20_000_000):
     rng = np.random.default_rng(0)
-    metrics = [metric for metric in (*POINT_METRICS.values(), *MADE) if metric.spread]
+    metrics = [metric for metric in (*POINT_METRICS.values(), *MADE) if metric.interval]
     options = {"metrics": metrics, "baseline": "q", "n_params": 2}
     truth = draw(rng, population).fit.summary("y", "p", **options).set_index("metric")["value"]
     truth[[metric.name for metric in metrics if metric.is_sum]] *= ROWS / population

@@ -246,7 +246,7 @@ def test_every_metric_is_covered_under_normal_errors():
     names = [
         name
         for name, m in POINT_METRICS.items()
-        if isinstance(m.spread, Jackknife) and name not in SUMS
+        if isinstance(m.interval, Jackknife) and name not in SUMS
     ]
     options = {**ALL, "metrics": names}
     truth = frame.fit.summary("y", "p", **{**options, "ci": None})["value"]

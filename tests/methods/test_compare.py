@@ -56,7 +56,7 @@ def test_adjustment_over_the_defined_rows_matches_statsmodels(sales, adjust, met
 
 
 @pytest.mark.parametrize(
-    "metric", [name for name, m in POINT_METRICS.items() if m.better and m.spread]
+    "metric", [name for name, m in POINT_METRICS.items() if m.better and m.interval]
 )
 def test_the_verdict_follows_each_metrics_direction(sales, metric):
     sales["bad"] = 0.5 * sales["q"]

@@ -85,7 +85,7 @@ def test_frequency_weights_repeat_rows_in_values_and_intervals(sales, metric, cl
     rows = sales.loc[sales.index.repeat(sales["k"])].reset_index(drop=True)
     repeated = rows.fit.summary("y", "p", **options, **needed)
     pd.testing.assert_frame_equal(weighted[SCORES], repeated[SCORES], rtol=1e-6)
-    if metric.spread is None:
+    if metric.interval is None:
         assert set(weighted["ci_reason"]) == {"no_interval"}
     else:
         assert weighted.eval("ci_low < value < ci_high").all()
@@ -113,7 +113,7 @@ def test_windows_and_chunks_equal_the_rows_or_refuse_by_name(sales, metric):
 def test_compare_finds_the_better_model_or_refuses(sales, metric):
     sales, needed = suited(metric, sales)
     options = {**needed, "metric": metric, "weights": "w", "baseline": "bad"}
-    if not metric.better or metric.spread is None:
+    if not metric.better or metric.interval is None:
         with pytest.raises(ValueError, match="compare cannot judge it"):
             sales.fit.compare("y", "p", **options)
     elif metric.name != "larger":  # which is no measure of fit
