@@ -82,6 +82,7 @@ def test_it_survives_a_round_trip(sales, form, min_n):
         pytest.importorskip("pyarrow")
         wide.to_parquet(file)
         back = pd.read_parquet(file)
+        back["region"] = back["region"].mask(back["region"].isna())  # pandas 2 reads a gap as None
     else:  # these store no dtypes
         getattr(wide, f"to_{form}")(file, index=False)
         file.seek(0)
