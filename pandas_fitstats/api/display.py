@@ -13,7 +13,7 @@ from pandas_fitstats.api.signatures import HasFrame, takes
 from pandas_fitstats.arguments import option_sets
 from pandas_fitstats.arguments.columns import ColumnsLike
 from pandas_fitstats.arguments.metrics import MetricLike, MetricList
-from pandas_fitstats.arguments.options import Options
+from pandas_fitstats.arguments.options import Options, PlotKind
 from pandas_fitstats.methods.scores import plan_scores
 from pandas_fitstats.support.extras import require
 
@@ -26,10 +26,6 @@ if TYPE_CHECKING:
     from pandas_fitstats.metrics.metric import Metric
 
     Period = int | str | timedelta | BaseOffset | None
-
-Kind = Literal[
-    "scatter", "series", "residual", "calibration", "agreement", "line", "coverage", "metric"
-]
 
 
 @takes(option_sets.DISPLAY)
@@ -144,7 +140,7 @@ def plot(
     actual: ColumnsLike,
     predicted: ColumnsLike,
     *,
-    kind: Kind | None = None,
+    kind: PlotKind | None = None,
     metrics: MetricList | None = None,
     max_groups: int | None = None,
     title: str | None = None,

@@ -41,8 +41,7 @@ def parse_sources(given: object, argument: str) -> list[Source]:
     if isinstance(given, str):
         return [Source.of_label(argument, given)]
 
-    is_keyed = isinstance(given, Mapping | pd.DataFrame)
-    if isinstance(given, Mapping | pd.DataFrame):
+    if is_keyed := isinstance(given, Mapping | pd.DataFrame):
         items = list(given.items())
     elif isinstance(given, list | pd.Index) and len(given) != 1:
         items = [(_name(one, argument, f"{argument}_{i}"), one) for i, one in enumerate(given)]

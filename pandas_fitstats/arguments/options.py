@@ -17,6 +17,11 @@ from pandas_fitstats.support.checks import (
 )
 
 
+PlotKind = Literal[
+    "scatter", "series", "residual", "calibration", "agreement", "line", "coverage", "metric"
+]
+
+
 def _as_given(argument: str, value: Any) -> Any:
     return value
 

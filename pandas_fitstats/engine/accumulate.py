@@ -85,6 +85,11 @@ def _is_worth_another_pass(moments: Moments, cancelled: np.ndarray, codes: Codes
     return moments.rows[cancelled].sum() * _REPAIR_PER_ROW + _REPAIR_START > codes.rows
 
 
+def slice_count(codes: Codes, threads: int) -> int:
+    """Count the threads that have enough rows for records of their own."""
+    return max(min(threads, codes.rows // (_ROWS_PER_GROUP * codes.size)), 1)
+
+
 def _pilot(sample: Sample, codes: Codes, record: Record) -> np.ndarray | None:
     """Anchor large groups on the means of their first rows, since any one row may be an outlier."""
     head = slice(0, _PILOT_ROWS_PER_GROUP * codes.size)
@@ -146,7 +151,7 @@ def add_up(
     _keep_temporaries_warm()
     kind = loop_for(codes)
     threads = max(min(codes.rows // _ROWS_PER_THREAD, kind.max_threads, machine_threads()), 1)
-    slices = max(min(threads, codes.rows // (_ROWS_PER_GROUP * codes.size)), 1)
+    slices = slice_count(codes, threads)
     in_order = kind.shareable and _is_in_order(codes)
     all_rows, all_groups = slice(0, codes.rows), slice(0, codes.size)
     stopped = False

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from pandas_fitstats.engine.accumulate import slice_count
 from pandas_fitstats.engine.native import checked
 from pandas_fitstats.engine.native.kernels import constants as code
-from pandas_fitstats.engine.native.program import Layout, Trace, Traced, UntraceableError
+from pandas_fitstats.engine.native.program import BatchLayout, Trace, Traced, UntraceableError
 from pandas_fitstats.engine.sample import Codes, Sample
 from pandas_fitstats.inference.units import DOMINANT, POSITIVE_SUMS, Changes, scored
 from pandas_fitstats.metrics.metric import Counting, Formula
@@ -21,7 +22,6 @@ from pandas_fitstats.moments.wide import Real
 from pandas_fitstats.support.threads import blocks, in_threads, machine_threads, shares
 
 _BLOCK = 1 << 19
-_ROWS_PER_GROUP = 12  # that a thread needs for records of its own to pay
 _MODERATE = 120  # a binary exponent, within which no fourth power of a change leaves float64
 
 
@@ -98,7 +98,7 @@ def power_sums(
                 raise checked.stray_code(codes.size)
         return records[:-1, : 4 * len(results)]
 
-    slices = max(min(machine_threads(), codes.rows // (_ROWS_PER_GROUP * codes.size)), 1)
+    slices = slice_count(codes, machine_threads())
     by_code = np.sum(in_threads(add_up, shares(codes.rows, slices)), axis=0)
     sums = np.array([np.bincount(group_of_codes, one, len(groups) + 1)[:-1] for one in by_code.T])
     return sums.reshape(len(results), 4, len(groups)).swapaxes(0, 1)
@@ -180,7 +180,7 @@ class _Program:
         of_groups += of_groups[:1] * (-len(of_groups) % 4)  # the kernel reads four at a time
         steps = {step: result for step, result in trace.steps.items() if result in needed}
         constants = {constant: v for constant, v in trace.constants.items() if v in needed}
-        layout = Layout.of(steps, [*read, *of_groups], constants, set(results))
+        layout = BatchLayout.of(steps, [*read, *of_groups], constants, set(results))
         self.read = [trace.columns[value] for value in read]
         self.of_groups = [trace.of_groups[value] for value in of_groups]
         self.initial = layout.initial

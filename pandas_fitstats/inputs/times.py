@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pandas_fitstats.engine.sample import Codes
+from pandas_fitstats.engine.sample import Codes, numbering
 from pandas_fitstats.keys import buffers
 from pandas_fitstats.keys.encoding import encode
 from pandas_fitstats.keys.grouping import occupied
@@ -254,8 +254,7 @@ def _converted(values: Any, described: str, local: bool) -> pd.Index | None:
         if unread := [texts[at] for at in np.flatnonzero(times.isna())]:
             _refuse_unless_ids(unread, max(forms, key=forms.count), described)
             return None
-    position = np.full(codes.size, -1)
-    position[used] = np.arange(len(used))
+    position = numbering(used, codes.size)
     return pd.Index(buffers.take(times.array, position)).take(codes.array())
 
 

@@ -77,7 +77,7 @@ class Transform(PredictionPlan):
             return super().answer(frame)
         reader = self.read(frame)
         in_time = None if self.on is None else _order_of(frame, self.on, self.columns.missing)
-        grouped = partial(GroupedRows.of, codes=reader.grouping.codes, order=in_time)
+        grouped = partial(SortedRows.of, codes=reader.grouping.codes, order=in_time)
         values = np.full((len(self.columns), len(frame)), np.nan)
         for sample, positions in reader.samples:
             sample.verify()
@@ -102,7 +102,7 @@ class Transform(PredictionPlan):
             for length in np.unique(lengths).tolist():
                 yield Blocks.of(short.take(lengths == length), length)
 
-    def _score_windows(self, rows: GroupedRows, blocks: Blocks, scores: np.ndarray) -> None:
+    def _score_windows(self, rows: SortedRows, blocks: Blocks, scores: np.ndarray) -> None:
         fewest = blocks.length if self.needs_full_window else 1
 
         def score_tile(part: slice) -> None:
@@ -240,7 +240,7 @@ class Blocks(NamedTuple):
         return slice(first[0], first[-1] + length[-1])
 
 
-class GroupedRows(NamedTuple):
+class SortedRows(NamedTuple):
     """A prediction's rows, moved next to the others of their group."""
 
     block: Block
@@ -249,7 +249,7 @@ class GroupedRows(NamedTuple):
     baseline: Block | None = None  # of the same rows
 
     @classmethod
-    def of(cls, sample: Sample, codes: Codes, order: np.ndarray | None) -> GroupedRows:
+    def of(cls, sample: Sample, codes: Codes, order: np.ndarray | None) -> SortedRows:
         """``order`` lists the rows to take, unless those are all as they lie."""
         whole = sample.read(slice(0, codes.rows))
         if order is not None:

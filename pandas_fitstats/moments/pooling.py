@@ -4,16 +4,22 @@ Both merge in trees, so rounding grows with the logarithm of the count.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from pandas_fitstats.moments.state import Moments, merge
+from pandas_fitstats.moments.terms import Term
+from pandas_fitstats.moments.wide import narrow
 from pandas_fitstats.support.threads import in_threads
 
 Take: TypeAlias = Callable[[np.ndarray], Moments]  # as Moments.take
 
+SUBJECTS = Term("subjects", lambda rows: 1.0)  # counts those that were demeaned and have a row
+
 _BATCH = 1 << 16
+_MEANS = ("actual_anchor", "actual_offset", "predicted_anchor", "predicted_offset")
 
 
 class Ranges(NamedTuple):
@@ -97,3 +103,9 @@ def roll(periods: Moments, lengths: np.ndarray) -> Moments:
         if bit == "1":
             rolled, span = merge(back(periods, span), rolled), span + 1
     return rolled
+
+
+def demeaned(subjects: Moments) -> Moments:
+    """Move each subject's means to zero, so that merging leaves only the variation within."""
+    zeros = {name: np.zeros(narrow(getattr(subjects, name)).shape) for name in _MEANS}
+    return replace(subjects, **zeros, terms={SUBJECTS: (subjects.n > 0).astype(float)})

@@ -70,7 +70,7 @@ class Block(NamedTuple):
     def floats(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Give the actual, the first prediction and the weights as float64.
 
-        A row that misses any value, in a extra column too, has a NaN among these.
+        A row that misses any value, in an extra column too, has a NaN among these.
         """
         w = np.ones(len(self.actual)) if self.weights is None else _as_floats(self.weights)
         return self.actual_with_gaps(), _as_floats(self.predictions[0]), w

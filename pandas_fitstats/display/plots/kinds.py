@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from pandas_fitstats.arguments import option_sets
 from pandas_fitstats.arguments.columns import ColumnsLike
 from pandas_fitstats.arguments.keys import parse_window
 from pandas_fitstats.arguments.metrics import MetricList, parse_metrics
+from pandas_fitstats.arguments.options import PlotKind
 from pandas_fitstats.arguments.quantile_levels import has_point_forecast
 from pandas_fitstats.display.plots import metric_plots, row_plots, series
 from pandas_fitstats.display.plots.figures import Canvas
@@ -26,7 +27,7 @@ from pandas_fitstats.support.extras import require
 
 _MOST_BINS = 200
 
-_KINDS = ["scatter", "series", "residual", "calibration", "agreement", "line", "coverage", "metric"]
+_KINDS = list(get_args(PlotKind))
 _SCORING = [kind for kind in _KINDS if kind != "line"]
 _WITH_METRICS = [kind for kind in _SCORING if kind != "coverage"]
 # The kinds of plot that take each option. Those not named here suit all kinds.

@@ -132,7 +132,7 @@ _COMPOSED: dict[np.ufunc, Callable[..., Traced]] = {
 }
 
 
-class Layout(NamedTuple):
+class BatchLayout(NamedTuple):
     """Steps as a kernel takes them, with a column of the batch for each value."""
 
     column_of: dict[int, int]
@@ -143,7 +143,7 @@ class Layout(NamedTuple):
     @classmethod
     def of(
         cls, steps: dict[Step, int], given: list[int], constants: dict[float, int], kept: set[int]
-    ) -> Layout:
+    ) -> BatchLayout:
         """The given values come first. Unless it is kept, a value's column is used again."""
         first = [*given, *constants.values()]
         column_of = {value: column for column, value in enumerate(first)}
@@ -215,7 +215,7 @@ class Program:
         trace = self._trace()
         self.columns = self.inspected + len(self.untraced)
         given = list(trace.columns)
-        layout = Layout.of(trace.steps, given, trace.constants, {*given, *self._early_values})
+        layout = BatchLayout.of(trace.steps, given, trace.constants, {*given, *self._early_values})
         self.initial = layout.initial
         self.arguments = (
             layout.columns(self._early_values),

@@ -19,7 +19,6 @@ from pandas_fitstats.inference.scores import estimates
 from pandas_fitstats.inference.units import Evidence, Units
 from pandas_fitstats.methods.correlation.pairs import (
     METHODS,
-    SUBJECTS,
     CorrelationCall,
     PairReader,
     flat,
@@ -28,7 +27,7 @@ from pandas_fitstats.methods.correlation.pairs import (
 from pandas_fitstats.metrics.metric import CORRELATION, Counting
 from pandas_fitstats.metrics.order_statistics import Ranking, shares_of
 from pandas_fitstats.metrics.reasons import CODE, DEFINED
-from pandas_fitstats.moments.pooling import Ranges, pool
+from pandas_fitstats.moments.pooling import SUBJECTS, Ranges, demeaned, pool
 from pandas_fitstats.moments.state import Moments
 from pandas_fitstats.moments.wide import narrow, quiet
 from pandas_fitstats.pipeline.cells import Cells, Level
@@ -130,14 +129,11 @@ def _of_pairs_apart(level: Level, plan: CorrelationCall, reader: PairReader | No
 
 
 def centred_cells(level: Level) -> Level:
-    """Move each subject's means to zero, so that merging leaves only the variation within."""
+    """Give a level whose groups hold only the variation within their subjects."""
     (subjects,) = level.units
 
     def take(index: np.ndarray) -> Moments:
-        moments = subjects.take(index)
-        for name in ("actual_anchor", "actual_offset", "predicted_anchor", "predicted_offset"):
-            setattr(moments, name, np.zeros(moments.n.shape))
-        return replace(moments, terms={SUBJECTS: (moments.n > 0).astype(float)})
+        return demeaned(subjects.take(index))
 
     groups = replace(level.groups, moments=[pool(take, subjects.ranges)])
     return Level(level.depth, groups, [subjects._replace(take=take)])

@@ -24,15 +24,12 @@ from pandas_fitstats.inputs.samples import SharedRows, values_of, variable, weig
 from pandas_fitstats.keys.grouping import occupied
 from pandas_fitstats.metrics.metric import Condition, Counting
 from pandas_fitstats.metrics.table import METRICS
-from pandas_fitstats.moments.pooling import Ranges
+from pandas_fitstats.moments.pooling import SUBJECTS, Ranges
 from pandas_fitstats.moments.rows import union
 from pandas_fitstats.moments.state import Moments
-from pandas_fitstats.moments.terms import Term
 from pandas_fitstats.moments.wide import narrow, rearranged
 from pandas_fitstats.pipeline.reader import Encode, FrameReader
 from pandas_fitstats.support.threads import blocks
-
-SUBJECTS = Term("subjects", lambda rows: 1.0)  # on whose means the rows were centred
 
 _CELLS = 1 << 18  # of all pairs of a batch, at about 100 bytes each
 _PAIRS_APART = 16  # in a batch whose pairs each go back to the rows

@@ -7,7 +7,6 @@ one of its values in one group.
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -27,9 +26,8 @@ from pandas_fitstats.keys.encoding import Encoding
 from pandas_fitstats.keys.grouping import group, occupied
 from pandas_fitstats.methods.regression.solving import CrossProducts
 from pandas_fitstats.metrics.reasons import CODE, DEFINED
-from pandas_fitstats.moments.pooling import Ranges, Take, pool
+from pandas_fitstats.moments.pooling import SUBJECTS, Ranges, Take, demeaned, pool
 from pandas_fitstats.moments.state import Moments
-from pandas_fitstats.moments.terms import Term
 from pandas_fitstats.moments.wide import Wide, narrow, quiet
 from pandas_fitstats.support.checks import is_label
 from pandas_fitstats.support.threads import in_threads, scan
@@ -38,8 +36,6 @@ MAX_CATEGORIES = 500  # the time for each row grows with their square
 _FEW_CATEGORIES = 20  # are never taken for ids
 _NUMBER = r"[-+−(]?[$€£]?\s*[\d.,]*\d(?:[eE][-+]?\d+)?\s*[%)]?"
 _TICKS_PER_DAY = {unit: 86_400 * 1000**i for i, unit in enumerate(("s", "ms", "us", "ns"))}
-_SUBJECTS = Term("subjects", lambda rows: rows.y)  # counts those with a usable row
-_MEANS = ("actual_anchor", "actual_offset", "predicted_anchor", "predicted_offset")
 
 
 class Regressor(NamedTuple):
@@ -91,8 +87,10 @@ def are_dates(values: pd.Series, described: str) -> bool:
     """Say if a column of x places its rows in time, as a duration or a category does not."""
     if values.empty and pd.api.types.is_string_dtype(values.dtype):
         return True  # the schema of files or of Dask, which take no other text as x
-    times = None if values.dtype == "category" else time_as_number(values, described)
-    return times is not None and times[1].kind != "m"
+    if values.dtype == "category" or values.dtype.kind in "biuf":
+        return False
+    times = read_times(values, described)
+    return times is not None and times.dtype.kind != "m"
 
 
 def _holds_text(values: pd.Series) -> bool:
@@ -218,12 +216,6 @@ class Terms:
         return reasons
 
 
-def demeaned(subjects: Moments) -> Moments:
-    """Move each subject's means to zero, so that merging leaves only the variation within."""
-    zeros = {name: np.zeros(narrow(getattr(subjects, name)).shape) for name in _MEANS}
-    return replace(subjects, **zeros, terms={**subjects.terms, _SUBJECTS: np.sign(subjects.n)})
-
-
 def within_products(subjects: Take, of_groups: Ranges, columns: int) -> Moments:
     """Add up the demeaned products of each group's subjects, a batch of them at a time."""
     pieces, owner = of_groups.cut(batch_size(columns))
@@ -250,9 +242,9 @@ def _summed(moments: Moments, runs: Ranges) -> Moments:
 
 def effects_absorbed(groups: Moments) -> np.ndarray:
     """Count the subjects behind each group's products, which is 0 without ``within``."""
-    if _SUBJECTS not in groups.terms:
+    if SUBJECTS not in groups.terms:
         return np.zeros(len(groups))
-    return narrow(groups.terms[_SUBJECTS]).reshape(len(groups))
+    return narrow(groups.terms[SUBJECTS]).reshape(len(groups))
 
 
 class FixedEffects:

@@ -27,12 +27,11 @@ from pandas_fitstats.methods.regression.design import (
     FixedEffects,
     Terms,
     are_dates,
-    demeaned,
     values_of_x,
     within_products,
 )
 from pandas_fitstats.methods.regression.estimates import Regression, UnitsOfFit
-from pandas_fitstats.moments.pooling import Take
+from pandas_fitstats.moments.pooling import Take, demeaned
 from pandas_fitstats.moments.state import Moments
 from pandas_fitstats.moments.wide import quiet
 from pandas_fitstats.pipeline.cells import Level

@@ -181,7 +181,7 @@ def report_extremes(batch: Floats, models: int, columns: int, report: Integers) 
             extreme |= ((size >= _LARGE) & (size < np.inf)) | ((size < TINY) & (size > 0))
             infinite |= size == np.inf
         if column >= PREDICTION_COLUMN + models:
-            extreme |= infinite  # in a extra column, it reaches the terms
+            extreme |= infinite  # in an extra column, it reaches the terms
         elif column >= PREDICTION_COLUMN and models > 1:
             report[MET_INFINITE_PREDICTION] |= infinite
         if extreme and column == ACTUAL_COLUMN:
