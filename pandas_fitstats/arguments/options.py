@@ -16,7 +16,6 @@ from pandas_fitstats.support.checks import (
     whole_number,
 )
 
-
 PlotKind = Literal[
     "scatter", "series", "residual", "calibration", "agreement", "line", "coverage", "metric"
 ]
